@@ -1,0 +1,38 @@
+"""Learn material properties from structures, and explain them in the language of orbitals."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that `orbifield --help` does not wait for Numba or scikit-learn.
+_HOMES = {
+    "OrbifieldError": "errors",
+    "StructureError": "errors",
+    "Structures": "structures",
+    "as_structures": "structures",
+    "read": "structures",
+    "write": "structures",
+    "voronoi": "descriptors.tessellation",
+    "OrbitalFieldMatrix": "descriptors.orbital_field",
+    "SOAP": "descriptors.soap",
+    "SublatticeOverlaps": "descriptors.sublattice",
+    "CoulombMatrix": "descriptors.coulomb",
+    "LocalCoulombMatrix": "descriptors.local_coulomb",
+    "SineMatrix": "descriptors.sine",
+    "EwaldMatrix": "descriptors.ewald",
+    "fetch_dataset": "sources",
+    "fetch_mp": "sources",
+    "fetch_optimade": "sources",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'orbifield' has no attribute {name!r}")
+    return getattr(import_module(f"orbifield.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

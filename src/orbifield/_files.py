@@ -1,0 +1,29 @@
+"""Atomic output: a file appears whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from orbifield.errors import OrbifieldError
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def atomic_path(path: PathLike) -> Iterator[Path]:
+    """Yield a hidden sibling of `path`, with the same suffixes, and rename it on success."""
+    final = Path(path)
+    draft = final.with_name(f".{secrets.token_hex(4)}.{final.name}")
+    try:
+        draft.touch()
+        yield draft
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        draft.replace(final)
+    except OSError as error:
+        raise OrbifieldError(f"{final}: cannot write: {error.strerror or error}") from error
+    finally:
+        if draft.exists():
+            draft.unlink()

@@ -1,0 +1,52 @@
+"""The one decorator that compiles every kernel."""
+
+import zlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.extending import is_jitted
+
+# Lets sums vectorise and fuse. It keeps NaN and infinity meaningful, unlike `fastmath=True`.
+REORDER = frozenset({"reassoc", "contract", "nsz", "arcp"})
+
+
+def kernel(
+    function: Callable[..., Any] | None = None,
+    *,
+    fastmath: frozenset[str] = frozenset({"contract"}),
+    inline: bool = False,
+) -> Any:
+    """Compile on first call, without the GIL, and cache on disk where a folder is writable."""
+    if function is None:
+        return lambda function: kernel(function, fastmath=fastmath, inline=inline)
+    # Numba names cache files after __qualname__ and watches only the function's own file.
+    function.__qualname__ += f"_{_imported_kernels_checksum(function):08x}"
+    options: dict[str, Any] = {
+        "nogil": True,
+        "fastmath": set(fastmath),
+        "error_model": "numpy",
+        "inline": "always" if inline else "never",
+    }
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # a read-only install with no writable home
+        return numba.njit(**options)(function)
+
+
+def _imported_kernels_checksum(function: Callable[..., Any]) -> int:
+    """Changes when this file does, or any other file whose kernels `function` could call."""
+    checksum = _file_checksum(__file__)
+    for value in list(function.__globals__.values()):
+        if is_jitted(value) and value.py_func.__module__ != function.__module__:
+            callee = value.py_func
+            stamp = f"{callee.__qualname__}{_file_checksum(callee.__code__.co_filename)}"
+            checksum = zlib.crc32(stamp.encode(), checksum)
+    return checksum
+
+
+@cache
+def _file_checksum(path: str) -> int:
+    return zlib.crc32(Path(path).read_bytes())

@@ -1,0 +1,78 @@
+"""Cut work by cost, run it on threads, and keep its order."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice, pairwise
+from typing import TypeVar
+
+import numpy as np
+
+from orbifield.errors import OrbifieldError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+TASKS_AHEAD_PER_THREAD = 4
+_thread = threading.local()
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """As in scikit-learn: None is one thread, -1 all cores, -2 all but one."""
+    if n_jobs is None:
+        return 1
+    if not isinstance(n_jobs, int | np.integer) or n_jobs == 0:
+        raise OrbifieldError(f"n_jobs must be a whole number other than 0, not {n_jobs!r}")
+    if n_jobs > 0:
+        return int(n_jobs)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, (cores or 1) + 1 + int(n_jobs))
+
+
+def cut_by_cost(costs: np.ndarray, budget: float) -> list[slice]:
+    """Consecutive runs that each cost about `budget`. A costlier item gets a run to itself."""
+    if len(costs) == 0:
+        return []
+    ends = np.cumsum(costs)
+    if ends[-1] <= budget:
+        return [slice(0, len(costs))]
+    starts_run = (np.diff((ends - costs) // budget) > 0) | (costs[1:] > budget)
+    edges = [0, *(np.flatnonzero(starts_run) + 1).tolist(), len(costs)]
+    return [slice(start, stop) for start, stop in pairwise(edges)]
+
+
+def cut_evenly(n_items: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, n_items)) for start in range(0, n_items, size)]
+
+
+def map_ordered(
+    function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None
+) -> Iterator[Result]:
+    """Like `map`, on threads, taking only a few items ahead so that memory stays bounded.
+
+    A call from inside another's task runs serially, so nesting never multiplies threads.
+    """
+    threads = count_threads(n_jobs)
+    items = iter(items)
+    first = list(islice(items, 2))
+    if threads == 1 or len(first) < 2 or getattr(_thread, "is_worker", False):
+        yield from map(function, chain(first, items))
+        return
+    pool = ThreadPoolExecutor(threads, initializer=lambda: setattr(_thread, "is_worker", True))
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in chain(first, items):
+            pending.append(pool.submit(function, item))
+            if len(pending) > TASKS_AHEAD_PER_THREAD * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def run_all(function: Callable[[Item], object], items: Iterable[Item], n_jobs: int | None) -> None:
+    """`map_ordered` for tasks that write their own output."""
+    deque(map_ordered(function, items, n_jobs), maxlen=0)

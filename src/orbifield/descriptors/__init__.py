@@ -1,0 +1,1 @@
+"""Descriptors: scikit-learn transformers from structures to named columns."""

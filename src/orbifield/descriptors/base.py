@@ -1,0 +1,172 @@
+"""What all descriptors share: checks, chunks, threads and the scikit-learn interface."""
+
+from typing import Any, Literal, Self
+
+import numpy as np
+import scipy.sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+
+from orbifield._progress import track
+from orbifield._threads import cut_by_cost, map_ordered
+from orbifield.descriptors.checks import find_geometry_problems
+from orbifield.errors import GeometryError, OrbifieldError, StructureError, check_choice
+from orbifield.structures import Structures, as_structures
+
+POOLINGS = ("auto", "mean", "sum", "none")
+
+
+class Descriptor(TransformerMixin, BaseEstimator):
+    """A pure function from a batch of structures to rows of named columns.
+
+    A subclass gives `_column_names` and `_fill`, and overrides the other hooks as it needs.
+    What `_learn` finds out must also be settable in the constructor (see `fitted_params`), so
+    that a descriptor is saved as its parameters alone.
+    """
+
+    n_jobs: int | None
+    sparse = False
+    dtype = "float64"
+    _chunk_cost = 8192.0  # in units of `_costs`; a chunk should take some tens of milliseconds
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Check the parameters, and learn from `X` whatever the columns depend on."""
+        self._check_params()
+        if self.learns_columns:
+            self._learn(as_structures(X))
+        return self
+
+    def transform(self, X: Any, errors: Literal["raise", "nan"] = "raise") -> Any:
+        """Describe `X`: `Structures`, ASE Atoms or pymatgen objects.
+
+        An unusable structure raises `StructureError`, or with `errors="nan"` gets NaN rows.
+        """
+        check_choice("value of errors", errors, ("raise", "nan"))
+        self._check_params()
+        structures = as_structures(X)
+        rows = np.concatenate([[0], np.cumsum(self._row_counts(structures))])
+        shape = (int(rows[-1]), self._n_columns())
+        dense = None if self.sparse else self._allocate(shape)
+
+        def describe(chunk: slice) -> tuple[Any, list[Any]]:
+            batch = structures[chunk]
+            first, end = rows[chunk.start], rows[chunk.stop]
+            out = self._allocate((end - first, shape[1])) if dense is None else dense[first:end]
+            failures = batch.failures(self._fill_usable(batch, out))
+            return (_compress(out) if dense is None else None), failures
+
+        chunks = cut_by_cost(self._costs(structures), self._chunk_cost)
+        done = list(track(map_ordered(describe, chunks, self.n_jobs), "Describing", len(chunks)))
+        failures = [failure for _, found in done for failure in found]
+        if failures and errors == "raise":
+            raise StructureError(failures)
+        if dense is not None:
+            return dense
+        blocks = [block for block, _ in done] or [scipy.sparse.csr_array(shape, dtype=self.dtype)]
+        return scipy.sparse.vstack(blocks, format="csr")
+
+    def fit_transform(self, X: Any, y: Any = None, **options: Any) -> Any:
+        structures = as_structures(X)
+        return self.fit(structures).transform(structures, **options)
+
+    def problems(self, X: Any) -> dict[int, str]:
+        """Why `transform` would refuse each structure that it would, by index."""
+        structures = as_structures(X)
+        return self._own_problems(structures) | find_geometry_problems(structures)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        self._check_params()
+        return np.array(self._column_names(), object)
+
+    def fitted_params(self) -> dict[str, Any]:
+        """Constructor arguments, as JSON can hold them, that give these columns with no `fit`."""
+        return self.get_params() | {"n_jobs": None}
+
+    @property
+    def learns_columns(self) -> bool:
+        """Whether the columns depend on the data that `fit` sees."""
+        return False
+
+    @property
+    def per_site(self) -> bool:
+        """Whether rows are sites rather than structures."""
+        return getattr(self, "pooling", None) == "none"
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = self.learns_columns
+        return tags
+
+    def _column_names(self) -> list[str]:
+        raise NotImplementedError
+
+    def _fill(self, batch: Structures, out: np.ndarray) -> None:
+        """Write the rows of a checked batch into `out`, which starts as zeros."""
+        raise NotImplementedError
+
+    def _n_columns(self) -> int:
+        return len(self._column_names())
+
+    def _check_params(self) -> None:
+        """Raise `OrbifieldError` for a bad constructor argument."""
+
+    def _learn(self, structures: Structures) -> None:
+        """Set the attributes, ending in `_`, that the columns depend on."""
+
+    def _own_problems(self, batch: Structures) -> dict[int, str]:
+        """Structures that only this descriptor refuses. The batch is not yet checked."""
+        return {}
+
+    def _costs(self, structures: Structures) -> np.ndarray:
+        return structures.sizes
+
+    def _row_counts(self, structures: Structures) -> np.ndarray:
+        return structures.sizes if self.per_site else np.ones(len(structures), np.int64)
+
+    def _allocate(self, shape: tuple[int, int]) -> np.ndarray:
+        try:
+            return np.zeros(shape, self.dtype)
+        except MemoryError:
+            raise OrbifieldError(
+                f"{shape[0]:,} rows of {shape[1]:,} columns do not fit in memory: "
+                "describe fewer structures at a time"
+            ) from None
+
+    def _fill_usable(self, batch: Structures, out: np.ndarray) -> dict[int, str]:
+        """Fill `out`, with NaN for the unusable structures, and return their problems."""
+        problems = self.problems(batch)
+        while True:
+            usable = np.ones(len(batch), bool)
+            usable[list(problems)] = False
+            try:
+                if not problems:
+                    self._fill(batch, out)
+                    return problems
+                rows = np.repeat(usable, self._row_counts(batch))
+                part = self._allocate((int(rows.sum()), out.shape[1]))
+                if usable.any():
+                    self._fill(batch[usable], part)
+                out[rows], out[~rows] = part, np.nan
+                return problems
+            except GeometryError as error:
+                problems[int(np.flatnonzero(usable)[error.index])] = error.cause
+
+
+def pooling_plan(batch: Structures, pooling: str) -> tuple[np.ndarray, np.ndarray]:
+    """For each site: the output row that it adds to, and the factor that it enters with.
+
+    Sites count by their occupancy, so a mean is per atom and not per position.
+    """
+    if pooling == "none":
+        return np.arange(len(batch.positions)), np.ones(len(batch.positions))
+    summed = batch.is_molecule if pooling == "auto" else np.full(len(batch), pooling == "sum")
+    return batch.owners, batch.filling / np.where(summed, 1.0, batch.n_atoms)[batch.owners]
+
+
+def _compress(dense: np.ndarray) -> scipy.sparse.csr_array:
+    """As `csr_array(dense)`, several times faster."""
+    cells = np.flatnonzero(dense.ravel() != 0)
+    starts = np.searchsorted(cells, np.arange(len(dense) + 1) * dense.shape[1])
+    columns = (cells % dense.shape[1]).astype(np.int32)
+    return scipy.sparse.csr_array(
+        (dense.ravel()[cells], columns, starts.astype(np.int32)), dense.shape
+    )

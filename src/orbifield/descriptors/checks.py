@@ -1,0 +1,49 @@
+"""Faults that stop every descriptor, overlapping atoms among them."""
+
+import numpy as np
+
+from orbifield.errors import GeometryError
+from orbifield.geometry.neighbours import find_pairs
+from orbifield.structures import Structures
+from orbifield.structures.elements import SYMBOLS
+from orbifield.structures.validation import find_problems
+
+MIN_DISTANCE = 0.25  # Å, a third of the shortest bond
+MAX_SHARED_OCCUPANCY = 1.02  # two sites that add up to 1, as rounded in a file
+
+
+def find_geometry_problems(structures: Structures) -> dict[int, str]:
+    """The first fault of each unusable structure, by index."""
+    problems = find_problems(structures)
+    while True:
+        rest = np.arange(len(structures))
+        if problems:
+            rest = np.delete(rest, list(problems))
+        try:
+            overlaps = _find_overlaps(structures[rest] if problems else structures)
+            return problems | {int(rest[index]): cause for index, cause in overlaps.items()}
+        except GeometryError as error:
+            problems[int(rest[error.index])] = error.cause
+
+
+def _find_overlaps(structures: Structures) -> dict[int, str]:
+    centre, neighbour, vector = find_pairs(
+        structures.positions, structures.cells, structures.pbc, structures.offsets, MIN_DISTANCE
+    )
+    overlaps: dict[int, str] = {}
+    if len(centre) == 0:
+        return overlaps
+    shared = structures.filling[centre] + structures.filling[neighbour]
+    clashes = np.flatnonzero((shared > MAX_SHARED_OCCUPANCY) | (centre == neighbour))
+    owners, first = np.unique(structures.owners[centre[clashes]], return_index=True)
+    for owner, pair in zip(owners.tolist(), clashes[first], strict=True):
+        one, other = (
+            f"site {site - structures.offsets[owner]} ({SYMBOLS[structures.species[site, 0]]})"
+            for site in (centre[pair], neighbour[pair])
+        )
+        other = "its own periodic image" if centre[pair] == neighbour[pair] else other
+        overlaps[owner] = (
+            f"atoms overlap: {one} and {other} are {np.linalg.norm(vector[pair]):.3f} Å apart, "
+            f"under the limit of {MIN_DISTANCE} Å"
+        )
+    return overlaps

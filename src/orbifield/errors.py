@@ -1,0 +1,54 @@
+"""The errors that bad input raises. Anything else that escapes is a bug."""
+
+from collections.abc import Sequence
+from difflib import get_close_matches
+from typing import NamedTuple
+
+FAILURES_SHOWN = 20
+
+
+class OrbifieldError(ValueError):
+    """Bad input, with a message meant for the user."""
+
+
+class Failure(NamedTuple):
+    """Why a file or one structure cannot be used. `source` or `id` is empty if unknown."""
+
+    source: str
+    id: str
+    cause: str
+
+    def __str__(self) -> str:
+        structure = f"structure {self.id!r}" if self.id else ""
+        return ": ".join(part for part in (self.source, structure, self.cause) if part)
+
+
+class StructureError(OrbifieldError):
+    """One or more files or structures cannot be used; `failures` lists them all."""
+
+    def __init__(self, failures: Sequence[Failure]) -> None:
+        super().__init__(failures)
+        self.failures = list(failures)
+
+    def __str__(self) -> str:
+        lines = [str(failure) for failure in self.failures[:FAILURES_SHOWN]]
+        if len(self.failures) > FAILURES_SHOWN:
+            lines.append(f"and {len(self.failures) - FAILURES_SHOWN:,} more")
+        return "\n".join(lines)
+
+
+class GeometryError(OrbifieldError):
+    """A structure, known only by its index in the batch, is past a limit of a kernel."""
+
+    def __init__(self, index: int, cause: str) -> None:
+        super().__init__(index, cause)
+        self.index, self.cause = index, cause
+
+
+def check_choice(what: str, value: object, choices: Sequence[object]) -> None:
+    """Refuse a value that is not one of `choices`, and list them."""
+    if value not in choices:
+        names = [str(choice) for choice in choices]
+        close = get_close_matches(str(value), names, n=1)
+        hint = f" Did you mean {close[0]!r}?" if close else ""
+        raise OrbifieldError(f"unknown {what} {value!r}.{hint} Choose from: {', '.join(names)}")

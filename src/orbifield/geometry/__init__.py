@@ -1,0 +1,1 @@
+"""Numba kernels on plain arrays: neighbour search, Voronoi faces, spherical harmonics."""

@@ -1,0 +1,1 @@
+"""Estimators, recipes, splits, scores and the model file."""

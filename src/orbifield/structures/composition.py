@@ -1,0 +1,96 @@
+"""What each structure is made of: amounts, formulas and chemical systems."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from orbifield.structures.batch import Structures
+from orbifield.structures.elements import ATOMIC_NUMBERS, SYMBOLS, element_property
+
+Contents = tuple[tuple[int, float], ...]  # (species, amount in the cell), by rising species
+
+
+def element_amounts(structures: Structures, n_columns: int = len(SYMBOLS)) -> np.ndarray:
+    """(n, n_columns) occupancy-weighted atoms in each cell; column Z is element Z."""
+    cells = structures.owners[:, None] * n_columns + structures.elements
+    amounts = np.bincount(
+        cells.ravel(), structures.occupancies.ravel(), len(structures) * n_columns
+    )
+    return amounts.reshape(-1, n_columns)
+
+
+def contents(structures: Structures) -> list[Contents]:
+    """The species of each structure with their amounts. D and T stay apart from H."""
+    held = structures.occupancies > 0
+    keys = (structures.owners[:, None] * len(SYMBOLS) + structures.species)[held]
+    keys, inverse = np.unique(keys, return_inverse=True)
+    amounts = np.bincount(inverse, structures.occupancies[held]).round(6)
+    pairs = list(zip((keys % len(SYMBOLS)).tolist(), amounts.tolist(), strict=True))
+    edges = np.searchsorted(keys // len(SYMBOLS), np.arange(len(structures) + 1)).tolist()
+    return [tuple(pairs[edges[i] : edges[i + 1]]) for i in range(len(structures))]
+
+
+def formula_units(cell: Contents) -> int:
+    """How many reduced formulas the cell holds: the common divisor of its whole amounts."""
+    whole = [round(amount) for _, amount in cell if abs(amount - round(amount)) < 1e-4]
+    return math.gcd(*whole) or 1
+
+
+def formulas(structures: Structures) -> np.ndarray:
+    """Reduced formulas for crystals, such as `SmCo5`, and whole ones for molecules."""
+    pairs = zip(contents(structures), structures.is_molecule.tolist(), strict=True)
+    return np.array([_formula(*pair) for pair in pairs], object)
+
+
+def cell_contents(structures: Structures) -> np.ndarray:
+    """Each cell's contents as `Fe:4 O:6`."""
+    return np.array(
+        [
+            " ".join(f"{SYMBOLS[code]}:{_amount(n)}" for code, n in _in_formula_order(cell))
+            for cell in contents(structures)
+        ],
+        object,
+    )
+
+
+def systems(structures: Structures) -> np.ndarray:
+    """Each structure's set of elements, as `Co-Sm`."""
+    names = [sorted({SYMBOLS[ATOMIC_NUMBERS[c]] for c, _ in cell}) for cell in contents(structures)]
+    return np.array(["-".join(symbols) for symbols in names], object)
+
+
+def anonymous_formulas(structures: Structures) -> np.ndarray:
+    """Reduced amounts without their elements, as `1:5`."""
+    return np.array(
+        [
+            ":".join(_amount(n / formula_units(cell)) for n in sorted(n for _, n in cell))
+            for cell in contents(structures)
+        ],
+        object,
+    )
+
+
+@lru_cache(maxsize=1 << 14)
+def _formula(cell: Contents, is_molecule: bool) -> str:
+    units = 1 if is_molecule else formula_units(cell)
+    ordered = _in_formula_order(cell)
+    if is_molecule and any(SYMBOLS[code] == "C" for code, _ in cell):  # Hill order
+        ordered.sort(key=lambda pair: {"C": "0", "H": "1"}.get(SYMBOLS[pair[0]], SYMBOLS[pair[0]]))
+    return "".join(
+        SYMBOLS[code] + ("" if n == units else _amount(n / units)) for code, n in ordered
+    )
+
+
+def _in_formula_order(cell: Contents) -> list[tuple[int, float]]:
+    return sorted(cell, key=lambda pair: _FORMULA_RANK[pair[0]])
+
+
+def _amount(amount: float) -> str:
+    return f"{amount:.4f}".rstrip("0").rstrip(".")
+
+
+# Metals first. The few elements with no Pauling value are f-block metals or noble gases.
+_FORMULA_RANK = np.nan_to_num(element_property("electronegativity"), nan=1.2)[
+    ATOMIC_NUMBERS
+].tolist()
