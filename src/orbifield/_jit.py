@@ -18,17 +18,25 @@ def kernel(
     *,
     fastmath: frozenset[str] = frozenset({"contract"}),
     inline: bool = False,
+    allocates: bool = False,
 ) -> Any:
-    """Compile on first call, without the GIL, and cache on disk where a folder is writable."""
+    """Compile on first call, without the GIL, and cache on disk where a folder is writable.
+
+    Unless it `allocates` (creates or returns arrays), a kernel counts no references. Those counts
+    are atomic, and in a tight loop that passes arrays around they cost more than the arithmetic.
+    """
     if function is None:
-        return lambda function: kernel(function, fastmath=fastmath, inline=inline)
+        return lambda function: kernel(
+            function, fastmath=fastmath, inline=inline, allocates=allocates
+        )
     # Numba names cache files after __qualname__ and watches only the function's own file.
     function.__qualname__ += f"_{_imported_kernels_checksum(function):08x}"
     options: dict[str, Any] = {
         "nogil": True,
         "fastmath": set(fastmath),
+        "_nrt": allocates,
         "error_model": "numpy",
-        "inline": "always" if inline else "never",
+        "forceinline": inline,
     }
     try:
         return numba.njit(cache=True, **options)(function)

@@ -4,12 +4,12 @@ import numpy as np
 
 from orbifield.errors import GeometryError
 from orbifield.geometry.neighbours import find_pairs
+from orbifield.geometry.voronoi import MAX_SHARED_OCCUPANCY
 from orbifield.structures import Structures
-from orbifield.structures.elements import SYMBOLS
-from orbifield.structures.validation import find_problems
+from orbifield.structures.elements import LAST_DESCRIBED, SYMBOLS
+from orbifield.structures.validation import find_problems, flag_sites
 
 MIN_DISTANCE = 0.25  # Å, a third of the shortest bond
-MAX_SHARED_OCCUPANCY = 1.02  # two sites that add up to 1, as rounded in a file
 
 
 def find_geometry_problems(structures: Structures) -> dict[int, str]:
@@ -24,6 +24,15 @@ def find_geometry_problems(structures: Structures) -> dict[int, str]:
             return problems | {int(rest[index]): cause for index, cause in overlaps.items()}
         except GeometryError as error:
             problems[int(rest[error.index])] = error.cause
+
+
+def find_undescribed_elements(structures: Structures) -> dict[int, str]:
+    """Structures with an element whose valence and properties are not known."""
+    problems: dict[int, str] = {}
+    if structures.elements.max(initial=0) > LAST_DESCRIBED:
+        heavy = (structures.elements > LAST_DESCRIBED).any(axis=1)
+        flag_sites(problems, structures, heavy, "is of an element past Lr (Z = 103)")
+    return problems
 
 
 def _find_overlaps(structures: Structures) -> dict[int, str]:
