@@ -148,7 +148,7 @@ def _tessellate(
     out: Faces,
 ) -> tuple[int, int, bool]:
     """Returns how many centres and faces are done, and whether the scratch arrays ran out."""
-    vertices, _, faces, _, unproven, proven, _, _, sums = cell
+    vertices, _, faces, _, unproven, proven, _, _, _ = cell
     found, found_sites, planes, used, stack = atoms
     wrapped = grid.wrapped
     lattice = (wrapped, grid.bases, grid.duals)
