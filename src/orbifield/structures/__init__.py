@@ -2,5 +2,16 @@
 
 from orbifield.structures.batch import Structures
 from orbifield.structures.objects import as_structures
+from orbifield.structures.reading import Piece, list_files, plan_reading, read, read_piece
+from orbifield.structures.writing import write
 
-__all__ = ["Structures", "as_structures"]
+__all__ = [
+    "Piece",
+    "Structures",
+    "as_structures",
+    "list_files",
+    "plan_reading",
+    "read",
+    "read_piece",
+    "write",
+]
