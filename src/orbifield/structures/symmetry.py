@@ -1,0 +1,121 @@
+"""Space groups, structure types and primitive cells, found by spglib."""
+
+import os
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from orbifield._progress import track
+from orbifield.errors import OrbifieldError
+from orbifield.structures.batch import Structures, offsets_from_sizes
+from orbifield.structures.composition import anonymous_formulas
+from orbifield.structures.validation import find_problems
+
+TOLERANCE = 0.1  # Å, as the Materials Project uses
+MAX_SITES_SEARCHED = 10_000  # the search takes time that grows as the square of the sites or worse
+
+_warning_filters = threading.Lock()  # they belong to the process, so threads take turns
+
+
+class Symmetry(NamedTuple):
+    space_groups: np.ndarray  # (n,) 1 to 230, or 0
+    repeats: np.ndarray  # (n,) how many primitive cells each cell holds; 1 if unknown
+
+
+def find_symmetry(structures: Structures, tolerance: float = TOLERANCE) -> Symmetry:
+    """The space group of each structure and its number of primitive cells, from one search."""
+    groups, repeats = np.zeros(len(structures), np.int64), np.ones(len(structures), np.int64)
+    for index, found in _search(structures, _site_kinds(structures), tolerance):
+        groups[index] = found.number
+        repeats[index] = structures.sizes[index] // (found.mapping_to_primitive.max() + 1)
+    return Symmetry(groups, repeats)
+
+
+def space_groups(structures: Structures, tolerance: float = TOLERANCE) -> np.ndarray:
+    """International numbers, with atoms allowed `tolerance` Å off their ideal places.
+
+    The number is 0 for a structure that is not periodic in three directions, is unusable, has more
+    than `MAX_SITES_SEARCHED` sites, or defeats the search. Each mix of elements and occupancies
+    counts as a species of its own.
+    """
+    return find_symmetry(structures, tolerance).space_groups
+
+
+def prototypes(structures: Structures) -> np.ndarray:
+    """Structure types: the anonymous reduced formula and the space group, as `1:5 (191)`."""
+    pairs = zip(anonymous_formulas(structures), space_groups(structures).tolist(), strict=True)
+    return np.array([f"{formula} ({group})" for formula, group in pairs], object)
+
+
+def primitive_cells(structures: Structures, tolerance: float = TOLERANCE) -> Structures:
+    """The smallest repeating cell of each crystal, in the orientation that it came in.
+
+    A cell that is primitive already, or has no space group, stays as it is. Per-site arrays are
+    dropped, since sites that merge may disagree on them.
+    """
+    kinds = _site_kinds(structures)
+    cells, positions = structures.cells.copy(), structures.positions.copy()
+    kept = np.ones(len(positions), bool)
+    for index, found in _search(structures, kinds, tolerance, reducible_only=True):
+        sites = slice(*structures.offsets[index : index + 2])
+        _, first, merged = np.unique(
+            found.mapping_to_primitive, return_index=True, return_inverse=True
+        )
+        if len(first) == len(merged):
+            continue
+        cell = cells[index] = found.primitive_lattice
+        shifts = (positions[sites] - positions[sites][first[merged]]) @ np.linalg.inv(cell)
+        misfits = (shifts - shifts.round()) @ cell
+        np.add.at(positions[sites], first[merged], misfits * len(first) / len(merged))
+        kept[sites] = first[merged] == np.arange(len(merged))
+    return replace(
+        structures,
+        offsets=offsets_from_sizes(structures.sum_sites(kept).astype(np.int64)),
+        species=structures.species[kept],
+        occupancies=structures.occupancies[kept],
+        positions=positions[kept],
+        cells=cells,
+        arrays={},
+    )
+
+
+def _site_kinds(structures: Structures) -> np.ndarray:
+    """A number for each site that is shared by those with the same elements and occupancies."""
+    if not structures.is_disordered.any():
+        return structures.numbers
+    # Equally likely elements may be listed in any order.
+    mixes = np.sort(structures.elements + 0.5 * structures.occupancies.round(4), axis=1)
+    return np.unique(mixes, axis=0, return_inverse=True)[1].ravel()
+
+
+def _search(
+    structures: Structures, kinds: np.ndarray, tolerance: float, reducible_only: bool = False
+) -> Iterator[tuple[int, Any]]:
+    """spglib's data set for each structure that has one, after the structure's index."""
+    if not 0 < tolerance < np.inf:
+        raise OrbifieldError(f"the symmetry tolerance must be a length above 0, not {tolerance!r}")
+    wanted = structures.pbc.all(axis=1) & (structures.sizes <= MAX_SITES_SEARCHED)
+    wanted[list(find_problems(structures))] = False
+    if not wanted.any():
+        return
+    os.environ.setdefault("SPGLIB_WARNING", "OFF")  # its C code would write to stderr
+    import spglib
+
+    # A failed search returns None, or raises if spglib is new enough and set to do so.
+    refusals = [spglib.SpglibError] if hasattr(spglib, "SpglibError") else []
+    indices = np.flatnonzero(wanted).tolist()
+    for index in track(indices, "Finding symmetry", len(indices)):
+        sites, cell = slice(*structures.offsets[index : index + 2]), structures.cells[index]
+        if reducible_only and np.gcd.reduce(np.bincount(kinds[sites])) == 1:
+            continue
+        fractions = structures.positions[sites] @ np.linalg.inv(cell) % 1.0
+        found = None
+        with _warning_filters, warnings.catch_warnings(action="ignore"), suppress(*refusals):
+            found = spglib.get_symmetry_dataset((cell, fractions, kinds[sites]), tolerance)
+        if found is not None:
+            yield index, found

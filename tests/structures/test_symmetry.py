@@ -1,0 +1,83 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from ase import Atoms
+from ase.build import bulk, fcc111, make_supercell
+from hypothesis import given
+from hypothesis import strategies as st
+from samples import random_atoms, rock_salt, smco5, water
+
+from orbifield import OrbifieldError, as_structures
+from orbifield.structures import symmetry
+from orbifield.structures.symmetry import find_symmetry, primitive_cells, prototypes, space_groups
+
+
+def caesium_chloride(species, occupancies):
+    batch = as_structures(bulk("Fe", cubic=True))
+    return replace(batch, species=np.array(species), occupancies=np.array(occupancies))
+
+
+def test_known_space_groups():
+    atoms = [bulk("Fe"), bulk("Si", cubic=True), bulk("Mg"), rock_salt(), smco5(), random_atoms(0)]
+    assert space_groups(as_structures(atoms)).tolist() == [229, 227, 194, 225, 191, 1]
+
+
+@pytest.mark.parametrize("old_errors", ["1", "0"])
+def test_no_group_is_zero_and_silent(capfd, recwarn, monkeypatch, old_errors):
+    monkeypatch.setenv("SPGLIB_OLD_ERROR_HANDLING", old_errors)
+    monkeypatch.setattr(symmetry, "MAX_SITES_SEARCHED", 7)
+    twins = Atoms("Fe2", [(0, 0, 0), (0, 0, 0)], cell=[3, 3, 3], pbc=True)
+    broken, flat = rock_salt(), Atoms("Fe", pbc=True)
+    broken.positions[0, 0] = np.nan
+    atoms = [water(), fcc111("Cu", (1, 1, 3)), twins, broken, flat, Atoms(), bulk("Fe").repeat(2)]
+    batch = as_structures([*atoms, rock_salt()])
+    assert space_groups(batch).tolist() == [0] * 7 + [225]
+    np.testing.assert_array_equal(primitive_cells(batch).positions, batch.positions)
+    assert capfd.readouterr().err == "" and not recwarn.list
+
+
+def test_tolerance():
+    atoms = bulk("Fe", cubic=True)
+    atoms.positions[1, 2] += 0.02
+    assert space_groups(as_structures(atoms)) == 229
+    assert space_groups(as_structures(atoms), 1e-3) == 129
+    with pytest.raises(OrbifieldError, match="tolerance"):
+        space_groups(as_structures(atoms), 0)
+
+
+def test_each_mix_is_a_species():
+    assert space_groups(caesium_chloride([[26], [26]], [[1], [0.5]])) == 221
+    assert space_groups(caesium_chloride([[26, 27], [26, 27]], [[0.6, 0.4], [0.7, 0.3]])) == 221
+    alloy = caesium_chloride([[26, 27], [27, 26]], [[0.5, 0.5], [0.5, 0.5]])
+    assert space_groups(alloy) == 229
+    assert primitive_cells(alloy).occupancies.tolist() == [[0.5, 0.5]]
+
+
+def test_prototypes():
+    atoms = [rock_salt(), bulk("MgO", "rocksalt", a=4.2, cubic=True), smco5(), water()]
+    expected = ["1:1 (225)", "1:1 (225)", "1:5 (191)", "1:2 (0)"]
+    assert prototypes(as_structures(atoms)).tolist() == expected
+
+
+@given(st.integers(0, 100), st.integers(1, 3), st.integers(-2, 2))
+def test_a_supercell_reduces_to_its_crystal(seed, repeats, shear):
+    atoms = random_atoms(seed, 4)
+    large = make_supercell(atoms, [[repeats, shear, 0], [0, 2, 0], [0, 0, 1]])
+    large.info = {"id": "large", "energy": 1.5}
+    batch = as_structures([water(), large])
+    assert find_symmetry(batch).repeats.tolist() == [1, 2 * repeats]
+    small = primitive_cells(batch)[1]
+    assert small.ids[0] == "large" and small.info["energy"][0] == 1.5
+    assert small.volumes[0] == pytest.approx(atoms.get_volume())
+    shifts = small.positions[np.argsort(small.numbers)] - atoms.positions[np.argsort(atoms.numbers)]
+    for vectors in (shifts, small.cells[0]):
+        steps = vectors @ np.linalg.inv(atoms.cell)
+        np.testing.assert_allclose(steps, steps.round(), atol=1e-9)
+
+
+def test_merged_sites_take_their_mean_position():
+    atoms = rock_salt().repeat((2, 1, 1))
+    atoms.positions[[0, 2], 2] += 0.01, -0.01
+    small = primitive_cells(as_structures(atoms))
+    np.testing.assert_allclose(small.positions, rock_salt().positions, atol=1e-12)
