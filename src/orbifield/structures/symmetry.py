@@ -17,7 +17,7 @@ from orbifield.structures.composition import anonymous_formulas
 from orbifield.structures.validation import find_problems
 
 TOLERANCE = 0.1  # Å, as the Materials Project uses
-MAX_SITES_SEARCHED = 10_000  # the search takes time that grows as the square of the sites or worse
+MAX_SITES_SEARCHED = 2_000  # the search takes time that grows as the square of the sites or worse
 
 _warning_filters = threading.Lock()  # they belong to the process, so threads take turns
 
