@@ -1,0 +1,134 @@
+"""The atoms that make up SOAP's densities, and the centres that they are seen from."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from orbifield.errors import OrbifieldError
+from orbifield.structures import Structures
+from orbifield.structures.batch import offsets_from_sizes
+from orbifield.structures.elements import parse_elements
+from orbifield.structures.validation import MAX_LENGTH
+
+
+class Atoms(NamedTuple):
+    """An entry for each element of each site, in the order of the sites."""
+
+    sites: np.ndarray
+    owners: np.ndarray
+    elements: np.ndarray
+    occupancies: np.ndarray
+
+
+class Centres(NamedTuple):
+    """In order of structure and of row. A mixed site is one centre for each of its elements."""
+
+    owners: np.ndarray
+    atoms: np.ndarray  # the atom that a centre is, or -1 for a point in space
+    points: np.ndarray
+    rows: np.ndarray  # the row of the output that it adds to
+    factors: np.ndarray  # and the factor that it enters with
+
+
+class Choice(NamedTuple):
+    """Either elements, or a list of sites and points."""
+
+    elements: list[int] | None
+    sites: np.ndarray  # (k,) as given, so perhaps negative
+    points: np.ndarray  # (k, 3), NaN for a site
+
+
+def split_sites(batch: Structures, wanted: np.ndarray | bool = True) -> Atoms:
+    """The batch's atoms; `wanted` is a mask on `batch.elements`."""
+    entries = np.flatnonzero((batch.occupancies > 0) & wanted)
+    sites = entries // batch.species.shape[1]
+    return Atoms(
+        sites,
+        batch.owners[sites],
+        batch.elements.ravel()[entries],
+        batch.occupancies.ravel()[entries],
+    )
+
+
+def parse_centres(centres: Any) -> Choice:
+    items = list(centres) if np.iterable(centres) and not isinstance(centres, str) else [centres]
+    if items and all(isinstance(item, str) for item in items):
+        return Choice(parse_elements(",".join(items)), np.empty(0, np.int64), np.empty((0, 3)))
+    sites, points = np.zeros(len(items), np.int64), np.full((len(items), 3), np.nan)
+    for k, item in enumerate(items):
+        if isinstance(item, int | np.integer) and not isinstance(item, bool):
+            sites[k] = item
+            continue
+        point = np.asarray(item)
+        if (
+            point.shape != (3,)
+            or point.dtype.kind not in "fiu"
+            or not abs(point).max() <= MAX_LENGTH
+        ):
+            raise OrbifieldError(
+                "centres must be element symbols, or a list of site indices and finite [x, y, z] "
+                f"positions; it holds {item!r}"
+            )
+        points[k] = point
+    return Choice(None, sites, points)
+
+
+class Selection(NamedTuple):
+    """The rows that a batch gets without pooling."""
+
+    owners: np.ndarray
+    sites: np.ndarray  # in the batch; -1 for a point, or for a site that does not exist
+    points: np.ndarray  # NaN for a site
+    elements: list[int] | None  # the only ones that count on a mixed site
+
+    def counts(self, batch: Structures) -> np.ndarray:
+        return np.bincount(self.owners, minlength=len(batch))
+
+
+def select(batch: Structures, choice: Choice | None) -> Selection:
+    """Apply one choice to every structure; None is every site."""
+    if choice is None or choice.elements is not None:
+        sites, elements = np.arange(len(batch.positions)), choice and choice.elements
+        if elements is not None:
+            sites = sites[(np.isin(batch.elements, elements) & (batch.occupancies > 0)).any(axis=1)]
+        return Selection(batch.owners[sites], sites, np.full((len(sites), 3), np.nan), elements)
+    owners = np.repeat(np.arange(len(batch)), len(choice.sites))
+    return _listed(
+        batch, owners, np.tile(choice.sites, len(batch)), np.tile(choice.points, (len(batch), 1))
+    )
+
+
+def select_each(batch: Structures, choices: np.ndarray) -> Selection:
+    """Apply a list of sites and points of its own to each structure."""
+    owners = np.repeat(np.arange(len(batch)), [len(choice.sites) for choice in choices])
+    sites = np.concatenate([choice.sites for choice in choices])
+    return _listed(batch, owners, sites, np.concatenate([choice.points for choice in choices]))
+
+
+def _listed(
+    batch: Structures, owners: np.ndarray, sites: np.ndarray, points: np.ndarray
+) -> Selection:
+    sizes = batch.sizes[owners]
+    exists = np.isnan(points[:, 0]) & (-sizes <= sites) & (sites < sizes)
+    sites = batch.offsets[owners] + np.where(sites < 0, sites + sizes, sites)
+    return Selection(owners, np.where(exists, sites, -1), points, None)
+
+
+def place_centres(batch: Structures, atoms: Atoms, selection: Selection, pooling: str) -> Centres:
+    """Sites count by their occupancy, so a mean is per atom and not per position."""
+    # Site -1 picks the entry appended last: one centre, which is atom -1 and counts in full.
+    per_site = np.bincount(atoms.sites, minlength=len(batch.positions))
+    counts = np.append(per_site, 1)[selection.sites]
+    firsts = np.append(offsets_from_sizes(per_site)[:-1], -1)[selection.sites]
+    rows = np.repeat(np.arange(len(counts)), counts)
+    chosen = np.arange(len(rows)) + (firsts - offsets_from_sizes(counts)[:-1])[rows]
+    if selection.elements is not None:
+        wanted = np.isin(atoms.elements[chosen], selection.elements)
+        rows, chosen = rows[wanted], chosen[wanted]
+    owners, factors = selection.owners[rows], np.append(atoms.occupancies, 1.0)[chosen]
+    points = batch.positions.take(selection.sites[rows], axis=0)
+    points[chosen < 0] = selection.points[rows[chosen < 0]]
+    if pooling not in ("none", "sum"):
+        summed = batch.is_molecule[owners] & (pooling == "auto")
+        factors /= np.where(summed, 1.0, np.bincount(owners, factors)[owners])
+    return Centres(owners, chosen, points, rows if pooling == "none" else owners, factors)

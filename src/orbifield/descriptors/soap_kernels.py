@@ -1,0 +1,293 @@
+"""SOAP's arithmetic: neighbours to densities, and densities to the power spectrum.
+
+Each step is a set of small matrix products whose vectors run along the radial index:
+primitives[lm, k] = Σ_atom Y[lm, atom] R[atom, lk], then c[lm, n] = Σ_k primitives[lm, k]
+mixing[l, k, n], then p[l, n, n'] = Σ_m c[lm, n] c'[lm, n']. Only species in reach take part.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from orbifield._jit import kernel
+from orbifield.descriptors.soap_centres import Centres
+from orbifield.descriptors.soap_columns import Blocks
+from orbifield.descriptors.soap_weighting import FLAT, Weighting, weigh
+from orbifield.geometry.harmonics import solid_harmonics
+from orbifield.geometry.lanes import LANES, exp2, load, load_splat, store
+from orbifield.geometry.neighbours import Grid, gather, wrap_point
+from orbifield.geometry.tiles import multiply
+from orbifield.geometry.voronoi import MAX_SHARED_OCCUPANCY
+
+GROUP = 32  # neighbours handled at a time, so that their Y and R stay in the fastest cache
+
+
+class Expansion(NamedTuple):
+    """The constants of one basis. Radial indices are padded to whole vectors."""
+
+    recurrence: np.ndarray
+    exponents: np.ndarray  # (lk,) R is 2^(exponent r²)
+    mixing: np.ndarray
+    primitive_tiles: np.ndarray
+    mixing_tiles: np.ndarray
+    spectrum_tiles: np.ndarray
+    full_entries: np.ndarray  # where a block's columns lie in its padded form
+    symmetric_entries: np.ndarray
+    density_size: int
+    block_size: int
+
+
+class Sources(NamedTuple):
+    """The atoms of the grid."""
+
+    slots: np.ndarray  # uint32, the density that each adds to
+    weights: np.ndarray  # of its species
+    occupancies: np.ndarray
+    sites: np.ndarray
+    filling: np.ndarray  # of its site
+    cores: np.ndarray  # two sites within the sum of these can be alternatives
+    is_ordered: bool
+    reach: float
+    weighting: Weighting
+
+
+class Neighbourhood(NamedTuple):
+    """Scratch space for one centre's neighbours."""
+
+    centre: np.ndarray  # (3,)
+    found: np.ndarray  # (4, capacity)
+    found_atoms: np.ndarray
+    points: np.ndarray  # (5, capacity + LANES) by slot: x, y, z, r² and weight
+    ends: np.ndarray  # (n_slots,) uint32, where each slot's points end
+    harmonics: np.ndarray
+    radials: np.ndarray
+
+
+class Spectrum(NamedTuple):
+    """Scratch space for one row."""
+
+    present: np.ndarray  # (n_slots + 1,) the slots in reach of the centre, rising
+    coefficients: np.ndarray
+    blocks: np.ndarray
+    is_started: np.ndarray  # (n_blocks,) whether a block holds anything for this row
+    started: np.ndarray  # the numbers of those that do
+
+
+@kernel
+def _sort_neighbours(
+    sources: Sources, own: int, scale: float, count: int, near: Neighbourhood
+) -> None:
+    """Weigh the neighbours that were found around atom `own`, and order them by slot."""
+    slots, weights, occupancies, sites, filling, cores, is_ordered, _, weighting = sources
+    _, found, atoms, points, ends, _, _ = near
+    for slot in range(len(ends)):
+        ends[slot] = 0
+    for i in range(np.uint64(count)):
+        ends[slots[atoms[i]]] += 1
+    total = 0
+    for slot in range(len(ends)):
+        ends[slot], total = total, total + np.int64(ends[slot])
+    is_weighted = weighting.function != FLAT or weighting.w0 >= 0
+    for i in range(np.uint64(count)):
+        atom, squared = atoms[i], found[3, i]
+        weight = scale * weights[atom]
+        if not is_ordered:
+            if own < 0:
+                weight *= occupancies[atom]
+            elif sites[atom] == sites[own] and squared == 0.0:
+                weight *= atom == own
+            else:
+                is_alternative = (
+                    filling[atom] + filling[own] <= MAX_SHARED_OCCUPANCY
+                    and squared < (cores[atom] + cores[own]) ** 2
+                )
+                weight *= 0.0 if is_alternative else occupancies[atom]
+        if is_weighted:
+            weight *= weigh(weighting, squared)
+        place = ends[slots[atom]]
+        ends[slots[atom]] = place + 1
+        points[0, place], points[1, place], points[2, place] = found[0, i], found[1, i], found[2, i]
+        points[3, place], points[4, place] = squared, weight
+
+
+@kernel
+def _radial_functions(
+    exponents: np.ndarray, squares: np.ndarray, first: int, count: int, out: np.ndarray
+) -> None:
+    width = len(exponents)
+    for k in range(0, width, LANES):
+        exponent = load(exponents, k)
+        for i in range(0, count, 2):  # two at once keep the arithmetic units busy
+            one = exp2(exponent * load_splat(squares, first + i))
+            other = exp2(exponent * load_splat(squares, first + i + 1))
+            store(out, i * width + k, one)
+            store(out, (i + 1) * width + k, other)
+
+
+@kernel
+def _expand(
+    expansion: Expansion,
+    grid: Grid,
+    sources: Sources,
+    centres: Centres,
+    index: int,
+    scale: float,
+    near: Neighbourhood,
+    primitives: np.ndarray,
+    adds: bool,
+) -> bool:
+    """Project one centre's densities on the primitives. False if `near` is too small."""
+    owner, centre, ends = centres.owners[index], near.centre, near.ends
+    if centres.atoms[index] >= 0:
+        for axis in range(3):
+            centre[axis] = grid.wrapped[centres.atoms[index], axis]
+    else:
+        point = centres.points[index]
+        wrap_point(grid.bases[owner], grid.duals[owner], grid.ranks[owner], point, centre)
+    count = gather(
+        grid, owner, centre[0], centre[1], centre[2], sources.reach, near.found, near.found_atoms
+    )
+    if count < 0:
+        return False
+    _sort_neighbours(sources, centres.atoms[index], scale, count, near)
+    slot = slot_start = 0
+    for first in range(0, count, GROUP):
+        size = min(GROUP, count - first)
+        solid_harmonics(expansion.recurrence, near.points, first, size, near.harmonics, GROUP)
+        _radial_functions(expansion.exponents, near.points[3], first, size, near.radials)
+        done = 0
+        while done < size:
+            while ends[slot] <= first + done:
+                slot, slot_start = slot + 1, np.int64(ends[slot])
+            run = min(np.int64(ends[slot]) - first, size) - done
+            multiply(
+                expansion.primitive_tiles,
+                near.harmonics,
+                done,
+                near.radials,
+                done * len(expansion.exponents),
+                primitives,
+                slot * expansion.density_size,
+                run,
+                adds or first + done > slot_start,
+            )
+            done += run
+    return True
+
+
+@kernel
+def _add_spectrum(
+    expansion: Expansion,
+    layout: Blocks,
+    primitives: np.ndarray,
+    n_present: int,
+    spectrum: Spectrum,
+    n_started: int,
+) -> int:
+    """Add the spectrum of the densities in `spectrum.present` to the row; count its blocks."""
+    present, c, blocks, is_started, started = spectrum
+    size, whole, numbers = expansion.density_size, len(layout.numbers), layout.numbers
+    zero, one, tiles = np.int64(0), np.int64(1), expansion.mixing_tiles
+    for i in range(n_present):
+        at = present[i] * size
+        multiply(tiles, primitives, at, expansion.mixing, zero, c, i * size, one, np.bool_(False))
+    present[n_present] = whole
+    if numbers[0, whole] >= 0:
+        for j in range(0, size, LANES):
+            total = load(c, j)
+            for i in range(1, n_present):
+                total = total + load(c, i * size + j)
+            store(c, n_present * size + j, total)
+    tiles = expansion.spectrum_tiles
+    for i in range(n_present):
+        for j in range(i, n_present + 1):
+            block = numbers[present[i], present[j]]
+            if block >= 0:
+                at = block * expansion.block_size
+                multiply(tiles, c, i * size, c, j * size, blocks, at, one, is_started[block])
+                if not is_started[block]:
+                    is_started[block], started[n_started] = True, block
+                    n_started += 1
+    return n_started
+
+
+@kernel
+def _write_row(
+    expansion: Expansion, layout: Blocks, spectrum: Spectrum, n_started: int, row: np.ndarray
+) -> None:
+    for block in spectrum.started[:n_started]:
+        symmetric = layout.pairs[block, 0] == layout.pairs[block, 1]
+        entries = expansion.symmetric_entries if symmetric else expansion.full_entries
+        source, target = (
+            spectrum.blocks[block * expansion.block_size :],
+            row[layout.starts[block] :],
+        )
+        for i in range(np.uint64(len(entries))):
+            target[i] = source[entries[i]]
+        spectrum.is_started[block] = False
+
+
+@kernel
+def write_spectra(
+    expansion: Expansion,
+    layout: Blocks,
+    grid: Grid,
+    sources: Sources,
+    centres: Centres,
+    near: Neighbourhood,
+    primitives: np.ndarray,
+    spectrum: Spectrum,
+    out: np.ndarray,
+) -> bool:
+    """Sum the centres' spectra by row; `out` starts at the first. False if `near` is too small."""
+    rows, n_started = centres.rows, np.int64(0)
+    for index in range(len(rows)):
+        scale = np.sqrt(centres.factors[index])  # the spectrum is quadratic in the density
+        if not _expand(
+            expansion, grid, sources, centres, index, scale, near, primitives, np.bool_(False)
+        ):
+            return False
+        n_present = end = np.int64(0)
+        for slot in range(len(near.ends)):
+            spectrum.present[n_present] = slot
+            n_present, end = n_present + (near.ends[slot] > end), np.int64(near.ends[slot])
+        n_started = _add_spectrum(expansion, layout, primitives, n_present, spectrum, n_started)
+        if index + 1 == len(rows) or rows[index + 1] != rows[index]:
+            _write_row(expansion, layout, spectrum, n_started, out[rows[index] - rows[0]])
+            n_started = np.int64(0)
+    return True
+
+
+@kernel
+def add_densities(
+    expansion: Expansion,
+    grid: Grid,
+    sources: Sources,
+    centres: Centres,
+    near: Neighbourhood,
+    out: np.ndarray,
+) -> bool:
+    """As `write_spectra`, but add up the primitives, for a spectrum of the mean density."""
+    for index in range(len(centres.rows)):
+        row, factor = out[centres.rows[index] - centres.rows[0]], centres.factors[index]
+        if not _expand(expansion, grid, sources, centres, index, factor, near, row, np.bool_(True)):
+            return False
+    return True
+
+
+@kernel
+def write_density_spectra(
+    expansion: Expansion,
+    layout: Blocks,
+    densities: np.ndarray,
+    is_present: np.ndarray,
+    spectrum: Spectrum,
+    out: np.ndarray,
+) -> None:
+    for row in range(len(out)):
+        n_present = none = np.int64(0)
+        for slot in range(is_present.shape[1]):
+            spectrum.present[n_present] = slot
+            n_present += is_present[row, slot]
+        n_started = _add_spectrum(expansion, layout, densities[row], n_present, spectrum, none)
+        _write_row(expansion, layout, spectrum, n_started, out[row])
