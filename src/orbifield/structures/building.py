@@ -1,12 +1,30 @@
 """Put batches together: from plain arrays, and from other batches."""
 
+import math
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from orbifield.structures.batch import Structures, offsets_from_sizes
+
+PERIODIC = (True, True, True)
+OPEN = (False, False, False)
+
+
+class Entry(NamedTuple):
+    """One structure with a row a species, so that a mixed site takes several rows."""
+
+    species: Any
+    positions: Any
+    cell: Any
+    pbc: Any = PERIODIC
+    occupancies: Any = None
+    info: Mapping[str, Any] = {}
+    arrays: Mapping[str, np.ndarray] = {}
+    label: str = ""  # what tells it from the others in its file, if not its index
 
 
 def assemble(
@@ -37,6 +55,25 @@ def assemble(
         np.full(n, source, object),
         dict(info or {}),
         dict(arrays or {}),
+    )
+
+
+def from_entries(entries: Sequence[Entry], default_ids: Sequence[str]) -> Structures:
+    """A batch with a site a row. An entry's `id` key outranks its default id."""
+    sizes = [len(entry.species) for entry in entries]
+    records = [entry.info for entry in entries]
+    return assemble(
+        sizes,
+        np.concatenate([entry.species for entry in entries]),
+        np.concatenate([entry.positions for entry in entries]),
+        [entry.cell for entry in entries],
+        [entry.pbc for entry in entries],
+        occupancies=np.concatenate(
+            [np.ones(len(e.species)) if e.occupancies is None else e.occupancies for e in entries]
+        ),
+        ids=[str(r.get("id", default)) for r, default in zip(records, default_ids, strict=True)],
+        info=info_columns(records),
+        arrays=join_columns([entry.arrays for entry in entries], sizes),
     )
 
 
@@ -74,33 +111,69 @@ def join_columns(
     parts: Sequence[Mapping[str, np.ndarray]], lengths: Sequence[int]
 ) -> dict[str, np.ndarray]:
     """Stack the keyed arrays of consecutive parts, with NaN or None where a part lacks a key."""
-    offsets = offsets_from_sizes(lengths).tolist()
+    holders: dict[str, list[int]] = {}
+    for index, part in enumerate(parts):
+        for key in part:
+            holders.setdefault(key, []).append(index)
     joined = {}
-    for key in dict.fromkeys(key for part in parts for key in part):
-        present = [(i, part[key]) for i, part in enumerate(parts) if key in part]
-        numeric = all(values.dtype.kind in "fiu" for _, values in present)
-        shape = max((values.shape[1:] for _, values in present), key=lambda s: (len(s), s))
-        column = np.full((offsets[-1], *shape), np.nan if numeric else None)
-        for i, values in present:
-            rows = column[offsets[i] : offsets[i + 1]]
-            if values.shape[1:] == shape:
-                rows[...] = values
-            elif values.ndim == 1 and shape == (3,) and numeric:
-                rows[:, :2], rows[:, 2] = 0, values  # collinear moments lie along z
-            if not numeric and values.dtype.kind == "f":
-                rows[rows != rows] = None
+    for key, indices in holders.items():
+        blocks = [parts[index][key] for index in indices]
+        numeric = all(block.dtype.kind in "fiu" for block in blocks)
+        shape = max({block.shape[1:] for block in blocks}, key=lambda s: (math.prod(s), len(s)))
+        column = np.concatenate(
+            [b if b.shape[1:] == shape else _widen(b, shape) for b in blocks],
+            dtype=np.float64 if numeric else object,
+        )
+        if not numeric and any(block.dtype.kind == "f" for block in blocks):
+            column[column != column] = None
+        if len(indices) < len(parts):
+            held = np.zeros(len(parts), bool)
+            held[indices] = True
+            values, column = column, np.full((sum(lengths), *shape), np.nan if numeric else None)
+            column[np.repeat(held, lengths)] = values
         joined[key] = column
     return joined
 
 
+def _widen(block: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    numeric = block.dtype.kind in "fiu"
+    if numeric and block.ndim == 1 and shape == (3,):
+        return np.outer(block, [0, 0, 1.0])  # collinear moments lie along z
+    wide = np.full((len(block), math.prod(shape)), np.nan if numeric else None)
+    width = math.prod(block.shape[1:])
+    wide[:, :width] = block.reshape(len(block), width)
+    return wide.reshape(len(block), *shape)
+
+
 def info_columns(records: Sequence[Mapping[str, Any]]) -> dict[str, np.ndarray]:
-    """Per-structure keys as columns. Only numbers, text and truth values are kept."""
+    """Per-structure keys other than `id`. Only numbers, text and truth values are kept."""
     columns = {}
-    for key in dict.fromkeys(key for record in records for key in record):
+    for key in dict.fromkeys(chain.from_iterable(records)):
+        if key == "id":
+            continue
         values = [record.get(key) for record in records]
         kinds = set(map(type, values)) - {type(None)}
-        if all(issubclass(kind, Real) and kind is not bool for kind in kinds):
-            columns[str(key)] = np.array(values, np.float64)
-        elif all(issubclass(kind, Real | str | np.bool_) for kind in kinds):
-            columns[str(key)] = np.array(values, object)
+        scalars = {kind for kind in kinds if issubclass(kind, Real | str | np.bool_)}
+        if scalars:
+            if scalars != kinds:
+                values = [value if type(value) in scalars else None for value in values]
+            numeric = all(issubclass(kind, Real) and kind is not bool for kind in scalars)
+            columns[str(key)] = np.array(values, np.float64 if numeric else object)
+    return columns
+
+
+def site_columns(properties: Mapping[str, Sequence[Any]]) -> dict[str, np.ndarray]:
+    """Per-site lists, with None for a missing value, as arrays. Nested records are left out."""
+    columns = {}
+    for key, values in properties.items():
+        given = [value for value in values if value is not None]
+        if all(isinstance(value, str | bool | np.bool_) for value in given):
+            if given:
+                columns[key] = np.array(values, object)
+        elif all(isinstance(value, Real) for value in given):
+            columns[key] = np.array(values, np.float64)
+        else:
+            rows = [{} if value is None else {key: np.array([value])} for value in values]
+            if all(row[key].dtype.kind in "fiubU" and row[key].ndim < 3 for row in rows if row):
+                columns |= join_columns(rows, [1] * len(rows))
     return columns

@@ -8,23 +8,34 @@ import numpy as np
 
 from orbifield.errors import OrbifieldError
 from orbifield.structures.batch import Structures
-from orbifield.structures.building import assemble, concatenate, info_columns, join_columns
+from orbifield.structures.building import (
+    OPEN,
+    Entry,
+    assemble,
+    concatenate,
+    from_entries,
+    info_columns,
+    join_columns,
+    site_columns,
+)
+from orbifield.structures.disorder import apply_ase_occupancies, merge_sites
 from orbifield.structures.elements import SPECIES
 
 LAST_ELEMENT = SPECIES["Og"]
+SITE_RESULTS = {"magmoms": "magmom", "forces": "forces", "charges": "charges"}
 
 
 def as_structures(items: Any) -> Structures:
     """A batch from `Structures`, ASE Atoms or pymatgen objects, alone or in any sequence."""
     if isinstance(items, Structures):
         return items
-    if _kind(type(items)) or not hasattr(items, "__iter__") or isinstance(items, str):
+    if is_structure(items) or not hasattr(items, "__iter__") or isinstance(items, str):
         items = [items]
     batches: list[Structures] = []
     position = 0
     for cls, run in groupby(items, type):
         objects = list(run)
-        if (convert := _kind(cls)) is None:
+        if (convert := _converter(cls)) is None:
             hint = "; read files with orbifield.read" if issubclass(cls, str | os.PathLike) else ""
             raise OrbifieldError(
                 f"item {position} is a {cls.__name__}, not ASE Atoms or a pymatgen structure{hint}"
@@ -34,7 +45,12 @@ def as_structures(items: Any) -> Structures:
     return concatenate(batches)
 
 
-def _kind(cls: type) -> Any:
+def is_structure(item: Any) -> bool:
+    """Whether `item` is itself a batch, ASE Atoms or a pymatgen structure."""
+    return _converter(type(item)) is not None
+
+
+def _converter(cls: type) -> Any:
     if issubclass(cls, Structures):
         return lambda batches, _: concatenate(batches)
     if hasattr(cls, "get_atomic_numbers"):
@@ -42,50 +58,76 @@ def _kind(cls: type) -> Any:
     return _from_pymatgen if hasattr(cls, "cart_coords") else None
 
 
-def _ids(records: list[dict[str, Any]], position: int) -> list[str]:
-    return [str(record.get("id", i)) for i, record in enumerate(records, position)]
-
-
 def _from_ase(atoms_list: list[Any], position: int) -> Structures:
     tables = [atoms.arrays for atoms in atoms_list]
-    records = [_ase_keys(atoms) for atoms in atoms_list]
+    records = [atoms.info for atoms in atoms_list]
+    extras = [
+        {k: v for k, v in table.items() if k not in ("numbers", "positions")}
+        if len(table) > 2
+        else {}
+        for table in tables
+    ]
+    for index, atoms in enumerate(atoms_list):
+        if atoms.calc is not None and (results := _stored_results(atoms)):
+            scalars = {key: value for key, value in results.items() if np.ndim(value) == 0}
+            if "magmom" in scalars:
+                scalars["total_magnetization"] = scalars.pop("magmom")
+            records[index] = scalars | records[index]
+            for key in SITE_RESULTS.keys() & results.keys():
+                extras[index][SITE_RESULTS[key]] = np.asarray(results[key])
     numbers = [table["numbers"] for table in tables]
     sizes = list(map(len, numbers))
     species = np.concatenate(numbers)
-    extras = [_ase_arrays(atoms) for atoms in atoms_list]
-    info = info_columns(records)
-    info.pop("id", None)
-    return assemble(
+    rows = assemble(
         sizes,
         np.where((species > 0) & (species <= LAST_ELEMENT), species, 0),
         np.concatenate([table["positions"] for table in tables]),
         np.concatenate([atoms.cell.array for atoms in atoms_list]),
         np.concatenate([atoms.pbc for atoms in atoms_list]),
-        ids=_ids(records, position),
-        info=info,
+        ids=[str(record.get("id", i)) for i, record in enumerate(records, position)],
+        info=info_columns(records),
         arrays=join_columns(extras, sizes),
     )
+    return merge_sites(apply_ase_occupancies(rows, [record.get("occupancy") for record in records]))
 
 
-def _ase_keys(atoms: Any) -> dict[str, Any]:
-    return atoms.info
-
-
-def _ase_arrays(atoms: Any) -> dict[str, np.ndarray]:
-    if len(atoms.arrays) == 2:
-        return {}
-    return {k: v for k, v in atoms.arrays.items() if k not in ("numbers", "positions")}
+def _stored_results(atoms: Any) -> dict[str, Any]:
+    """What the calculator has already computed for these very atoms. Nothing is run."""
+    seen = getattr(atoms.calc, "atoms", None)
+    current = (
+        seen is not None
+        and np.array_equal(seen.numbers, atoms.numbers)
+        and np.array_equal(seen.positions, atoms.positions)
+        and np.array_equal(seen.cell.array, atoms.cell.array)
+    )
+    return getattr(atoms.calc, "results", {}) if current else {}
 
 
 def _from_pymatgen(objects: list[Any], position: int) -> Structures:
-    records = [dict(obj.properties) for obj in objects]
-    lattices = [getattr(obj, "lattice", None) for obj in objects]
-    return assemble(
-        [len(obj) for obj in objects],
-        [SPECIES.get(site.specie.symbol, 0) for obj in objects for site in obj],
-        np.concatenate([obj.cart_coords for obj in objects]),
-        [np.zeros((3, 3)) if lattice is None else lattice.matrix for lattice in lattices],
-        [(False,) * 3 if lattice is None else lattice.pbc for lattice in lattices],
-        ids=_ids(records, position),
-        info=info_columns(records),
+    ids = [str(index) for index in range(position, position + len(objects))]
+    return merge_sites(from_entries(list(map(_pymatgen_entry, objects)), ids))
+
+
+def _pymatgen_entry(structure: Any) -> Entry:
+    sites = structure.sites
+    rows = [
+        (index, SPECIES.get(getattr(kind, "name", ""), 0), amount)
+        for index, site in enumerate(sites)
+        for kind, amount in site.species.items()
+    ]
+    owners, species, amounts = np.array(rows, np.float64).reshape(-1, 3).T
+    owners = owners.astype(np.int64)
+    properties = {
+        key: [getattr(value, "global_moment", value) for value in values]
+        for key, values in structure.site_properties.items()
+    }
+    lattice = getattr(structure, "lattice", None)
+    return Entry(
+        species,
+        np.reshape([site.coords for site in sites], (-1, 3))[owners],
+        np.zeros((3, 3)) if lattice is None else lattice.matrix,
+        OPEN if lattice is None else lattice.pbc,
+        amounts,
+        getattr(structure, "properties", None) or {},
+        {key: values[owners] for key, values in site_columns(properties).items()},
     )

@@ -1,65 +1,208 @@
 """Read structures from files and folders."""
 
-import gzip
-import io
-import os
-from collections.abc import Callable, Iterable, Iterator
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
-from orbifield._files import PathLike
+from orbifield._progress import track
+from orbifield._threads import map_ordered
 from orbifield.errors import Failure, OrbifieldError, StructureError
 from orbifield.structures.batch import Structures
-from orbifield.structures.building import concatenate
-from orbifield.structures.objects import as_structures
+from orbifield.structures.building import OPEN, Entry, concatenate, from_entries
+from orbifield.structures.disorder import find_bad_occupancies, merge_sites
+from orbifield.structures.finding import ARCHIVE, Paths
+from orbifield.structures.formats import detection, streams
+from orbifield.structures.formats.documents import MALFORMED, read_json
+from orbifield.structures.formats.espresso import read_espresso
+from orbifield.structures.formats.poscar import read_poscar
+from orbifield.structures.formats.text import TYPOGRAPHY, decode
+from orbifield.structures.formats.through_ase import read_with_ase
+from orbifield.structures.formats.vasp_outputs import read_outcar, read_vasprun
+from orbifield.structures.pieces import Part, Piece, plan_reading
 from orbifield.structures.validation import find_problems
 
-Paths = PathLike | Iterable[PathLike]
-Piece = Path
-
-
-def list_files(paths: Paths) -> list[Path]:
-    found: list[Path] = []
-    for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
-        if not path.exists():
-            raise OrbifieldError(f"{path}: no such file or folder")
-        inside = sorted(p for p in path.rglob("*") if {".cif", ".xyz", ".extxyz"} & {*p.suffixes})
-        found += inside if path.is_dir() else [path]
-    return found
-
-
-def plan_reading(paths: Paths) -> Iterator[Piece]:
-    yield from list_files(paths)
-
-
-def read_piece(path: Piece) -> tuple[Structures, list[Failure]]:
-    import ase.io
-
-    try:
-        data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-        form = "cif" if ".cif" in path.suffixes else "extxyz"
-        frames = ase.io.read(io.StringIO(data.decode()), ":", format=form)
-    except Exception as error:
-        return concatenate([]), [Failure(str(path), "", str(error))]
-    stem = Path(path.name.removesuffix(".gz")).stem
-    for index, atoms in enumerate(frames):
-        atoms.info.setdefault("id", stem if len(frames) == 1 else f"{stem}@{index}")
-        if atoms.calc:
-            atoms.info.update({k: v for k, v in atoms.calc.results.items() if np.ndim(v) == 0})
-    batch = replace(as_structures(frames), sources=np.full(len(frames), str(path), object))
-    problems = find_problems(batch)
-    return batch[np.delete(np.arange(len(batch)), list(problems))], batch.failures(problems)
+Outcome = tuple[Structures, list[Failure]]
+_NOTHING = Entry(np.empty(0, int), np.empty((0, 3)), np.zeros((3, 3)), OPEN)
+_ASE_JSON = re.compile(rb'\A\s*\{\s*"\d+":\s*\{.*"positions"', re.S)
 
 
 def read(
     paths: Paths, *, on_failure: Callable[[Failure], None] | None = None, n_jobs: int | None = None
 ) -> Structures:
-    results = [read_piece(piece) for piece in plan_reading(paths)]
-    failures = [failure for _, failed in results for failure in failed]
-    if failures and on_failure is None:
+    """Read every structure in the given files, folders and archives, in order.
+
+    Parameters
+    ----------
+    paths : path or iterable of paths
+    on_failure : callable, optional
+        Called with each `Failure`, after which the rest is returned. Without it, a
+        `StructureError` lists all failures.
+    n_jobs : int, optional
+        Threads; -1 is all cores.
+
+    Examples
+    --------
+    >>> read("examples/SmCo5.cif").ids.tolist()
+    ['SmCo5']
+    """
+    paths = list(paths) if isinstance(paths, Iterator) else paths
+    batches: list[Structures] = []
+    failures: list[Failure] = []
+    for batch, failed in track(map_ordered(read_piece, plan_reading(paths), n_jobs), "Reading"):
+        batches.append(batch)
+        for failure in failed:
+            (on_failure or failures.append)(failure)
+    if failures:
         raise StructureError(failures)
-    for failure in failures if on_failure else ():
-        on_failure(failure)
-    return concatenate([batch for batch, _ in results])
+    if text_keys := _keys_of_mixed_type(batches):
+        # Where such a key looked like numbers, its spelling (007, 1e3) has to be fetched again.
+        for index, piece in enumerate(plan_reading(paths)):
+            if not text_keys.isdisjoint(batches[index].info):
+                batches[index] = read_piece(piece, text_keys)[0]
+    return concatenate(batches)
+
+
+def _keys_of_mixed_type(batches: Sequence[Structures]) -> set[str]:
+    kinds: dict[str, set[type]] = {}
+    for batch in batches:
+        for key, values in batch.info.items():
+            if (sample := next((v for v in values if v is not None), None)) is not None:
+                kinds.setdefault(key, set()).add(type(sample))
+    return {key for key, types in kinds.items() if len(types) > 1}
+
+
+def read_piece(piece: Piece, text_keys: Collection[str] = ()) -> Outcome:
+    """The sound structures of one piece from `plan_reading`, and why the others failed."""
+    outcomes: list[Outcome] = []
+    with np.errstate(all="ignore"):  # absurd numbers are refused, not warned of
+        for is_xyz, run in groupby(piece.parts, lambda p: p.format == "xyz" and not p.fault):
+            outcomes.append(_read_xyz(list(run), text_keys) if is_xyz else _read_others(list(run)))
+    failures = [failure for _, failed in outcomes for failure in failed]
+    return concatenate([batch for batch, _ in outcomes if len(batch)]), failures
+
+
+def _sift(rows: Structures, faults: dict[int, str], anonymous: Collection[int] = ()) -> Outcome:
+    """Merge mixed sites, and part sound structures from failures."""
+    batch = merge_sites(rows)
+    problems = find_problems(batch) | find_bad_occupancies(rows) | faults
+    if not problems:
+        return batch, []
+    failures = [
+        failure._replace(id="") if index in anonymous else failure
+        for index, failure in zip(sorted(problems), batch.failures(problems), strict=True)
+    ]
+    return batch[np.delete(np.arange(len(batch)), list(problems))], failures
+
+
+def _contents(part: Part) -> bytes:
+    if part.span is not None:
+        if part.data is not None:
+            return part.data
+        with streams.open_bytes(part.path) as file:
+            file.seek(part.span[0])
+            return file.read(part.span[1])
+    is_output = part.format in ("outcar", "vasprun") or part.format.endswith(("-out", "-output"))
+    with streams.open_bytes(part.path if part.data is None else part.data) as file:
+        limit = streams.MAX_OUTPUT_BYTES if is_output else streams.MAX_FILE_BYTES
+        return streams.read_within(file, limit)
+
+
+def _read_xyz(parts: list[Part], text_keys: Collection[str]) -> Outcome:
+    from orbifield.structures.formats.xyz import read_xyz
+
+    try:
+        texts = [_as_plain_utf8(_contents(part), part) for part in parts]
+        rows, files, own_ids, faults = read_xyz(texts, [p.lines_before for p in parts], text_keys)
+        counts = np.bincount(files, minlength=len(parts))
+        if not counts.all():
+            raise OrbifieldError("the file is empty")
+    except OrbifieldError as error:
+        if len(parts) == 1:
+            return concatenate([]), [Failure(parts[0].path, "", str(error))]
+        halves = [
+            _read_xyz(half, text_keys)
+            for half in (parts[: len(parts) // 2], parts[len(parts) // 2 :])
+        ]
+        return concatenate([batch for batch, _ in halves]), halves[0][1] + halves[1][1]
+    starts = (np.cumsum(counts) - counts).tolist()
+    unnamed = np.flatnonzero(~own_ids.astype(bool))
+    for frame, file in zip(unnamed.tolist(), files[unnamed].tolist(), strict=True):
+        part = parts[file]
+        is_alone = part.is_whole and counts[file] == 1
+        index = part.frames_before + frame - starts[file]
+        own_ids[frame] = part.name if is_alone else f"{part.name}@{index}"
+    sources = np.array([part.path for part in parts], object)[files]
+    return _sift(replace(rows, ids=own_ids, sources=sources), faults)
+
+
+def _as_plain_utf8(data: bytes, part: Part) -> bytes:
+    if part.span is None:
+        data = decode(data).encode()
+    if not data.isascii():
+        for sign in "\ufeff\xa0−":  # quotes stay, since they may be part of a value
+            data = data.replace(sign.encode(), TYPOGRAPHY[sign].encode())
+    return data
+
+
+def _read_others(parts: list[Part]) -> Outcome:
+    entries: list[Entry] = []
+    ids: list[str] = []
+    sources: list[str] = []
+    faults: dict[int, str] = {}
+    anonymous = set()
+    for part in parts:
+        results = _read_file(part)
+        labels = [result.label if isinstance(result, Entry) else "" for result in results]
+        is_labelled = len(set(labels) - {""}) == len(labels) - labels.count("")
+        for index, (result, label) in enumerate(zip(results, labels, strict=True)):
+            if isinstance(result, OrbifieldError):
+                faults[len(entries)] = str(result)
+                if len(results) == 1:
+                    anonymous.add(len(entries))
+            entries.append(result if isinstance(result, Entry) else _NOTHING)
+            tag = label if label and is_labelled else index
+            ids.append(part.name if len(results) == 1 else f"{part.name}@{tag}")
+            sources.append(part.path)
+    rows = replace(from_entries(entries, ids), sources=np.array(sources, object))
+    return _sift(rows, faults, anonymous)
+
+
+def _read_file(part: Part) -> Sequence[Entry | OrbifieldError]:
+    try:
+        if part.fault:
+            raise OrbifieldError(part.fault)
+        data = _contents(part)
+        if not data or data.isspace():
+            raise OrbifieldError("the file is empty")
+        return _parse(data, part) or [OrbifieldError("it holds no structure")]
+    except OrbifieldError as error:
+        return [error]
+    except MALFORMED as error:  # whatever else damage does, it must not cost the other files
+        return [OrbifieldError(f"it is not a valid {part.format} file ({error!r:.200})")]
+
+
+def _parse(data: bytes, part: Part) -> Sequence[Entry | OrbifieldError]:
+    form = part.format
+    if form == "json" and _ASE_JSON.match(data[: streams.MIB]) and b'"sites"' not in data:
+        form = detection.ASE + "json"
+    if form == "cif":
+        from orbifield.structures.formats.cif import read_cif
+
+        return read_cif(data)
+    if form == "poscar":
+        return read_poscar(data, part.path)
+    if form.startswith(detection.ASE):
+        name = streams.split_compression(Path(part.path).name)[0]
+        return read_with_ase(data, form.removeprefix(detection.ASE), name)
+    if form == ARCHIVE:
+        raise OrbifieldError("an archive inside an archive is not read: unpack it first")
+    if form == detection.UNKNOWN:
+        raise OrbifieldError(
+            "its format is not recognised: use CIF, POSCAR, extended XYZ or one that ASE reads"
+        )
+    readers = {"json": read_json, "espresso": read_espresso}
+    return {**readers, "outcar": read_outcar, "vasprun": read_vasprun}[form](data)

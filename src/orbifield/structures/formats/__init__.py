@@ -1,0 +1,1 @@
+"""File formats: a reader turns the bytes of one file into entries, or refuses."""

@@ -1,0 +1,73 @@
+"""What the text formats share: decoding, numbers, and the signs of a file that was cut short."""
+
+import json
+import math
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from orbifield.errors import OrbifieldError
+
+# What word processors and web pages leave in pasted text.
+TYPOGRAPHY = {"\xa0": " ", "−": "-", "‘": "'", "’": "'", "“": '"', "”": '"', "\ufeff": ""}
+_DECIMAL = re.compile(r"[-+]?\d*\.(\d+)")
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eEdD][-+]?\d+)?", re.ASCII)
+
+
+def decode(data: bytes) -> str:
+    """Text with `\\n` line ends. Bytes that are not Unicode only ever sit in remarks."""
+    text = data.decode(json.detect_encoding(data), "replace")
+    if "\0" in text:
+        raise OrbifieldError("it holds NUL bytes, so it is damaged or not a text file")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def plain_text(data: bytes) -> str:
+    """`decode`, with typographic signs made plain."""
+    text = decode(data)
+    if not text.isascii():
+        for fancy, plain in TYPOGRAPHY.items():
+            text = text.replace(fancy, plain)
+    return text
+
+
+def is_number(word: str) -> bool:
+    return _NUMBER.fullmatch(word) is not None
+
+
+def number(word: str, what: str) -> float:
+    """A finite number, which may have Fortran's `D` exponent or be a fraction such as `1/3`."""
+    parts = word.split("/")
+    if len(parts) <= 2 and all(map(is_number, parts)):
+        top, bottom = (float(part.lower().replace("d", "e")) for part in [*parts, "1"][:2])
+        if bottom and math.isfinite(top / bottom):
+            return top / bottom
+    raise OrbifieldError(f"{what} has {word[:40]!r} where a number belongs")
+
+
+def vectors(rows: Sequence[Sequence[str]], count: int, what: str) -> np.ndarray:
+    """(count, 3) numbers from the first three words of the first `count` rows."""
+    whole = [row[:3] for row in rows[:count] if len(row) >= 3]
+    if len(whole) < count:
+        raise OrbifieldError(f"{what} should have {count} lines of 3 numbers but has {len(whole)}")
+    return np.array([[number(word, what) for word in row] for row in whole]).reshape(count, 3)
+
+
+def check_ending(text: str) -> None:
+    """Refuse text that stops within a number of a table whose numbers all have one width."""
+    if not text or text[-1] not in "0123456789.":
+        return
+    *above, last = (line.split() for line in text[-1000:].split("\n")[-7:])
+    rows = [row for row in above if len(row) == len(last) and _DECIMAL.fullmatch(row[-1])]
+    column = [row[-1] for row in rows] or last[-3:-1]
+    peers = [*column, *filter(_DECIMAL.fullmatch, last[:-1])]
+    widths = {len(word.partition(".")[2]) for word in peers}
+    padded = len(peers) >= 8 or any(word.endswith("0") for word in column + peers)
+    if len(widths) == 1 and padded and is_number(last[-1]) and len(last) >= 3:
+        (width,) = widths
+        if width >= 4 and "." in last[-1] and len(last[-1].partition(".")[2]) < width:
+            raise OrbifieldError(
+                f"the file seems cut short within its last number, {last[-1]!r}; "
+                "if it is whole, end it with a line break"
+            )
