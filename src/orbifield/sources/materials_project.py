@@ -1,0 +1,185 @@
+"""Structures and properties from the Materials Project's REST API."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from orbifield._progress import track
+from orbifield.errors import Failure, OrbifieldError, check_choice
+from orbifield.sources.client import TIMEOUT, Client, ServiceError
+from orbifield.sources.fields import Names, pick_fields, split_names, top_fields
+from orbifield.sources.mp_queries import (
+    PRESETS,
+    Preset,
+    canonical_id,
+    canonical_system,
+    list_queries,
+)
+from orbifield.sources.parsing import Record, parse_pymatgen
+from orbifield.sources.records import OnFailure, gathered, in_batches, report
+from orbifield.structures import Structures
+from orbifield.structures.elements import SYMBOLS, parse_elements
+
+BASE_URL = "https://api.materialsproject.org"
+SOURCE = "Materials Project"
+PROPERTIES = ("formation_energy_per_atom", "energy_above_hull", "ordering", "total_magnetization")
+ORDERINGS = ("FM", "AFM", "FiM", "NM", "Unknown")
+PAGE_SIZE = 1000  # the most that the server allows
+ELEMENTS_A_QUERY = 20  # it allows 60 characters
+KEY_HELP = "set MP_API_KEY to the key shown at https://materialsproject.org/api"
+
+
+def stream_mp(
+    *,
+    elements: Names = (),
+    exclude_elements: Names = (),
+    chemsys: Names = (),
+    formula: Names = (),
+    ids: Names = (),
+    preset: str | None = None,
+    ordering: str | None = None,
+    max_energy_above_hull: float | None = None,
+    properties: Names | None = None,
+    site_moments: bool = False,
+    limit: int | None = None,
+    api_key: str | None = None,
+    base_url: str | None = None,
+    timeout: float = TIMEOUT,
+    on_failure: OnFailure = None,
+) -> Iterator[Structures]:
+    """The materials of the Materials Project that meet every condition given.
+
+    Lists may also be given as text with commas.
+
+    Parameters
+    ----------
+    elements, exclude_elements : elements that a material must all hold, or hold none of
+    chemsys : chemical systems, such as `"Sm-Co"` or `"Sm-*"`
+    formula : formulas, such as `"SmCo5"`, `"*Co5"` or `"ABC3"`
+    ids : material ids, in either spelling
+    preset : `"alloys"`, `"binaries"` or `"uranium"`
+        At most one of `chemsys`, `formula`, `ids` and the first two presets may be given.
+    ordering : the DFT magnetic ordering: `"FM"`, `"AFM"`, `"FiM"`, `"NM"` or `"Unknown"`
+    max_energy_above_hull : in eV/atom
+    properties : fields of the summary, with dots for nested ones; by default `PROPERTIES`
+    site_moments : keep the moment of each site, in μB, as the array `magmom`
+    limit : stop after this many structures
+    api_key, base_url : by default `MP_API_KEY`, and `MP_API_ENDPOINT` or the public service
+    timeout : seconds of silence after which a request is made again
+    on_failure : is given each unusable or unknown entry, instead of raising `StructureError`
+    """
+    if preset is not None:
+        check_choice("preset", preset, list(PRESETS))
+    chosen = Preset() if preset is None else PRESETS[preset]
+    wanted_ids = list(dict.fromkeys(map(canonical_id, split_names(ids))))
+    systems = list(map(canonical_system, split_names(chemsys)))
+    formulas = split_names(formula)
+    if sum(map(bool, (wanted_ids, systems, formulas, chosen.families))) > 1:
+        raise OrbifieldError("give only one of ids, chemical systems, formulas and an alloy preset")
+    required = {SYMBOLS[z] for z in parse_elements(elements)} | set(chosen.elements)
+    excluded = {SYMBOLS[z] for z in parse_elements(exclude_elements)}
+    narrowing = _narrowing(ordering, max_energy_above_hull)
+    queries = list_queries(wanted_ids, systems or chosen.families, formulas)
+    if not (queries or required or excluded or narrowing or limit is not None):
+        raise OrbifieldError("say what to fetch: elements, a system, a formula, ids or a preset")
+    # Elements are checked here in any case: on the server they overwrite a formula's amounts.
+    if not (formulas or wanted_ids):
+        for name, symbols in (("elements", required), ("exclude_elements", excluded)):
+            if symbols:
+                narrowing[name] = ",".join(sorted(symbols)[:ELEMENTS_A_QUERY])
+    names = split_names(PROPERTIES if properties is None else properties)
+    common = narrowing | {
+        "_fields": top_fields(["material_id", "structure", "chemsys", *names]),
+        "_sort_fields": "material_id",
+    }
+    key = _api_key(api_key)
+    base_url = base_url or os.environ.get("MP_API_ENDPOINT") or BASE_URL
+
+    def records(client: Client) -> Iterator[Record]:
+        seen: set[str] = set()
+        for query in queries or [{}]:
+            for id_, document in _documents(client, query | common, limit):
+                if id_ in seen:  # wildcards may overlap
+                    continue
+                seen.add(id_)
+                system = document.get("chemsys") or ""
+                held = set(str(system).split("-"))
+                if not system and (required or excluded or chosen.families):
+                    report([Failure(SOURCE, id_, "its chemical system is null")], on_failure)
+                elif required <= held and not excluded & held:
+                    family = {"family": chosen.families.get(system)} if chosen.families else {}
+                    values = pick_fields(document, names) | family
+                    yield Record(id_, document.get("structure"), values)
+        cause = "not found, or deprecated" + (", or outside the selection" if narrowing else "")
+        report([Failure(SOURCE, id_, cause) for id_ in wanted_ids if id_ not in seen], on_failure)
+
+    with Client(base_url, timeout, key) as client:
+        yield from in_batches(
+            track(records(client), "Fetching", limit or len(wanted_ids) or None),
+            parse_pymatgen,
+            SOURCE,
+            arrays=["magmom"] if site_moments or chosen.site_moments else [],
+            limit=limit,
+            on_failure=on_failure,
+        )
+
+
+fetch_mp = gathered(stream_mp, "fetch_mp")
+
+
+def _narrowing(ordering: str | None, max_energy_above_hull: float | None) -> dict[str, str]:
+    query = {}
+    if ordering is not None:
+        check_choice("ordering", ordering, ORDERINGS)
+        query["ordering"] = ordering
+    if max_energy_above_hull is not None:
+        query["energy_above_hull_max"] = str(max_energy_above_hull)
+    return query
+
+
+def _api_key(given: str | None) -> str:
+    key = (given or os.environ.get("MP_API_KEY", "")).strip()
+    if not key:
+        raise OrbifieldError(f"the Materials Project needs a key: {KEY_HELP}")
+    if not re.fullmatch(r"[!-~]+", key):  # the HTTP library's own complaint would quote it
+        raise OrbifieldError(f"the key holds spaces or characters outside ASCII: {KEY_HELP}")
+    return key
+
+
+def _documents(
+    client: Client, query: Mapping[str, str], limit: int | None
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Every summary that matches one query, with its id; each exactly once, or an error."""
+    url = client.base.join("materials/summary/")
+    size = min(max(limit or PAGE_SIZE, 100), PAGE_SIZE)
+    seen: set[str] = set()
+    total = None
+    while total is None or len(seen) < total:
+        try:
+            page = client.get_page(
+                url.copy_merge_params({**query, "_skip": len(seen), "_limit": size})
+            )
+        except ServiceError as error:
+            if error.status in (401, 403):
+                raise ServiceError(
+                    f"{error}\nIf the key is wrong, {KEY_HELP}", error.status
+                ) from None
+            raise
+        count = page["meta"].get("total_doc")
+        if not isinstance(count, int):
+            raise client.error(url, "the reply does not say how many materials match")
+        if total not in (None, count):
+            raise client.error(url, f"the matches went from {total:,} to {count:,}; try again")
+        total = count
+        if not page["data"] and len(seen) < total:
+            raise client.error(url, f"the pages ended after {len(seen):,} of {total:,} materials")
+        for document in page["data"]:
+            try:
+                id_ = canonical_id(str(document.get("material_id")))
+            except OrbifieldError as error:
+                raise client.error(url, f"in the reply, {error}") from None
+            if id_ in seen:
+                raise client.error(url, f"{id_} came twice, so the pages cannot be trusted")
+            seen.add(id_)
+            yield id_, document

@@ -1,0 +1,42 @@
+"""Write what a source streams, and count it on the way."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from orbifield._files import PathLike
+from orbifield.structures import Structures, write
+
+
+class Saved(NamedTuple):
+    """`keys` and `arrays` say how many structures have each per-structure and per-site value."""
+
+    n_structures: int
+    keys: dict[str, int]
+    arrays: dict[str, int]
+
+
+def save(batches: Iterable[Structures], path: PathLike) -> Saved:
+    """Write batches as they come. `path` appears only once the last has."""
+    sizes: list[int] = []
+    keys: Counter[str] = Counter()
+    arrays: Counter[str] = Counter()
+
+    def counted() -> Iterator[Structures]:
+        for batch in batches:
+            sizes.append(len(batch))
+            for name, values in batch.info.items():
+                keys[name] += int(_is_known(values).sum())
+            for name, values in batch.arrays.items():
+                arrays[name] += int(np.count_nonzero(batch.sum_sites(_is_known(values))))
+            yield batch
+
+    write(counted(), path)
+    return Saved(sum(sizes), dict(keys), dict(arrays))
+
+
+def _is_known(values: np.ndarray) -> np.ndarray:
+    known = np.not_equal(values, np.array(None)) if values.dtype == object else ~np.isnan(values)
+    return known.all(axis=tuple(range(1, values.ndim)))

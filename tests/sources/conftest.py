@@ -1,0 +1,1 @@
+from sources.fixtures import loopback_only, serve, waits  # noqa: F401
