@@ -1,0 +1,213 @@
+"""The element trees, read out as rules in a chemist's words."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from sklearn.base import is_classifier
+
+from orbifield.errors import OrbifieldError
+from orbifield.learning.element_trees import ElementTrees, ElementTreesClassifier, centre_elements
+from orbifield.learning.inputs import as_rows, as_training_set
+from orbifield.learning.trees import LEAF
+from orbifield.structures.elements import LAST_DESCRIBED, SYMBOLS, parse_elements, valence
+
+MOST_BANDS = 5
+MOST_NAMED = 6  # elements spelled out in one rule
+
+
+@dataclass(frozen=True)
+class Leaf:
+    """The commonest band or class of the cases that end here, and how many are in it and not."""
+
+    label: str
+    band: tuple[float, float] | None  # None for a class; an outer band may be open (infinite)
+    mean: float | None
+    positive: int  # the paper's P
+    negative: int  # the paper's N
+
+    def __str__(self) -> str:
+        mean = "" if self.mean is None else f"mean {self.mean:.3g}; "
+        return f"{self.label} ({mean}P {self.positive:,}, N {self.negative:,})"
+
+
+@dataclass(frozen=True)
+class Branch:
+    """A split. The threshold is the roundest number that parts the cases as the tree does."""
+
+    column: str
+    threshold: float
+    meaning: str  # what the column measures
+    above: "Branch | Leaf"
+    below: "Branch | Leaf"
+
+    @property
+    def rule(self) -> str:
+        """What holds for the cases `above`."""
+        return f"{self.column} > {self.threshold:g}: {self.meaning} above {self.threshold:g}"
+
+    @property
+    def opposite(self) -> str:
+        """What holds for the cases `below`."""
+        return f"{self.column} ≤ {self.threshold:g}: {self.meaning} at most {self.threshold:g}"
+
+
+@dataclass(frozen=True)
+class RuleTree:
+    """The rules for the sites of one element, or for whole structures if `element` is empty."""
+
+    element: str
+    n_cases: int
+    root: Branch | Leaf
+
+    def __str__(self) -> str:
+        title = f"{self.element or 'All structures'}: {self.n_cases:,} cases"
+        if isinstance(self.root, Leaf):
+            return f"{title}\n└─ no clear rule → {self.root}"
+        return "\n".join([title, *_draw(self.root, "")])
+
+
+def tree_rules(
+    trees: ElementTrees | ElementTreesClassifier,
+    X: Any,
+    y: Any,
+    column_names: Sequence[str],
+    elements_present: Iterable[str | int],
+    unit: str = "",
+    *,
+    sample_weight: Any = None,
+    class_names: Sequence[str] | None = None,
+) -> list[RuleTree]:
+    """The rules of each fitted tree that some row of `X` belongs to, with the rows as cases.
+
+    `X` and `y` are as for `fit`. `column_names` are the matrix's, with or without one for the
+    centre before them. `elements_present` are all the elements in the structures, by symbol or
+    number; a rule names those that the cases at its branch can have as neighbours.
+
+    An entry counts neighbours weighted by solid angle, and subshells are those of neutral atoms,
+    so the rules speak of weighted coordination by elements, never of electrons or charges.
+    """
+    X, y, _, weights = as_training_set(X, y, None, sample_weight)
+    if len(column_names) not in (X.shape[1] - 1, X.shape[1]):
+        raise OrbifieldError(f"{len(column_names):,} names do not fit {X.shape[1]:,} columns")
+    names = ["centre", *column_names][-X.shape[1] :]
+    present = [number for number in parse_elements(elements_present) if number <= LAST_DESCRIBED]
+    nodes, centres = trees.as_trees(), centre_elements(as_rows(X, trees.n_features_in_))
+    X = scipy.sparse.csr_array(X)
+
+    def read(node: int, rows: np.ndarray, edges: np.ndarray, is_site: bool) -> Branch | Leaf:
+        if nodes.columns[node] == LEAF:
+            if is_classifier(trees):
+                return _class_leaf(y[rows], weights[rows], class_names)
+            return _band_leaf(y[rows], weights[rows], edges, unit)
+        cases, column, lower = X[rows], nodes.columns[node], node + nodes.children[node]
+        values = cases[:, [column]].toarray()[:, 0]
+        is_above = values.astype(np.float32) > nodes.thresholds[node]
+        if is_above.all() or not is_above.any():  # on cases other than the training rows
+            return read(lower + is_above[0], rows, edges, is_site)
+        seen = {slot for used in np.unique(cases.indices) for slot in _slots(names[used])[1:]}
+        around = [number for number in present if seen.issuperset(valence(number))]
+        return Branch(
+            names[column],
+            _roundest(
+                float(nodes.thresholds[node]), values[~is_above].max(), values[is_above].min()
+            ),
+            _meaning(names[column], around, is_site),
+            read(lower + 1, rows[is_above], edges, is_site),
+            read(lower, rows[~is_above], edges, is_site),
+        )
+
+    rules = []
+    for element, root in zip(trees.elements_.tolist(), nodes.starts[:-1], strict=True):
+        rows = np.flatnonzero(centres == element)
+        if len(rows):
+            top = read(root, rows, _band_edges(y[rows].astype(np.float64)), element > 0)
+            rules.append(
+                RuleTree(SYMBOLS[element] if element else "", round(weights[rows].sum()), top)
+            )
+    return rules
+
+
+def _draw(branch: Branch, indent: str) -> Iterator[str]:
+    for rule, child, fork, stem in (
+        (branch.rule, branch.above, "├─ ", "│  "),
+        (branch.opposite, branch.below, "└─ ", "   "),
+    ):
+        yield indent + fork + rule
+        if isinstance(child, Leaf):
+            yield f"{indent}{stem}→ {child}"
+        else:
+            yield from _draw(child, indent + stem)
+
+
+def _slots(name: str) -> list[str]:
+    """The centre's subshell and the neighbour's, from a name such as "(d6,s2)"."""
+    return name.strip("()").split(",")
+
+
+def _meaning(name: str, around: list[int], is_site: bool) -> str:
+    if len(slots := _slots(name)) != 2:
+        return name
+    centres, neighbours = (_holders(slot, around) for slot in slots)
+    if is_site:
+        return f"weighted coordination by {neighbours or 'all neighbours'}"
+    return f"pooled coordination of {centres or 'all atoms'} by {neighbours or 'all neighbours'}"
+
+
+def _holders(slot: str, elements: list[int]) -> str:
+    """Those of `elements` that have a subshell, in words; empty if several do and none lacks it."""
+    having = [SYMBOLS[number] for number in elements if slot in valence(number)]
+    lacking = [SYMBOLS[number] for number in elements if slot not in valence(number)]
+    if len(having) > 1 and not lacking:
+        return ""
+    if 0 < len(having) <= MOST_NAMED:
+        return _listed(having, "or")
+    if having and len(lacking) <= MOST_NAMED:
+        return f"all but {_listed(lacking, 'and')}"
+    examples = f" ({', '.join(having[:3])} and {len(having) - 3} more)" if having else ""
+    return f"{slot} elements{examples}"
+
+
+def _listed(words: list[str], conjunction: str) -> str:
+    return f"{', '.join(words[:-1])} {conjunction} {words[-1]}" if len(words) > 1 else words[0]
+
+
+def _roundest(threshold: float, low: float, high: float) -> float:
+    """`threshold` with the fewest digits, two or more, that stay between the two sides."""
+    for digits in range(2, 8):
+        rounded = float(f"{threshold:.{digits}g}")
+        if low <= rounded < high:
+            return rounded
+    return threshold
+
+
+def _band_edges(y: np.ndarray) -> np.ndarray:
+    """Round edges of a few equal bands over the bulk of `y`; outliers make the outer ones open."""
+    low, high = np.quantile(y, [0.02, 0.98])
+    # An element whose values hardly vary still gets a band of readable width.
+    span = max(high - low, 0.1 * np.abs(y).max()) or 1.0
+    power = 10.0 ** math.floor(math.log10(span / MOST_BANDS))
+    width = next(step * power for step in (1, 2, 5, 10) if step * power * MOST_BANDS >= span)
+    first = math.floor(low / width)
+    steps = np.arange(first, max(math.ceil(high / width), first + 1) + 1)
+    edges = np.array([float(f"{edge:.12g}") for edge in steps * width])
+    edges[0] = -np.inf if y.min() < edges[0] else edges[0]
+    return edges if y.max() <= edges[-1] else np.append(edges, np.inf)
+
+
+def _band_leaf(y: np.ndarray, weights: np.ndarray, edges: np.ndarray, unit: str) -> Leaf:
+    counts = np.bincount(np.searchsorted(edges[1:-1], y, "right"), weights)
+    low, high = edges[counts.argmax() :][:2].tolist()
+    words = f"below {high:g}" if math.isinf(low) else f"{low:g} to {high:g}"
+    label = f"{f'from {low:g}' if math.isinf(high) else words} {unit}".strip()
+    mean = float(np.average(y, weights=weights))
+    return Leaf(label, (low, high), mean, round(counts.max()), round(counts.sum() - counts.max()))
+
+
+def _class_leaf(y: np.ndarray, weights: np.ndarray, names: Sequence[str] | None) -> Leaf:
+    counts = np.bincount(y.astype(np.int64), weights)
+    label = f"class {counts.argmax()}" if names is None else str(names[counts.argmax()])
+    return Leaf(label, None, None, round(counts.max()), round(counts.sum() - counts.max()))
