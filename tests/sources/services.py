@@ -103,7 +103,8 @@ def edited(**parts):
 
 
 def pymatgen_dict(atoms, moments=None):
-    sites = zip(atoms.symbols, atoms.get_scaled_positions(False), atoms.positions, strict=True)
+    fractions = atoms.get_scaled_positions(wrap=False)
+    sites = zip(atoms.get_chemical_symbols(), fractions, atoms.positions, strict=True)
     return {
         "@module": "pymatgen.core.structure",
         "@class": "Structure",

@@ -157,6 +157,19 @@ def test_a_bad_timeout_is_refused(server, timeout):
         get(server, timeout)
 
 
+def test_unusable_certificate_settings_are_named(server, monkeypatch, tmp_path):
+    (tmp_path / "bad.pem").write_text("not a certificate")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "bad.pem"))
+    with pytest.raises(OrbifieldError, match="certificate settings"):
+        get(server)
+
+
+def test_a_host_name_that_cannot_be_encoded_is_an_error(server, monkeypatch):
+    monkeypatch.setattr("socket.getaddrinfo", lambda *_: "a..b".encode("idna"))
+    with pytest.raises(OrbifieldError, match="idna"):
+        get(server)
+
+
 def test_a_download_reports_megabytes(serve, tmp_path):
     content = bytes(range(256)) * 10_000
     server, seen = serve(lambda _: Reply(content)), []

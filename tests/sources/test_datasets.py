@@ -4,9 +4,9 @@ import io
 import json
 from importlib.metadata import PackageNotFoundError, distribution
 
-import ase.io
 import numpy as np
 import pytest
+from ase import Atoms
 from ase.build import molecule
 from hypothesis import given
 from hypothesis import strategies as st
@@ -45,8 +45,8 @@ def server(publish):
 
 @pytest.mark.parametrize("name", ["matbench_phonons", "matbench_jdft2d"])
 def test_ids_keys_and_folds_are_the_official_ones(publish, name):
-    path = shared(f"data/{name}.extxyz.gz")
-    official, frames = of.read(path), ase.io.read(path, ":")
+    official = of.read(shared(f"data/{name}.extxyz.gz"))
+    frames = [Atoms(one.numbers, one.positions, cell=one.cells[0], pbc=True) for one in official]
     target = matbench.TASKS[name].target
     publish(matbench_file(frames, official.info[target].tolist()), name)
     found = of.fetch_dataset(name)

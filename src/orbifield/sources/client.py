@@ -60,12 +60,17 @@ class Client:
         if not 0 < timeout < math.inf:
             raise OrbifieldError(f"the time-out must be a positive number of seconds: {timeout}")
         self._timeout, self._key = timeout, key
-        self._http = httpx.Client(
-            headers={"user-agent": f"orbifield/{__version__}"},
-            timeout=timeout,
-            follow_redirects=True,
-            event_hooks={"request": [self._place_key]},
-        )
+        try:
+            self._http = httpx.Client(
+                headers={"user-agent": f"orbifield/{__version__}"},
+                timeout=timeout,
+                follow_redirects=True,
+                event_hooks={"request": [self._place_key]},
+            )
+        except (ImportError, OSError, ValueError, httpx.InvalidURL) as error:
+            raise OrbifieldError(
+                f"the proxy or certificate settings of the environment cannot be used: {error}"
+            ) from error
 
     def __enter__(self) -> "Client":
         return self
@@ -143,7 +148,11 @@ class Client:
                 cause = f"no answer within {self._timeout:g} s"
             except (*RETRIED_FAULTS, DamagedReply) as error:
                 cause = str(error) or "the connection broke"
-            except (httpx.HTTPError, httpx.InvalidURL) as error:
+            except (
+                httpx.HTTPError,
+                httpx.InvalidURL,
+                UnicodeError,
+            ) as error:  # the last: a bad host
                 raise self.error(url, str(error)) from None
             if backoff is not None:
                 self.wait(url, backoff if asked is None else asked)
