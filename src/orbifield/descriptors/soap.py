@@ -1,4 +1,4 @@
-"""The smooth overlap of atomic positions (Bartók et al. 2013), with DScribe's values."""
+"""The smooth overlap of atomic positions, with DScribe's values."""
 
 import copy
 import math
@@ -113,10 +113,10 @@ class SOAP(Descriptor):
 
     def fitted_params(self) -> dict[str, Any]:
         mode, weights = self._compression()
-        by_symbol = weights and {SYMBOLS[number]: weight for number, weight in weights.items()}
+        by_symbol = {SYMBOLS[number]: weight for number, weight in (weights or {}).items()}
         numbers = self._numbers()
         return {name: _plain(value) for name, value in super().fitted_params().items()} | {
-            "species": numbers and [SYMBOLS[number] for number in numbers],
+            "species": None if numbers is None else [SYMBOLS[number] for number in numbers],
             "compression": {"mode": mode, "species_weighting": by_symbol} if weights else mode,
             "dtype": np.dtype(self.dtype).name,
         }
@@ -134,7 +134,9 @@ class SOAP(Descriptor):
         if self.species is not None and not self._numbers():
             raise OrbifieldError("species is empty: name some elements, or let fit learn them")
         if self.centres is not None:
-            parse_centres(self.centres)
+            choice = parse_centres(self.centres)
+            if not choice.elements and not len(choice.sites):
+                raise OrbifieldError("centres is empty: name some, or give None for every site")
 
     def _settings(self) -> Settings:
         weighting, r_cut = parse_weighting(self.weighting), self.r_cut
@@ -225,13 +227,8 @@ class SOAP(Descriptor):
             (self._compression()[1], "has no weight in species_weighting"),
         ]:
             if known is not None:
-                is_unknown = np.ones(len(SYMBOLS), bool)
-                is_unknown[list(known)] = False
-                sites, places = np.nonzero(is_unknown[batch.elements] & (batch.occupancies > 0))
-                owners, first = np.unique(batch.owners[sites], return_index=True)
-                for owner, k in zip(owners.tolist(), first, strict=True):
-                    symbol = SYMBOLS[batch.elements[sites[k], places[k]]]
-                    problems.setdefault(owner, f"element {symbol} {cause}")
+                for index, symbol in _find_other_elements(batch, list(known)).items():
+                    problems.setdefault(index, f"element {symbol} {cause}")
         if self._has_centres(batch):
             selection = self._select(batch)
             is_missing = (selection.sites < 0) & np.isnan(selection.points[:, 0])
@@ -295,13 +292,25 @@ class SOAP(Descriptor):
         return scipy.sparse.csr_array((rows.data, columns, rows.indptr), shape)
 
 
+def _find_other_elements(batch: Structures, known: list[int]) -> dict[int, str]:
+    """The symbol of an element that is not `known`, for each structure that has one."""
+    is_other = np.ones(len(SYMBOLS), bool)
+    is_other[known] = False
+    sites, places = np.nonzero(is_other[batch.elements] & (batch.occupancies > 0))
+    if len(sites) == 0:
+        return {}
+    owners, first = np.unique(batch.owners[sites], return_index=True)
+    numbers = batch.elements[sites[first], places[first]]
+    return {owner: SYMBOLS[number] for owner, number in zip(owners.tolist(), numbers, strict=True)}
+
+
 def _with_centres(structures: Structures, centres: Any) -> Structures:
     """Attach to each structure its own list of sites and points."""
     lists = list(centres) if np.iterable(centres) else []
-    choices = [parse_centres(own) for own in lists if np.iterable(own)]
+    choices = [parse_centres(own) for own in lists if np.iterable(own) and not isinstance(own, str)]
     if not len(lists) == len(choices) == len(structures) or any(c.elements for c in choices):
         raise OrbifieldError(
-            f"centres must hold a list of site indices and positions for each of the "
+            "centres must hold a list of site indices and positions for each of the "
             f"{len(structures):,} structures; give the constructor those that all share"
         )
     return replace(structures, info={_OWN_CENTRES: np.fromiter(choices, object, len(choices))})

@@ -1,5 +1,6 @@
 """The atoms that make up SOAP's densities, and the centres that they are seen from."""
 
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,19 +59,21 @@ def parse_centres(centres: Any) -> Choice:
     for k, item in enumerate(items):
         if isinstance(item, int | np.integer) and not isinstance(item, bool):
             sites[k] = item
-            continue
-        point = np.asarray(item)
-        if (
-            point.shape != (3,)
-            or point.dtype.kind not in "fiu"
-            or not abs(point).max() <= MAX_LENGTH
-        ):
+        elif _is_point(item):
+            points[k] = item
+        else:
             raise OrbifieldError(
                 "centres must be element symbols, or a list of site indices and finite [x, y, z] "
                 f"positions; it holds {item!r}"
             )
-        points[k] = point
     return Choice(None, sites, points)
+
+
+def _is_point(item: Any) -> bool:
+    values = list(item) if np.iterable(item) else []
+    return len(values) == 3 and all(
+        isinstance(x, Real) and abs(float(x)) <= MAX_LENGTH for x in values
+    )
 
 
 class Selection(NamedTuple):

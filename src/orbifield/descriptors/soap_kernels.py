@@ -13,8 +13,9 @@ from orbifield._jit import kernel
 from orbifield.descriptors.soap_centres import Centres
 from orbifield.descriptors.soap_columns import Blocks
 from orbifield.descriptors.soap_weighting import FLAT, Weighting, weigh
+from orbifield.geometry.gaussians import Gaussians, evaluate_gaussians
 from orbifield.geometry.harmonics import solid_harmonics
-from orbifield.geometry.lanes import LANES, exp2, load, load_splat, store
+from orbifield.geometry.lanes import LANES, load, store
 from orbifield.geometry.neighbours import Grid, gather, wrap_point
 from orbifield.geometry.tiles import multiply
 from orbifield.geometry.voronoi import MAX_SHARED_OCCUPANCY
@@ -22,17 +23,25 @@ from orbifield.geometry.voronoi import MAX_SHARED_OCCUPANCY
 GROUP = 32  # neighbours handled at a time, so that their Y and R stay in the fastest cache
 
 
+class Packing(NamedTuple):
+    """How to copy a block's columns out of its padded form."""
+
+    entries: np.ndarray  # the source of each column
+    vectors: np.ndarray  # columns at which to copy a whole vector; the next overwrites its excess
+    tail: int  # the first column too near the end for that
+
+
 class Expansion(NamedTuple):
     """The constants of one basis. Radial indices are padded to whole vectors."""
 
     recurrence: np.ndarray
-    exponents: np.ndarray  # (lk,) R is 2^(exponent r²)
+    gaussians: Gaussians
     mixing: np.ndarray
     primitive_tiles: np.ndarray
     mixing_tiles: np.ndarray
     spectrum_tiles: np.ndarray
-    full_entries: np.ndarray  # where a block's columns lie in its padded form
-    symmetric_entries: np.ndarray
+    full_packing: Packing
+    symmetric_packing: Packing
     density_size: int
     block_size: int
 
@@ -54,13 +63,16 @@ class Sources(NamedTuple):
 class Neighbourhood(NamedTuple):
     """Scratch space for one centre's neighbours."""
 
-    centre: np.ndarray  # (3,)
     found: np.ndarray  # (4, capacity)
     found_atoms: np.ndarray
+    order: np.ndarray  # (3, capacity) uint32: slot, rank within it, and the sorted order
     points: np.ndarray  # (5, capacity + LANES) by slot: x, y, z, r² and weight
     ends: np.ndarray  # (n_slots,) uint32, where each slot's points end
     harmonics: np.ndarray
     radials: np.ndarray
+    rests: np.ndarray  # these two serve `evaluate_gaussians`
+    table_rows: np.ndarray
+    centre: np.ndarray
 
 
 class Spectrum(NamedTuple):
@@ -75,56 +87,41 @@ class Spectrum(NamedTuple):
 
 @kernel
 def _sort_neighbours(
-    sources: Sources, own: int, scale: float, count: int, near: Neighbourhood
+    slots: np.ndarray, weights: np.ndarray, scale: float, count: int, near: Neighbourhood
 ) -> None:
-    """Weigh the neighbours that were found around atom `own`, and order them by slot."""
-    slots, weights, occupancies, sites, filling, cores, is_ordered, _, weighting = sources
-    _, found, atoms, points, ends, _, _ = near
+    """Copy the neighbours that were found into `near.points`, in order of slot."""
+    found, atoms, order, points, ends = near[:5]
     for slot in range(len(ends)):
         ends[slot] = 0
     for i in range(np.uint64(count)):
-        ends[slots[atoms[i]]] += 1
-    total = 0
-    for slot in range(len(ends)):
-        ends[slot], total = total, total + np.int64(ends[slot])
-    is_weighted = weighting.function != FLAT or weighting.w0 >= 0
+        slot = order[0, i] = slots[atoms[i]]
+        order[1, i] = ends[slot]
+        ends[slot] += 1
+    for slot in range(1, len(ends)):
+        ends[slot] += ends[slot - 1]
     for i in range(np.uint64(count)):
-        atom, squared = atoms[i], found[3, i]
-        weight = scale * weights[atom]
-        if not is_ordered:
-            if own < 0:
-                weight *= occupancies[atom]
-            elif sites[atom] == sites[own] and squared == 0.0:
-                weight *= atom == own
-            else:
-                is_alternative = (
-                    filling[atom] + filling[own] <= MAX_SHARED_OCCUPANCY
-                    and squared < (cores[atom] + cores[own]) ** 2
-                )
-                weight *= 0.0 if is_alternative else occupancies[atom]
-        if is_weighted:
-            weight *= weigh(weighting, squared)
-        place = ends[slots[atom]]
-        ends[slots[atom]] = place + 1
+        order[2, np.uint64(ends[order[0, i]] - order[1, i]) - np.uint64(1)] = i
+    for place in range(np.uint64(count)):
+        i = order[2, place]
         points[0, place], points[1, place], points[2, place] = found[0, i], found[1, i], found[2, i]
-        points[3, place], points[4, place] = squared, weight
+        points[3, place], points[4, place] = found[3, i], scale * weights[atoms[i]]
 
 
-@kernel
-def _radial_functions(
-    exponents: np.ndarray, squares: np.ndarray, first: int, count: int, out: np.ndarray
-) -> None:
-    width = len(exponents)
-    for k in range(0, width, LANES):
-        exponent = load(exponents, k)
-        for i in range(0, count, 2):  # two at once keep the arithmetic units busy
-            one = exp2(exponent * load_splat(squares, first + i))
-            other = exp2(exponent * load_splat(squares, first + i + 1))
-            store(out, i * width + k, one)
-            store(out, (i + 1) * width + k, other)
+@kernel(inline=True)
+def _presence(sources: Sources, own: int, atom: int, squared: float) -> float:
+    """How much of `atom` is there, given that the centre, atom `own` or -1, is."""
+    if own >= 0:
+        if sources.sites[atom] == sources.sites[own] and squared == 0.0:
+            return 1.0 if atom == own else 0.0
+        if (
+            sources.filling[atom] + sources.filling[own] <= MAX_SHARED_OCCUPANCY
+            and squared < (sources.cores[atom] + sources.cores[own]) ** 2
+        ):
+            return 0.0
+    return sources.occupancies[atom]
 
 
-@kernel
+@kernel(inline=True)
 def _expand(
     expansion: Expansion,
     grid: Grid,
@@ -149,23 +146,32 @@ def _expand(
     )
     if count < 0:
         return False
-    _sort_neighbours(sources, centres.atoms[index], scale, count, near)
+    _sort_neighbours(sources.slots, sources.weights, scale, count, near)
+    points = near.points
+    if not sources.is_ordered:
+        for i in range(count):
+            atom = near.found_atoms[near.order[2, i]]
+            points[4, i] *= _presence(sources, centres.atoms[index], atom, points[3, i])
+    if sources.weighting.function != FLAT or sources.weighting.w0 >= 0:
+        for i in range(count):
+            points[4, i] *= weigh(sources.weighting, points[3, i])
     slot = slot_start = 0
     for first in range(0, count, GROUP):
         size = min(GROUP, count - first)
-        solid_harmonics(expansion.recurrence, near.points, first, size, near.harmonics, GROUP)
-        _radial_functions(expansion.exponents, near.points[3], first, size, near.radials)
+        solid_harmonics(expansion.recurrence, points, first, size, near.harmonics, GROUP)
+        squares = points[3][first : first + size]
+        evaluate_gaussians(expansion.gaussians, squares, near.rests, near.table_rows, near.radials)
         done = 0
         while done < size:
             while ends[slot] <= first + done:
-                slot, slot_start = slot + 1, np.int64(ends[slot])
-            run = min(np.int64(ends[slot]) - first, size) - done
+                slot, slot_start = slot + 1, int(ends[slot])
+            run = min(int(ends[slot]) - first, size) - done
             multiply(
                 expansion.primitive_tiles,
                 near.harmonics,
-                done,
+                np.intp(done),
                 near.radials,
-                done * len(expansion.exponents),
+                done * len(expansion.gaussians.decays),
                 primitives,
                 slot * expansion.density_size,
                 run,
@@ -175,7 +181,7 @@ def _expand(
     return True
 
 
-@kernel
+@kernel(inline=True)
 def _add_spectrum(
     expansion: Expansion,
     layout: Blocks,
@@ -211,19 +217,20 @@ def _add_spectrum(
     return n_started
 
 
-@kernel
+@kernel(inline=True)
 def _write_row(
     expansion: Expansion, layout: Blocks, spectrum: Spectrum, n_started: int, row: np.ndarray
 ) -> None:
     for block in spectrum.started[:n_started]:
         symmetric = layout.pairs[block, 0] == layout.pairs[block, 1]
-        entries = expansion.symmetric_entries if symmetric else expansion.full_entries
-        source, target = (
-            spectrum.blocks[block * expansion.block_size :],
-            row[layout.starts[block] :],
+        entries, vectors, tail = (
+            expansion.symmetric_packing if symmetric else expansion.full_packing
         )
-        for i in range(np.uint64(len(entries))):
-            target[i] = source[entries[i]]
+        source, target = block * expansion.block_size, layout.starts[block]
+        for column in vectors:
+            store(row, target + column, load(spectrum.blocks, source + entries[column]))
+        for column in range(np.uint64(tail), np.uint64(len(entries))):
+            row[np.uint64(target) + column] = spectrum.blocks[np.uint64(source + entries[column])]
         spectrum.is_started[block] = False
 
 

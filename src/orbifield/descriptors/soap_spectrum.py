@@ -11,9 +11,17 @@ from orbifield.descriptors import soap_kernels as kernels
 from orbifield.descriptors.soap_basis import density_reach, radial_basis
 from orbifield.descriptors.soap_centres import Atoms, Centres
 from orbifield.descriptors.soap_columns import Blocks, block_entries
-from orbifield.descriptors.soap_kernels import GROUP, Expansion, Neighbourhood, Sources, Spectrum
+from orbifield.descriptors.soap_kernels import (
+    GROUP,
+    Expansion,
+    Neighbourhood,
+    Packing,
+    Sources,
+    Spectrum,
+)
 from orbifield.descriptors.soap_weighting import POLY, Weighting
 from orbifield.descriptors.vacancies import SHORTEST_BOND
+from orbifield.geometry.gaussians import tabulate_gaussians
 from orbifield.geometry.harmonics import recurrence_table
 from orbifield.geometry.lanes import LANES, aligned_zeros, padded
 from orbifield.geometry.neighbours import build_grid
@@ -44,8 +52,7 @@ class Settings(NamedTuple):
 def plan_expansion(r_cut: float, n_max: int, l_max: int, sigma: float) -> Expansion:
     basis = radial_basis(r_cut, n_max, l_max, sigma)
     width, degrees = padded(n_max), np.arange(l_max + 1)
-    exponents = aligned_zeros(padded(basis.decays.size))
-    exponents[: basis.decays.size] = -basis.decays.ravel() / np.log(2)
+    gaussians = tabulate_gaussians(basis.decays.ravel(), density_reach(r_cut, sigma))
     mixing = aligned_zeros((l_max + 1) * n_max * width)
     norms = np.sqrt(np.pi * np.sqrt(8 / (2 * degrees + 1)))  # each factor of p takes its root
     mixing.reshape(-1, n_max, width)[..., :n_max] = basis.mixing * norms[:, None, None]
@@ -53,7 +60,7 @@ def plan_expansion(r_cut: float, n_max: int, l_max: int, sigma: float) -> Expans
     for degree in range(l_max + 1):
         orders, lm, square = 2 * degree + 1, degree**2, degree * n_max * width
         density = (lm * width, width)
-        harmonics, radials = (lm * GROUP, GROUP, 1), (degree * n_max, len(exponents))
+        harmonics, radials = (lm * GROUP, GROUP, 1), (degree * n_max, len(gaussians.decays))
         primitive.append(Product(orders, n_max, 1, *harmonics, *radials, *density))
         mixed.append(Product(orders, n_max, n_max, *density, 1, square, width, *density))
         spectrum.append(
@@ -65,16 +72,26 @@ def plan_expansion(r_cut: float, n_max: int, l_max: int, sigma: float) -> Expans
     )
     return Expansion(
         recurrence_table(l_max),
-        exponents,
+        gaussians,
         mixing,
         plan_tiles(primitive),
         plan_tiles(mixed),
         plan_tiles(spectrum),
-        full.astype(np.uint32),
-        symmetric.astype(np.uint32),
+        _plan_packing(full),
+        _plan_packing(symmetric),
         density_size=(l_max + 1) ** 2 * width,
         block_size=len(mixing),
     )
+
+
+def _plan_packing(entries: np.ndarray) -> Packing:
+    vectors, column = [], 0
+    while column + LANES <= len(entries):
+        vectors.append(column)
+        column += int(
+            (entries[column : column + LANES] - entries[column] == np.arange(LANES)).sum()
+        )
+    return Packing(entries.astype(np.uint32), np.array(vectors, np.uint32), column)
 
 
 class Densities:
@@ -156,13 +173,16 @@ class Densities:
 
     def _neighbourhood(self, capacity: int) -> Neighbourhood:
         return Neighbourhood(
-            np.empty(3),
             np.empty((4, capacity)),
             np.empty(capacity, np.uint32),
+            np.empty((3, capacity), np.uint32),
             aligned_zeros(5 * (capacity + LANES)).reshape(5, -1),
             np.empty(self.n_slots, np.uint32),
             aligned_zeros(len(self.expansion.recurrence) ** 2 * GROUP),
-            aligned_zeros(len(self.expansion.exponents) * GROUP + LANES),
+            aligned_zeros(len(self.expansion.gaussians.decays) * GROUP + LANES),
+            np.empty(GROUP),
+            np.empty((2, GROUP), np.int32),
+            np.empty(3),
         )
 
     def _spectrum(self) -> Spectrum:
@@ -170,7 +190,7 @@ class Densities:
         return Spectrum(
             np.empty(self.n_slots + 1, np.int64),
             aligned_zeros((self.n_slots + 1) * self.expansion.density_size),
-            aligned_zeros(n_blocks * self.expansion.block_size),
+            aligned_zeros(n_blocks * self.expansion.block_size + LANES),
             np.zeros(n_blocks, bool),
             np.empty(n_blocks, np.int64),
         )

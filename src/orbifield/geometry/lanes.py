@@ -1,6 +1,6 @@
 """Eight floats that kernels hold in vector registers and work on as one.
 
-The compiler's own vectoriser gives up on short loops and on `exp`. Values from `load` and `splat`
+The compiler's own vectoriser does poorly on short loops. Values from `load` and `splat`
 add, subtract and multiply with each other and with floats; LLVM maps them to whatever vector
 width the machine has. With the JIT off they are NumPy arrays.
 """
@@ -15,27 +15,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from orbifield._jit import kernel
-
 LANES = 8
-ROUNDER = 1.5 * 2.0**52  # adding it rounds to a whole number, which ends up in the lowest bits
-LEAST_EXPONENT = -200.0  # as good as zero, yet products stay clear of slow subnormal numbers
-
-# The polynomial of degree 10 that meets 2^x at the Chebyshev points of [-1/2, 1/2].
-_POWER_OF_TWO = (
-    1.0,
-    0.69314718055995,
-    0.24022650695910097,
-    0.05550410866444772,
-    0.009618129107606888,
-    0.0013333558230164974,
-    0.0001540353044173605,
-    1.5252657260200837e-05,
-    1.321544258792169e-06,
-    1.0208690299958306e-07,
-    7.072585949269223e-09,
-)
-_FLOATS, _INTEGERS = ir.VectorType(ir.DoubleType(), LANES), ir.VectorType(ir.IntType(64), LANES)
+_FLOATS = ir.VectorType(ir.DoubleType(), LANES)
 
 
 def padded(count: int) -> int:
@@ -50,11 +31,11 @@ def aligned_zeros(count: int) -> np.ndarray:
     return block[first : first + count]
 
 
-def load(array: np.ndarray, start: int) -> Any:
+def load(array: np.ndarray, start: int | np.integer) -> Any:
     return array[start : start + LANES].copy()
 
 
-def store(array: np.ndarray, start: int, values: Any) -> None:
+def store(array: np.ndarray, start: int | np.integer, values: Any) -> None:
     array[start : start + LANES] = values
 
 
@@ -65,28 +46,6 @@ def splat(value: float) -> Any:
 def load_splat(array: np.ndarray, index: int) -> Any:
     """`splat(array[index])` with no check for a negative index."""
     return splat(array[index])
-
-
-def _at_least(values: Any, floor: float) -> Any:
-    return np.maximum(values, floor)
-
-
-def _scale(values: Any, rounded: Any) -> Any:
-    """Multiply by 2^n, where `rounded` is n + ROUNDER."""
-    return np.ldexp(values, (rounded - ROUNDER).astype(np.int64))
-
-
-@kernel(inline=True)
-def exp2(x: Any) -> Any:
-    """2^x to 5e-16, for x from `LEAST_EXPONENT`, where it levels off, to 1000."""
-    c = _POWER_OF_TWO
-    x = _at_least(x, LEAST_EXPONENT)
-    rounded = x + ROUNDER
-    f = x - (rounded - ROUNDER)
-    g = f * f  # two short chains run side by side, where one long one would wait on itself
-    even = ((((g * c[10] + c[8]) * g + c[6]) * g + c[4]) * g + c[2]) * g + c[0]
-    odd = (((g * c[9] + c[7]) * g + c[5]) * g + c[3]) * g + c[1]
-    return _scale(odd * f + even, rounded)
 
 
 class _LanesType(types.Type):
@@ -101,7 +60,7 @@ class _LanesModel(models.PrimitiveModel):
 
 
 _LANES = _LanesType()
-_ROW = types.Array(types.float64, 1, "C")
+_ROW, _SINGLE_ROW = types.float64[::1], types.float32[::1]
 
 
 def _compiles(function: Any, result: Any, *arguments: Any) -> Callable[[Any], Any]:
@@ -121,8 +80,8 @@ def _compiles(function: Any, result: Any, *arguments: Any) -> Callable[[Any], An
     return lower_builtin(function, *arguments)
 
 
-def _pointer(context: Any, builder: Any, array: Any, start: Any, count: int) -> Any:
-    view = context.make_array(_ROW)(context, builder, array)
+def _pointer(context: Any, builder: Any, signature: Any, args: Any, count: int) -> Any:
+    view, start = context.make_array(signature.args[0])(context, builder, args[0]), args[1]
     if context.enable_boundscheck:
         for index in (start, builder.add(start, start.type(count - 1))):
             cgutils.do_boundscheck(context, builder, index, view.nitems)
@@ -138,14 +97,18 @@ def _widen(builder: Any, value: Any) -> Any:
 
 @_compiles(load, _LANES, _ROW, types.intp)
 def _emit_load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    pointer = _pointer(context, builder, args[0], args[1], LANES)
+    pointer = _pointer(context, builder, signature, args, LANES)
     return builder.load(builder.bitcast(pointer, _FLOATS.as_pointer()), align=8)
 
 
 @_compiles(store, types.none, _ROW, types.intp, _LANES)
+@_compiles(store, types.none, _SINGLE_ROW, types.intp, _LANES)
 def _emit_store(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    pointer = _pointer(context, builder, args[0], args[1], LANES)
-    builder.store(args[2], builder.bitcast(pointer, _FLOATS.as_pointer()), align=8)
+    pointer = _pointer(context, builder, signature, args, LANES)
+    values = args[2]
+    if signature.args[0] == _SINGLE_ROW:
+        values = builder.fptrunc(values, ir.VectorType(ir.FloatType(), LANES))
+    builder.store(values, builder.bitcast(pointer, values.type.as_pointer()), align=4)
     return context.get_dummy_value()
 
 
@@ -156,20 +119,7 @@ def _emit_splat(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 @_compiles(load_splat, _LANES, _ROW, types.intp)
 def _emit_load_splat(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    return _widen(builder, builder.load(_pointer(context, builder, args[0], args[1], 1)))
-
-
-@_compiles(_at_least, _LANES, _LANES, types.float64)
-def _emit_at_least(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    floor = _widen(builder, args[1])
-    return builder.select(builder.fcmp_ordered(">", args[0], floor), args[0], floor)
-
-
-@_compiles(_scale, _LANES, _LANES, _LANES)
-def _emit_scale(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    values, rounded = (builder.bitcast(arg, _INTEGERS) for arg in args)
-    exponents = builder.shl(rounded, _INTEGERS([52] * LANES))
-    return builder.bitcast(builder.add(values, exponents), _FLOATS)
+    return _widen(builder, builder.load(_pointer(context, builder, signature, args, 1)))
 
 
 def _compile_operator(function: Any, instruction: str) -> None:

@@ -68,7 +68,8 @@ def _multiply_tile(
         sum2 = load(out, at + 2 * stride) if rows > 2 else sum2
         sum3 = load(out, at + 3 * stride) if rows > 3 else sum3
         sum4 = load(out, at + 4 * stride) if rows > 4 else sum4
-    for _ in range(depth):
+    b_end = b_at + depth * b_stride
+    while b_at != b_end:  # hides the count from LLVM, whose unrolling slows sums this short
         term = load(b, b_at)
         sum0 = sum0 + term * load_splat(a, a_at)
         if rows > 1:

@@ -114,8 +114,9 @@ def _search(
         if reducible_only and np.gcd.reduce(np.bincount(kinds[sites])) == 1:
             continue
         fractions = structures.positions[sites] @ np.linalg.inv(cell) % 1.0
+        crystal: Any = (cell, fractions, kinds[sites])
         found = None
         with _warning_filters, warnings.catch_warnings(action="ignore"), suppress(*refusals):
-            found = spglib.get_symmetry_dataset((cell, fractions, kinds[sites]), tolerance)
+            found = spglib.get_symmetry_dataset(crystal, tolerance)
         if found is not None:
             yield index, found
