@@ -16,6 +16,7 @@ from orbifield.learning.trees import LEAF
 from orbifield.structures.elements import LAST_DESCRIBED, SYMBOLS, parse_elements, valence
 
 MOST_BANDS = 5
+BULK = (0.02, 0.98)  # the quantiles that the bands span
 MOST_NAMED = 6  # elements spelled out in one rule
 
 
@@ -64,7 +65,9 @@ class RuleTree:
     root: Branch | Leaf
 
     def __str__(self) -> str:
-        title = f"{self.element or 'All structures'}: {self.n_cases:,} cases"
+        title = (
+            f"{self.element or 'All structures'}: {self.n_cases:,} case{'s' * (self.n_cases != 1)}"
+        )
         if isinstance(self.root, Leaf):
             return f"{title}\n└─ no clear rule → {self.root}"
         return "\n".join([title, *_draw(self.root, "")])
@@ -120,11 +123,11 @@ def tree_rules(
             read(lower, rows[~is_above], edges, is_site),
         )
 
-    rules = []
+    rules, spread = [], float(np.ptp(np.quantile(y.astype(np.float64), BULK)))
     for element, root in zip(trees.elements_.tolist(), nodes.starts[:-1], strict=True):
         rows = np.flatnonzero(centres == element)
         if len(rows):
-            top = read(root, rows, _band_edges(y[rows].astype(np.float64)), element > 0)
+            top = read(root, rows, _band_edges(y[rows].astype(np.float64), spread), element > 0)
             rules.append(
                 RuleTree(SYMBOLS[element] if element else "", round(weights[rows].sum()), top)
             )
@@ -184,11 +187,11 @@ def _roundest(threshold: float, low: float, high: float) -> float:
     return threshold
 
 
-def _band_edges(y: np.ndarray) -> np.ndarray:
+def _band_edges(y: np.ndarray, overall_spread: float) -> np.ndarray:
     """Round edges of a few equal bands over the bulk of `y`; outliers make the outer ones open."""
-    low, high = np.quantile(y, [0.02, 0.98])
+    low, high = np.quantile(y, BULK)
     # An element whose values hardly vary still gets a band of readable width.
-    span = max(high - low, 0.1 * np.abs(y).max()) or 1.0
+    span = max(high - low, 0.25 * overall_spread) or 1.0
     power = 10.0 ** math.floor(math.log10(span / MOST_BANDS))
     width = next(step * power for step in (1, 2, 5, 10) if step * power * MOST_BANDS >= span)
     first = math.floor(low / width)

@@ -25,6 +25,7 @@ from orbifield.learning.trees import (
 from orbifield.structures.elements import LAST_DESCRIBED, SUBSHELLS, valence
 
 FOLDS = 5
+FAINT = 0.05  # an element whose variance is below this share of all rows' is judged as if it had it
 WORTH_A_RULE = 0.005  # the share of the variance that a split must explain on held-out groups
 
 
@@ -67,9 +68,11 @@ class _ElementTrees(TreeModel):
         self.centre_ = 0.0 if is_classifier(self) else float(np.median(y.astype(np.float64)))
         self.elements_ = np.union1d([0], centres)
 
+        variance = 0.0 if is_classifier(self) else float(np.var(y))
+
         def fit_one(element: int) -> Trees:
             rows = np.flatnonzero((centres == element) | (element == 0))
-            return self._fit_tree(X[rows], y[rows], groups[rows], weights[rows])
+            return self._fit_tree(X[rows], y[rows], groups[rows], weights[rows], variance)
 
         self._keep(join_trees(list(map_ordered(fit_one, self.elements_, self.n_jobs))))
         return self
@@ -110,7 +113,9 @@ class _ElementTrees(TreeModel):
             for block in cut_evenly(len(rows), BLOCK_ROWS):
                 yield np.array([root]), rows[block]
 
-    def _fit_tree(self, X: Any, y: np.ndarray, groups: np.ndarray, weights: np.ndarray) -> Trees:
+    def _fit_tree(
+        self, X: Any, y: np.ndarray, groups: np.ndarray, weights: np.ndarray, variance: float
+    ) -> Trees:
         n_classes = len(self.classes_) if is_classifier(self) else None
         grower = Grower(X, y, n_classes, "ordered", X.shape[1], _preference(X.shape[1] - 1) + 1)
         groups = np.unique(groups, return_inverse=True)[1]
@@ -136,7 +141,8 @@ class _ElementTrees(TreeModel):
                     node = ranked[size]
                     above = rows[:, trees.columns[node]] > trees.thresholds[node]
                     nodes = np.where(nodes == node, node + trees.children[node] + above, nodes)
-        size = np.argmin(errors + WORTH_A_RULE * errors[0] * np.arange(len(errors)))
+        price = WORTH_A_RULE * max(errors[0], FAINT * variance * weights.sum())
+        size = np.argmin(errors + price * np.arange(len(errors)))
         tree = _prune(trees, n_folds, splits[:size])
         return tree._replace(values=tree.values + np.float32(grower.centre - self.centre_))
 

@@ -41,7 +41,7 @@ def find_leaves(trees: Trees, roots: np.ndarray, X: Any) -> np.ndarray:
 
 
 def sum_contributions(trees: Trees, roots: np.ndarray, X: Any) -> np.ndarray:
-    """Each step's change of value, summed by the column that decided it: (rows, columns, values)."""
+    """Each step's change of value, summed by its column: (rows, columns, values)."""
     out = np.zeros((*X.shape, trees.values.shape[1]))
     _attribute(trees, np.array(roots, np.int64), _single_precision(X), out)
     return out
