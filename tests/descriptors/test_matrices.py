@@ -112,8 +112,8 @@ def test_equivalent_sites_get_the_same_local_matrix(atoms):
 def test_slivers_are_not_neighbours():
     copper = bulk("Cu", cubic=True).repeat(2)
     copper.rattle(1e-4)
-    assert LocalCoulombMatrix().fit(copper).n_atoms_max_ == 13
-    assert LocalCoulombMatrix().fit_transform(Atoms("H")).tolist() == [[0.5]]
+    assert LocalCoulombMatrix().fit(copper).n_atoms_max_ == 13 + 4
+    assert LocalCoulombMatrix(1).transform(Atoms("H")).tolist() == [[0.5]]
 
 
 @pytest.mark.parametrize("cls", ALL)

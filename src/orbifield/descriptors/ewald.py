@@ -20,7 +20,7 @@ MAX_WAVE_ENTRIES = 50_000_000  # atoms × waves in the box around the cutoff sph
 class EwaldMatrix(PairMatrix):
     """The electrostatic energy of each pair of nuclei with all their images, in e²/Å.
 
-    A uniform background keeps each pair neutral. The entries with i ≤ j add up to the cell's energy.
+    A uniform background keeps each pair neutral. The entries with i ≤ j sum to the cell's energy.
 
     Parameters
     ----------

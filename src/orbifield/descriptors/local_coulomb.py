@@ -15,6 +15,7 @@ from orbifield.structures import Structures
 from orbifield.structures.batch import offsets_from_sizes
 
 SLIVER = 1e-3  # of a site's largest solid angle; coordinates rounded in a file open such faces
+HEADROOM = 4  # atoms; a new site often has a few more neighbours than any seen in `fit`
 BLOCK_ENTRIES = 1 << 22
 
 
@@ -27,7 +28,7 @@ class LocalCoulombMatrix(PairMatrix):
     Parameters
     ----------
     n_atoms_max : int or None
-        The most atoms in a matrix, the site included; by default the most that `fit` sees.
+        The most atoms in a matrix, the site included; by default 4 more than `fit` sees.
     permutation, sigma, seed, sparse, n_jobs
         As for `CoulombMatrix`. "none" leaves the neighbours in the order of their faces.
     pooling : "auto", "mean", "sum" or "none"
@@ -38,7 +39,7 @@ class LocalCoulombMatrix(PairMatrix):
     --------
     >>> from ase.build import bulk
     >>> LocalCoulombMatrix(permutation="eigenspectrum").fit_transform(bulk("Fe")).shape
-    (1, 15)
+    (1, 19)
     """
 
     def __init__(
@@ -69,7 +70,8 @@ class LocalCoulombMatrix(PairMatrix):
 
     def _learn(self, structures: Structures) -> None:
         chunks = cut_by_cost(structures.sizes, 8 * self._chunk_cost)
-        self.n_atoms_max_ = max((self._largest(structures[chunk]) for chunk in chunks), default=1)
+        largest = max((self._largest(structures[chunk]) for chunk in chunks), default=1)
+        self.n_atoms_max_ = min(largest + HEADROOM, MAX_ATOMS)
 
     def _largest(self, batch: Structures) -> int:
         """The most atoms around a site, the site included, in the usable structures."""

@@ -38,6 +38,8 @@ class _ElementTrees(TreeModel):
 
     Parameters
     ----------
+    n_splits : int or None
+        Keep this many splits in each tree, whether or not they hold on other groups.
     max_depth : int
     min_samples_leaf : int
         The fewest rows in a leaf, counted with their weights.
@@ -51,13 +53,21 @@ class _ElementTrees(TreeModel):
     """
 
     def __init__(
-        self, *, max_depth: int = 4, min_samples_leaf: int = 5, n_jobs: int | None = None
+        self,
+        *,
+        n_splits: int | None = None,
+        max_depth: int = 4,
+        min_samples_leaf: int = 5,
+        n_jobs: int | None = None,
     ) -> None:
+        self.n_splits = n_splits
         self.max_depth = max_depth
         self.min_samples_leaf = min_samples_leaf
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+        if self.n_splits is not None:
+            check_count("n_splits", self.n_splits)
         check_count("max_depth", self.max_depth)
         check_count("min_samples_leaf", self.min_samples_leaf)
         X, y, groups, weights = as_training_set(X, y, groups, sample_weight)
@@ -143,7 +153,7 @@ class _ElementTrees(TreeModel):
                     nodes = np.where(nodes == node, node + trees.children[node] + above, nodes)
         price = WORTH_A_RULE * max(errors[0], FAINT * variance * weights.sum())
         size = np.argmin(errors + price * np.arange(len(errors)))
-        tree = _prune(trees, n_folds, splits[:size])
+        tree = _prune(trees, n_folds, splits[: self.n_splits or size])
         return tree._replace(values=tree.values + np.float32(grower.centre - self.centre_))
 
 

@@ -1,0 +1,71 @@
+"""The element trees and their rules, on sites whose true rule is known."""
+
+import numpy as np
+import pytest
+import scipy.sparse
+from samples import random_atoms
+
+import orbifield as of
+from orbifield.explain.rules import Leaf, tree_rules
+from orbifield.learning.element_trees import ElementTrees, ElementTreesClassifier
+
+ELEMENTS = ("Fe", "Fe", "Co", "Sm")
+OFM = of.OrbitalFieldMatrix(distance="none", pooling="none")
+NAMES = list(OFM.get_feature_names_out())
+
+
+@pytest.fixture(scope="module")
+def sites():
+    """Fe has a moment only among enough Fe; the other elements' values are noise."""
+    batch = of.as_structures([random_atoms(seed, 4, elements=ELEMENTS) for seed in range(60)])
+    X = np.c_[batch.numbers, OFM.transform(batch)]
+    iron = X[:, 1 + NAMES.index("(d6,d6)")]
+    high = (batch.numbers == 26) & (iron > np.median(iron[batch.numbers == 26]))
+    return X, 0.2 + 2 * high + np.random.default_rng(0).uniform(0, 0.1, len(X)), batch.owners
+
+
+def test_finds_the_rule_and_nothing_else(sites):
+    X, y, groups = sites
+    model = ElementTrees().fit(X, y, groups)
+    iron, cobalt, samarium = tree_rules(model, X, y, NAMES, ELEMENTS, "μB")
+    root = iron.root
+    assert (
+        root.rule
+        == f"(d6,d6) > {root.threshold}: weighted coordination by Fe above {root.threshold}"
+    )
+    assert (X[:, 1 + NAMES.index("(d6,d6)")] > root.threshold).sum() == root.above.positive == 60
+    assert (root.above.label, root.above.negative) == ("2 to 2.5 μB", 0)
+    assert root.below.mean == pytest.approx(0.25, abs=0.02)
+    assert isinstance(cobalt.root, Leaf) and "no clear rule" in str(samarium)
+    assert str(iron).splitlines()[:2] == ["Fe: 120 cases", f"├─ {root.rule}"]
+    forced = tree_rules(ElementTrees(n_splits=3).fit(X, y, groups), X, y, NAMES, ELEMENTS)
+    assert all(str(tree).count("→") == 4 for tree in forced)
+
+
+def test_contributions_sparse_input_and_unseen_elements(sites):
+    X, y, groups = sites
+    model = ElementTrees(n_jobs=2).fit(scipy.sparse.csr_array(X), y, groups)
+    np.testing.assert_array_equal(model.predict(X), ElementTrees().fit(X, y, groups).predict(X))
+    unseen = np.c_[np.full(len(X), 44), X[:, 1:]]
+    for rows in (X, unseen):
+        baseline, shares = model.contributions(rows)
+        np.testing.assert_allclose(baseline + shares.sum(axis=1), model.predict(rows))
+        assert model.score(rows, y) > 0.99
+
+
+def test_classes_of_whole_structures(sites):
+    X, y, groups = sites
+    X, classes = np.c_[np.zeros(len(X)), X[:, 1:]], (y > 1).astype(int)
+    model = ElementTreesClassifier().fit(X, classes, groups)
+    np.testing.assert_array_equal(model.predict(X), classes)
+    (rules,) = tree_rules(model, X, classes, NAMES, ELEMENTS, class_names=["PM", "FM"])
+    assert rules.element == "" and rules.root.meaning == "pooled coordination of Fe by Fe"
+    assert str(rules.root.above) == "FM (P 60, N 0)"
+
+
+def test_bad_input(sites):
+    X, y, groups = sites
+    with pytest.raises(of.OrbifieldError, match="atomic number"):
+        ElementTrees().fit(X + 0.5, y)
+    with pytest.raises(of.OrbifieldError, match="names do not fit"):
+        tree_rules(ElementTrees().fit(X, y, groups), X, y, NAMES[:5], ELEMENTS)
