@@ -101,7 +101,11 @@ def concatenate(batches: Sequence[Structures]) -> Structures:
         offsets_from_sizes(np.concatenate([b.offsets[1:] - b.offsets[:-1] for b in batches])),
         padded("species"),
         padded("occupancies"),
-        *map(joined, ("positions", "cells", "pbc", "ids", "sources")),
+        joined("positions"),
+        joined("cells"),
+        joined("pbc"),
+        joined("ids"),
+        joined("sources"),
         join_columns([b.info for b in batches], [len(b) for b in batches]),
         join_columns([b.arrays for b in batches], [len(b.positions) for b in batches]),
     )
@@ -164,7 +168,7 @@ def info_columns(records: Sequence[Mapping[str, Any]]) -> dict[str, np.ndarray]:
 
 def site_columns(properties: Mapping[str, Sequence[Any]]) -> dict[str, np.ndarray]:
     """Per-site lists, with None for a missing value, as arrays. Nested records are left out."""
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for key, values in properties.items():
         given = [value for value in values if value is not None]
         if all(isinstance(value, str | bool | np.bool_) for value in given):
@@ -172,6 +176,9 @@ def site_columns(properties: Mapping[str, Sequence[Any]]) -> dict[str, np.ndarra
                 columns[key] = np.array(values, object)
         elif all(isinstance(value, Real) for value in given):
             columns[key] = np.array(values, np.float64)
+        elif len(given) == len(values) and len(set(map(np.shape, given))) == 1:
+            if (block := np.array(given)).dtype.kind in "fiubU" and block.ndim == 2:
+                columns[key] = block
         else:
             rows = [{} if value is None else {key: np.array([value])} for value in values]
             if all(row[key].dtype.kind in "fiubU" and row[key].ndim < 3 for row in rows if row):

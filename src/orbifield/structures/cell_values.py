@@ -53,9 +53,9 @@ def interpret_column(
     user asked for classes, a word among numbers is an error that names its row. `decimal_comma`
     says that `1,234` is no thousand where the column itself does not show it.
     """
-    if isinstance(values, np.ndarray) and values.dtype.kind in "fiu" and not as_classes:
-        if not np.isinf(values).any():
-            return values.astype(np.float64)
+    is_numeric = isinstance(values, np.ndarray) and values.dtype.kind in "fiu"
+    if is_numeric and not as_classes and not np.isinf(values).any():
+        return np.array(values, np.float64)
     cells = list(values)
     texts = [tidy(cell) for cell in cells]
     counts = Counter(text for text in texts if text.casefold() not in NO_LABEL)
@@ -118,6 +118,6 @@ def _classes(texts: list[str], counts: Counter[str]) -> np.ndarray:
     names = {}
     for text, _ in counts.most_common():
         bare = re.sub(r"^(-?\d+)[.,]0+$", r"\1", text)
-        names[text] = spellings.setdefault(bare.casefold(), bare)
+        names[text] = spellings.setdefault(bare.casefold().rstrip("."), bare)
     names.pop("NA", None)  # R's missing value
     return np.array([names.get(text) for text in texts], object)

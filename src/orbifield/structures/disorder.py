@@ -130,7 +130,7 @@ def _partial_kinds(
 def find_bad_occupancies(structures: Structures) -> dict[int, str]:
     """Structures with an occupancy that is negative, not a number, or far above 1."""
     problems: dict[int, str] = {}
-    invalid = ~(structures.occupancies >= 0).all(axis=1)
+    invalid = ~(structures.occupancies.min(axis=1) >= 0)
     flag_sites(problems, structures, invalid, "has a negative or NaN occupancy")
     overfull = structures.filling > MAX_FILLING
     flag_sites(problems, structures, overfull, f"has an occupancy past the limit of {MAX_FILLING}")

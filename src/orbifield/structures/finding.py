@@ -5,6 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -63,9 +64,10 @@ def _walk(folder: str, seen: set[Path]) -> Iterator[Found]:
             continue
         if entry.is_dir():
             yield from _walk(entry.path, seen)
-        elif entry.is_file() or not Path(entry.path).exists():  # a broken link is a lost file
-            if form := recognise_among_others(entry.name, entry.path):
-                yield Found(entry.path, form)
+        elif not entry.is_file() and Path(entry.path).exists():
+            continue  # a pipe or device; a broken link, though, is a lost file
+        elif form := recognise_among_others(entry.name, entry.path):
+            yield Found(entry.path, form)
 
 
 def is_hidden(name: str) -> bool:
@@ -112,7 +114,8 @@ def name_files(paths: Sequence[str]) -> list[str]:
             clashes.setdefault(name, []).append(index)
     for name, indices in clashes.items():
         parts = [Path(os.path.abspath(paths[index])).parts for index in indices]  # noqa: PTH100
-        shared = len(os.path.commonprefix([part[:-1] for part in parts]))
+        levels = zip(*(part[:-1] for part in parts), strict=False)
+        shared = len(list(takewhile(lambda level: len(set(level)) == 1, levels)))
         folders = Counter(part[:-1] for part in set(parts))
         for index, part in zip(indices, parts, strict=True):
             names[index] = "/".join(

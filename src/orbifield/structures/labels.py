@@ -15,6 +15,7 @@ from orbifield.structures.cell_values import interpret_column, tidy
 from orbifield.structures.matching import Directory
 from orbifield.structures.tables import MAX_TITLE_ROWS, Sheet, read_sheets
 
+NAMES_SHOWN = 20
 _ID_HEADER = re.compile(r"(.* )?(id|file|filename|name|structure|path)|cif")
 
 
@@ -26,6 +27,19 @@ class LabelMatch:
     structures_without_row: list[str]
     rows_without_structure: list[str]
     rows_without_label: list[str]
+
+    def __str__(self) -> str:
+        total = self.n_matched + len(self.structures_without_row)
+        lines = [f"{self.n_matched:,} of {total:,} structures matched a row of the table"]
+        for what, names in (
+            ("structures without a row", self.structures_without_row),
+            ("rows without a structure", self.rows_without_structure),
+            ("rows without a label", self.rows_without_label),
+        ):
+            if names:
+                more = f" and {len(names) - NAMES_SHOWN:,} more" * (len(names) > NAMES_SHOWN)
+                lines.append(f"{what} ({len(names):,}): {', '.join(names[:NAMES_SHOWN])}{more}")
+        return "\n".join(lines)
 
 
 class _Row(NamedTuple):
@@ -40,19 +54,19 @@ def attach_labels(
     table_path: PathLike,
     column: str,
     *,
-    extra_columns: Sequence[str] = (),
+    extra: Sequence[str] = (),
     as_classes: bool = False,
 ) -> tuple[Structures, LabelMatch]:
     """Put a column of a CSV, TSV or xlsx table into `info[column]`.
 
     Rows name structures by id or file name. Labels are float64 with NaN where missing, or class
-    names with None; `as_classes` asks for names even if they are numbers. Each of `extra_columns`,
+    names with None; `as_classes` asks for names even if they are numbers. Each of `extra`,
     such as groups or folds, is attached too, unless only the structures have it.
     """
     path = os.fspath(table_path)
     try:
         sheets = read_sheets(path, lambda cells: _is_header(cells, column))
-        names, rows = _gather(sheets, structures, [column, *extra_columns])
+        names, rows = _gather(sheets, structures, [column, *extra])
         matched = [row for row in rows if row.structures]
         places = [f"{row.place} ({row.id})" for row in matched]
         info = dict(structures.info)

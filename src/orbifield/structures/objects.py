@@ -115,8 +115,8 @@ def _pymatgen_entry(structure: Any) -> Entry:
         for index, site in enumerate(sites)
         for kind, amount in site.species.items()
     ]
-    owners, species, amounts = np.array(rows, np.float64).reshape(-1, 3).T
-    owners = owners.astype(np.int64)
+    indices, species, amounts = np.array(rows, np.float64).reshape(-1, 3).T
+    owners = indices.astype(np.int64)
     properties = {
         key: [getattr(value, "global_moment", value) for value in values]
         for key, values in structure.site_properties.items()

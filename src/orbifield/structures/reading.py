@@ -26,6 +26,12 @@ from orbifield.structures.pieces import Part, Piece, plan_reading
 from orbifield.structures.validation import find_problems
 
 Outcome = tuple[Structures, list[Failure]]
+_READERS: dict[str, Callable[[bytes], Sequence[Entry | OrbifieldError]]] = {
+    "espresso": read_espresso,
+    "json": read_json,
+    "outcar": read_outcar,
+    "vasprun": read_vasprun,
+}
 _NOTHING = Entry(np.empty(0, int), np.empty((0, 3)), np.zeros((3, 3)), OPEN)
 _ASE_JSON = re.compile(rb'\A\s*\{\s*"\d+":\s*\{.*"positions"', re.S)
 
@@ -80,7 +86,8 @@ def read_piece(piece: Piece, text_keys: Collection[str] = ()) -> Outcome:
     outcomes: list[Outcome] = []
     with np.errstate(all="ignore"):  # absurd numbers are refused, not warned of
         for is_xyz, run in groupby(piece.parts, lambda p: p.format == "xyz" and not p.fault):
-            outcomes.append(_read_xyz(list(run), text_keys) if is_xyz else _read_others(list(run)))
+            parts = list(run)
+            outcomes.append(_read_xyz(parts, text_keys) if is_xyz else _read_others(parts))
     failures = [failure for _, failed in outcomes for failure in failed]
     return concatenate([batch for batch, _ in outcomes if len(batch)]), failures
 
@@ -204,5 +211,4 @@ def _parse(data: bytes, part: Part) -> Sequence[Entry | OrbifieldError]:
         raise OrbifieldError(
             "its format is not recognised: use CIF, POSCAR, extended XYZ or one that ASE reads"
         )
-    readers = {"json": read_json, "espresso": read_espresso}
-    return {**readers, "outcar": read_outcar, "vasprun": read_vasprun}[form](data)
+    return _READERS[form](data)

@@ -2,8 +2,10 @@
 
 import csv
 import io
+import math
 import re
 import warnings
+import zipfile
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -13,7 +15,7 @@ from orbifield.structures.formats.detection import suffix_of
 from orbifield.structures.formats.streams import MAX_FILE_BYTES, MIB, open_bytes, read_within
 
 DELIMITERS = ",;\t|"
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # by preference
 MAX_TITLE_ROWS = 100
 SNIFFED_ROWS = 20
 
@@ -37,10 +39,13 @@ def read_sheets(path: str, is_header: Callable[[list[Any]], bool]) -> list[Sheet
 def _read_text(data: bytes, is_header: Callable[[list[Any]], bool]) -> Sheet:
     from charset_normalizer import from_bytes
 
-    text = str(from_bytes(data, cp_isolation=ENCODINGS, threshold=1.0).best() or "")
+    readings = from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf)
+    text = str(min(readings, key=lambda reading: ENCODINGS.index(reading.encoding), default=""))
     if "\0" in text or (data.strip() and not text):
         raise OrbifieldError("it is not text in a known encoding: save it as CSV in UTF-8")
     lines = io.StringIO(text.lstrip("\ufeff"), newline=None).readlines()
+    if not text.strip():
+        raise OrbifieldError("the table is empty")
     delimiter = _sniff([line for line in lines[: 5 * MAX_TITLE_ROWS] if line.strip()], is_header)
     reader = csv.reader([*lines, "\n", "end"], delimiter=delimiter, skipinitialspace=True)
     try:
@@ -76,10 +81,9 @@ def _read_workbook(data: bytes) -> list[Sheet]:
         import openpyxl
     except ImportError as error:
         raise OrbifieldError("reading xlsx needs: pip install 'orbifield[xlsx]'") from error
-    from zipfile import ZipFile
 
     try:
-        size = sum(member.file_size for member in ZipFile(io.BytesIO(data)).infolist())
+        size = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist())
         if size > 4 * MAX_FILE_BYTES:
             raise ValueError(f"its contents are past the limit of {4 * MAX_FILE_BYTES // MIB} MiB")
         with warnings.catch_warnings(action="ignore"):  # of styles and extensions that it drops

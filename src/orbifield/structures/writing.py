@@ -62,7 +62,7 @@ def _batches(structures: Any) -> Iterator[Structures]:
         yield as_structures(structures)
         return
     for are_batches, run in groupby(structures, lambda item: isinstance(item, Structures)):
-        yield from run if are_batches else [as_structures(run)]
+        yield from run if are_batches else [as_structures(run)]  # noqa: B031
 
 
 def _format(rows: Structures, suffix: str, n_before: int) -> bytes:

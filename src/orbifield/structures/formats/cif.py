@@ -27,7 +27,7 @@ from orbifield.structures.validation import MAX_LENGTH
 RECORD_TAG = "_orbifield_record"  # JSON with what CIF has no items for: id, keys and arrays
 _LENGTHS = [f"_cell_length_{axis}" for axis in "abc"]
 _ANGLES = [f"_cell_angle_{name}" for name in ("alpha", "beta", "gamma")]
-_MODULATED = re.compile("_ssg_|_fourier_|_cell_wave_vector")
+_MODULATED = re.compile("_ssg_|_fourier_")
 
 
 def read_cif(data: bytes) -> list[Entry | OrbifieldError]:
@@ -146,25 +146,20 @@ def _read_species(block: Block, labels: list[str], types: list[str]) -> np.ndarr
     if SPECIES.keys() >= set(types):
         return np.array([SPECIES[symbol] for symbol in types])
     declared = (re.sub("[^A-Za-z].*", "", kind) for kind in block.texts("_atom_type_symbol"))
-    known = frozenset(cif_checks.stated_formula(block)) | set(map(str.capitalize, declared))
-    stems = {
-        re.sub("[^A-Za-z].*", "", a) for a, kind in zip(labels, types, strict=True) if not kind
-    }
-    for stem in sorted(stems):
-        one, two = stem[:1], stem[:2].capitalize()
-        # Beside C1 and O1, is CA1 calcium or a carbon? Cl and Os are safe bets; the rest are not.
-        is_open = not known or ({one, two} <= known and two in stems)
-        if one in "CNH" and one in stems and one != two != "Cl" and stem[:2].isupper():
-            if two in SPECIES and is_open:
+    known = frozenset([*cif_checks.stated_formula(block), *map(str.capitalize, declared)])
+    stems = {label[:2].rstrip("0123456789(_") for label in labels}
+    codes = []
+    for label, kind in zip(labels, types, strict=True):
+        one, two, likely = label[:1], label[:2].capitalize(), known
+        if not kind and one != two and two in SPECIES and label[:2] == two.upper():
+            if two in stems and one in known:  # beside Ho1, HO1 is a hydrogen
+                likely = known - {two}
+            elif one in "CNH" and one in stems and two != "Cl" and not known:
                 raise OrbifieldError(
-                    f"the label {stem} may be {one} or {two}: add _atom_site_type_symbol"
+                    f"the label {label} may be {one} or {two}: add _atom_site_type_symbol"
                 )
-    return np.array(
-        [
-            species_code(kind or label, known, not kind)
-            for label, kind in zip(labels, types, strict=True)
-        ]
-    )
+        codes.append(species_code(kind or label, likely, not kind))
+    return np.array(codes)
 
 
 def _read_moments(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import takewhile
 from typing import Any
 
@@ -13,8 +14,8 @@ from orbifield.structures.formats.text import number
 
 UNKNOWN = ("?", ".")
 _NEEDED = re.compile(
-    r"_(cell[._](length|angle|volume|formula|modul)|atom_site[._](?!aniso)|atom_site_moment"
-    r"|atom_type[._]symbol|symmetry[._]|space_group|chemical_formula[._]sum|orbifield)",
+    r"_(cell[._](length|angle|volume|formula)|atom_site[._](?!aniso)"
+    r"|atom_type[._]symbol|symmetry[._]|(magnetic_)?space_group|chemical_formula[._]sum|orbifield)",
     re.IGNORECASE,
 )
 _TEXT_FIELD_OR_HEADER = re.compile(r"^;.*?^;|^[ \t]*(data_)", re.M | re.S | re.I)
@@ -33,18 +34,17 @@ class Block:
         for item in block:
             if pair := item.pair:
                 self.last_tag = pair[0]
-                if _NEEDED.match(pair[0]) and pair[1] not in UNKNOWN:
-                    self._add(pair[0], [pair[1]])
+                if (tag := _needed_tag(pair[0])) and pair[1] not in UNKNOWN:
+                    self._add(tag, [pair[1]])
             elif (loop := item.loop) is not None and (tags := loop.tags):
                 self.last_tag = tags[0]
                 self.holds_measurements |= tags[0].lower().startswith(("_pd_", "_refln"))
-                if any(map(_NEEDED.match, tags)):
+                if any(needed := list(map(_needed_tag, tags))):
                     values = loop.values
-                    for index, tag in enumerate(tags):
+                    for index, tag in enumerate(needed):
                         self._add(tag, values[index :: len(tags)])
 
     def _add(self, tag: str, values: list[str]) -> None:
-        tag = tag.lower().replace(".", "_")
         if self.columns.setdefault(tag, values) != values and tag.startswith(
             ("_cell_length", "_cell_angle", "_atom_site_fract", "_atom_site_cartn")
         ):
@@ -52,13 +52,16 @@ class Block:
 
     def texts(self, *tags: str) -> list[str]:
         """The unquoted values of the first of `tags` that has any; unknown values are empty."""
+        return list(map(gemmi.cif.as_string, self.raw(*tags)))
+
+    def raw(self, *tags: str) -> list[str]:
         for tag in tags:
             if values := self.columns.get(tag):
-                return list(map(gemmi.cif.as_string, values))
+                return values
         return []
 
     def text(self, *tags: str) -> str:
-        return next(iter(self.texts(*tags)), "").strip()
+        return gemmi.cif.as_string(values[0]).strip() if (values := self.raw(*tags)) else ""
 
     def numbers(self, tag: str) -> np.ndarray:
         """A column without its uncertainties, and with NaN for `?` and `.`."""
@@ -72,7 +75,15 @@ class Block:
         return np.array(numbers)
 
     def number(self, tag: str) -> float:
-        return float(self.numbers(tag)[0]) if self.columns.get(tag) else np.nan
+        if not (values := self.columns.get(tag)):
+            return np.nan
+        value = gemmi.cif.as_number(values[0])
+        return value if value == value else float(self.numbers(tag)[0])
+
+
+@lru_cache(maxsize=1 << 12)
+def _needed_tag(tag: str) -> str:
+    return tag.lower().replace(".", "_") if _NEEDED.match(tag) else ""
 
 
 def parse_blocks(text: str) -> list[Block | OrbifieldError]:

@@ -87,11 +87,9 @@ def _boxes(rows: Structures) -> np.ndarray:
 
 def _plain(values: np.ndarray) -> list[object]:
     """Python values, with None for a missing number."""
-    return (
-        np.where(np.isnan(values), None, values)
-        if values.ndim == 1 and values.dtype.kind == "f"
-        else values
-    ).tolist()  # type: ignore[call-overload]
+    plain = values.astype(object)
+    plain[values != values] = None
+    return plain.tolist()
 
 
 def _wrapped(record: dict[str, object]) -> str:

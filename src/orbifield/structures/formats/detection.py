@@ -3,6 +3,7 @@
 import json
 import re
 from contextlib import suppress
+from functools import lru_cache
 
 from orbifield.structures.formats.streams import split_compression
 
@@ -34,12 +35,10 @@ _STOCK_NAMES = {
     "XDATCAR": ASE + "vasp-xdatcar",
 }
 _OTHER_FILES = re.compile(
-    r".*\.(md|rst|csv|tsv|xlsx?|ods|parquet|orbi|np[yz]|pkl|png|jpe?g|gif|svg|tiff?|pdf|html?|docx?"
-    r"|pptx?|py|pyc|ipynb|sh|toml|ya?ml|ini|bib|tex|upf|hkl|fcf|h5)"
-    r"|(readme|licen[cs]e|copying|makefile|thumbs\.db|incar|kpoints|potcar|ibzkpt|oszicar|doscar"
-    r"|eigenval|procar|pcdat|report|wavecar|waveder|chg|chgcar|parchg|aeccar\d|locpot|elfcar)"
-    r"([._-].*)?",
-    re.IGNORECASE,
+    r"(?i:.*\.(md|rst|csv|tsv|xlsx?|ods|parquet|orbi|np[yz]|pkl|png|jpe?g|gif|svg|tiff?|pdf|html?"
+    r"|docx?|pptx?|py|pyc|ipynb|sh|toml|ya?ml|ini|bib|tex|upf|hkl|fcf|h5)|thumbs\.db)"
+    r"|((?i:readme|licen[cs]e|makefile)|INCAR|KPOINTS|POTCAR|IBZKPT|OSZICAR|DOSCAR|EIGENVAL|PROCAR"
+    r"|PCDAT|REPORT|WAVECAR|WAVEDER|CHG|CHGCAR|PARCHG|AECCAR\d|LOCPOT|ELFCAR)([._-].*)?"
 )
 _REAL = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d+)?"
 _TRIPLE = rf"[ \t]*{_REAL}[ \t]+{_REAL}[ \t]+{_REAL}"
@@ -52,12 +51,16 @@ _CONTENTS = {
     "poscar": rf"\A.*\n[ \t]*{_REAL}\b.*\n({_TRIPLE}.*\n){{3}}([ \t]*[A-Za-z].*\n)*"
     r"([ \t]*\d+\b.*\n)+[ \t]*[SsDdCcKk]",
     "json": r'(?s)\A\s*[\[{].*"(sites|cartesian_site_positions)"',
+}
+# Outputs repeat their input, so these count only after ASE's signatures and in other files.
+_INPUTS = {
     ASE + "aims": rf"(?m)^[ \t]*atom(_frac)?[ \t]{_TRIPLE}[ \t]+[A-Z]",
     ASE + "lammps-data": r"(?m)^[ \t]*\d+[ \t]+atom types\b",
 }
 _COORDINATES = r"(?m)^[ \t]*(\d+[ \t]+)?[A-Z][a-z]?\d*([ \t]+-?\d+\.\d+){3}"
 
 
+@lru_cache(maxsize=16)  # several checks in a row ask for one name
 def suffix_of(name: str) -> str:
     """The lower-case suffix under any compression."""
     stem, dot, suffix = split_compression(name)[0].rpartition(".")
@@ -67,7 +70,7 @@ def suffix_of(name: str) -> str:
 def strip_suffixes(name: str) -> str:
     """`Fe3.7B.cif.gz` as `Fe3.7B`. What only looks like a suffix, as in `POSCAR.2`, stays."""
     plain, suffix = split_compression(name)[0], suffix_of(name)
-    is_format = suffix in SUFFIXES or re.fullmatch(r"\.[a-z]{2,8}", suffix)
+    is_format = suffix in SUFFIXES or bool(re.fullmatch(r"\.[a-z]{2,8}", suffix))
     if suffix not in SUFFIXES and plain[: -len(suffix) or None].upper() in _STOCK_NAMES:
         is_format = suffix in VAGUE_SUFFIXES
     return plain[: -len(suffix)] if suffix and is_format else plain
@@ -98,6 +101,9 @@ def format_by_contents(name: str, head: bytes) -> str | None:
     with suppress(formats.UnknownFileTypeError):
         return ASE + formats.match_magic(head).name
     plain, suffix = split_compression(name)[0], suffix_of(name)
+    for form, pattern in _INPUTS.items():
+        if re.search(pattern, text):
+            return UNKNOWN if suffix in (".out", ".log") else form
     readable = {key: form for key, form in formats.ioformats.items() if form.can_read}
     for key, reader in readable.items():
         if reader.match_name(plain) or (

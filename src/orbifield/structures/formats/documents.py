@@ -20,7 +20,7 @@ _BLANK = re.compile(r"\s*")
 
 def read_json(data: bytes) -> list[Entry | OrbifieldError]:
     """The structures of one JSON document, or of one a line."""
-    text, decoder = decode(data).strip(), json.JSONDecoder()
+    text, decoder = decode(data).strip(), json.JSONDecoder(parse_int=_integer)
     results: list[Entry | OrbifieldError] = []
     position = 0
     while position < len(text):
@@ -34,6 +34,10 @@ def read_json(data: bytes) -> list[Entry | OrbifieldError]:
                 break
         position = _BLANK.match(text, end).end()  # type: ignore[union-attr]
     return results
+
+
+def _integer(digits: str) -> int | float:
+    return int(digits) if len(digits) < 20 else float(digits)
 
 
 def _search(node: Any, inherited: dict[str, Any], label: str) -> Iterator[Entry | OrbifieldError]:
@@ -73,9 +77,9 @@ def _is_pymatgen(node: dict[str, Any]) -> bool:
 
 
 def _code(symbol: str) -> int:
-    if symbol not in SPECIES:
+    if (code := SPECIES.get(symbol.strip().capitalize())) is None:
         raise OrbifieldError(f"cannot tell which element {symbol!r} is")
-    return SPECIES[symbol]
+    return code
 
 
 def _triples(rows: Any, count: int) -> np.ndarray:

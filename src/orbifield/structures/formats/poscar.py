@@ -21,7 +21,7 @@ def read_poscar(data: bytes, path: str = "") -> list[Entry]:
     text = plain_text(data)
     lines = io.StringIO(text)
     comment = lines.readline()
-    rows = (re.split("[#!]", line)[0].split() for line in lines)
+    rows = (line.partition("#")[0].partition("!")[0].split() for line in lines)
     filled = filter(None, rows)
     first = next(filled, [])
     if first and not is_number(first[0]) and not comment.strip():  # blank lines above the comment

@@ -8,7 +8,7 @@ import gemmi
 import numpy as np
 
 from orbifield.errors import OrbifieldError
-from orbifield.structures.formats.cif_syntax import Block
+from orbifield.structures.formats.cif_syntax import UNKNOWN, Block
 
 MAX_OPERATORS = 20_000
 MAX_STRAIN = 0.05  # how far an operator may change the squared lengths of the cell
@@ -47,10 +47,12 @@ class Operators(NamedTuple):
 
 def find_operators(block: Block, cell: np.ndarray) -> list[Operators]:
     """The settings that the block may mean: two if it leaves the origin open, none if silent."""
-    if listed := block.texts(*MAGNETIC_TAGS, *OPERATOR_TAGS):
-        settings = [from_triplets(tuple(listed), tuple(block.texts(*CENTRING_TAGS)))]
-    elif any(tag.startswith("_space_group_magn") for tag in block.columns):
-        raise OrbifieldError("it names a magnetic space group but does not list its operators")
+    if (listed := block.raw(*MAGNETIC_TAGS, *OPERATOR_TAGS)) and listed[0] not in UNKNOWN:
+        if listed[0].endswith(","):  # x, y, z without quotes falls into three values
+            listed = " ".join(listed).replace(", ", ",").split()
+        settings = [from_triplets(tuple(listed), tuple(block.raw(*CENTRING_TAGS)))]
+    elif any(tag.startswith(("_space_group_magn", "_magnetic_space")) for tag in block.columns):
+        raise OrbifieldError("it names a magnetic space group but lists no magCIF operators")
     else:
         hall, name = block.text(*HALL_TAGS), block.text(*NAME_TAGS)
         number = block.text(*NUMBER_TAGS)
@@ -116,7 +118,7 @@ def _matrix(triplet: str) -> np.ndarray:
 
     gemmi's parser is not used, since it takes only translations in 24ths.
     """
-    parts = "".join(triplet.lower().split()).strip("'\"").split(",")
+    parts = "".join(triplet.lower().split()).strip("'\";").split(",")
     matrix = np.diag([0.0, 0, 0, 1, -1 if parts[3:] == ["-1"] else 1])
     valid = len(parts) >= 3 and parts[3:] in ([], ["1"], ["+1"], ["-1"])
     for row, part in enumerate(parts[:3]):
@@ -175,7 +177,7 @@ def _groups_named(name: str) -> list[Any]:
     name = re.sub(r"(?<=..)\s*(hr|[hrsz])$", "", name)
     lattice, axes = name[:1], name[1:].split()
     if len(axes) > 1 and "1" not in axes:  # a full name gives the axis before each plane
-        has_main_axis = axes[0].lstrip("-")[0] in "346" and axes[1].lstrip("-") != "3"
+        has_main_axis = axes[0].lstrip("-")[:1] in "346" and axes[1].lstrip("-") != "3"
         axes = [a if i == 0 and has_main_axis else a.rpartition("/")[2] for i, a in enumerate(axes)]
     elif axes[:1] == ["-3"]:
         axes = [axis.rpartition("/")[2] for axis in axes]

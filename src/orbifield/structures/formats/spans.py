@@ -147,7 +147,7 @@ def _parse_numbers(
         mantissa = power = n_digits = past_point = 0
         dropped = 0.0
         while at < stop:
-            digit = np.int64(text[np.uint64(at)]) - ZERO
+            digit = text[np.uint64(at)] - ZERO
             if 0 <= digit <= 9:
                 n_digits += 1
                 if mantissa < MAX_MANTISSA:
@@ -166,7 +166,7 @@ def _parse_numbers(
             at += 1 + (at + 2 < stop and (text[at + 1] == MINUS or text[at + 1] == PLUS))
             exponent = 0
             while at < stop and ZERO <= text[at] <= NINE and exponent < 10_000:
-                exponent = 10 * exponent + np.int64(text[at]) - ZERO
+                exponent = 10 * exponent + text[at] - ZERO
                 at += 1
             power += direction * exponent
         if at < stop or n_digits == 0 or abs(power) > MAX_POWER:

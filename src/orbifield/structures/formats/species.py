@@ -9,7 +9,7 @@ from orbifield.structures.elements import SPECIES
 _LETTERS = re.compile(r"\d*([A-Za-z]+)")
 _WATER = re.compile(r"wat|h2o|hoh|d2o", re.IGNORECASE)
 _TERM = re.compile(r"([A-Z][a-z]?)(\d*\.?\d+|\d+\.)?")
-_ORGANIC = "HCNOD"  # often followed by a letter that is no part of the symbol, as in Ow or HA
+_ORGANIC = "HCNO"  # often followed by a letter that is no part of the symbol, as in Ow or HA
 
 
 @lru_cache(maxsize=1 << 12)
@@ -23,18 +23,21 @@ def species_code(name: str, known: frozenset[str] = frozenset(), is_label: bool 
         return SPECIES["O"]
     letters = match[1] if (match := _LETTERS.match(name)) else ""
     one, two = letters[:1].upper(), letters[:2].capitalize()
-    readings = [two] if two in SPECIES and (is_label or not letters[2:3].islower()) else []
-    if one in SPECIES and one != two and (is_label or one in _ORGANIC):
-        readings.append(one)
     if is_label or letters.isupper():
-        if letters.upper() == "W" and "O" in known and "W" not in known:
+        readings = [two, one] if is_label or one in _ORGANIC else [two]
+        readings = [symbol for symbol in readings if symbol in SPECIES]
+        if letters == "W" and is_label and "O" in known and "W" not in known:
             return SPECIES["O"]  # water
-        readings = [symbol for symbol in readings if symbol in known] or readings
-    if is_label and "T" not in known and "T" in readings:
-        readings.remove("T")  # a tetrahedral site, not tritium
-    if not readings or (
-        two in SPECIES and not is_label and readings == [one] != [two] and not known
-    ):
+        # NH4, NO3 and Og1 are not superheavy, and the label T1 is a tetrahedral site.
+        likely = [s for s in readings if SPECIES[s] < SPECIES["Md"] or s == "D"]
+        readings = [s for s in readings if s in known] or (
+            likely if is_label else likely or readings
+        )
+    elif two in SPECIES:
+        readings = [] if letters[2:3].islower() and letters[2:] != "val" else [two]
+    else:
+        readings = [one] if one and one in _ORGANIC else []
+    if not readings:
         raise OrbifieldError(f"cannot tell which element {name[:40]!r} is")
     return SPECIES[readings[0]]
 

@@ -49,7 +49,8 @@ def open_bytes(origin: str | bytes) -> Iterator[IO[bytes]]:
 
 
 def read_within(file: IO[bytes], limit: int) -> bytes:
-    chunks, size = [], 0
+    chunks: list[bytes] = []
+    size = 0
     while chunk := file.read(MIB if chunks else 1 << 16):
         chunks.append(chunk)
         size += len(chunk)

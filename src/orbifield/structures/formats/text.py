@@ -4,6 +4,8 @@ import json
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import chain
 
 import numpy as np
 
@@ -11,7 +13,8 @@ from orbifield.errors import OrbifieldError
 
 # What word processors and web pages leave in pasted text.
 TYPOGRAPHY = {"\xa0": " ", "−": "-", "‘": "'", "’": "'", "“": '"', "”": '"', "\ufeff": ""}
-_DECIMAL = re.compile(r"[-+]?\d*\.(\d+)")
+_PLAIN_DIGITS = re.compile(r"[-+.0-9eE]*")
+_DECIMAL = re.compile(r"[-+]?\d*\.\d+")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eEdD][-+]?\d+)?", re.ASCII)
 
 
@@ -51,23 +54,32 @@ def vectors(rows: Sequence[Sequence[str]], count: int, what: str) -> np.ndarray:
     whole = [row[:3] for row in rows[:count] if len(row) >= 3]
     if len(whole) < count:
         raise OrbifieldError(f"{what} should have {count} lines of 3 numbers but has {len(whole)}")
-    return np.array([[number(word, what) for word in row] for row in whole]).reshape(count, 3)
+    words = list(chain.from_iterable(whole))
+    if _PLAIN_DIGITS.fullmatch("".join(words)):
+        with suppress(ValueError):
+            return np.array(words, np.float64).reshape(count, 3)
+    return np.array([number(word, what) for word in words]).reshape(count, 3)
 
 
 def check_ending(text: str) -> None:
-    """Refuse text that stops within a number of a table whose numbers all have one width."""
+    """Refuse text that stops within a number of a column that is padded to one width."""
     if not text or text[-1] not in "0123456789.":
         return
     *above, last = (line.split() for line in text[-1000:].split("\n")[-7:])
-    rows = [row for row in above if len(row) == len(last) and _DECIMAL.fullmatch(row[-1])]
-    column = [row[-1] for row in rows] or last[-3:-1]
-    peers = [*column, *filter(_DECIMAL.fullmatch, last[:-1])]
-    widths = {len(word.partition(".")[2]) for word in peers}
-    padded = len(peers) >= 8 or any(word.endswith("0") for word in column + peers)
-    if len(widths) == 1 and padded and is_number(last[-1]) and len(last) >= 3:
-        (width,) = widths
-        if width >= 4 and "." in last[-1] and len(last[-1].partition(".")[2]) < width:
+    if len(last) < 3 or not is_number(last[-1]):
+        return
+    rows = [row for row in above if len(row) == len(last) and is_number(row[-1])]
+    beside = list(filter(_DECIMAL.fullmatch, last[:-1]))
+    peers = [row[-1] for row in rows[-2:]] + (beside if len(beside) == 2 else [])
+    widths = set(map(_decimals, peers))
+    if len(widths) == 1 and _decimals(last[-1]) < (width := widths.pop()) and width >= 4:
+        words = [*beside, *(word for row in rows for word in row if _DECIMAL.fullmatch(word))]
+        if any(word.endswith("0") and _decimals(word) == width for word in words):
             raise OrbifieldError(
                 f"the file seems cut short within its last number, {last[-1]!r}; "
                 "if it is whole, end it with a line break"
             )
+
+
+def _decimals(word: str) -> int:
+    return len(word.partition(".")[2])

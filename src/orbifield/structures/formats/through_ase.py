@@ -26,6 +26,10 @@ _CORNERS = {
 }
 
 
+# Otherwise ASE starts the CASTEP program, to ask it for its keywords.
+_OPTIONS: dict[str, dict[str, Any]] = {"castep-cell": {"calculator_args": {"keyword_tolerance": 3}}}
+
+
 class _FiniteText(io.StringIO):
     """Stops the readers that wait for ever for a line which a cut file does not have."""
 
@@ -49,7 +53,8 @@ def read_with_ase(data: bytes, form: str, name: str) -> list[Entry]:
     try:
         reader = ase.io.formats.ioformats[form]
         if reader.acceptsfd and not reader.isbinary:
-            frames: Any = ase.io.read(_FiniteText(decode(data)), index, form, parallel=False)
+            text = _FiniteText(decode(data))
+            frames: Any = ase.io.read(text, index, form, False, **_OPTIONS.get(form, {}))
         else:
             with tempfile.TemporaryDirectory() as folder:
                 copy = Path(folder, name)

@@ -63,7 +63,7 @@ class _Parser:
                 if frame >= 0 and self.frames.files[frame] == file:
                     self.faults[frame] = str(error)
 
-    def fail(self, frame: int, line: int, cause: str) -> None:
+    def fail(self, frame: int | np.integer, line: int, cause: str) -> None:
         self.faults.setdefault(int(frame), f"line {line + self.line_shifts[frame]}: {cause}")
 
     def string(self, span: np.ndarray) -> str:

@@ -120,7 +120,7 @@ def _atom_count(text: np.ndarray, at: int, stop: int, blanks: np.ndarray) -> int
         return BLANK
     count, start = 0, at
     while at < stop and ZERO <= text[at] <= NINE and at - start < 15:
-        count = 10 * count + np.int64(text[at]) - ZERO
+        count = 10 * count + text[at] - ZERO
         at += 1
     while at < stop and blanks[text[at]]:
         at += 1

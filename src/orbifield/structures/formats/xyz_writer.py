@@ -80,7 +80,7 @@ def _join(parts: list[Any], separator: str) -> Any:
     return pc.binary_join_element_wise(*parts, separator, null_handling="skip")
 
 
-def _only(texts: Any, kept: np.ndarray) -> Any:
+def _only(texts: Any, kept: Any) -> Any:
     return texts if kept.all() else pc.if_else(kept, texts, None)
 
 
