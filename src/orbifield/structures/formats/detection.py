@@ -40,7 +40,7 @@ _OTHER_FILES = re.compile(
     r"|((?i:readme|licen[cs]e|makefile)|INCAR|KPOINTS|POTCAR|IBZKPT|OSZICAR|DOSCAR|EIGENVAL|PROCAR"
     r"|PCDAT|REPORT|WAVECAR|WAVEDER|CHG|CHGCAR|PARCHG|AECCAR\d|LOCPOT|ELFCAR)([._-].*)?"
 )
-_REAL = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d+)?"
+_REAL = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eEdD][-+]?\d+)?"
 _TRIPLE = rf"[ \t]*{_REAL}[ \t]+{_REAL}[ \t]+{_REAL}"
 _CONTENTS = {
     "cif": r"(?mi)^[ \t]*_(cell[._]length_a|atom_site[._])|\A\s*(#.*\n\s*)*data_\S*\s+(_|loop_|#)",

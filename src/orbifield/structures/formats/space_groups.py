@@ -24,7 +24,7 @@ NAME_TAGS = (
     "_space_group_name_h-m",
 )
 NUMBER_TAGS = ("_space_group_it_number", "_symmetry_int_tables_number")
-_TERM = re.compile(r"([-+]?)(?:(\d+\.?\d*|\.\d+)(?:/([1-9]\d*))?)?\*?([xyz]?)")
+_TERM = re.compile(r"([-+]?)(?:(\d+(?:\.\d*)?|\.\d+)(?:/([1-9]\d*))?)?\*?([xyz]?)")
 _IDENTITY = "x,y,z"
 
 

@@ -23,7 +23,7 @@ _POWERS = np.array(
         for power in (Fraction(10) ** k for k in range(-MAX_POWER, MAX_POWER + 1))
     ]
 )
-_NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.ASCII | re.I)
+_NUMBER = re.compile(r"[-+]?((\d+(?:\.\d*)?|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.ASCII | re.I)
 
 
 def byte_set(characters: bytes) -> np.ndarray:

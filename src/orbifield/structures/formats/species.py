@@ -8,7 +8,7 @@ from orbifield.structures.elements import SPECIES
 
 _LETTERS = re.compile(r"\d*([A-Za-z]+)")
 _WATER = re.compile(r"wat|h2o|hoh|d2o", re.IGNORECASE)
-_TERM = re.compile(r"([A-Z][a-z]?)(\d*\.?\d+|\d+\.)?")
+_TERM = re.compile(r"([A-Z][a-z]?)(\d+(?:\.\d*)?|\.\d+)?")
 _ORGANIC = "HCNO"  # often followed by a letter that is no part of the symbol, as in Ow or HA
 
 

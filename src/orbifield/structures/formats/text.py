@@ -15,7 +15,7 @@ from orbifield.errors import OrbifieldError
 TYPOGRAPHY = {"\xa0": " ", "−": "-", "‘": "'", "’": "'", "“": '"', "”": '"', "\ufeff": ""}
 _PLAIN_DIGITS = re.compile(r"[-+.0-9eE]*")
 _DECIMAL = re.compile(r"[-+]?\d*\.\d+")
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eEdD][-+]?\d+)?", re.ASCII)
+_NUMBER = re.compile(r"[-+]?(\d+(?:\.\d*)?|\.\d+)([eEdD][-+]?\d+)?", re.ASCII)
 
 
 def decode(data: bytes) -> str:

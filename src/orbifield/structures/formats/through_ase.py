@@ -26,6 +26,16 @@ _CORNERS = {
 }
 
 
+# These formats do not count their atoms, so only what follows the last shows that all are there.
+_ENDINGS = {
+    "proteindatabank": (rb"(?m)^(END|TER|CONECT|MASTER)", "END"),
+    "res": (rb"(?mi)^END", "END"),
+    "turbomole": (rb"\$end", "$end"),
+    "dmol-car": (rb"(?mi)^end", "end"),
+    "nwchem-in": (rb"(?msi)^[ \t]*geometry.*^[ \t]*end", "end"),
+    "gaussian-in": (rb"\.\d*[^\n]*\n[ \t\r]*\n", "blank line"),
+    "gromacs": (rb"(?m)^([ \t]*-?\d+\.\d+){3,9}\s*\Z", "box"),
+}
 # Otherwise ASE starts the CASTEP program, to ask it for its keywords.
 _OPTIONS: dict[str, dict[str, Any]] = {"castep-cell": {"calculator_args": {"keyword_tolerance": 3}}}
 
@@ -49,6 +59,8 @@ def read_with_ase(data: bytes, form: str, name: str) -> list[Entry]:
 
     if form in _CORNERS and re.search(_CORNERS[form][0], data):
         raise OrbifieldError(f"{_CORNERS[form][1]} are not supported: save it as CIF or POSCAR")
+    if form in _ENDINGS and not re.search(_ENDINGS[form][0], data):
+        raise OrbifieldError(f"it seems cut short: no {_ENDINGS[form][1]} follows its atoms")
     index = slice(-1, None) if _RUN_OUTPUT.fullmatch(form) else slice(None)
     try:
         reader = ase.io.formats.ioformats[form]

@@ -19,7 +19,7 @@ _NEEDS_QUOTES = re.compile(r"""[\s"'\\=,{}\[\]]|^$""")
 # Text that would come back as a number or otherwise changed.
 _NEEDS_JSON = re.compile(
     r"[\x00-\x1f\x85\xa0−\u2028\u2029\ufeff\ud800-\udfff]|^\s|\s$|^_JSON |^$"
-    r"|^[-+]?((\d+\.?\d*|\.\d+)(([ed]|\*\^)[-+]?\d+)?|nan|inf|infinity)$",
+    r"|^[-+]?((\d+(?:\.\d*)?|\.\d+)(([ed]|\*\^)[-+]?\d+)?|nan|inf|infinity)$",
     re.IGNORECASE,
 )
 
