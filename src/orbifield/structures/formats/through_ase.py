@@ -32,7 +32,7 @@ _ENDINGS = {
     "res": (rb"(?mi)^END", "END"),
     "turbomole": (rb"\$end", "$end"),
     "dmol-car": (rb"(?mi)^end", "end"),
-    "nwchem-in": (rb"(?msi)^[ \t]*geometry.*^[ \t]*end", "end"),
+    "nwchem-in": (rb"(?m)^ *geometry.*\n((?=.*\S).*\n)* *end\r?\n\r?\n", "end and blank line"),
     "gaussian-in": (rb"\.\d*[^\n]*\n[ \t\r]*\n", "blank line"),
     "gromacs": (rb"(?m)^([ \t]*-?\d+\.\d+){3,9}\s*\Z", "box"),
 }
