@@ -68,6 +68,18 @@ def test_ewald_does_not_depend_on_screening_and_keeps_its_accuracy(seed, a):
     assert np.abs(rough - exact).max() < 1e-5 * np.abs(exact).max()
 
 
+@pytest.mark.parametrize("repeats", [1, 2, (2, 3, 2), 3])
+@pytest.mark.parametrize("atoms", [bulk("Cu"), bulk("H", "sc", a=3), rock_salt(), smco5()])
+@pytest.mark.parametrize("cls", [CoulombMatrix, SineMatrix, EwaldMatrix])
+def test_degenerate_spectra_equal_lapack(cls, atoms, repeats):
+    atoms = atoms.repeat(repeats)
+    matrix = cls(permutation="none").fit_transform(atoms).reshape(len(atoms), -1)
+    spectrum = cls(permutation="eigenspectrum").fit_transform(atoms)[0]
+    expected = np.linalg.eigvalsh(matrix)
+    np.testing.assert_allclose(np.sort(spectrum), expected, 0, 1e-13 * np.abs(expected).max())
+    assert (np.diff(np.abs(spectrum)) <= 0).all()
+
+
 def test_random_order_follows_the_seed_and_not_the_batch():
     atoms = [random_atoms(seed) for seed in range(5)]
     X = CoulombMatrix(6, "random", sigma=1e4, seed=1).transform(atoms)

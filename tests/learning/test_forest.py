@@ -53,13 +53,16 @@ def test_forests_score_as_scikit_learn_does(search):
     (X, y, classes), (new, new_y, new_classes) = data(0), data(1, 1000)
     kind = "ExtraTrees" if search else "RandomForest"
     options = {"max_features": search.get("max_features", 10), "bootstrap": not search}
+    seeds = range(4 if options["max_features"] == 3 else 1)  # weak trees vary much
     for ours, role, train, test in [
         (ForestRegressor, "Regressor", y, new_y),
         (ForestClassifier, "Classifier", classes, new_classes),
     ]:
-        theirs = getattr(ensemble, kind + role)(random_state=0, **options).fit(X, train)
-        score = ours(**search | options).fit(X, train).score(new, test)
-        assert score == pytest.approx(theirs.score(new, test), abs=0.06)
+        peers = [getattr(ensemble, kind + role)(random_state=seed, **options) for seed in seeds]
+        forests = [ours(seed=seed, **search | options) for seed in seeds]
+        expected = np.mean([peer.fit(X, train).score(new, test) for peer in peers])
+        found = np.mean([model.fit(X, train).score(new, test) for model in forests])
+        assert found == pytest.approx(expected, abs=0.05)
 
 
 @each_search

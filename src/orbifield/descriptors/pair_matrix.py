@@ -8,6 +8,7 @@ from sklearn.exceptions import NotFittedError
 
 from orbifield._jit import REORDER, kernel
 from orbifield.descriptors.base import Descriptor
+from orbifield.descriptors.spectra import fill_spectra
 from orbifield.errors import OrbifieldError, check_choice
 from orbifield.structures import Structures
 from orbifield.structures.batch import offsets_from_sizes
@@ -115,7 +116,7 @@ class PairMatrix(Descriptor):
         """Write a row for each matrix. If `centred`, atom 0 stays first and ties are settled."""
         starts = offsets_from_sizes(sizes**2)[:-1]
         if self.permutation == "eigenspectrum":
-            _fill_spectra(matrices, sizes, starts, out)
+            fill_spectra(matrices, sizes, starts, out)
             return
         noise = np.empty(0)
         if self.permutation == "random":
@@ -135,17 +136,6 @@ class PairMatrix(Descriptor):
 def check_positive(name: str, value: Any) -> None:
     if not (isinstance(value, Real) and 0 < float(value) < np.inf):
         raise OrbifieldError(f"{name} must be a positive number, not {value!r}")
-
-
-def _fill_spectra(
-    matrices: np.ndarray, sizes: np.ndarray, starts: np.ndarray, out: np.ndarray
-) -> None:
-    for size in np.unique(sizes):
-        rows = np.flatnonzero(sizes == size)
-        stack = np.lib.stride_tricks.sliding_window_view(matrices, size * size)[starts[rows]]
-        spectra = np.linalg.eigvalsh(stack.reshape(-1, size, size))
-        order = np.argsort(-np.abs(spectra), axis=1, kind="stable")
-        out[rows, :size] = np.take_along_axis(spectra, order, axis=1)
 
 
 def _draw_noise(

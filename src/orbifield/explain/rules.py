@@ -212,5 +212,5 @@ def _band_leaf(y: np.ndarray, weights: np.ndarray, edges: np.ndarray, unit: str)
 
 def _class_leaf(y: np.ndarray, weights: np.ndarray, names: Sequence[str] | None) -> Leaf:
     counts = np.bincount(y.astype(np.int64), weights)
-    label = f"class {counts.argmax()}" if names is None else str(names[counts.argmax()])
+    label = f"class {counts.argmax()}" if names is None else str(names[int(counts.argmax())])
     return Leaf(label, None, None, round(counts.max()), round(counts.sum() - counts.max()))

@@ -152,7 +152,7 @@ class _ElementTrees(TreeModel):
                     above = rows[:, trees.columns[node]] > trees.thresholds[node]
                     nodes = np.where(nodes == node, node + trees.children[node] + above, nodes)
         price = WORTH_A_RULE * max(errors[0], FAINT * variance * weights.sum())
-        size = np.argmin(errors + price * np.arange(len(errors)))
+        size = int(np.argmin(errors + price * np.arange(len(errors))))
         tree = _prune(trees, n_folds, splits[: self.n_splits or size])
         return tree._replace(values=tree.values + np.float32(grower.centre - self.centre_))
 

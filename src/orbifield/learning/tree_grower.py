@@ -105,8 +105,8 @@ def _lay_out(values: np.ndarray, noise: np.ndarray, search: int) -> Table:
     n_rows, n_columns = values.shape
     order = places = np.empty((0, 0), np.uint32)
     if search == SWEEP:
-        unused = np.empty((0, 0), np.uint64)
-        return Table(np.ascontiguousarray(values), noise, unused, order, places, np.uint32([]))
+        masks, counts = np.empty((0, 0), np.uint64), np.empty(0, np.uint32)
+        return Table(np.ascontiguousarray(values), noise, masks, order, places, counts)
     raised = np.zeros((n_rows, -(-n_columns // 64) * 64), bool)
     raised[:, :n_columns] = values > values.min(axis=0) + noise
     masks = np.packbits(raised, axis=1, bitorder="little").view(np.uint64)
@@ -227,4 +227,4 @@ def _partition(rows: np.ndarray, values: np.ndarray, threshold: float, spare: np
         below += np.uint64(1) - is_above
     for k in range(above):
         rows[below + k] = spare[k]
-    return np.int64(below)
+    return int(np.int64(below))

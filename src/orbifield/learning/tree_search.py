@@ -81,7 +81,7 @@ def _count_trailing_zeros(typing_context: Any, word: Any) -> Any:
 
 @overload(_lowest_bit, strict=False)
 def _compile_lowest_bit(word: Any) -> Any:
-    return lambda word: _count_trailing_zeros(word)
+    return lambda word: _count_trailing_zeros(word)  # type: ignore[call-arg]
 
 
 @kernel(inline=True)
@@ -104,7 +104,7 @@ def _draw(candidates: np.ndarray, taken: int, count: int, state: np.ndarray) -> 
 
 
 @kernel(inline=True)
-def _tolerance(low: float, high: float, noise: float) -> float:
+def _tolerance(low: Any, high: Any, noise: Any) -> Any:
     return np.float32(RESOLUTION) * max(-low, high) + noise
 
 
@@ -157,7 +157,7 @@ def search_columns(
         else:
             varies, score, cut = _random_cut(table, node, scratch, column)
         if score > record:
-            chosen, threshold, record = np.int64(column), cut, score * BETTER
+            chosen, threshold, record = int(np.int64(column)), cut, score * BETTER
         wanted -= varies
         if wanted <= 0 and chosen >= 0:
             break
@@ -273,7 +273,7 @@ def sweep_rows(table: Table, node: Node, scratch: Scratch, wanted: int) -> tuple
             upper[channel] = sums[channel, j]
         score = _score(node, upper, np.float64(sums[len(upper), j]))
         if score > record:
-            chosen, record = np.int64(j), score * (1 + 1e-6)  # these sums are single precision
+            chosen, record = int(np.int64(j)), score * (1 + 1e-6)  # these sums are single precision
     return chosen, np.float64(thresholds[chosen])
 
 
