@@ -1,5 +1,6 @@
 """The one decorator that compiles every kernel."""
 
+import logging
 import zlib
 from collections.abc import Callable
 from functools import cache
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core import event
 from numba.extending import is_jitted
 
 # Lets sums vectorise and fuse. It keeps NaN and infinity meaningful, unlike `fastmath=True`.
@@ -58,3 +60,23 @@ def _imported_kernels_checksum(function: Callable[..., Any]) -> int:
 @cache
 def _file_checksum(path: str) -> int:
     return zlib.crc32(Path(path).read_bytes())
+
+
+class _CompileNotice(event.Listener):
+    """Logs once that a wait is coming. Kernels that load from the cache do not trigger it."""
+
+    given = False
+
+    def on_start(self, compiling: event.Event) -> None:
+        module = compiling.data["dispatcher"].py_func.__module__ or ""
+        if not self.given and module.startswith("orbifield."):
+            self.given = True
+            logging.getLogger("orbifield").info(
+                "Compiling kernels for this machine. This happens once."
+            )
+
+    def on_end(self, compiling: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

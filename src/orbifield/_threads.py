@@ -4,11 +4,14 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
 from itertools import chain, islice, pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from orbifield.errors import OrbifieldError
 
@@ -60,19 +63,42 @@ def map_ordered(
     if threads == 1 or len(first) < 2 or getattr(_thread, "is_worker", False):
         yield from map(function, chain(first, items))
         return
-    pool = ThreadPoolExecutor(threads, initializer=lambda: setattr(_thread, "is_worker", True))
-    pending: deque[Future[Result]] = deque()
+    pool = ThreadPoolExecutor(threads, initializer=mark_as_worker)
     try:
-        for item in chain(first, items):
-            pending.append(pool.submit(function, item))
-            if len(pending) > TASKS_AHEAD_PER_THREAD * threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        futures = (pool.submit(function, item) for item in chain(first, items))
+        yield from results_in_order(futures, TASKS_AHEAD_PER_THREAD * threads)
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait=False, cancel_futures=True)  # so that Ctrl-C does not wait
+
+
+def results_in_order(futures: Iterable[Any], ahead: int) -> Iterator[Any]:
+    """The results of futures, which are made no more than `ahead` before they are needed."""
+    pending: deque[Any] = deque()
+    for future in futures:
+        pending.append(future)
+        if len(pending) > ahead:
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
+
+
+def mark_as_worker() -> None:
+    """Make whatever this thread runs from now on serial."""
+    _thread.is_worker = True
 
 
 def run_all(function: Callable[[Item], object], items: Iterable[Item], n_jobs: int | None) -> None:
     """`map_ordered` for tasks that write their own output."""
     deque(map_ordered(function, items, n_jobs), maxlen=0)
+
+
+def blas_threads(n_jobs: int | None) -> AbstractContextManager[Any]:
+    """Limit the linear algebra's own threads. The limit is the process's, so tasks leave it be."""
+    if getattr(_thread, "is_worker", False):
+        return nullcontext()
+    return _controller().limit(limits=count_threads(n_jobs), user_api="blas")
+
+
+@cache
+def _controller() -> ThreadpoolController:
+    return ThreadpoolController()

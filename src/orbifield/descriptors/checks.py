@@ -30,7 +30,7 @@ def find_undescribed_elements(structures: Structures) -> dict[int, str]:
     """Structures with an element whose valence and properties are not known."""
     problems: dict[int, str] = {}
     if structures.elements.max(initial=0) > LAST_DESCRIBED:
-        heavy = (structures.elements > LAST_DESCRIBED).any(axis=1)
+        heavy = structures.elements.max(axis=1) > LAST_DESCRIBED
         flag_sites(problems, structures, heavy, "is of an element past Lr (Z = 103)")
     return problems
 

@@ -112,7 +112,7 @@ def _split(order: np.ndarray, points: np.ndarray, box: np.ndarray, first: int, e
         for c in range(3):
             points[i, c], points[middle, c] = points[middle, c], points[i, c]
         middle += np.uint64(below)
-    return np.int64(middle) if first < middle < end else 0
+    return int(np.int64(middle)) if first < middle < end else 0
 
 
 @kernel(inline=True)
@@ -155,13 +155,14 @@ def find_intruder(
     centre: int,
     corner: tuple[float, float, float, float],
     beyond: float,
-    least_gain: float,
+    least_depth: float,
     present: np.ndarray,
     stack: np.ndarray,
 ) -> tuple[int, float, float, float]:
     """The atom nearest a vertex of a site's cell, if nearer than that site: its site and offset.
 
-    The site is -1 if there is none. Atoms within a squared distance `beyond` are passed over.
+    The site is -1 if there is none. Atoms within a squared distance `beyond` are passed over,
+    as are those whose plane cuts no deeper than `least_depth`.
     """
     axes, extents, order, points, boxes, nodes = tree
     wrapped, bases, duals = lattice
@@ -182,7 +183,7 @@ def find_intruder(
     i_first, i_end = _shifts(fa, extents[s, 0], ball * np.sqrt(dot_rows(dual, 0, dual, 0)))
     j_first, j_end = _shifts(fb, extents[s, 1], ball * np.sqrt(dot_rows(dual, 1, dual, 1)))
     k_first, k_end = _shifts(fc, extents[s, 2], ball * np.sqrt(dot_rows(dual, 2, dual, 2)))
-    best, site, best_shift = least_gain, -1, (0.0, 0.0, 0.0)
+    best, site, best_shift = least_depth * beyond, -1, (0.0, 0.0, 0.0)
     for i in range(i_first, i_end):
         for j in range(j_first, j_end):
             for k in range(k_first, k_end):
@@ -211,8 +212,9 @@ def find_intruder(
                         dz = points[p, 2] - origin[2]
                         squared = dx * dx + dy * dy + dz * dz
                         gain = 2.0 * (dx * tx + dy * ty + dz * tz) - w * squared
-                        if gain > best and squared > beyond and present[order[p]]:
-                            best, site, best_shift = gain, np.int64(order[p]), shift
+                        cuts = gain > max(best, least_depth * squared) and squared > beyond
+                        if cuts and present[order[p]]:
+                            best, site, best_shift = gain, int(np.int64(order[p])), shift
     if site < 0:
         return site, 0.0, 0.0, 0.0
     return (

@@ -121,7 +121,7 @@ def gather(
                 found[0, count], found[1, count], found[2, count] = dx, dy, dz
                 found[3, count], found_sites[count] = squared, sites[point]
                 count += np.uint64(squared <= radius * radius)
-    return np.int64(count) if fits else -1
+    return int(np.int64(count)) if fits else -1
 
 
 @kernel
@@ -253,7 +253,7 @@ def _make_images(
                     images[count, 2] = z + i * basis[0, 2]
                     labels[count, 0] = site
                     count += np.uint64(1)
-    return np.int64(count)
+    return int(np.int64(count))
 
 
 @kernel

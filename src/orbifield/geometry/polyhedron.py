@@ -6,7 +6,7 @@ Every vertex has three edges; where more faces meet, some edges have no length. 
 leaves vertex v, counter-clockwise in k, and knows its twin and the face on its left.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -81,7 +81,7 @@ def deepest_plane(planes: np.ndarray, count: int, x: float, y: float, z: float, 
     Such a plane always keeps a face, so no cut is wasted and no sorting is needed. The index rides
     in the low bits of the depth, which lets the loop vectorise.
     """
-    best = 0
+    best: Any = 0
     for p in range(np.uint64(count)):
         depth = np.float64(planes[0, p] * x + planes[1, p] * y + planes[2, p] * z - w)
         best = max(best, (depth.view(np.int64) & ~PLANE_BITS) | np.int64(p))
@@ -143,7 +143,7 @@ def cut(
         heads[faces[half]] = scratch[2, partner]
         other = np.uint64(4) * (first + partner) + ONE + ONE
         twins[half + ONE], twins[other] = other, half + ONE
-    return np.int64(first + n_edges), np.int64(n_kept + n_edges)
+    return int(np.int64(first + n_edges)), int(np.int64(n_kept + n_edges))
 
 
 @kernel(inline=True)

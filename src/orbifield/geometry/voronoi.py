@@ -68,10 +68,9 @@ class Tessellator:
         least_radius: float = 0.0,
     ) -> None:
         sizes = np.diff(offsets)
-        volumes = np.abs(
-            np.linalg.det(np.where(pbc.all(axis=1)[:, None, None], cells, 9 * np.eye(3)))
-        )
-        volumes = np.where(pbc.all(axis=1), volumes / sizes, 16.0)
+        bulk = pbc.sum(axis=1) == 3
+        volumes = np.full(len(sizes), 16.0)  # Å³ an atom, as a guess where the cell does not tell
+        volumes[bulk] = np.abs(np.linalg.det(cells[bulk])) / sizes[bulk]
         radii = np.cbrt(NEAR_ATOMS * 0.75 / np.pi * volumes).clip(least_radius, MAX_NEAR_RADIUS)
         self.radii = np.where(~pbc.any(axis=1) & (sizes <= SMALL_MOLECULE), 1e30, radii)
         self.offsets = offsets
@@ -85,9 +84,10 @@ class Tessellator:
         while True:
             room = 20 * (len(centres) - done) + n_planes
             out = Faces(
-                *(np.empty(room, np.int64) for _ in range(2)),
+                np.empty(room, np.int64),
+                np.empty(room, np.int64),
                 np.empty((room, 3)),
-                *(np.empty(room) for _ in range(4)),
+                *np.empty((4, room)),
             )
             atoms = _Atoms(
                 np.empty((4, n_planes)),
@@ -148,7 +148,7 @@ def _tessellate(
     out: Faces,
 ) -> tuple[int, int, bool]:
     """Returns how many centres and faces are done, and whether the scratch arrays ran out."""
-    vertices, _, faces, _, unproven, proven, _, _, _ = cell
+    vertices, _, faces, _, unproven, proven, _, _, sums = cell
     found, found_sites, planes, used, stack = atoms
     wrapped = grid.wrapped
     lattice = (wrapped, grid.bases, grid.duals)
@@ -173,6 +173,10 @@ def _tessellate(
         n_used = 0
         while cone < 4:
             start(cell, CLOSED_SIZE, cone)
+            for i in range(np.uint64(n_used)):
+                p = np.uint64(used[i])
+                for c in range(3):
+                    planes[c, p] = 2.0 * sums[p, c] / sums[p, 3]
             n_vertices, n_unproven, n_proven, bounded = 4, 4, 0, True
             while n_unproven and bounded:
                 v = unproven[np.uint64(n_unproven - 1)]
@@ -195,11 +199,11 @@ def _tessellate(
                         centre,
                         (x, y, z, w),
                         0.999 * radius**2,
-                        least * radius**2,
+                        least,
                         sites.present,
                         stack,
                     )
-                    if site >= 0:
+                    if site >= 0 and not _is_known(atoms, n_planes - N_WALLS, site, dx, dy, dz):
                         scale = 2.0 / (dx * dx + dy * dy + dz * dz)
                         depth = scale * (dx * x + dy * y + dz * z) - w
                     if depth > least:
@@ -226,6 +230,8 @@ def _tessellate(
                     n_vertices, n_unproven = cut(
                         cell, n_vertices, n_unproven, p, planes[0, p], planes[1, p], planes[2, p]
                     )
+                    # A plane cuts once, so the loop ends whatever rounding does.
+                    planes[0, p] = planes[1, p] = planes[2, p] = 0.0
                 else:
                     proven[np.uint64(n_proven)] = v
                     n_proven, n_unproven = n_proven + 1, n_unproven - 1
@@ -268,6 +274,16 @@ def _make_planes(atoms: _Atoms, n_atoms: int, sites: Sites, centre: int) -> int:
 
 
 @kernel(inline=True)
+def _is_known(atoms: _Atoms, n_atoms: int, site: int, dx: float, dy: float, dz: float) -> bool:
+    found, found_sites = atoms.offsets, atoms.sites
+    known = False
+    for i in range(np.uint64(n_atoms)):
+        apart = abs(found[0, i] - dx) + abs(found[1, i] - dy) + abs(found[2, i] - dz)
+        known |= found_sites[i] == site and apart < 1e-3
+    return known
+
+
+@kernel(inline=True)
 def _pad(planes: np.ndarray, n_planes: int) -> None:
     for i in range(LANES):
         p = np.uint64(n_planes + i)
@@ -293,4 +309,4 @@ def _write_faces(
         f += np.uint64(angle > SMALLEST_FACE)
     for g in range(np.uint64(n_faces), f):
         weights[g] = angles[g] / largest
-    return np.int64(f)
+    return int(np.int64(f))

@@ -49,7 +49,7 @@ class Structures:
     def __post_init__(self) -> None:
         # Every other dtype, layout or read-only flag would compile each kernel once more.
         for name, dtype in _DTYPES.items():
-            array = np.ascontiguousarray(getattr(self, name), dtype)
+            array: np.ndarray = np.ascontiguousarray(getattr(self, name), dtype)
             object.__setattr__(self, name, array if array.flags.writeable else array.copy())
 
     def __len__(self) -> int:
@@ -130,7 +130,7 @@ class Structures:
 
     @cached_property
     def is_molecule(self) -> np.ndarray:
-        return ~self.pbc.any(axis=1)
+        return self.pbc.sum(axis=1) == 0
 
     @cached_property
     def is_disordered(self) -> np.ndarray:
@@ -168,3 +168,8 @@ def offsets_from_sizes(sizes: Sequence[int] | np.ndarray) -> np.ndarray:
     offsets = np.zeros(len(sizes) + 1, np.int64)
     np.cumsum(sizes, out=offsets[1:])
     return offsets
+
+
+def is_known(values: np.ndarray) -> np.ndarray:
+    """Where a key or a per-site array has a value, and neither NaN nor None."""
+    return (values != None) & (values == values)  # noqa: E711 (elementwise)

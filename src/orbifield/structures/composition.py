@@ -43,6 +43,18 @@ def formulas(structures: Structures) -> np.ndarray:
     return np.array([_formula(*pair) for pair in pairs], object)
 
 
+def name_rows(structures: Structures, sites: np.ndarray | None) -> dict[str, np.ndarray]:
+    """The columns that say which structure, or which site, each row is."""
+    names = {"id": structures.ids, "formula": formulas(structures)}
+    if sites is None:
+        return names
+    owners = structures.owners[sites]
+    return {key: values[owners] for key, values in names.items()} | {
+        "site": sites - structures.offsets[owners],
+        "element": np.array(SYMBOLS, object)[structures.species[sites, 0]],
+    }
+
+
 def cell_contents(structures: Structures) -> np.ndarray:
     """Each cell's contents as `Fe:4 O:6`."""
     return np.array(

@@ -33,7 +33,7 @@ def find_problems(structures: Structures) -> dict[int, str]:
         flag_sites(problems, structures, far, f"lies past the limit of {MAX_LENGTH:g} Å")
     if structures.pbc.any():
         vectors = np.where(structures.pbc[:, :, None], structures.cells, 0.0)
-        sane = (np.abs(vectors) <= MAX_LENGTH).all(axis=(1, 2))
+        sane = np.abs(vectors).max(axis=(1, 2)) <= MAX_LENGTH
         flag(~sane, f"its cell has an entry that is NaN or past the limit of {MAX_LENGTH:g} Å")
         vectors[~sane] = 0
         gram = vectors @ vectors.transpose(0, 2, 1) + ~structures.pbc[:, :, None] * np.eye(3)

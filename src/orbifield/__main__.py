@@ -1,0 +1,3 @@
+from orbifield.cli import main
+
+main()

@@ -1,0 +1,80 @@
+"""Arguments and options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, BadParameter, Option
+
+from orbifield.errors import OrbifieldError, check_choice
+
+RECIPES = (
+    "auto",
+    "ofm-krr",
+    "ofm-knn",
+    "ofm-tree",
+    "coulomb-krr",
+    "sine-krr",
+    "ewald-krr",
+    "soap-krr",
+    "soap-forest",
+    "ofm-forest",
+)
+
+
+class TaskName(StrEnum):
+    regression = "regression"
+    classification = "classification"
+
+
+def check_recipes(names: str | list[str] | None) -> str | list[str] | None:
+    try:
+        for name in [names] if isinstance(names, str) else names or []:
+            check_choice("recipe", name, RECIPES)
+    except OrbifieldError as error:
+        raise BadParameter(str(error)) from None
+    return names
+
+
+Files = Annotated[
+    list[Path], Argument(metavar="FILE...", help="Structure files and folders, compressed or not.")
+]
+Output = Annotated[
+    str | None,
+    Option("--output", "-o", metavar="OUT", help="Write the table as .csv, .parquet or .json."),
+]
+Report = Annotated[
+    Path | None, Option(metavar="R.html", help="Write a self-contained page of plots.")
+]
+Jobs = Annotated[
+    int | None, Option("--jobs", "-j", min=1, metavar="N", help="Threads. [default: all cores]")
+]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+]
+Seed = Annotated[int, Option(min=0, metavar="N", help="For splits and all else that is random.")]
+
+TARGET_HELP = "A key of the structures, a per-atom array, or a column of --labels."
+Target = Annotated[str, Option(metavar="KEY", help=TARGET_HELP)]
+Labels = Annotated[
+    Path | None,
+    Option(metavar="TABLE", help="CSV, TSV or xlsx; rows match structures by id or file name."),
+]
+Task = Annotated[TaskName | None, Option(help="By default, text and 0/1 are classes.")]
+Elements = Annotated[
+    str | None,
+    Option(metavar="LIST", help="The sites of a site target: Fe,Co or transition-metals."),
+]
+Absolute = Annotated[bool, Option("--absolute", help="Learn the size of a signed or vector value.")]
+Unit = Annotated[str, Option(metavar="TEXT", help="The target's unit, for tables and plots.")]
+GroupBy = Annotated[
+    str | None,
+    Option(
+        metavar="formula|system|prototype|none|KEY",
+        help="What stays on one side of a split. By default, a structure's sites and copies.",
+    ),
+]
+SkipBad = Annotated[
+    bool,
+    Option("--skip-bad", help="Leave out files and structures that fail, instead of stopping."),
+]

@@ -1,0 +1,154 @@
+"""The commands that stream: `predict`, `featurize` and `inspect`."""
+
+import json
+from collections.abc import Callable
+from enum import StrEnum
+from functools import partial
+from typing import Annotated, Any
+
+from typer import BadParameter, Exit, Option
+
+import orbifield as of
+from orbifield.cli import options as o
+from orbifield.cli.console import say, show, show_table
+
+ROWS_SHOWN = 20  # of a table that also goes to a file
+DESCRIPTORS = {
+    "ofm": "OrbitalFieldMatrix",
+    "fingerprint": "VoronoiFingerprint",
+    "soap": "SOAP",
+    "sublattice": "SublatticeOverlaps",
+    "coulomb": "CoulombMatrix",
+    "local-coulomb": "LocalCoulombMatrix",
+    "sine": "SineMatrix",
+    "ewald": "EwaldMatrix",
+}
+DescriptorName = StrEnum("DescriptorName", {name: name for name in DESCRIPTORS})  # type: ignore[misc]
+STREAM_HELP = (
+    "Write .csv, .parquet or .json, or a folder/ of Parquet parts that a stopped run resumes."
+)
+
+
+def predict(
+    files: o.Files,
+    model: Annotated[
+        str | None,
+        Option(
+            metavar="PATH|NAME",
+            help="A model file, or formation-energy, site-moment or uranium-order. "
+            "By default, each of those three that applies.",
+        ),
+    ] = None,
+    output: Annotated[str | None, Option("--output", "-o", metavar="OUT", help=STREAM_HELP)] = None,
+    jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
+) -> None:
+    """Predict, with 90% intervals or class probabilities.
+
+    \b
+    Examples:
+      orbifield predict examples/
+      orbifield predict examples/ --model site-moment -o moments.csv
+    """
+    from orbifield._cluster import connect
+    from orbifield.cli.predictions import show_predictions
+
+    if output and output.lower().endswith(".npz"):
+        raise BadParameter(".npz is for features; write .csv, .parquet or .json")
+    with connect(scheduler) as client:
+        run = partial(of.predict_files, files, output, model, n_jobs=jobs or -1, client=client)
+        _stream(run, output, show_predictions)
+
+
+def featurize(
+    files: o.Files,
+    output: Annotated[str, Option("--output", "-o", metavar="OUT", help=f"{STREAM_HELP} Or .npz.")],
+    descriptor: Annotated[DescriptorName, Option(case_sensitive=False)] = DescriptorName["ofm"],
+    sites: Annotated[bool, Option("--sites", help="A row a site, not a structure.")] = False,
+    settings: Annotated[
+        list[str] | None,
+        Option(
+            "--set",
+            metavar="NAME=VALUE",
+            help="A parameter of the descriptor, such as species=Fe,O or n_atoms_max=40.",
+        ),
+    ] = None,
+    jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
+) -> None:
+    """Write a descriptor's named columns.
+
+    \b
+    Examples:
+      orbifield featurize examples/ -o ofm.parquet
+      orbifield featurize examples/Fe.cif --descriptor soap --set n_max=4 --sites -o soap.npz
+    """
+    from orbifield._cluster import connect
+
+    built = _build_descriptor(
+        "local-coulomb" if sites and descriptor == "coulomb" else descriptor, sites, settings or []
+    )
+    with connect(scheduler) as client:
+        _stream(
+            partial(of.featurize_files, files, output, built, n_jobs=jobs or -1, client=client),
+            output,
+            _show_features,
+        )
+
+
+def inspect(files: o.Files, output: o.Output = None, jobs: o.Jobs = None) -> None:
+    """Show what each file holds, as orbifield reads it.
+
+    \b
+    Example:
+      orbifield inspect examples/
+    """
+    run = partial(of.inspect_files, files, output, n_jobs=jobs or -1)
+    _stream(run, output, lambda table: show_table(table.drop_columns("file").to_pydict()))
+
+
+def _stream(run: Callable[..., Any], output: str | None, show_rows: Callable[[Any], None]) -> None:
+    """Print all rows or, if they go to a file, the first few."""
+    shown: list[bool] = []
+
+    def on_rows(table: Any) -> None:
+        if len(table) and not (output and shown):
+            show_rows(table[:ROWS_SHOWN] if output else table)
+            shown.append(True)
+
+    summary = run(on_rows=on_rows, on_failure=lambda failure: say(f"Failed: {failure}"))
+    if output:
+        resumed = (
+            f", of which an earlier run had done {summary.n_resumed:,}" if summary.n_resumed else ""
+        )
+        show(f"\nWrote {summary.n_rows:,} rows to {output}{resumed}")
+    if summary.failures:
+        say(f"{len(summary.failures):,} of the inputs failed; the rest are done.")
+        raise Exit(1)
+
+
+def _show_features(table: Any) -> None:
+    names = [name for name in ("id", "formula", "site", "element") if name in table.column_names]
+    columns = table.column_names[len(names) :]
+    filled = [name for name in columns[:2048] if table[name].to_numpy().any()][:6]
+    show_table(table.select(names + filled).to_pydict())
+    show(f"({len(filled)} of {len(columns):,} columns)")
+
+
+def _build_descriptor(name: str, sites: bool, settings: list[str]) -> Any:
+    descriptor = getattr(of, DESCRIPTORS[name])()
+    known = set(descriptor.get_params()) - {"n_jobs"}
+    if sites and "pooling" not in known:
+        raise BadParameter(f"--descriptor {name} describes whole structures, so it has no --sites")
+    params: dict[str, Any] = {"pooling": "none"} if sites else {}
+    for setting in settings:
+        key, equals, text = setting.partition("=")
+        if not equals or key not in known:
+            raise BadParameter(
+                f"--set takes NAME=VALUE, and {name} has: {', '.join(sorted(known))}"
+            )
+        try:
+            params[key] = json.loads(text.lower() if text in ("True", "False") else text)
+        except json.JSONDecodeError:
+            params[key] = text
+    return descriptor.set_params(**params)

@@ -1,0 +1,157 @@
+"""The models that come with the package, and what a physicist must be told with each answer."""
+
+from pathlib import Path
+
+import numpy as np
+
+from orbifield._files import PathLike
+from orbifield.errors import OrbifieldError
+from orbifield.geometry.neighbours import find_pairs
+from orbifield.learning.domain import add_note
+from orbifield.structures import Structures
+from orbifield.structures.composition import contents, element_amounts, formula_units
+from orbifield.structures.elements import FAMILIES, SPECIES, element_property
+
+FOLDER = Path(__file__).parents[1] / "models"
+TESLA = 11.654064  # μ0·μB in T·Å³
+FROZEN_4F = [
+    number for number in range(SPECIES["Ce"], SPECIES["Yb"] + 1) if number != SPECIES["Gd"]
+]
+Columns = dict[str, np.ndarray]
+
+
+class Caveat:
+    """What a bundled model says beyond its number. `summary` is printed under its table."""
+
+    quantity = "formation energy (eV/atom)"
+    summary = "Formation energy at 0 K as the Materials Project computes it with DFT."
+
+    def applies(self, batch: Structures) -> np.ndarray | bool:
+        """Which rows the model answers for."""
+        return True
+
+    def annotate(
+        self, batch: Structures, columns: Columns, notes: np.ndarray, usable: np.ndarray
+    ) -> Columns:
+        """Add to the notes of the usable structures, and return further columns."""
+        return {"quantity": np.full(len(notes), self.quantity, object)}
+
+
+class SiteMoment(Caveat):
+    quantity = "size of the collinear DFT spin moment (μB)"
+    summary = (
+        "The size of each site's collinear DFT spin moment, with no orbital part. The sums hold "
+        "only if all spins are parallel, and leave out blank sites."
+    )
+
+    def applies(self, batch: Structures) -> np.ndarray:
+        return np.isin(batch.elements, FROZEN_4F).sum(axis=1) == 0
+
+    def annotate(
+        self, batch: Structures, columns: Columns, notes: np.ndarray, usable: np.ndarray
+    ) -> Columns:
+        usable, frozen = usable[batch.owners], ~self.applies(batch)
+        notes[usable & frozen] = "no answer: the training data has no 4f moment for this element"
+        add_note(
+            notes,
+            usable & ~frozen & (batch.sum_sites(frozen) > 0)[batch.owners],
+            "the sums leave out the 4f sites",
+        )
+        actinide = np.isin(batch.elements, FAMILIES["actinides"]).any(axis=1)
+        add_note(
+            notes, usable & ~frozen & actinide, "spin only: an actinide's orbital moment opposes it"
+        )
+        moments = columns["prediction"]
+        totals = batch.sum_sites(np.nan_to_num(moments) * batch.filling)
+        totals[batch.sum_sites(~np.isnan(moments)) == 0] = np.nan
+        units = np.array([formula_units(cell) for cell in contents(batch)], np.float64)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return {
+                "parallel_spins_muB_per_formula": (totals / units)[batch.owners],
+                "parallel_spins_tesla": (TESLA * totals / batch.volumes)[batch.owners],
+            } | super().annotate(batch, columns, notes, usable)
+
+
+class UraniumOrder(Caveat):
+    quantity = "magnetic order (most training labels are model-labelled)"
+    summary = (
+        "Magnetic order of a uranium compound: FM, AFM, or PM for none. Most of the training "
+        "labels, and all for PM, are model-labelled."
+    )
+
+    def applies(self, batch: Structures) -> np.ndarray:
+        return element_amounts(batch)[:, SPECIES["U"]] > 0
+
+    def annotate(
+        self, batch: Structures, columns: Columns, notes: np.ndarray, usable: np.ndarray
+    ) -> Columns:
+        notes[usable & ~self.applies(batch)] = "no answer: not a uranium compound"
+        add_note(
+            notes,
+            np.flatnonzero(usable)[is_hexavalent(batch[usable])],
+            "likely U(VI): with no 5f electron, uranium has no moment",
+        )
+        return super().annotate(batch, columns, notes, usable)
+
+
+CAVEATS = {
+    "formation-energy": Caveat(),
+    "site-moment": SiteMoment(),
+    "uranium-order": UraniumOrder(),
+}
+
+# Usual charges beside oxygen or fluorine, where the group does not give them
+_CHARGES = {
+    "Cr": 3,
+    "Mn": 2,
+    "Fe": 3,
+    "Co": 2,
+    "Ni": 2,
+    "Cu": 2,
+    "Ag": 1,
+    "Au": 3,
+    "Ru": 4,
+    "Rh": 3,
+    "Pd": 2,
+}
+_CHARGES |= {
+    "Os": 4,
+    "Ir": 4,
+    "Pt": 2,
+    "Tl": 1,
+    "Pb": 2,
+    "Bi": 3,
+    "Th": 4,
+    "Np": 4,
+    "Pu": 4,
+    "U": 0,
+}
+_CHARGES |= {"O": -2, "F": -1, "Cl": -1, "Br": -1, "I": -1, "N": -3, "S": 6, "Se": 4, "Te": 4}
+
+
+def is_hexavalent(batch: Structures) -> np.ndarray:
+    """Whether a uranyl group, or the balance of charges in an oxide or halide, implies U(VI)."""
+    group = np.nan_to_num(element_property("group"), nan=3)
+    charges = np.where(group > 10, group - 10, group)
+    charges[[SPECIES[symbol] for symbol in _CHARGES]] = list(_CHARGES.values())
+    amounts = element_amounts(batch, len(charges))
+    uranium = amounts[:, SPECIES["U"]]
+    oxidised = amounts[:, [SPECIES[symbol] for symbol in ("O", "F", "Cl")]].any(axis=1)
+    hexavalent = (uranium > 0) & oxidised & (-(amounts @ charges) > 5.75 * uranium)
+    candidates = np.flatnonzero((uranium > 0) & (amounts[:, SPECIES["O"]] > 0) & ~hexavalent)
+    part = batch[candidates]
+    centre, neighbour, _ = find_pairs(part.positions, part.cells, part.pbc, part.offsets, 1.9)
+    uranyl = np.bincount(centre, part.numbers[neighbour] == SPECIES["O"], len(part.numbers)) >= 2
+    hexavalent[candidates] = part.sum_sites((part.numbers == SPECIES["U"]) & ~uranyl) == 0
+    return hexavalent
+
+
+def bundled_path(model: PathLike) -> Path:
+    """The file of a bundled model's name, or the path as it is."""
+    if model in CAVEATS:
+        return FOLDER / f"{model}.orbi"
+    if not Path(model).exists():
+        raise OrbifieldError(
+            f"{model}: no such model file. The bundled models are {', '.join(CAVEATS)}"
+        )
+    return Path(model)

@@ -1,0 +1,99 @@
+"""Blend weights, interval widths and probabilities, all set from held-out predictions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+COVERAGE = 0.9
+TINY = 1e-12
+
+
+def fit_blend(loss: Callable[[np.ndarray], float], n_members: int, n_groups: int) -> np.ndarray:
+    """Positive weights that add up to 1 and lower `loss`, a log-likelihood a group, negated.
+
+    A prior holds them near equal unless there are enough groups to tell.
+    """
+    from scipy.optimize import minimize
+
+    if n_members == 1:
+        return np.ones(1)
+
+    def weights(logits: np.ndarray) -> np.ndarray:
+        return np.exp(logits - logits.max()) / np.exp(logits - logits.max()).sum()
+
+    best = minimize(
+        lambda x: loss(weights(x)) + 2 * (x @ x) / n_groups, np.zeros(n_members), method="Powell"
+    )
+    return weights(best.x)
+
+
+def fit_sharpness(
+    probabilities: np.ndarray, y: np.ndarray, weights: np.ndarray, n_groups: int
+) -> float:
+    """The power of the probabilities that predicts the classes `y` best."""
+    from scipy.optimize import minimize_scalar
+
+    def loss(log_power: float) -> float:
+        return (
+            log_loss(sharpen(probabilities, np.exp(log_power)), y, weights)
+            + log_power**2 / n_groups
+        )
+
+    return float(np.exp(minimize_scalar(loss, bounds=(-4, 2), method="bounded").x))
+
+
+def sharpen(probabilities: np.ndarray, power: float) -> np.ndarray:
+    raised = (probabilities + 0.01 / probabilities.shape[1]) ** power
+    return raised / raised.sum(axis=1, keepdims=True)
+
+
+def log_loss(probabilities: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
+    given = probabilities[np.arange(len(y)), y.astype(np.int64)]
+    return -float(np.average(np.log(given + 1e-3), weights=weights))
+
+
+@dataclass
+class Widths:
+    """Half-widths of intervals, as a product of powers of signs of doubt."""
+
+    floors: np.ndarray
+    centres: np.ndarray
+    powers: np.ndarray
+    factor: float
+
+    def __call__(self, doubts: np.ndarray) -> np.ndarray:
+        return self.factor * np.exp(
+            ((np.log(doubts + self.floors) - self.centres) @ self.powers).clip(-9, 5)
+        )
+
+
+def fit_widths(
+    doubts: np.ndarray, errors: np.ndarray, weights: np.ndarray, n_groups: int
+) -> Widths:
+    """Regress the log of held-out errors on the log of each doubt, then scale to the coverage.
+
+    No power is negative, so more doubt never narrows an interval. The scale is the conformal
+    quantile of errors over widths that were fitted without them.
+    """
+    from scipy.optimize import nnls
+
+    floors = 0.1 * doubts.mean(axis=0) + TINY
+    logs = np.log(doubts + floors)
+    centres = logs.mean(axis=0)
+    logs -= centres
+    log_errors = np.log(errors + 0.1 * errors.mean() + TINY)
+    log_errors -= log_errors.mean()
+    ridge = np.sqrt(8 * len(logs) / n_groups) * np.diag(logs.std(axis=0) + 0.1)
+    powers = nnls(np.vstack([logs, ridge]), np.concatenate([log_errors, np.zeros(len(ridge))]))[0]
+    used = logs[:, powers > 0]
+    normal = used.T @ used + (ridge**2)[powers > 0][:, powers > 0]
+    leverage = np.einsum("ij,ji->i", used, np.linalg.solve(normal, used.T))
+    ratios = errors / np.exp((logs @ powers - leverage * log_errors) / (1 - leverage))
+    level = min(1.0, COVERAGE * (n_groups + 1) / n_groups)
+    return Widths(
+        floors,
+        centres,
+        powers,
+        float(np.quantile(ratios, level, weights=weights, method="inverted_cdf")),
+    )

@@ -1,0 +1,134 @@
+"""What the training data covered, so that a prediction outside it can be marked."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from orbifield._threads import cut_evenly
+from orbifield.learning.estimator import column_scales
+from orbifield.learning.relevance import distances_between
+from orbifield.structures import Structures
+from orbifield.structures.elements import SYMBOLS
+
+SAMPLE_ROWS, SAMPLE_COLUMNS = 6000, 1200
+AXES, CLUSTERS, CLUSTER_ROWS = 32, 256, 6
+
+
+@dataclass
+class Space:
+    """The principal axes of the training features, and the centres of clusters along them."""
+
+    columns: np.ndarray
+    centre: np.ndarray
+    scales: np.ndarray
+    axes: np.ndarray  # (len(columns), n_axes)
+    clusters: np.ndarray
+    radius: float  # a row that is further than this from every cluster is of a new kind
+
+    def place(self, summary: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's coordinates, and its distance from the nearest cluster."""
+        coordinates, distances = (
+            np.empty((summary.shape[0], self.axes.shape[1])),
+            np.empty(summary.shape[0]),
+        )
+        for block in cut_evenly(len(distances), 2048):
+            scaled = (_dense(summary[block][:, self.columns]) - self.centre) * self.scales
+            coordinates[block] = along = scaled @ self.axes
+            off_axes = (scaled**2).sum(axis=1) - (along**2).sum(axis=1)
+            distances[block] = np.sqrt(
+                distances_between(along, self.clusters).min(axis=1) ** 2 + off_axes.clip(0)
+            )
+        return coordinates, distances
+
+
+def fit_space(features: Any) -> Space:
+    from sklearn.utils.extmath import randomized_svd
+
+    rng = np.random.default_rng(0)
+    rows = rng.permutation(len(features))
+    sample = features.take(rows[:SAMPLE_ROWS]).summary
+    columns = np.sort(
+        np.argsort(-np.asarray(abs(sample).sum(axis=0)), kind="stable")[:SAMPLE_COLUMNS]
+    )
+    sample = _dense(sample[:, columns])
+    centre = sample.mean(axis=0)
+    scales = column_scales(sample - centre)
+    scaled = (sample - centre) * scales
+    # Few axes for few rows, or the training rows would lie in them as no new row does.
+    n_axes = max(1, min(AXES, len(sample) // 8, len(columns)))
+    axes = randomized_svd(scaled, n_axes, n_iter=2, random_state=0)[2].T
+    space = Space(columns, centre, scales, axes, _cluster(scaled @ axes), np.inf)
+    distances = space.place(features.take(rows[-5 * SAMPLE_ROWS :]).summary)[1]
+    space.radius = float(np.quantile(distances, 0.99) * (1.25 + 2 / np.sqrt(len(rows)))) + 1e-6
+    return space
+
+
+def _cluster(points: np.ndarray) -> np.ndarray:
+    """Lloyd's k-means on shuffled points. Small clusters are dropped: they would copy a row."""
+    centres = points[: max(1, min(CLUSTERS, len(points) // (2 * CLUSTER_ROWS)))]
+    for _ in range(6):
+        nearest = distances_between(points, centres).argmin(axis=1)
+        members = scipy.sparse.csr_array((np.ones(len(points)), (nearest, np.arange(len(points)))))
+        counts = members.sum(axis=1)
+        kept = counts >= min(CLUSTER_ROWS // 2, counts.max())
+        centres = (members @ points)[kept] / counts[kept, None]
+    return centres
+
+
+def _dense(X: Any) -> np.ndarray:
+    return X.toarray() if scipy.sparse.issparse(X) else X
+
+
+@dataclass
+class Domain:
+    elements: list[int]
+    has_crystals: bool
+    has_molecules: bool
+    has_disorder: bool
+    space: Space
+
+    @classmethod
+    def of(cls, structures: Structures, features: Any) -> "Domain":
+        return cls(
+            np.unique(structures.elements[structures.occupancies > 0]).tolist(),
+            not structures.is_molecule.all(),
+            bool(structures.is_molecule.any()),
+            bool(structures.is_disordered.any()),
+            fit_space(features),
+        )
+
+    def problems(self, structures: Structures) -> dict[int, str]:
+        """Structures of a kind that the model refuses."""
+        if self.has_crystals and self.has_molecules:
+            return {}
+        cause = (
+            "it is a molecule (no periodic direction), and the model learned from crystals"
+            if self.has_crystals
+            else "it is periodic, and the model learned from molecules"
+        )
+        return dict.fromkeys(
+            np.flatnonzero(structures.is_molecule == self.has_crystals).tolist(), cause
+        )
+
+    def notes(self, structures: Structures) -> np.ndarray:
+        """For each structure, what it has that no training structure had; "" if nothing."""
+        notes = np.full(len(structures), "", object)
+        unseen = (structures.occupancies > 0) & ~np.isin(structures.elements, self.elements)
+        owners = np.broadcast_to(structures.owners[:, None], unseen.shape)[unseen]
+        names: dict[int, list[str]] = {}
+        for key in np.unique(owners * len(SYMBOLS) + structures.elements[unseen]).tolist():
+            names.setdefault(key // len(SYMBOLS), []).append(SYMBOLS[key % len(SYMBOLS)])
+        notes[list(names)] = [
+            f"training never saw {', '.join(symbols)}" for symbols in names.values()
+        ]
+        if not self.has_disorder:
+            add_note(notes, structures.is_disordered, "disordered, unlike all training data")
+        return notes
+
+
+def add_note(notes: np.ndarray, where: np.ndarray, text: str) -> None:
+    """Append to some entries of an object array of notes."""
+    before = notes[where]
+    notes[where] = np.where(before == "", text, before + f"; {text}")

@@ -1,0 +1,228 @@
+"""`evaluate`: score recipes on the same splits."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from orbifield._cluster import map_on_cluster
+from orbifield._progress import track
+from orbifield._threads import blas_threads, cut_evenly, map_ordered
+from orbifield.errors import Failure, OrbifieldError
+from orbifield.learning.dataset import Dataset, make_dataset
+from orbifield.learning.experiment import Experiment
+from orbifield.learning.predictor import Prediction, join_predictions
+from orbifield.learning.recipes import Recipe, find_recipe
+from orbifield.learning.scores import Outcome, prediction_columns
+from orbifield.learning.splits import assign_folds, draw_test_sets, key_numbers
+from orbifield.structures.composition import name_rows
+
+MAX_TESTED_ROWS = 200_000_000  # over all splits
+MAX_TASKS = 500
+_SPLITS = {
+    "folds": "{folds}-fold cross-validation",
+    "splits": "{splits:,} random splits that each hold out {test_size:.0%}",
+    "fold_key": "folds from the key {fold_key}",
+    "held_out": "validated on {held_out:,} that were held out",
+}
+_GROUPINGS = {None: "", "none": ", with all rows shuffled"}
+
+
+@dataclass(repr=False)
+class Evaluation:
+    """The held-out predictions of each recipe, and tables made from them."""
+
+    experiments: list[Experiment]
+    outcomes: list[Outcome]
+    settings: dict[str, Any]  # how the splits were made
+
+    def __repr__(self) -> str:
+        return self.scores.to_string(index=False)
+
+    @property
+    def dataset(self) -> Dataset:
+        return self.experiments[0].dataset
+
+    @property
+    def heading(self) -> str:
+        """What was learned, from how much, and how it was tested."""
+        dataset, settings = self.dataset, self.settings
+        task = f"{len(dataset.target.classes)} classes" if dataset.target.classes else "regression"
+        how = next(text for key, text in _SPLITS.items() if key in settings).format(**settings)
+        grouping = _GROUPINGS.get(settings["group_by"], f", grouped by {settings['group_by']}")
+        return (
+            f"{dataset.target.label}: {task}, {len(dataset):,} {dataset.row_name}, {how}{grouping}"
+        )
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """A row a recipe."""
+        return pd.DataFrame([outcome.scores() for outcome in self.outcomes])
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """A row for each test row of each split and recipe, with its `true` value."""
+        dataset = self.dataset
+        names = name_rows(dataset.structures, dataset.sites)
+        classes = np.array(dataset.target.classes, object)
+        return pd.concat(
+            pd.DataFrame(
+                {"recipe": outcome.recipe, "split": outcome.splits}
+                | {key: values[outcome.rows] for key, values in names.items()}
+                | {"true": classes[outcome.y.astype(np.int64)] if len(classes) else outcome.y}
+                | prediction_columns(dataset.target, outcome.prediction)
+            )
+            for outcome in self.outcomes
+        ).reset_index(drop=True)
+
+    def confusion(self, recipe: str | None = None) -> pd.DataFrame:
+        """Counts over all splits, true classes as rows, for a recipe (by default the first)."""
+        outcome = next(o for o in self.outcomes if recipe in (None, o.recipe))
+        classes = self.dataset.target.classes
+        return pd.DataFrame(outcome.confusions.sum(axis=0), pd.Index(classes, name="true"), classes)
+
+
+def evaluate(
+    structures: Any,
+    target: Any,
+    recipes: str | Recipe | Sequence[str | Recipe] = "auto",
+    *,
+    folds: int | None = None,
+    splits: int | None = None,
+    test_size: float | None = None,
+    fold_key: str | None = None,
+    group_by: str | None = None,
+    task: str | None = None,
+    elements: str | Iterable[str | int] | None = None,
+    absolute: bool = False,
+    unit: str = "",
+    calibrate: bool = False,
+    seed: int = 0,
+    on_failure: Callable[[Failure], None] | None = None,
+    n_jobs: int | None = None,
+    client: Any = None,
+) -> Evaluation:
+    """Score recipes on rows that they did not see. All tuning happens inside each training part.
+
+    Parameters
+    ----------
+    structures, target, group_by, task, elements, absolute, unit, seed, on_failure, n_jobs
+        As for `train`.
+    recipes : a name or several
+    folds : int
+        Cross-validate with this many folds; 10 unless another kind of split is chosen.
+    splits, test_size : int, float
+        Draw this many random splits, each holding out this share of the rows (0.3). Classes are
+        stratified, as they are in folds.
+    fold_key : str
+        Take each structure's fold from this key.
+    calibrate : bool
+        Give every recipe intervals and calibrated probabilities, as `train` does, at five times
+        the cost. `auto` always has them.
+    client : dask.distributed.Client
+        Run the splits on this cluster.
+    """
+    chosen = [find_recipe(r) for r in ([recipes] if isinstance(recipes, str | Recipe) else recipes)]
+    if sum(option is not None for option in (folds, splits or test_size, fold_key)) > 1:
+        raise OrbifieldError("choose one kind of split: folds, random splits, or a fold key")
+    dataset = make_dataset(
+        structures,
+        target,
+        chosen,
+        on_failure=on_failure,
+        task=task,
+        elements=elements,
+        absolute=absolute,
+        unit=unit,
+        group_by=group_by,
+        n_jobs=n_jobs,
+    )
+    tests, settings = _test_sets(dataset, folds, splits, test_size, fold_key, seed)
+    numbered = list(enumerate(tests))
+    batches = [numbered[part] for part in cut_evenly(len(tests), 1 + len(tests) // MAX_TASKS)]
+    experiments = [Experiment.describe(dataset, recipe, n_jobs) for recipe in dict.fromkeys(chosen)]
+    numbers = np.repeat(np.arange(len(tests)), [len(test) for test in tests])
+    outcomes = []
+    for experiment in experiments:
+        run = partial(
+            _run_splits,
+            experiment,
+            calibrate=calibrate,
+            seed=seed,
+            n_jobs=None if client else n_jobs,
+        )
+        work = map_on_cluster(run, batches, client) if client else map_ordered(run, batches, n_jobs)
+        with blas_threads(1 if len(tests) > 1 else n_jobs):
+            done = list(track(work, f"Testing {experiment.recipe.name}", len(batches)))
+        outcomes.append(
+            Outcome(
+                experiment.recipe.name,
+                dataset,
+                np.concatenate(tests),
+                numbers,
+                join_predictions(done),
+            )
+        )
+    return Evaluation(experiments, outcomes, settings | {"group_by": group_by, "seed": seed})
+
+
+def _run_splits(
+    experiment: Experiment,
+    splits: list[tuple[int, np.ndarray]],
+    *,
+    calibrate: bool,
+    seed: int,
+    n_jobs: int | None,
+) -> Prediction:
+    """For each numbered split, fit without its test rows and predict them."""
+    predictions = []
+    for number, test in splits:
+        training = np.delete(np.arange(len(experiment.dataset)), test)
+        predictor, _ = experiment.fit(
+            training, calibrate=calibrate, seed=seed + number, n_jobs=n_jobs
+        )
+        predictions.append(experiment.predict(predictor, test))
+    return join_predictions(predictions)
+
+
+def _test_sets(
+    dataset: Dataset,
+    folds: int | None,
+    splits: int | None,
+    test_size: float | None,
+    fold_key: str | None,
+    seed: int,
+) -> tuple[list[np.ndarray], dict[str, Any]]:
+    settings: dict[str, Any]
+    if splits is not None or test_size is not None:
+        settings = {
+            "splits": 1 if splits is None else splits,
+            "test_size": 0.3 if test_size is None else test_size,
+        }
+        if not 0 < settings["test_size"] < 1:
+            raise OrbifieldError(f"the test size is a share between 0 and 1, not {test_size}")
+        most = int(MAX_TESTED_ROWS / (settings["test_size"] * len(dataset) + 100))
+        if not 1 <= settings["splits"] <= most:
+            raise OrbifieldError(f"the number of splits must be from 1 to {most:,} for these data")
+        masks = draw_test_sets(
+            dataset.groups, dataset.classes, settings["splits"], settings["test_size"], seed
+        )
+        tests = [np.flatnonzero(mask) for mask in masks]
+    else:
+        if fold_key is None:
+            n_folds = min(10, int(dataset.groups.max()) + 1) if folds is None else folds
+            numbers, settings = (
+                assign_folds(dataset.groups, dataset.classes, n_folds, seed),
+                {"folds": n_folds},
+            )
+        else:
+            numbers = key_numbers(dataset.structures, fold_key, "fold key")[dataset.owners]
+            settings = {"fold_key": fold_key}
+        tests = [np.flatnonzero(numbers == fold) for fold in range(numbers.max() + 1)]
+    largest = max(tests, key=len)
+    if len(np.unique(np.delete(dataset.groups, largest))) < 2:
+        raise OrbifieldError("a split leaves fewer than two groups of rows to learn from")
+    return tests, settings

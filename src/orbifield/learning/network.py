@@ -1,0 +1,147 @@
+"""Message-passing networks on the site graph. Their memory does not grow with the training set."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from orbifield._progress import track
+from orbifield._threads import blas_threads, cut_by_cost, map_ordered
+from orbifield.descriptors.site_graph import SiteGraph
+from orbifield.learning.estimator import ColumnEstimator, column_scales
+from orbifield.learning.features import GraphFeatures
+from orbifield.learning.layers import Pass, Weights, initial_weights
+from orbifield.learning.optimiser import Optimiser
+
+WARM_UP = 30  # steps
+PREDICTION_NODES = 1024
+
+
+class SiteNetwork(ColumnEstimator):
+    """The mean of a few networks, trained for the absolute error or the cross-entropy.
+
+    Parameters
+    ----------
+    n_networks, width, depth, epochs : int
+        `depth` is the number of times that sites hear from their neighbours.
+    rate, decay : float
+        The peak learning rate, and the weight decay.
+    batch_nodes : int
+    n_classes : int
+        0 for regression.
+    seed : int
+    n_jobs : int or None
+        Networks train side by side. Results do not depend on it.
+    """
+
+    reads_graph = True
+
+    def __init__(
+        self,
+        *,
+        n_networks: int = 2,
+        width: int = 96,
+        depth: int = 2,
+        epochs: int = 30,
+        rate: float = 0.008,
+        decay: float = 0.05,
+        batch_nodes: int = 2000,
+        n_classes: int = 0,
+        seed: int = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_networks = n_networks
+        self.width = width
+        self.depth = depth
+        self.epochs = epochs
+        self.rate = rate
+        self.decay = decay
+        self.batch_nodes = batch_nodes
+        self.n_classes = n_classes
+        self.seed = seed
+        self.n_jobs = n_jobs
+
+    def fit(
+        self, X: GraphFeatures, y: np.ndarray, groups: Any = None, sample_weight: Any = None
+    ) -> Self:
+        targets = (
+            np.eye(self.n_classes)[y.astype(np.int64)] if self.n_classes else self._to_columns(y)
+        )
+        weights = np.ones(len(y)) if sample_weight is None else np.sqrt(sample_weight)
+        structures = np.unique(X.owners)
+        sample = X.graph.take(structures[:: 1 + len(structures) // 4000]).features
+        self.centre_ = sample.mean(axis=0)
+        self.scales_ = column_scales(sample - self.centre_)
+        self.known_elements_ = X.graph.elements.T @ np.isin(X.graph.owners, structures) > 0
+        rngs = np.random.default_rng(self.seed).spawn(self.n_networks)
+        n_inputs = len(self.centre_) + int(self.known_elements_.sum())
+        self.weights_ = [
+            initial_weights(n_inputs, targets.shape[1], self.width, self.depth, rng) for rng in rngs
+        ]
+        optimisers = [Optimiser(network, self.decay) for network in self.weights_]
+        n_batches = int(
+            np.clip(
+                np.diff(X.graph.offsets)[structures].sum() // self.batch_nodes, 1, len(structures)
+            )
+        )
+        rows = GraphFeatures(
+            X.graph, X.owners, X.nodes, X.extra
+        )  # without its table, to take from quickly
+
+        def run_epoch(index: int) -> None:
+            batch_of = np.empty(len(X.graph), np.int64)
+            batch_of[rngs[index].permutation(structures)] = np.arange(len(structures)) % n_batches
+            order = np.argsort(batch_of[X.owners], kind="stable")
+            for batch in np.split(order, np.cumsum(np.bincount(batch_of[X.owners]))[:-1]):
+                graph, readout = rows.take(batch).subgraph()
+                run = Pass(self.weights_[index], self._inputs(graph, np.float32), graph, readout)
+                pull = self._loss_gradient(run.output, targets[batch]) * (
+                    weights[batch, None] / len(batch)
+                )
+                done = optimisers[index].steps + 1
+                rate = self.rate * min(done / WARM_UP, 1.005 - done / (n_batches * self.epochs))
+                optimisers[index].step(run.gradients(pull.astype(np.float32)), rate)
+
+        with blas_threads(1):
+            for _ in track(range(self.epochs), "Training networks", self.epochs):
+                list(map_ordered(run_epoch, range(self.n_networks), self.n_jobs))
+        return self
+
+    def predict_with_doubt(self, X: GraphFeatures) -> tuple[np.ndarray, np.ndarray]:
+        # Double precision, so that a prediction does not depend on what it is batched with.
+        networks: list[Weights] = [
+            {k: v.astype(np.float64) for k, v in w.items()} for w in self.weights_
+        ]
+        outputs = np.empty((len(networks), len(X), self.n_classes or 1))
+        order = np.argsort(X.owners, kind="stable")
+        structures, starts = np.unique(X.owners[order], return_index=True)
+        starts = np.append(starts, len(X))
+        for chunk in cut_by_cost(np.diff(X.graph.offsets)[structures], PREDICTION_NODES):
+            rows = order[starts[chunk.start] : starts[chunk.stop]]
+            graph, readout = X.take(rows).subgraph()
+            inputs = self._inputs(graph, np.float64)
+            outputs[:, rows] = [
+                Pass(weights, inputs, graph, readout).output for weights in networks
+            ]
+        if self.n_classes:
+            return _softmax(outputs).mean(axis=0), _softmax(outputs).std(axis=0).sum(axis=1)
+        return self._from_columns(outputs.mean(axis=0)), outputs.std(axis=0)[:, 0]
+
+    def _inputs(self, graph: SiteGraph, dtype: type) -> np.ndarray:
+        n = len(self.centre_)
+        inputs: np.ndarray = np.empty(
+            (len(graph.weights), n + int(self.known_elements_.sum())), dtype
+        )
+        np.subtract(graph.features, self.centre_, out=inputs[:, :n], casting="same_kind")
+        inputs[:, :n] *= self.scales_.astype(dtype)
+        inputs[:, n:] = (3 * graph.elements[:, self.known_elements_]).toarray()
+        return inputs.clip(-6, 6, out=inputs)
+
+    def _loss_gradient(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        if self.n_classes:
+            return _softmax(outputs) - (0.98 * targets + 0.02 / self.n_classes)
+        return (outputs - targets) / np.hypot(outputs - targets, 0.02)
+
+
+def _softmax(logits: np.ndarray) -> np.ndarray:
+    shares = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return shares / shares.sum(axis=-1, keepdims=True)

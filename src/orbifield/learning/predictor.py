@@ -1,0 +1,285 @@
+"""A recipe's estimators, fitted, blended and calibrated: from rows of features to predictions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+
+from orbifield._progress import track
+from orbifield._threads import blas_threads, map_ordered
+from orbifield.learning.calibration import (
+    Widths,
+    fit_blend,
+    fit_sharpness,
+    fit_widths,
+    log_loss,
+    sharpen,
+)
+from orbifield.learning.features import Features
+from orbifield.learning.scaling import Scaling, choose_scaling
+from orbifield.learning.splits import assign_folds
+
+INNER_FOLDS = 5
+HELD_OUT_ROWS = 700  # enough to set the 90% interval to about 1%
+
+
+class Rows(NamedTuple):
+    """Distinct training rows."""
+
+    features: Features
+    y: np.ndarray
+    groups: np.ndarray
+    weights: np.ndarray  # how many twins each stands for
+    sizes: np.ndarray  # see `measure_sizes`
+
+    def take(self, rows: np.ndarray) -> "Rows":
+        return Rows(self.features.take(rows), *(column[rows] for column in self[1:]))
+
+
+class Prediction(NamedTuple):
+    value: np.ndarray  # (n,), or probabilities as (n, n_classes)
+    half_width: np.ndarray | None = None
+    floor: float = -np.inf
+
+    @property
+    def low(self) -> np.ndarray:
+        return np.maximum(self.value - self.half_width, self.floor)
+
+    @property
+    def high(self) -> np.ndarray:
+        return self.value + self.half_width
+
+    def take(self, rows: Any) -> "Prediction":
+        return Prediction(
+            self.value[rows], None if self.half_width is None else self.half_width[rows], self.floor
+        )
+
+
+class HeldOut(NamedTuple):
+    """Predictions for training rows by models that did not see them."""
+
+    rows: np.ndarray
+    folds: np.ndarray
+    prediction: Prediction
+
+
+@dataclass
+class Predictor:
+    members: list[Any]
+    weights: np.ndarray
+    n_classes: int
+    scaling: Scaling
+    limits: list[float]  # on the scale that members learn; they keep a curve's inverse in bounds
+    floor: float  # 0 for a target that stops there, such as a band gap
+    typical: float  # the median, divided by size
+    widths: Widths | None = None
+    sharpness: float = 1.0
+
+    def predict(self, features: Features, sizes: np.ndarray) -> Prediction:
+        return self.combine(*ask_members(self.members, features, self.n_classes), sizes)
+
+    def combine(self, values: np.ndarray, doubts: np.ndarray, sizes: np.ndarray) -> Prediction:
+        """The prediction from the members' values (members, rows[, classes]) and doubts."""
+        if self.n_classes:
+            return Prediction(sharpen(np.tensordot(self.weights, values, 1), self.sharpness))
+        divisors = self.scaling.divisors(sizes)
+        half_width = (
+            None
+            if self.widths is None
+            else self.widths(self.signs_of_doubt(values, doubts)) * divisors
+        )
+        return Prediction(self.blend(values, self.weights) * divisors, half_width, self.floor)
+
+    def blend(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return np.maximum(self.scaling.backward((weights @ values).clip(*self.limits)), self.floor)
+
+    def signs_of_doubt(self, values: np.ndarray, doubts: np.ndarray) -> np.ndarray:
+        """The members' own doubts, their disagreement, and how large and unusual the value is."""
+        blended = self.blend(values, self.weights)
+        disagreement = self.weights @ np.abs(values - self.weights @ values)
+        return np.column_stack(
+            [*doubts, disagreement, np.abs(blended), np.abs(blended - self.typical)]
+        )
+
+
+def ask_members(
+    members: Sequence[Any], features: Features, n_classes: int
+) -> tuple[np.ndarray, np.ndarray]:
+    values, doubts = zip(*(_ask(member, features, n_classes) for member in members), strict=True)
+    return np.array(values), np.array(doubts)
+
+
+def fit_predictor(
+    members: Sequence[Any],
+    rows: Rows,
+    n_classes: int,
+    *,
+    adapt: bool,
+    calibrate: bool,
+    seed: int,
+    n_jobs: int | None,
+) -> tuple[Predictor, HeldOut | None]:
+    """Fit copies of `members`. To `calibrate`, which a blend needs, they are fitted on folds first.
+
+    To `adapt` is to choose the target's scale from the rows.
+    """
+    with blas_threads(1):
+        scaling = (
+            choose_scaling(rows.features, rows.y, rows.sizes, rows.groups)
+            if adapt and not n_classes
+            else Scaling()
+        )
+    scaled = rows._replace(y=scaling.forward(rows.y, rows.sizes))
+    margin = np.inf if scaling.curve == "identity" else 0.5 * np.ptp(scaled.y)
+    predictor = Predictor(
+        [],
+        np.ones(1),
+        n_classes,
+        scaling,
+        [float(scaled.y.min() - margin), float(scaled.y.max() + margin)],
+        0.0 if rows.y.min() >= 0 and np.percentile(rows.y, 2) < 0.01 * rows.y.max() else -np.inf,
+        float(np.median(rows.y / scaling.divisors(rows.sizes))),
+    )
+    if not calibrate and len(members) == 1:
+        with blas_threads(n_jobs):
+            return replace(predictor, members=[_fit(members[0], scaled, n_jobs)]), None
+
+    folds, n_run = _inner_folds(members, rows, n_classes, seed)
+
+    def run(fold: int) -> tuple[list[Any], np.ndarray, np.ndarray]:
+        training, held = scaled.take(np.flatnonzero(folds != fold)), np.flatnonzero(folds == fold)
+        fitted = [_fit(member, training, n_jobs) for member in members]
+        values, doubts = ask_members(fitted, rows.features.take(held), n_classes)
+        return [member if _is_reused(member) else None for member in fitted], values, doubts
+
+    with blas_threads(1 if n_run > 1 else n_jobs):
+        fitted, values, doubts = zip(
+            *track(map_ordered(run, range(n_run), n_jobs), "Cross-validating", n_run), strict=True
+        )
+    held = np.argsort(folds, kind="stable")[: int((folds < n_run).sum())]
+    answers = np.concatenate(values, axis=1), np.concatenate(doubts, axis=1)
+    columns = rows.y[held], rows.groups[held], rows.weights[held], rows.sizes[held]
+    with blas_threads(n_jobs):
+        final = [
+            _refit(member, parts, scaled, n_jobs)
+            for member, *parts in zip(members, *fitted, strict=True)
+        ]
+    held_out = HeldOut(held, folds[held], _cross_calibrate(predictor, *answers, *columns))
+    return replace(_calibrate(predictor, *answers, *columns), members=final), held_out
+
+
+def _inner_folds(
+    members: Sequence[Any], rows: Rows, n_classes: int, seed: int
+) -> tuple[np.ndarray, int]:
+    """Each row's fold, and how many folds to run. A network is too slow to train five times."""
+    n_groups = len(np.unique(rows.groups))
+    once = any(map(_reads_graph, members))
+    n_folds = (
+        int(np.clip(min(len(rows.y), 3 * n_groups) // HELD_OUT_ROWS, INNER_FOLDS, 20))
+        if once
+        else INNER_FOLDS
+    )
+    folds = assign_folds(rows.groups, rows.y if n_classes else None, min(n_folds, n_groups), seed)
+    return folds, 1 if once else int(folds.max()) + 1
+
+
+def _calibrate(
+    predictor: Predictor,
+    values: np.ndarray,
+    doubts: np.ndarray,
+    y: np.ndarray,
+    groups: np.ndarray,
+    weights: np.ndarray,
+    sizes: np.ndarray,
+) -> Predictor:
+    n_groups, divisors = len(np.unique(groups)), predictor.scaling.divisors(sizes)
+
+    def loss(shares: np.ndarray) -> float:
+        if predictor.n_classes:
+            return log_loss(np.tensordot(shares, values, 1), y, weights)
+        return float(
+            np.log(weights @ np.abs(predictor.blend(values, shares) * divisors - y) + 1e-300)
+        )
+
+    blended = replace(predictor, weights=fit_blend(loss, len(values), n_groups))
+    if predictor.n_classes:
+        return replace(
+            blended,
+            sharpness=fit_sharpness(np.tensordot(blended.weights, values, 1), y, weights, n_groups),
+        )
+    errors = np.abs(blended.blend(values, blended.weights) - y / divisors)
+    return replace(
+        blended,
+        widths=fit_widths(blended.signs_of_doubt(values, doubts), errors, weights, n_groups),
+    )
+
+
+def _cross_calibrate(
+    predictor: Predictor, values: np.ndarray, doubts: np.ndarray, *columns: np.ndarray
+) -> Prediction:
+    """Held-out predictions whose blend and calibration did not see them either."""
+    _, groups, _, sizes = columns
+    parts = np.unique(groups, return_inverse=True)[1] % INNER_FOLDS
+    found = []
+    for part in range(parts.max() + 1):
+        own = parts == part
+        rest = own if own.all() else ~own
+        fitted = _calibrate(
+            predictor, values[:, rest], doubts[:, rest], *(c[rest] for c in columns)
+        )
+        found.append(fitted.combine(values[:, own], doubts[:, own], sizes[own]))
+    return join_predictions(found).take(np.argsort(np.argsort(parts, kind="stable")))
+
+
+def join_predictions(parts: Sequence[Prediction]) -> Prediction:
+    widths = (
+        None if parts[0].half_width is None else np.concatenate([part.half_width for part in parts])
+    )
+    return Prediction(
+        np.concatenate([part.value for part in parts]), widths, min(part.floor for part in parts)
+    )
+
+
+def _reads_graph(member: Any) -> bool:
+    return getattr(member, "reads_graph", False)
+
+
+def _is_reused(member: Any) -> bool:
+    return _reads_graph(member) or hasattr(member, "fit_like")
+
+
+def _fit(member: Any, rows: Rows, n_jobs: int | None) -> Any:
+    threaded = "n_jobs" in member.get_params()
+    member = clone(member).set_params(**{"n_jobs": n_jobs} if threaded else {})
+    X = rows.features if _reads_graph(member) else rows.features.table
+    member.fit(X, rows.y, groups=rows.groups, sample_weight=rows.weights)
+    return member.set_params(n_jobs=None) if threaded else member
+
+
+def _refit(member: Any, from_folds: list[Any], rows: Rows, n_jobs: int | None) -> Any:
+    if _reads_graph(member):
+        return from_folds[0]
+    if hasattr(member, "fit_like"):
+        return clone(member).fit_like(from_folds, rows.features.table, rows.y)
+    return _fit(member, rows, n_jobs)
+
+
+def _ask(member: Any, features: Features, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """A member's values or probabilities, and its own measure of doubt, if it has one."""
+    X = features if _reads_graph(member) else features.table
+    if hasattr(member, "predict_with_doubt"):
+        return member.predict_with_doubt(X)
+    if n_classes:
+        seen = member.predict_proba(X)  # a small fold may lack the last classes
+        return np.pad(seen, ((0, 0), (0, n_classes - seen.shape[1]))), np.ones(len(features))
+    if hasattr(member, "tree_predictions"):
+        by_tree = member.tree_predictions(X)
+        return by_tree.mean(axis=1), by_tree.std(axis=1)
+    doubt = (
+        member.kneighbors(X, 1)[0][:, 0]
+        if hasattr(member, "kneighbors")
+        else np.ones(len(features))
+    )
+    return member.predict(X), doubt

@@ -1,0 +1,124 @@
+"""What is to be learned: a key of the structures or of their sites, as numbers or classes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+import numpy as np
+
+from orbifield.errors import OrbifieldError, StructureError, check_choice
+from orbifield.structures import Structures, interpret_column
+from orbifield.structures.batch import is_known
+from orbifield.structures.elements import parse_elements
+
+TASKS = ("regression", "classification")
+MAX_CLASSES = 250
+
+
+@dataclass
+class Target:
+    name: str
+    per_site: bool
+    classes: list[str]  # empty for regression
+    elements: list[int]  # the atomic numbers of the sites that count; empty for all
+    absolute: bool
+    unit: str
+
+    @property
+    def label(self) -> str:
+        """The name with its unit, for an axis or a heading."""
+        name = f"|{self.name}|" if self.absolute else self.name
+        return f"{name} ({self.unit})" if self.unit else name
+
+    def covers(self, structures: Structures) -> np.ndarray:
+        """Which structures, or for a site target which sites, the target is about."""
+        if not self.per_site:
+            return np.ones(len(structures), bool)
+        return np.isin(structures.numbers, self.elements) | (not self.elements)
+
+
+def find_target(
+    structures: Structures,
+    name: str,
+    *,
+    task: str | None = None,
+    elements: str | Iterable[str | int] | None = None,
+    absolute: bool = False,
+    unit: str = "",
+) -> tuple[Target, np.ndarray]:
+    """The target, and its value or class number for each structure or site; NaN where none."""
+    if task is not None:
+        check_choice("task", task, TASKS)
+    name = find_key(structures, name, "target", [*structures.info, *structures.arrays])
+    per_site = name not in structures.info
+    if elements and not per_site:
+        raise OrbifieldError(f"elements pick sites, but {name!r} has one value a structure")
+    target = Target(name, per_site, [], parse_elements(elements or []), absolute, unit)
+    values = (structures.arrays if per_site else structures.info)[name]
+    owners = structures.owners if per_site else np.arange(len(structures))
+    if values.dtype == object and values.ndim == 1:
+        rows = [f"structure {id_!r}" for id_ in structures.ids[owners]]
+        values = interpret_column(values, name, rows, as_classes=task == "classification")
+    if values.dtype != object:
+        values = _magnitudes(values, target)
+        if (infinite := np.unique(owners[np.isinf(values)])).size:
+            raise StructureError(
+                structures.failures(dict.fromkeys(infinite, f"its {name} is infinite"))
+            )
+    elif task == "regression" or absolute or values.ndim > 1:
+        raise OrbifieldError(f"{name!r} holds text, such as {values.flat[0]!r}, and not numbers")
+    known = target.covers(structures) & is_known(values)
+    if not known.any():
+        where = "site of those elements" if target.elements else "site" if per_site else "structure"
+        raise OrbifieldError(f"no {where} has a value for {name!r}")
+    is_flag = values.dtype != object and set(np.unique(values[known])) == {0, 1}
+    y = np.full(len(values), np.nan)
+    if values.dtype == object or task == "classification" or (is_flag and task is None):
+        target.classes, y[known] = _number_classes(values[known], name)
+    else:
+        y[known] = values[known]
+    return target, y
+
+
+def find_key(structures: Structures, name: str, role: str, keys: list[str]) -> str:
+    """The key that `name` means, in any letter case, or an error that lists the keys."""
+    alike = [key for key in keys if key.strip().casefold() == name.strip().casefold()]
+    if name in keys or len(alike) == 1:
+        return name if name in keys else alike[0]
+    close = get_close_matches(name, keys, n=1)
+    cause = f"it has no {role} {name!r}, nor has any other structure."
+    cause += f" Did you mean {close[0]!r}?" if close else ""
+    cause += (
+        f" The keys are: {', '.join(keys)}"
+        if keys
+        else " They have no keys: give a table of labels"
+    )
+    raise OrbifieldError(str(structures.failures({0: cause})[0]))
+
+
+def _magnitudes(values: np.ndarray, target: Target) -> np.ndarray:
+    if values.ndim == 1 or values.shape[1:] == (1,):
+        return np.abs(values.ravel()) if target.absolute else values.ravel()
+    if not target.absolute:
+        raise OrbifieldError(
+            f"{target.name!r} has a vector on each site: learn its length with --absolute "
+            "(in Python, absolute=True)"
+        )
+    return np.linalg.norm(values.reshape(len(values), -1), axis=1)
+
+
+def _number_classes(values: np.ndarray, name: str) -> tuple[list[str], np.ndarray]:
+    classes, numbers = np.unique(
+        values.astype(str) if values.dtype == object else values, return_inverse=True
+    )
+    names = [c if isinstance(c, str) else f"{c:.12g}" for c in classes.tolist()]
+    if len(names) < 2:
+        raise OrbifieldError(
+            f"{name!r} has only the class {names[0]!r}, so there is nothing to learn"
+        )
+    if len(names) > MAX_CLASSES or len(names) == len(values):
+        raise OrbifieldError(
+            f"{name!r} has {len(names):,} classes in {len(values):,} rows, such as {names[0]!r}. "
+            f"A class needs several rows, and the limit is {MAX_CLASSES} classes"
+        )
+    return names, numbers

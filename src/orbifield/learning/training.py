@@ -1,0 +1,112 @@
+"""`train`: from labelled structures to a model."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from orbifield._threads import blas_threads
+from orbifield.errors import Failure
+from orbifield.learning.dataset import make_dataset
+from orbifield.learning.domain import Domain
+from orbifield.learning.evaluation import Evaluation
+from orbifield.learning.experiment import Experiment
+from orbifield.learning.model import Examples, Model
+from orbifield.learning.recipes import Recipe, find_recipe
+from orbifield.learning.scores import Outcome
+from orbifield.structures.composition import name_rows
+
+
+def train(
+    structures: Any,
+    target: Any,
+    recipe: str | Recipe = "auto",
+    *,
+    task: str | None = None,
+    elements: str | Iterable[str | int] | None = None,
+    absolute: bool = False,
+    unit: str = "",
+    group_by: str | None = None,
+    keep_examples: bool = True,
+    seed: int = 0,
+    on_failure: Callable[[Failure], None] | None = None,
+    n_jobs: int | None = None,
+) -> Model:
+    """Learn a property. The model's `scores` and intervals come from rows that were held out.
+
+    Parameters
+    ----------
+    structures : Structures, or ASE Atoms or pymatgen objects
+    target : str or array
+        A key of the structures, a per-atom array, or the values themselves. Rows with no value
+        are left out.
+    recipe : str
+    task : "regression" or "classification"
+        By default, text and values of only 0 and 1 are classes.
+    elements : str or list
+        The sites that a site target is about, as "Fe,Co" or "transition-metals".
+    absolute : bool
+        Learn the size of a signed or vector value.
+    unit : str
+        The target's unit, for tables and plots.
+    group_by : "formula", "system", "prototype", "none" or a key
+        What stays on one side of a split, besides the sites and the copies of one structure.
+        "none" shuffles even those, which flatters a site target.
+    keep_examples : bool
+        If False, the model holds no training rows or labels. It then cannot show similar
+        compounds, and `auto` does without its kernel.
+    seed : int
+    on_failure : function
+        Told of each structure that the recipe cannot describe, which is then left out. By
+        default they raise `StructureError`.
+    n_jobs : int or None
+        Threads; -1 is all cores.
+    """
+    chosen = find_recipe(recipe)
+    dataset = make_dataset(
+        structures,
+        target,
+        [chosen],
+        on_failure=on_failure,
+        task=task,
+        elements=elements,
+        absolute=absolute,
+        unit=unit,
+        group_by=group_by,
+        n_jobs=n_jobs,
+    )
+    experiment = Experiment.describe(dataset, chosen, n_jobs)
+    predictor, held_out = experiment.fit(
+        np.arange(len(dataset)), keep_examples=keep_examples, seed=seed, n_jobs=n_jobs
+    )
+    assert held_out is not None
+    outcome = Outcome(chosen.name, dataset, *held_out)
+    with blas_threads(1):
+        domain = Domain.of(dataset.structures, experiment.features)
+        examples = _examples(experiment, domain) if keep_examples else None
+    split = (
+        {"folds": len(outcome.by_split)}
+        if len(held_out.rows) == len(dataset)
+        else {"held_out": len(held_out.rows)}
+    )
+    validation = Evaluation([experiment], [outcome], split | {"group_by": group_by, "seed": seed})
+    scores = outcome.scores() | validation.settings
+    return Model(
+        chosen.name,
+        dataset.target,
+        scores,
+        experiment.featurizer,
+        predictor,
+        domain,
+        examples,
+        validation=validation,
+    )
+
+
+def _examples(experiment: Experiment, domain: Domain) -> Examples:
+    dataset, first = experiment.dataset, np.unique(experiment.twins, return_index=True)[1]
+    names = {
+        key: values[first] for key, values in name_rows(dataset.structures, dataset.sites).items()
+    }
+    coordinates = domain.space.place(experiment.features.summary)[0]
+    return Examples(names, dataset.y[first], coordinates.astype(np.float32))
