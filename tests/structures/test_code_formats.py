@@ -199,6 +199,7 @@ CRYST1 = "CRYST1    9.000    9.000    9.000  90.00  90.00  90.00 P 21 21 21    4
         ("a.pwi", pw("ibrav=15 A=4"), "ibrav = 15"),
         ("a.pwi", pw("ibrav=1 A=4", cards="Fe1 .2 .2 .2\n"), "nat is 2"),
         ("a.json", json.dumps({**OPTIMADE, "assemblies": [{}]}), "assemblies"),
+        ("a.json", json.dumps({**OPTIMADE, "structure_features": ["implicit_atoms"]}), "implicit"),
         ("a.json", json.dumps({**PYMATGEN, "sites": [SITE]}), "malformed"),
         ("a.json", json.dumps(PYMATGEN)[:-9], "not valid JSON"),
         ("a.json", "[" * 100_000, "not valid JSON"),

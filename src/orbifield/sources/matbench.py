@@ -12,10 +12,11 @@ import numpy as np
 
 from orbifield._progress import track
 from orbifield.errors import OrbifieldError
-from orbifield.sources.parsing import Record, parse_pymatgen
+from orbifield.sources.parsing import Record
 from orbifield.sources.records import OnFailure, in_batches
 from orbifield.structures import Structures
 from orbifield.structures.building import concatenate
+from orbifield.structures.formats.documents import parse_pymatgen
 
 HOST = "https://ml.materialsproject.org/projects"
 FOLDS, SEED = 5, 18012019  # as in Matbench's script that made its validation file

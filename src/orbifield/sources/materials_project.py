@@ -16,10 +16,11 @@ from orbifield.sources.mp_queries import (
     canonical_system,
     list_queries,
 )
-from orbifield.sources.parsing import Record, parse_pymatgen
+from orbifield.sources.parsing import Record
 from orbifield.sources.records import OnFailure, gathered, in_batches, report
 from orbifield.structures import Structures
 from orbifield.structures.elements import SYMBOLS, parse_elements
+from orbifield.structures.formats.documents import parse_pymatgen
 
 BASE_URL = "https://api.materialsproject.org"
 SOURCE = "Materials Project"

@@ -9,13 +9,10 @@ import numpy as np
 from orbifield.errors import Failure, OrbifieldError
 from orbifield.structures import Structures
 from orbifield.structures.building import Entry, concatenate, from_entries, join_columns
-from orbifield.structures.formats.documents import MALFORMED, _from_optimade, _from_pymatgen
-from orbifield.structures.reading import _sift as sift
-
-UNSUPPORTED_FEATURES = ("assemblies", "implicit_atoms", "site_attachments")
+from orbifield.structures.formats.documents import MALFORMED
+from orbifield.structures.reading import sift
 
 Parser = Callable[[Any], Entry]
-parse_pymatgen = _from_pymatgen
 
 
 class Record(NamedTuple):
@@ -24,13 +21,6 @@ class Record(NamedTuple):
     id: str
     structure: Any
     properties: dict[str, Any]
-
-
-def parse_optimade(attributes: dict[str, Any]) -> Entry:
-    for feature in attributes.get("structure_features") or ():
-        if feature in UNSUPPORTED_FEATURES:
-            raise OrbifieldError(f"OPTIMADE structures with {feature} are not supported")
-    return _from_optimade(attributes)
 
 
 def convert(

@@ -92,7 +92,7 @@ def read_piece(piece: Piece, text_keys: Collection[str] = ()) -> Outcome:
     return concatenate([batch for batch, _ in outcomes if len(batch)]), failures
 
 
-def _sift(rows: Structures, faults: dict[int, str], anonymous: Collection[int] = ()) -> Outcome:
+def sift(rows: Structures, faults: dict[int, str], anonymous: Collection[int] = ()) -> Outcome:
     """Merge mixed sites, and part sound structures from failures."""
     batch = merge_sites(rows)
     problems = find_problems(batch) | find_bad_occupancies(rows) | faults
@@ -143,7 +143,7 @@ def _read_xyz(parts: list[Part], text_keys: Collection[str]) -> Outcome:
         index = part.frames_before + frame - starts[file]
         own_ids[frame] = part.name if is_alone else f"{part.name}@{index}"
     sources = np.array([part.path for part in parts], object)[files]
-    return _sift(replace(rows, ids=own_ids, sources=sources), faults)
+    return sift(replace(rows, ids=own_ids, sources=sources), faults)
 
 
 def _as_plain_utf8(data: bytes, part: Part) -> bytes:
@@ -175,7 +175,7 @@ def _read_others(parts: list[Part]) -> Outcome:
             ids.append(part.name if len(results) == 1 else f"{part.name}@{tag}")
             sources.append(part.path)
     rows = replace(from_entries(entries, ids), sources=np.array(sources, object))
-    return _sift(rows, faults, anonymous)
+    return sift(rows, faults, anonymous)
 
 
 def _read_file(part: Part) -> Sequence[Entry | OrbifieldError]:

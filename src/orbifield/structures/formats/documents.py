@@ -15,6 +15,7 @@ from orbifield.structures.formats.text import decode
 
 MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 ID_KEYS = ("id", "material_id", "entry_id")
+UNSUPPORTED_FEATURES = ("assemblies", "implicit_atoms", "site_attachments")
 _BLANK = re.compile(r"\s*")
 
 
@@ -56,7 +57,7 @@ def _search(node: Any, inherited: dict[str, Any], label: str) -> Iterator[Entry 
         )
         if is_optimade or (isinstance(node.get("sites"), list) and _is_pymatgen(node)):
             try:
-                entry = _from_optimade(node) if is_optimade else _from_pymatgen(node)
+                entry = parse_optimade(node) if is_optimade else parse_pymatgen(node)
                 keys.pop("type" if is_optimade else "charge", None)
                 yield entry._replace(info={**inherited, **keys, **entry.info}, label=label)
             except OrbifieldError as error:
@@ -86,7 +87,7 @@ def _triples(rows: Any, count: int) -> np.ndarray:
     return np.array(rows, np.float64).reshape(count, 3)
 
 
-def _from_pymatgen(node: dict[str, Any]) -> Entry:
+def parse_pymatgen(node: dict[str, Any]) -> Entry:
     sites, lattice = node["sites"], node.get("lattice")
     if lattice is None:
         if any("abc" in site for site in sites):
@@ -126,10 +127,11 @@ def _plain(value: Any) -> Any:
     return _plain(value.get("data", value.get("moment"))) if isinstance(value, dict) else value
 
 
-def _from_optimade(node: dict[str, Any]) -> Entry:
+def parse_optimade(node: dict[str, Any]) -> Entry:
     fields = node.get("attributes", node)
-    if fields.get("assemblies"):
-        raise OrbifieldError("OPTIMADE structures with assemblies are not supported")
+    for feature in UNSUPPORTED_FEATURES:
+        if fields.get(feature) or feature in (fields.get("structure_features") or ()):
+            raise OrbifieldError(f"OPTIMADE structures with {feature} are not supported")
     for name in ("cartesian_site_positions", "species_at_sites"):
         if fields.get(name) is None:
             raise OrbifieldError(f"its OPTIMADE entry has no {name}")
