@@ -38,6 +38,7 @@ _HOMES = {
     "ElementTrees": "learning.element_trees",
     "primitive_cells": "structures.symmetry",
     "element_property": "structures.elements",
+    "figures": "report",
     "attach_labels": "structures",
     "inspect_files": "workflows.screening",
     "featurize_files": "workflows.screening",

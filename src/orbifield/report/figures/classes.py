@@ -1,0 +1,168 @@
+"""How well classes are told apart, and whether their probabilities can be believed."""
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from orbifield.errors import OrbifieldError
+from orbifield.learning.evaluation import Evaluation
+from orbifield.report import tallies
+from orbifield.report.figures import theme as t
+
+MOST_WRITTEN = 10  # classes, for counts to fit in their cells
+MOST_BARS = 40
+
+
+def confusion(evaluation: Evaluation, recipe: str | None = None) -> go.Figure:
+    """Counts of true against predicted classes over all splits, coloured by share of the row."""
+    outcome = tallies.outcome_of(evaluation, recipe, classes=True)
+    classes, counts = outcome.dataset.target.classes, outcome.confusions.sum(axis=0)
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
+    names = [t.plain(name) for name in classes]
+    few = len(classes) <= MOST_WRITTEN
+    figure = t.make(
+        [
+            go.Heatmap(
+                z=shares,
+                zmin=0,
+                zmax=1,
+                colorscale=t.BLUES,
+                colorbar=t.colour_bar("share of the true class", tickformat=".0%"),
+                customdata=counts,
+                text=[[f"true {a}<br>predicted {b}" for b in names] for a in names],
+                hovertemplate="%{text}<br>%{customdata:,} (%{z:.1%})<extra></extra>",
+                xgap=2 * few,
+                ygap=2 * few,
+            )
+        ],
+        "Confusion matrix",
+        "Counts over all splits. Each row is a true class, and the diagonal is right.",
+        xaxis=t.labelled(classes, 14, showline=False) | t.axis("predicted class"),
+        yaxis=t.labelled(classes, 14, showline=False, autorange="reversed") | t.axis("true class"),
+        height=min(max(440, 160 + 16 * len(classes)), 900),
+    )
+    figure.layout.annotations = [
+        {
+            "x": column,
+            "y": row,
+            "text": f"<b>{share:.0%}</b>" + f"<br>{counts[row, column]:,}" * (len(classes) <= 5),
+            "font": {"color": "white" if share > 0.5 else t.INK},
+            "showarrow": False,
+        }
+        for (row, column), share in (np.ndenumerate(shares) if few else ())
+    ]
+    return figure
+
+
+def accuracy_histogram(evaluation: Evaluation, recipe: str | None = None) -> go.Figure:
+    """The accuracy of each split, with the Gaussian of the same mean and spread."""
+    outcome = tallies.outcome_of(evaluation, recipe, classes=True)
+    found, scores = outcome.by_split, outcome.scores()
+    mean, spread, baseline = (scores[k] for k in ("accuracy", "accuracy_std", "baseline_accuracy"))
+    # Accuracy moves a test row at a time, so other widths would give a comb.
+    step = len(found) / len(outcome.rows)
+    wanted = np.ptp(found) / min(MOST_BARS, 2 * np.sqrt(len(found)))
+    width = step * max(1, np.ceil(wanted / step))
+    start = found.min() - step / 2
+    counts = np.bincount(((found - start) / width).astype(np.int64))
+    traces = [
+        go.Bar(
+            x=start + width * (np.arange(len(counts)) + 0.5),
+            y=counts,
+            width=0.92 * width,
+            marker_color=t.SKY,
+            hovertemplate="%{y:,} near %{x:.1%}<extra></extra>",
+        )
+    ]
+    reading = f"The accuracy is {mean:.1%}"
+    if spread > 0:
+        x = np.linspace(max(0, mean - 3.5 * spread), min(1, mean + 3.5 * spread), 120)
+        density = np.exp(-0.5 * ((x - mean) / spread) ** 2) / (spread * np.sqrt(2 * np.pi))
+        traces.append(
+            go.Scatter(x=x, y=density * width * len(found), line_color=t.INK, hoverinfo="skip")
+        )
+        reading += f" ± {spread:.1%} over {len(found):,} splits; the curve is that Gaussian"
+    figure = t.make(
+        traces,
+        "Accuracy over splits",
+        f"{reading}. Always naming the commonest class gives {baseline:.1%} (dashed).",
+        xaxis=t.axis("accuracy", tickformat=".1~%"),
+        yaxis=t.axis("splits", rangemode="tozero", dtick=1 if counts.max() < 8 else None),
+    )
+    return figure.add_vline(baseline, line=t.GUIDE, opacity=1)
+
+
+def calibration(evaluation: Evaluation, recipe: str | None = None) -> go.Figure:
+    """How often the predicted class is right, against the probability that it was given."""
+    outcome = tallies.outcome_of(evaluation, recipe, classes=True)
+    rows = tallies.held_out(outcome)
+    rows["right"] = rows["true"] == rows["prediction"]
+    bins = rows.groupby((rows["confidence"] * 10).astype(int).clip(upper=9))
+    given, share, n = bins["confidence"].mean(), bins["right"].mean(), bins.size()
+    low, high = tallies.wilson(share.to_numpy(), n.to_numpy())
+    scale = {"tickformat": ".0%", "range": [-0.02, 1.02]}
+    figure = t.make(
+        [
+            go.Scatter(
+                x=given,
+                y=share,
+                error_y=t.whiskers(high - share, share - low),
+                mode="markers",
+                marker={"size": 9, "color": t.BLUE},
+                customdata=n,
+                hovertemplate="%{y:.1%} of %{customdata:,} right at %{x:.1%}<extra></extra>",
+            )
+        ],
+        "Calibration",
+        "Below the dashed line the model is too sure of itself. On average it claims "
+        f"{rows['confidence'].mean():.0%} and is right in {rows['right'].mean():.0%}; whiskers "
+        "are 95% bounds.",
+        xaxis=t.axis("probability of the predicted class", **scale),
+        yaxis=t.axis("share that is right", **scale),
+    )
+    return figure.add_shape(type="line", x0=0, y0=0, x1=1, y1=1, line=t.GUIDE)
+
+
+def confidence(result: Evaluation | pd.DataFrame, recipe: str | None = None) -> go.Figure:
+    """The predicted class's probability against the next best's, held out or from `predict`."""
+    if isinstance(result, Evaluation):
+        rows = tallies.held_out(tallies.outcome_of(result, recipe, classes=True))
+    else:
+        rows = result.rename(columns={"predicted_class": "prediction"})
+    if "confidence" not in rows or rows["confidence"].isna().all():
+        raise OrbifieldError("this figure is for classes, and the table has no predicted class")
+    rows = rows[rows["confidence"].notna()]
+    drawn = rows.iloc[tallies.thin(rows["confidence"].to_numpy(), rows["next_best"].to_numpy())[0]]
+    known = "true" in drawn
+    traces = []
+    for number, (name, part) in enumerate(drawn.groupby("prediction")):
+        marker = t.dots(len(drawn)) | t.mark(number)
+        texts = [f"{text}<br>predicted {t.plain(name)}" for text in t.row_names(part)]
+        if known:
+            texts = [f"{a}, true {t.plain(b)}" for a, b in zip(texts, part["true"], strict=True)]
+            hollow = np.where(part["true"] == name, "", "-open")
+            marker["symbol"] = [marker["symbol"] + end for end in hollow]
+        shared = {"mode": "markers", "name": t.wrapped(name, 30, 1), "legendgroup": number}
+        traces += [
+            go.Scatter(x=[None], y=[None], marker=t.mark(number) | {"size": 9}, **shared),
+            go.Scatter(
+                x=part["confidence"],
+                y=part["next_best"],
+                marker=marker,
+                text=texts,
+                hovertemplate="%{text}<br>%{x:.1%} against %{y:.1%}<extra></extra>",
+                showlegend=False,
+                **shared,
+            ),
+        ]
+    left = min(0.3, drawn["confidence"].min() - 0.02)
+    figure = t.make(
+        traces,
+        f"Confidence against next best{t.thinned(len(drawn), len(rows))}",
+        "Coloured by predicted class. Clear calls are at the lower right, and ties on the dashed "
+        "line." + " Open marks are wrong." * known,
+        xaxis=t.axis("probability of the predicted class", tickformat=".0%", range=[left, 1.02]),
+        yaxis=t.axis("probability of the next best", tickformat=".0%", range=[-0.02, 0.52]),
+        showlegend=len(traces) <= 2 * MOST_WRITTEN,
+    )
+    return figure.add_shape(type="line", x0=0, y0=0, x1=0.5, y1=0.5, line=t.GUIDE)

@@ -1,0 +1,201 @@
+"""Where held-out predictions go wrong, and whether their intervals hold."""
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from orbifield.errors import OrbifieldError
+from orbifield.learning.calibration import COVERAGE
+from orbifield.learning.evaluation import Evaluation
+from orbifield.learning.scores import Outcome
+from orbifield.report import tallies
+from orbifield.report.figures import theme as t
+from orbifield.structures.elements import SPECIES, element_property
+
+FEW = 5  # rows, below which a mean error says little
+ROWS_A_BIN, MOST_BINS = 40, 8
+
+
+def parity(evaluation: Evaluation, recipe: str | None = None) -> go.Figure:
+    """Held-out predictions against true values, for a recipe (by default the first)."""
+    outcome = tallies.outcome_of(evaluation, recipe, classes=False)
+    target, rows, scores = outcome.dataset.target, tallies.held_out(outcome), outcome.scores()
+    kept, crowding = tallies.thin(rows["true"].to_numpy(), rows["prediction"].to_numpy())
+    order = np.argsort(crowding, kind="stable")
+    drawn, marker = rows.iloc[kept[order]], t.dots(len(kept)) | {"color": t.BLUE}
+    reading = "On the dashed line a prediction is exact."
+    if len(rows) >= 2000:
+        powers = np.arange(int(np.log10(crowding.max())) + 1)
+        marker |= {
+            "color": np.log10(crowding[order]).astype(np.float32),
+            "colorscale": t.SCALE,
+            "colorbar": t.colour_bar(
+                f"{outcome.dataset.row_name} at this spot", tickvals=powers, ticktext=10**powers
+            ),
+        }
+    if len(kept) < len(rows):
+        reading += " Only crowded spots are thinned, so every outlier is drawn."
+    if len(rows) < len(outcome.rows):
+        reading += " A point is from the first split that held it out; the scores are from all."
+    values = rows[["true", "prediction"]].to_numpy()
+    margin = 0.04 * (np.ptp(values) or 1)
+    low, high = values.min() - margin, values.max() + margin
+    figure = t.make(
+        [
+            go.Scatter(
+                x=drawn["true"],
+                y=drawn["prediction"],
+                mode="markers",
+                marker=marker,
+                text=t.row_names(drawn),
+                hovertemplate="%{text}<br>true %{x:.4~g}, predicted %{y:.4~g}<extra></extra>",
+            )
+        ],
+        f"Predicted against true{t.thinned(len(kept), len(rows))}",
+        reading,
+        xaxis=t.axis(f"true {target.label}", range=[low, high]),
+        yaxis=t.axis(f"predicted {target.label}", range=[low, high]),
+        height=500,
+    )
+    figure.add_shape(type="line", x0=low, y0=low, x1=high, y1=high, line=t.GUIDE)
+    lines = [outcome.recipe, f"MAE {t.amount(scores['mae'], target)}", f"R² {scores['r2']:.3f}"]
+    return figure.add_annotation(
+        text="<br>".join(map(t.plain, lines)),
+        **{"xref": "paper", "yref": "paper", "x": 0.03, "y": 0.98},
+        align="left",
+        showarrow=False,
+        bgcolor="rgba(255,255,255,0.7)",
+    )
+
+
+def errors_by_element(evaluation: Evaluation, recipe: str | None = None) -> go.Figure:
+    """The periodic table, coloured by the mean error of the rows that hold each element."""
+    outcome = tallies.outcome_of(evaluation, recipe)
+    dataset = outcome.dataset
+    found = tallies.errors_by(outcome, tallies.elements_of(dataset)).drop("X", errors="ignore")
+    errors, hover = np.full((10, 18), np.nan), np.full((10, 18), "", object)
+    rows, columns = np.array([_place(SPECIES[symbol]) for symbol in found.index]).T
+    errors[rows, columns], hover[rows, columns] = found["error"], _error_texts(outcome, found)
+    trusted = found[found["n"] >= FEW] if (found["n"] >= FEW).any() else found
+    top = trusted["error"].max() or 1.0
+    worst = ", ".join(trusted["error"].nlargest(3).index)
+    table = np.array([_place(number) for number in range(1, 119)])
+    empty = np.full((10, 18), np.nan)
+    empty[tuple(table.T)] = 0
+    cells = {"xgap": 2, "ygap": 2, "hoverongaps": False}
+    whose = "each element's sites" if dataset.target.per_site else "compounds with each element"
+    return t.make(
+        [
+            go.Heatmap(
+                z=empty, colorscale=["#f4f6f8"] * 2, showscale=False, hoverinfo="skip", **cells
+            ),
+            go.Heatmap(
+                z=errors,
+                zmin=0,
+                zmax=top,
+                colorscale=["#fdeed2", t.ORANGE, "#b34700", "#5e2200"],
+                colorbar=t.colour_bar(
+                    _error_name(outcome), orientation="h", y=-0.02, yanchor="top", len=0.7
+                )
+                | {"title": {"text": t.plain(_error_name(outcome)), "side": "bottom"}},
+                text=hover,
+                hoverinfo="text",
+                **cells,
+            ),
+            go.Scatter(
+                x=columns,
+                y=rows,
+                mode="text",
+                text=[s if s in trusted.index else f"<i>{s}</i>" for s in found.index],
+                textfont={
+                    "size": 11,
+                    "color": np.where(found["error"] > 0.55 * top, "white", t.INK).tolist(),
+                },
+                hoverinfo="skip",
+            ),
+        ],
+        "Error by element",
+        f"Over {whose}; largest for {worst}."
+        + (f" Italics mark fewer than {FEW} {dataset.row_name}." * (len(trusted) < len(found))),
+        xaxis={"visible": False, "range": [-0.5, 17.5], "constrain": "domain"},
+        yaxis={"visible": False, "range": [9.5, -0.5], "constrain": "domain"},
+        height=400,
+    )
+
+
+def errors_by_family(evaluation: Evaluation, recipe: str | None = None) -> go.Figure:
+    """The mean error of oxides, halides, intermetallics and so on."""
+    outcome = tallies.outcome_of(evaluation, recipe)
+    found = tallies.errors_by(outcome, tallies.families_of(outcome.dataset))
+    found = found.sort_values("error", ascending=False)
+    overall = tallies.errors_by(outcome, pd.DataFrame({"all": np.ones(len(outcome.dataset))}))
+    figure = t.bars(
+        [f"{name} ({n:,})" for name, n in found["n"].items()],
+        "Error by family",
+        f"In brackets, the number of {outcome.dataset.row_name}. The dashed line is the mean of "
+        "all.",
+        t.axis(_error_name(outcome), rangemode="tozero"),
+        x=found["error"],
+        marker_color=np.where(found["n"] >= FEW, t.BLUE, t.GREY).tolist(),
+        hovertext=_error_texts(outcome, found),
+    )
+    return figure.add_vline(overall["error"].iloc[0], line=t.GUIDE, opacity=1)
+
+
+def coverage(evaluation: Evaluation, recipe: str | None = None) -> go.Figure:
+    """How often the 90% interval holds the true value, from narrow intervals to wide ones."""
+    outcome = tallies.outcome_of(evaluation, recipe, classes=False)
+    if outcome.prediction.half_width is None:
+        raise OrbifieldError(f"{outcome.recipe} has no intervals: evaluate with calibrate=True")
+    rows = tallies.held_out(outcome)
+    widths = (rows["high"] - rows["low"]).to_numpy()
+    inside = rows["true"].between(rows["low"], rows["high"]).to_numpy()
+    bins = np.array_split(np.argsort(widths), np.clip(len(rows) // ROWS_A_BIN, 1, MOST_BINS))
+    n, share = np.array([len(b) for b in bins]), np.array([inside[b].mean() for b in bins])
+    low, high = tallies.wilson(share, n)
+    figure = t.make(
+        [
+            go.Scatter(
+                x=[np.median(widths[b]) for b in bins],
+                y=share,
+                error_y=t.whiskers(high - share, share - low),
+                mode="markers",
+                marker={"size": 9, "color": t.BLUE},
+                customdata=n,
+                hovertemplate="%{y:.1%} of %{customdata:,}, width %{x:.3~g}<extra></extra>",
+            )
+        ],
+        "Interval coverage",
+        f"The {COVERAGE:.0%} intervals hold {outcome.scores()['coverage']:.1%} of the true values. "
+        "Narrow and wide ones alike should be near the dashed line; whiskers are 95% bounds.",
+        xaxis=t.axis(t.with_unit("interval width", outcome.dataset.target), rangemode="tozero"),
+        yaxis=t.axis(
+            "true values inside", tickformat=".0%", range=[min(0.7, low.min() - 0.03), 1.01]
+        ),
+        height=400,
+    )
+    return figure.add_hline(COVERAGE, line=t.GUIDE, opacity=1)
+
+
+def _error_name(outcome: Outcome) -> str:
+    target = outcome.dataset.target
+    return "share classed wrongly" if target.classes else t.with_unit("mean absolute error", target)
+
+
+def _error_texts(outcome: Outcome, found: pd.DataFrame) -> list[str]:
+    target = outcome.dataset.target
+    return [
+        f"<b>{name}</b>, {n:,} {outcome.dataset.row_name}<br>"
+        + t.plain(f"{error:.1%} wrong" if target.classes else f"MAE {t.amount(error, target)}")
+        for name, n, error in found.itertuples()
+    ]
+
+
+def _place(number: int) -> tuple[int, int]:
+    """An element's row and column in the periodic table, with the f block below it."""
+    for row, first in ((8, SPECIES["La"]), (9, SPECIES["Ac"])):
+        if first <= number < first + 15:
+            return row, 2 + number - first
+    if number > SPECIES["Lr"]:
+        return 6, number - 101
+    return int(element_property("period")[number]) - 1, int(element_property("group")[number]) - 1

@@ -1,0 +1,133 @@
+"""What a model relies on, what moved one prediction, and the orbital-field matrix."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from orbifield.errors import OrbifieldError
+from orbifield.explain.results import Explanation
+from orbifield.report.figures import theme as t
+from orbifield.structures.elements import SUBSHELLS
+
+MOST_GROUPS = 15
+MOST_STEPS = 9
+
+
+def importance(frame: pd.DataFrame) -> go.Figure:
+    """The groups of features that a model leans on most, from `group`, `importance`, `spread`."""
+    top = frame.nlargest(MOST_GROUPS, "importance")
+    return t.bars(
+        top["group"].tolist(),
+        f"Importance by group{t.thinned(len(top), len(frame))}",
+        frame.attrs.get("summary", "The longer a bar, the more the model leans on that group."),
+        t.axis(frame.attrs.get("score", "importance")),
+        x=top["importance"],
+        error_x=t.whiskers(top["spread"]),
+        marker_color=t.BLUE,
+        hovertext=[
+            f"{t.wrapped(row.group, 44)}<br>{row.importance:.3g}" for row in top.itertuples()
+        ],
+    )
+
+
+def contributions(explanation: Explanation, site: int | None = None) -> go.Figure:
+    """The steps from the baseline to a prediction: of a `site`, by default the first explained."""
+    steps, target, where = explanation.contributions, explanation.target, ""
+    if target.per_site and len(steps):
+        if site is not None and site not in range(len(explanation.sites)):
+            raise OrbifieldError(f"the sites are 0 to {len(explanation.sites) - 1}, not {site}")
+        site = int(steps["site"].min() if site is None else explanation.sites["like"].iloc[site])
+        steps = steps[steps["site"] == site]
+        where = f" for {explanation.sites['element'].iloc[site]}, site {site}"
+    row = site if target.per_site and site else 0
+    if pd.isna(explanation.predictions["prediction"].iloc[row]):
+        note = explanation.predictions["note"].iloc[row]
+        raise OrbifieldError(f"{explanation.structure.ids[0]} has no prediction{where}: {note}")
+    start, end = explanation.span(row)
+    names, sizes = steps["group"].tolist(), steps["contribution"].tolist()
+    if len(names) > MOST_STEPS + 1:
+        names[MOST_STEPS:] = [f"{len(names) - MOST_STEPS} other groups"]
+        sizes[MOST_STEPS:] = [sum(sizes[MOST_STEPS:])]
+    edges = start + np.cumsum([0, *sizes])
+    quantity = target.label
+    if target.classes:
+        quantity = f"probability of {explanation.predictions['prediction'].iloc[row]}"
+    ends = [f"{v:.0%}" if target.classes else t.amount(v, target) for v in (start, end)]
+    texts = [f"{size:+.3g}".replace("-", "−") for size in sizes]
+    margin = 0.3 * (np.ptp(edges) or 1)
+    figure = t.bars(
+        ["baseline", *names, "prediction"],
+        f"What moved the prediction{where}",
+        f"From the baseline of {ends[0]}, each group pushes up (orange) or down (blue), and the "
+        f"steps add up to {ends[1]}.",
+        t.axis(quantity, range=[edges.min() - margin, edges.max() + margin]),
+        x=[None, *sizes, None],
+        base=[start, *edges[:-1], end],
+        marker_color=[t.GREY, *(t.ORANGE if size > 0 else t.BLUE for size in sizes), t.GREY],
+        text=["", *texts, ""],
+        textposition="outside",
+        cliponaxis=False,
+        hovertext=["", *(f"{t.wrapped(a, 44)}<br>{b}" for a, b in zip(names, texts, strict=True))],
+    )
+    figure.add_scatter(  # from the end of each bar down to the start of the next
+        x=[x for edge in edges for x in (edge, edge, None)],
+        y=[y for step in range(len(edges)) for y in (step, step + 1, None)],
+        mode="lines",
+        line={"color": t.MUTED, "width": 1},
+        hoverinfo="skip",
+    )
+    return figure.add_scatter(
+        x=[start, end],
+        y=[0, len(sizes) + 1],
+        mode="markers",
+        marker={"size": 11, "color": [t.GREY, t.INK]},
+        hovertext=[t.plain(text) for text in ends],
+        hoverinfo="text",
+    )
+
+
+def ofm_heat_map(matrix: Any, unit: str = "1/Å") -> go.Figure:
+    """An orbital-field matrix, 32 × 32 or flat. Rows are the centre's subshells."""
+    values, n = np.asarray(matrix, np.float64), len(SUBSHELLS)
+    if values.shape not in ((n, n), (n * n,), (1, n * n)):
+        raise OrbifieldError(f"an orbital-field matrix is {n} × {n} or flat, not {values.shape}")
+    values = values.reshape(n, n)
+    largest, signed = np.abs(values).max() or 1.0, values.min() < 0
+    centre, neighbour = np.unravel_index(np.abs(values).argmax(), values.shape)
+    ticks = t.labelled(SUBSHELLS, tickfont_size=9, mirror=True, ticklabelstandoff=3)
+    figure = t.make(
+        [
+            go.Heatmap(
+                z=values,
+                zmin=-largest if signed else 0,
+                zmax=largest,
+                # The colour sets in at once, or a small entry would look like none.
+                colorscale=[t.BLUE, "white", t.RED]
+                if signed
+                else [
+                    (0, "white"),
+                    (1e-6, "#dcecf7"),
+                    *zip((0.3, 0.65, 1), t.BLUES[1:], strict=True),
+                ],
+                colorbar=t.colour_bar(f"weighted coordination ({unit})".removesuffix(" ()")),
+                text=[[f"({a},{b})" for b in SUBSHELLS] for a in SUBSHELLS],
+                hovertemplate="%{text}: %{z:.3~g}<extra></extra>",
+            )
+        ],
+        "Orbital-field matrix",
+        "Each entry counts neighbours, weighted by solid angle; the subshells are those of neutral "
+        f"atoms. The largest is ({SUBSHELLS[centre]},{SUBSHELLS[neighbour]}).",
+        xaxis=ticks | t.axis("neighbour's subshell", tickangle=-90),
+        yaxis=ticks | t.axis("centre's subshell", autorange="reversed"),
+        height=540,
+    )
+    edges = [SUBSHELLS.index(first) - 0.5 for first in ("p1", "d1", "f1")]
+    figure.layout.shapes = [
+        {"type": "line", "line": {"color": t.GREY, "width": 1}}
+        | {f"{a}0": edge, f"{a}1": edge, f"{b}0": -0.5, f"{b}1": n - 0.5}
+        for edge in edges
+        for a, b in ("xy", "yx")
+    ]
+    return figure

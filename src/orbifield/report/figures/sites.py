@@ -1,0 +1,133 @@
+"""A structure in three dimensions, with its sites coloured by what is predicted for them."""
+
+from itertools import combinations, product
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+from plotly.colors import sample_colorscale
+from scipy.spatial import KDTree
+
+from orbifield.explain.results import Explanation
+from orbifield.report.figures import theme as t
+from orbifield.structures import Structures
+from orbifield.structures.elements import element_property
+
+ON_FACE = 1e-3  # of a lattice vector
+BOND_WEIGHT = 0.6  # a Voronoi face this large, against the site's largest, is drawn as a bond
+MOST_LABELLED = 80
+MOST_BONDED = 2000
+
+
+def structure(explanation: Explanation) -> go.Figure:
+    """The cell or molecule, to be turned. Colour is a site's prediction, or else its element."""
+    batch, values = explanation.structure, explanation.site_values
+    sites, positions, edges = _drawn_sites(batch)
+    symbols = explanation.sites["element"].to_numpy(object)
+    colours, key = _colours(pd.Series(symbols) if values is None else values, explanation)
+    hover = [f"<b>{symbol}</b>, site {site}" for site, symbol in enumerate(symbols)]
+    if values is not None:
+        for site, (value, note) in enumerate(
+            zip(values, explanation.predictions["note"], strict=True)
+        ):
+            if not pd.isna(value):
+                is_class = bool(explanation.target.classes)
+                hover[site] += "<br>" + t.plain(
+                    value if is_class else t.amount(value, explanation.target)
+                )
+            hover[site] += f"<br>{t.wrapped(note, 44)}" if note else ""
+    radii = np.nan_to_num(element_property("covalent_radius")[batch.numbers[sites]], nan=1.5)
+    sizes = (14 + 9 * radii) * np.clip((30 / len(sites)) ** (1 / 3), 0.25, 1.15)
+    atoms = go.Scatter3d(
+        **dict(zip("xyz", positions.T.round(3).tolist(), strict=True)),
+        mode="markers+text" if len(sites) <= MOST_LABELLED else "markers",
+        marker={
+            "size": sizes.round(1).tolist(),
+            "color": colours[sites].tolist(),
+            "opacity": 1,
+            "line": {"color": "white", "width": 1},
+        },
+        text=symbols[sites].tolist(),
+        textposition="middle center",
+        textfont={"size": 10, "color": [t.ink_on(colour) for colour in colours[sites]]},
+        hovertext=[hover[site] for site in sites],
+        hoverinfo="text",
+        showlegend=False,
+    )
+    bonds = positions[_bonds(explanation, sites, positions)]
+    hidden = {"visible": False}
+    coloured = (
+        "element" if values is None else "prediction" + ", and grey has none" * values.hasnans
+    )
+    figure = t.make(
+        [_segments(edges, t.MUTED, 1), _segments(bonds, "#c9d0d8", 2.5), atoms, *key],
+        "Structure",
+        f"Drag to turn it. Sites are coloured by {coloured}. Lines join close Voronoi neighbours.",
+        scene={"xaxis": hidden, "yaxis": hidden, "zaxis": hidden, "aspectmode": "data"},
+        scene_camera_projection_type="orthographic",
+        showlegend=True,
+        height=540,
+    )
+    return figure.update_layout(meta=figure.layout.meta | {"turnable": True})
+
+
+def _drawn_sites(batch: Structures) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each ball's site and position, with copies on the far faces, and the edges of the cell."""
+    vectors = batch.cells[0][batch.pbc[0]]
+    if not len(vectors):
+        return np.arange(len(batch.positions)), batch.positions, np.empty((0, 2, 3))
+    fractions = batch.positions @ np.linalg.pinv(vectors)
+    whole = np.floor(fractions + ON_FACE)
+    corners = np.array(list(product((0, 1), repeat=len(vectors))))
+    sites, shifts = np.nonzero(((fractions - whole)[:, None] + corners <= 1 + ON_FACE).all(axis=2))
+    positions = batch.positions[sites] + (corners[shifts] - whole[sites]) @ vectors
+    edges = np.array([pair for pair in combinations(corners, 2) if sum(pair[0] != pair[1]) == 1])
+    return sites, positions, edges @ vectors
+
+
+def _bonds(explanation: Explanation, sites: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """Pairs of balls that are no further apart than the close neighbours of both."""
+    faces = explanation.neighbours
+    close = faces[faces["weight"] >= BOND_WEIGHT].groupby("site")["distance"].max()
+    reach = explanation.sites["like"].map(close).fillna(0).to_numpy(np.float64)[sites] + 1e-3
+    if len(sites) > MOST_BONDED:
+        return np.empty((0, 2), np.int64)
+    pairs = KDTree(positions).query_pairs(reach.max(), output_type="ndarray")
+    lengths = np.linalg.norm(positions[pairs[:, 0]] - positions[pairs[:, 1]], axis=1)
+    return pairs[lengths <= reach[pairs].min(axis=1)]
+
+
+def _segments(ends: np.ndarray, colour: str, width: float) -> go.Scatter3d:
+    lines = {
+        name: [x for pair in ends[:, :, k].round(3).tolist() for x in (*pair, None)]
+        for k, name in enumerate("xyz")
+    }
+    line = {"color": colour, "width": width}
+    return go.Scatter3d(**lines, mode="lines", line=line, hoverinfo="skip", showlegend=False)
+
+
+def _colours(values: pd.Series, explanation: Explanation) -> tuple[np.ndarray, list[go.Scatter3d]]:
+    """Each site's colour, and empty traces that carry the legend or the colour bar."""
+    colours, known = np.full(len(values), t.GREY, object), values.notna().to_numpy()
+    nowhere = {"x": [None], "y": [None], "z": [None], "mode": "markers"}
+    if not known.any():
+        return colours, []
+    if not pd.api.types.is_numeric_dtype(values):
+        classes = explanation.target.classes if explanation.site_values is not None else []
+        names = classes or list(dict.fromkeys(values))
+        palette = {name: t.mark(number)["color"] for number, name in enumerate(names)}
+        colours[known] = values[known].map(palette)
+        return colours, [
+            go.Scatter3d(
+                **nowhere, name=t.wrapped(name, 30, 1), marker={"color": colour, "size": 10}
+            )
+            for name, colour in palette.items()
+            if (values == name).any()
+        ]
+    # From zero, or sites that hardly differ would take the two ends of the scale.
+    low, high = min(values.min(), 0), max(values.max(), 0)
+    high = high if high > low else 1
+    colours[known] = sample_colorscale(t.SCALE, ((values[known] - low) / (high - low)).tolist())
+    scale = {"color": [low], "cmin": low, "cmax": high, "colorscale": t.SCALE}
+    bar = t.colour_bar(f"predicted {explanation.target.label}", len=0.7)
+    return colours, [go.Scatter3d(**nowhere, marker=scale | {"colorbar": bar}, showlegend=False)]

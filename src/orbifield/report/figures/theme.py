@@ -1,0 +1,166 @@
+"""The look that all figures share, and users' text made safe for them."""
+
+import textwrap
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+from plotly.colors import hex_to_rgb, sequential, unlabel_rgb
+
+from orbifield.learning.targets import Target
+
+# The colours of Okabe and Ito, which stay apart under each kind of colour blindness
+BLUE, ORANGE, GREEN, RED, SKY, PINK, YELLOW = COLOURS = (
+    "#0072b2",
+    "#e69f00",
+    "#009e73",
+    "#d55e00",
+    "#56b4e9",
+    "#cc79a7",
+    "#f0e442",
+)
+INK, MUTED, GREY, FAINT = "#1c2530", "#596573", "#aab3bd", "#e9edf1"
+SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "triangle-down", "x", "star")
+SCALE = sequential.Viridis
+BLUES = ["#ffffff", "#9ccbe8", BLUE, "#06304d"]
+GUIDE = {"color": MUTED, "width": 1, "dash": "dash"}
+BAR_PIXELS = 26
+
+_AXIS = {
+    "automargin": True,
+    "gridcolor": FAINT,
+    "linecolor": GREY,
+    "showline": True,
+    "tickcolor": GREY,
+    "ticks": "outside",
+    "ticklen": 4,
+    "title": {"standoff": 8, "font": {"size": 13}},
+    "zeroline": False,
+    "exponentformat": "power",
+}
+_TEMPLATE = go.layout.Template(
+    layout={
+        "font": {"family": "Inter, Helvetica, Arial, sans-serif", "size": 12, "color": INK},
+        "title": {"x": 0.01, "y": 1, "yanchor": "top", "pad": {"t": 12}, "font": {"size": 16}},
+        "colorway": COLOURS,
+        "colorscale": {"sequential": SCALE, "diverging": [BLUE, "#f7f7f7", RED]},
+        "paper_bgcolor": "white",
+        "plot_bgcolor": "white",
+        "margin": {"l": 12, "r": 16, "t": 72, "b": 12},
+        "xaxis": _AXIS,
+        "yaxis": _AXIS,
+        "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom"},
+        "hovermode": "closest",
+        "hoverlabel": {"bgcolor": "white", "bordercolor": GREY, "font": {"color": INK}},
+    }
+)
+# Plotly reads tags, "%{...}" as a template and "$...$" as LaTeX.
+_ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "%": "&#37;", "$": "&#36;"})
+
+
+def style(figure: go.Figure) -> go.Figure:
+    """Give a figure that was made elsewhere the shared fonts, colours and axes, and return it."""
+    figure.layout.template = _TEMPLATE
+    return figure
+
+
+def make(traces: Sequence[Any], title: str, reading: str, **layout: Any) -> go.Figure:
+    """A styled figure. `title` and `reading` are plain text; `wide` asks a page for a whole row."""
+    meta = {"reading": reading} | {key: layout.pop(key) for key in ("wide",) if key in layout}
+    shared = {"template": _TEMPLATE, "title": plain(title), "meta": meta, "height": 440}
+    return go.Figure(traces, shared | {"showlegend": False} | layout)
+
+
+def plain(text: object) -> str:
+    """Text that Plotly shows as it is."""
+    return str(text).translate(_ESCAPES)
+
+
+def wrapped(text: object, width: int, lines: int | None = None) -> str:
+    """`plain` text, broken into lines."""
+    parts = textwrap.wrap(str(text), width, max_lines=lines, placeholder="…")
+    return "<br>".join(map(plain, parts))
+
+
+def axis(title: str, **more: Any) -> dict[str, Any]:
+    return {"title": {"text": wrapped(title, 48)}} | more
+
+
+def labelled(labels: Iterable[object], width: int = 26, **more: Any) -> dict[str, Any]:
+    """An axis with a label at 0, 1, 2... Plotly's categories would take "1" for a number."""
+    texts = [wrapped(label, width, 2) for label in labels]
+    ticks = {"tickvals": list(range(len(texts))), "ticktext": texts, "ticks": ""}
+    return ticks | {"showgrid": False, "ticklabelstandoff": 6} | more
+
+
+def bars(
+    labels: Sequence[object], title: str, reading: str, quantity: dict[str, Any], **bar: Any
+) -> go.Figure:
+    """Horizontal bars, the first on top."""
+    rows = np.arange(len(labels))
+    pitch = BAR_PIXELS + 8 * any(len(str(label)) > 26 for label in labels)
+    return make(
+        [go.Bar(y=rows, orientation="h", width=0.68, hoverinfo="text", **bar)],
+        title,
+        reading,
+        xaxis=quantity,
+        yaxis=labelled(labels, range=[len(rows) - 0.4, -0.6], showline=False),
+        height=140 + pitch * max(len(rows), 4),
+    )
+
+
+def whiskers(plus: Any, minus: Any = None) -> dict[str, Any]:
+    return {"array": plus, "arrayminus": minus, "color": INK, "thickness": 1, "width": 3}
+
+
+def colour_bar(title: str, **more: Any) -> dict[str, Any]:
+    text = {"text": wrapped(title, 48), "side": "right"}
+    return {"title": text, "thickness": 10, "outlinewidth": 0, "len": 0.9} | more
+
+
+def mark(number: int) -> dict[str, Any]:
+    """A class's colour and shape: either alone tells the first seven apart."""
+    return {"color": COLOURS[number % len(COLOURS)], "symbol": SYMBOLS[number % len(SYMBOLS)]}
+
+
+def dots(n_points: int) -> dict[str, Any]:
+    """Markers that shrink and fade as there are more."""
+    return {
+        "size": 9 if n_points < 100 else 6 if n_points < 2000 else 4,
+        "opacity": 0.85 if n_points < 2000 else 0.7,
+    }
+
+
+def row_names(rows: pd.DataFrame) -> list[str]:
+    """What the pointer shows for each row: its formula and id, and its site if it has one."""
+    names = [
+        f"<b>{plain(formula)}</b>" + ("" if id_ == formula else f" {plain(id_)}")
+        for formula, id_ in zip(rows["formula"], rows["id"], strict=True)
+    ]
+    if "site" not in rows:
+        return names
+    sites = zip(names, rows["element"], rows["site"], strict=True)
+    return [f"{name}<br>{plain(element)}, site {site:.0f}" for name, element, site in sites]
+
+
+def with_unit(quantity: str, target: Target) -> str:
+    return f"{quantity} ({target.unit})" if target.unit else quantity
+
+
+def amount(value: float, target: Target) -> str:
+    """Three digits, or all the whole ones, with the unit."""
+    digits = f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
+    return f"{digits} {target.unit}".strip()
+
+
+def thinned(n_drawn: int, n_all: int) -> str:
+    """The end of a title that admits to leaving points out."""
+    return "" if n_drawn == n_all else f" ({n_drawn:,} of {n_all:,} drawn)"
+
+
+def ink_on(colour: str) -> str:
+    """The colour of text that can be read on a hex or rgb() colour."""
+    channels = hex_to_rgb(colour) if colour.startswith("#") else unlabel_rgb(colour)
+    return INK if np.dot(channels, (0.299, 0.587, 0.114)) > 135 else "white"

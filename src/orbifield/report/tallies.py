@@ -1,0 +1,118 @@
+"""The counts and means that plots and tables show."""
+
+import numpy as np
+import pandas as pd
+
+from orbifield.errors import OrbifieldError, check_choice
+from orbifield.learning.dataset import Dataset
+from orbifield.learning.evaluation import Evaluation
+from orbifield.learning.scores import Outcome, prediction_columns
+from orbifield.structures.composition import element_amounts, name_rows
+from orbifield.structures.elements import SPECIES, SYMBOLS
+
+MOST_POINTS = 8000  # a browser draws this many as SVG in under a second
+GRID = 80  # fewer cells than points, so that thinning empties none
+
+# A compound belongs to the first family that it has an element of.
+FAMILIES = {
+    "oxides": "O",
+    "halides": "F Cl Br I",
+    "nitrides": "N",
+    "chalcogenides": "S Se Te",
+    "hydrides": "H",
+    "carbides, borides": "C B",
+    "pnictides": "P As Sb Bi",
+    "silicides, germanides": "Si Ge",
+    "noble-gas compounds": "He Ne Ar Kr Xe Rn",
+}
+
+
+def outcome_of(evaluation: Evaluation, recipe: str | None, classes: bool | None = None) -> Outcome:
+    """A recipe's outcome, by default the first's. `classes` is the task that the caller needs."""
+    target = evaluation.dataset.target
+    if classes is not None and classes != bool(target.classes):
+        needed, found = ("classes", "numbers") if classes else ("numbers", "classes")
+        raise OrbifieldError(f"this figure is for {needed}, and {target.name!r} holds {found}")
+    names = [outcome.recipe for outcome in evaluation.outcomes]
+    check_choice("recipe", recipe or names[0], names)
+    return evaluation.outcomes[names.index(recipe or names[0])]
+
+
+def best_recipe(evaluation: Evaluation) -> str:
+    scores = evaluation.scores
+    return scores.recipe[
+        scores.accuracy.idxmax() if evaluation.dataset.target.classes else scores.mae.idxmin()
+    ]
+
+
+def held_out(outcome: Outcome) -> pd.DataFrame:
+    """Each tested row once, as the first split that held it out predicted it."""
+    dataset = outcome.dataset
+    rows, first = np.unique(outcome.rows, return_index=True)
+    names = name_rows(dataset.structures, dataset.sites)
+    y, classes = dataset.y[rows], np.array(dataset.target.classes, object)
+    return pd.DataFrame(
+        {key: values[rows] for key, values in names.items()}
+        | {"true": classes[y.astype(np.int64)] if len(classes) else y}
+        | prediction_columns(dataset.target, outcome.prediction.take(first))
+    )
+
+
+def errors_by(outcome: Outcome, members: pd.DataFrame) -> pd.DataFrame:
+    """For each column of `members`, which flags rows: `n` tested rows and their mean `error`.
+
+    The error of a class is 1 if it is wrong and 0 if it is right.
+    """
+    value, size = outcome.prediction.value, len(outcome.dataset)
+    errors = value.argmax(axis=1) != outcome.y if value.ndim == 2 else np.abs(value - outcome.y)
+    tests, flags = np.bincount(outcome.rows, minlength=size), members.to_numpy(np.float64)
+    n, total = (tests > 0) @ flags, np.bincount(outcome.rows, errors, size) @ flags
+    found = n > 0
+    return pd.DataFrame(
+        {"n": n[found].astype(np.int64), "error": total[found] / (tests @ flags)[found]},
+        members.columns[found],
+    )
+
+
+def elements_of(dataset: Dataset) -> pd.DataFrame:
+    """Which elements each structure holds, or which one each site is."""
+    if dataset.sites is None:
+        return pd.DataFrame(element_amounts(dataset.structures) > 0, columns=SYMBOLS)
+    numbers = dataset.structures.numbers[dataset.sites]
+    return pd.DataFrame(numbers[:, None] == np.arange(len(SYMBOLS)), columns=SYMBOLS)
+
+
+def families_of(dataset: Dataset) -> pd.DataFrame:
+    """Which chemical family each row's structure is in. Molecules go by their heteroatoms."""
+    structures = dataset.structures
+    has = element_amounts(structures) > 0
+    tests = [has[:, [SPECIES[s] for s in held.split()]].any(axis=1) for held in FAMILIES.values()]
+    names = np.select(
+        [has.sum(axis=1) == 1, *tests], ["elements", *FAMILIES], "intermetallics"
+    ).astype(object)
+    common = ["N", "O", "S"]
+    codes = has[:, [SPECIES[symbol] for symbol in common]] @ (1 << np.arange(len(common)))
+    for code in np.unique(codes[structures.is_molecule]):
+        held = ", ".join(symbol for bit, symbol in enumerate(common) if code >> bit & 1)
+        names[structures.is_molecule & (codes == code)] = f"molecules with {held or 'no N, O or S'}"
+    return pd.get_dummies(names[dataset.owners])
+
+
+def thin(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which points to draw, and how many of all the points share each one's cell of a grid.
+
+    Only the most crowded cells lose points, so every outlier stays.
+    """
+    columns, rows = (((v - v.min()) / (np.ptp(v) or 1) * (GRID - 1)).astype(int) for v in (x, y))
+    cells = columns * GRID + rows
+    shuffled = np.random.default_rng(0).permutation(len(cells))
+    ranks = pd.Series(shuffled).groupby(cells[shuffled]).cumcount().to_numpy()
+    kept = np.sort(shuffled[np.argsort(ranks, kind="stable")[:MOST_POINTS]])
+    return kept, np.bincount(cells)[cells[kept]]
+
+
+def wilson(share: np.ndarray, n: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The ends of Wilson's 95% interval for a share of `n` trials."""
+    pull = 1.96**2 / n
+    half = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    return (share + pull / 2 - half) / (1 + pull), (share + pull / 2 + half) / (1 + pull)
