@@ -1,15 +1,21 @@
 """The command line. It imports nothing heavy until a command runs, so that `--help` is quick."""
 
 import os
+import signal
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
 
 import orbifield
-from orbifield.cli import fetch, learn, screen
+from orbifield.cli import explain, fetch, learn, screen
 from orbifield.cli.console import reporting, say
 from orbifield.errors import OrbifieldError
+
+INTERRUPTED, TERMINATED = 128 + signal.SIGINT, 128 + signal.SIGTERM
 
 app = typer.Typer(
     add_completion=False,
@@ -17,7 +23,14 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (screen.predict, learn.train, learn.evaluate, screen.featurize, screen.inspect):
+for command in (
+    screen.predict,
+    learn.train,
+    learn.evaluate,
+    explain.explain,
+    screen.featurize,
+    screen.inspect,
+):
     app.command()(command)
 app.add_typer(fetch.app, name="fetch")
 
@@ -45,8 +58,10 @@ def _overview(
 
 def main(arguments: list[str] | None = None) -> None:
     """Exits with 0 if all is done, 1 for bad input or a failed structure, and 2 for wrong usage."""
+    words = sys.argv[1:] if arguments is None else arguments
+    writes_files = any(word.startswith(("-o", "--output", "--report")) for word in words)
     try:
-        with reporting():
+        with reporting(writes_files), _tidy_on_sigterm():
             app(arguments, prog_name="orbifield")
     except OrbifieldError as error:
         say(f"Error: {error}")
@@ -55,8 +70,20 @@ def main(arguments: list[str] | None = None) -> None:
         say("Error: out of memory. Try fewer --jobs, or fewer structures at a time")
         sys.exit(1)
     except SystemExit as stop:
-        if stop.code == 130:  # Ctrl-C: outputs are already tidied, so do not wait for threads
+        if stop.code in (INTERRUPTED, TERMINATED):  # outputs are tidied: do not wait for threads
             say("Stopped.")
-            sys.stdout.flush()
-            os._exit(130)
+            os._exit(int(stop.code))
         raise
+
+
+@contextmanager
+def _tidy_on_sigterm() -> Iterator[None]:
+    """Treat the signal of `timeout` and of batch systems like Ctrl-C."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

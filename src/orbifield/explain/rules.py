@@ -10,6 +10,7 @@ import scipy.sparse
 from sklearn.base import is_classifier
 
 from orbifield.errors import OrbifieldError
+from orbifield.explain.orbitals import holders_in_words, slots_of
 from orbifield.learning.element_trees import ElementTrees, ElementTreesClassifier, centre_elements
 from orbifield.learning.inputs import as_rows, as_training_set
 from orbifield.learning.trees import LEAF
@@ -17,7 +18,6 @@ from orbifield.structures.elements import LAST_DESCRIBED, SYMBOLS, parse_element
 
 MOST_BANDS = 5
 BULK = (0.02, 0.98)  # the quantiles that the bands span
-MOST_NAMED = 6  # elements spelled out in one rule
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Leaf:
     negative: int  # the paper's N
 
     def __str__(self) -> str:
-        mean = "" if self.mean is None else f"mean {self.mean:.3g}; "
+        mean = "" if self.mean is None else f"mean {float(f'{self.mean:.3g}'):g}; "
         return f"{self.label} ({mean}P {self.positive:,}, N {self.negative:,})"
 
 
@@ -48,12 +48,12 @@ class Branch:
     @property
     def rule(self) -> str:
         """What holds for the cases `above`."""
-        return f"{self.column} > {self.threshold:g}: {self.meaning} above {self.threshold:g}"
+        return _rule(self.column, self.threshold, self.meaning, True)
 
     @property
     def opposite(self) -> str:
         """What holds for the cases `below`."""
-        return f"{self.column} ≤ {self.threshold:g}: {self.meaning} at most {self.threshold:g}"
+        return _rule(self.column, self.threshold, self.meaning, False)
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ def tree_rules(
         is_above = values.astype(np.float32) > nodes.thresholds[node]
         if is_above.all() or not is_above.any():  # on cases other than the training rows
             return read(lower + is_above[0], rows, edges, is_site)
-        seen = {slot for used in np.unique(cases.indices) for slot in _slots(names[used])[1:]}
+        seen = {slot for used in np.unique(cases.indices) for slot in slots_of(names[used])[1:]}
         around = [number for number in present if seen.issuperset(valence(number))]
         return Branch(
             names[column],
@@ -134,6 +134,31 @@ def tree_rules(
     return rules
 
 
+def rules_met(
+    trees: ElementTrees | ElementTreesClassifier,
+    row: np.ndarray,
+    names: Sequence[str],
+    elements: list[int],
+) -> list[str]:
+    """The rules on one row's way down its tree. `names` has one for each column of the row."""
+    nodes, met = trees.as_trees(), []
+    node = nodes.starts[np.argmax(trees.elements_ == row[0])]  # the first tree serves the rest
+    while (column := nodes.columns[node]) != LEAF:
+        value, threshold = float(row[column]), float(nodes.thresholds[node])
+        is_above = bool(np.float32(value) > threshold)
+        sides = (-math.inf, value) if is_above else (value, math.inf)
+        meaning = _meaning(names[column], elements, row[0] > 0)
+        rule = _rule(names[column], _roundest(threshold, *sides), meaning, is_above)
+        met.append(f"{rule} (here {value:.3g})")
+        node += nodes.children[node] + is_above
+    return met
+
+
+def _rule(column: str, threshold: float, meaning: str, is_above: bool) -> str:
+    sign, words = (">", "above") if is_above else ("≤", "at most")
+    return f"{column} {sign} {threshold:g}: {meaning} {words} {threshold:g}"
+
+
 def _draw(branch: Branch, indent: str) -> Iterator[str]:
     for rule, child, fork, stem in (
         (branch.rule, branch.above, "├─ ", "│  "),
@@ -146,36 +171,15 @@ def _draw(branch: Branch, indent: str) -> Iterator[str]:
             yield from _draw(child, indent + stem)
 
 
-def _slots(name: str) -> list[str]:
-    """The centre's subshell and the neighbour's, from a name such as "(d6,s2)"."""
-    return name.strip("()").split(",")
-
-
 def _meaning(name: str, around: list[int], is_site: bool) -> str:
-    if len(slots := _slots(name)) != 2:
+    if len(slots := slots_of(name)) != 2:
         return name
-    centres, neighbours = (_holders(slot, around) for slot in slots)
+    centres, neighbours = (holders_in_words(slot, around) for slot in slots)
     if is_site:
         return f"weighted coordination by {neighbours or 'all neighbours'}"
+    if centres == neighbours and centres.startswith("all but"):
+        return f"pooled coordination among {centres}"
     return f"pooled coordination of {centres or 'all atoms'} by {neighbours or 'all neighbours'}"
-
-
-def _holders(slot: str, elements: list[int]) -> str:
-    """Those of `elements` that have a subshell, in words; empty if several do and none lacks it."""
-    having = [SYMBOLS[number] for number in elements if slot in valence(number)]
-    lacking = [SYMBOLS[number] for number in elements if slot not in valence(number)]
-    if len(having) > 1 and not lacking:
-        return ""
-    if 0 < len(having) <= MOST_NAMED:
-        return _listed(having, "or")
-    if having and len(lacking) <= MOST_NAMED:
-        return f"all but {_listed(lacking, 'and')}"
-    examples = f" ({', '.join(having[:3])} and {len(having) - 3} more)" if having else ""
-    return f"{slot} elements{examples}"
-
-
-def _listed(words: list[str], conjunction: str) -> str:
-    return f"{', '.join(words[:-1])} {conjunction} {words[-1]}" if len(words) > 1 else words[0]
 
 
 def _roundest(threshold: float, low: float, high: float) -> float:

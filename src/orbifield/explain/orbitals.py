@@ -1,0 +1,57 @@
+"""The entries of the orbital-field matrix in a chemist's words.
+
+An entry counts neighbours weighted by solid angle, and subshells are those of neutral atoms, so the
+words are about elements, never about electrons or charges.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from orbifield.structures import Structures
+from orbifield.structures.elements import LAST_DESCRIBED, SYMBOLS, valence
+
+MOST_NAMED = 6  # elements spelled out for one subshell
+
+
+def elements_in(structures: Structures) -> list[int]:
+    return np.unique(structures.elements[structures.occupancies > 0]).tolist()
+
+
+def slots_of(entry: str) -> list[str]:
+    """The centre's subshell and the neighbour's, from a name such as "(d6,s2)"."""
+    return entry.strip("()").split(",")
+
+
+def holders(slot: str, elements: Sequence[int]) -> tuple[int, ...]:
+    return tuple(z for z in elements if z <= LAST_DESCRIBED and slot in valence(z))
+
+
+def holders_in_words(slot: str, elements: Sequence[int]) -> str:
+    """Those of `elements` that have a subshell; empty if several do and none lacks it."""
+    numbers = holders(slot, elements)
+    having = [SYMBOLS[number] for number in numbers]
+    lacking = [SYMBOLS[number] for number in elements if number not in numbers]
+    if len(having) > 1 and not lacking:
+        return ""
+    if 0 < len(having) <= MOST_NAMED:
+        return _listed(having, "or")
+    if having and len(lacking) <= MOST_NAMED:
+        return f"all but {_listed(lacking, 'and')}"
+    examples = f" ({', '.join(having[:3])} and {len(having) - 3} more)" if having else ""
+    return f"{slot} elements{examples}"
+
+
+def name_like_slots(slots: Sequence[str], elements: Sequence[int]) -> list[str]:
+    """For each slot, the rarest in the periodic table that just the same of `elements` have.
+
+    Among those elements, such slots have equal entries, which no model can tell apart.
+    """
+    keys = {slot: holders(slot, elements) or slot for slot in slots}
+    rarest_last = sorted(slots, key=lambda slot: -len(holders(slot, range(1, LAST_DESCRIBED + 1))))
+    names = {keys[slot]: slot for slot in rarest_last}
+    return [names[keys[slot]] for slot in slots]
+
+
+def _listed(words: list[str], conjunction: str) -> str:
+    return f"{', '.join(words[:-1])} {conjunction} {words[-1]}" if len(words) > 1 else words[0]

@@ -1,0 +1,169 @@
+"""`explain_predictions`: why a model says what it does about each structure."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from orbifield._files import PathLike
+from orbifield._progress import track, tracking
+from orbifield._threads import blas_threads, map_ordered
+from orbifield.descriptors.checks import find_geometry_problems, find_undescribed_elements
+from orbifield.errors import Failure, OrbifieldError, StructureError
+from orbifield.explain import surroundings
+from orbifield.explain.attribution import Attribution, dense
+from orbifield.explain.groups import group_columns
+from orbifield.explain.orbitals import elements_in
+from orbifield.explain.results import Explanation
+from orbifield.explain.rules import rules_met
+from orbifield.learning.bundled import CAVEATS
+from orbifield.learning.element_trees import ElementTrees, ElementTreesClassifier
+from orbifield.learning.features import Features, GraphFeatures
+from orbifield.learning.model import Model, load
+from orbifield.learning.scaling import measure_sizes
+from orbifield.structures import Structures, as_structures
+
+MAX_STRUCTURES, MAX_SITES = 1000, 2000
+
+
+def explain_predictions(
+    model: Model | PathLike,
+    structures: Any,
+    *,
+    on_failure: Callable[[Failure], None] | None = None,
+    n_jobs: int | None = None,
+) -> list[Explanation]:
+    """An `Explanation` of each structure, in input order.
+
+    Parameters
+    ----------
+    model : a Model, a model file or a bundled model's name
+    structures : Structures, or ASE Atoms or pymatgen objects
+        At most 1,000, of at most 2,000 sites each.
+    on_failure : function
+        Told of each structure that the model refuses, which is then left out. By default they
+        raise `StructureError`.
+    n_jobs : int or None
+        Threads; -1 is all cores.
+    """
+    model = model if isinstance(model, Model) else load(model)
+    structures = as_structures(structures)
+    if len(structures) > MAX_STRUCTURES:
+        raise OrbifieldError(
+            f"{len(structures):,} structures are too many to explain one by one (the limit is "
+            f"{MAX_STRUCTURES:,}): pick some, or give a target for the importance of each group"
+        )
+    group_columns(model.featurizer, model.target, model.domain.elements)  # may refuse the model
+    problems = _problems(model, structures)
+    if problems and on_failure is None:
+        raise StructureError(structures.failures(problems))
+
+    def explain(index: int) -> Explanation | list[Failure]:
+        if index in problems:
+            return structures.failures({index: problems[index]})
+        try:
+            with tracking(None):
+                return _explain(model, attribution, structures[index])
+        except StructureError as error:
+            return error.failures
+
+    explanations = []
+    with blas_threads(1 if len(structures) > 1 else n_jobs):
+        attribution = Attribution(model.predictor)
+        work = map_ordered(explain, range(len(structures)), n_jobs)
+        for found in track(work, "Explaining", len(structures)):
+            if isinstance(found, Explanation):
+                explanations.append(found)
+            elif on_failure is None:
+                raise StructureError(found)
+            else:
+                for failure in found:
+                    on_failure(failure)
+    return explanations
+
+
+def _problems(model: Model, structures: Structures) -> dict[int, str]:
+    large = {
+        index: f"its {structures.sizes[index]:,} sites are more than the {MAX_SITES:,} to explain"
+        for index in np.flatnonzero(structures.sizes > MAX_SITES).tolist()
+    }
+    undescribed = find_undescribed_elements(structures)
+    return large | undescribed | find_geometry_problems(structures) | model.problems(structures)
+
+
+def _explain(model: Model, attribution: Attribution, structure: Structures) -> Explanation:
+    target, predictions = model.target, model.predict(structure)
+    sites = surroundings.list_sites(structure)
+    answered = predictions.prediction.notna()
+    rows = predictions[answered & (sites.like == sites.site) if target.per_site else answered]
+    features, contributions, rules = None, [], []
+    if len(rows):
+        distinct, twins = model.featurizer.describe(
+            structure, rows.site.to_numpy() if target.per_site else None
+        )
+        features = distinct.take(twins)
+        contributions = _contributions(model, attribution, structure, features, rows)
+    if trees := _element_trees(model):
+        names = model.featurizer.column_names()
+        for row in [] if features is None else dense(features.table):
+            rules.append([(rule,) for rule in rules_met(trees, row, names, model.domain.elements)])
+    baseline = attribution.baseline.tolist()
+    return Explanation(
+        structure=structure,
+        target=target,
+        model=model.name or model.recipe,
+        caveat=CAVEATS[model.name].summary if model.name in CAVEATS else "",
+        predictions=predictions,
+        baseline=dict(zip(target.classes, baseline, strict=True))
+        if target.classes
+        else baseline[0],
+        contributions=_by_row(rows, contributions, {"group": str, "contribution": float}),
+        sites=sites,
+        neighbours=surroundings.list_neighbours(structure, sites),
+        analogues=model.examples and surroundings.find_analogues(model, features, rows),
+        ofm=surroundings.labelled_matrix(structure),
+        site_values=predictions.prediction if target.per_site else None,
+        rules=_by_row(rows, rules, {"rule": str}) if trees else None,
+    )
+
+
+def _contributions(
+    model: Model,
+    attribution: Attribution,
+    structure: Structures,
+    features: Features,
+    rows: pd.DataFrame,
+) -> list[list[tuple[Any, ...]]]:
+    """For each row, its groups and their contributions, largest first."""
+    target = model.target
+    groups = group_columns(model.featurizer, target, model.domain.elements, elements_in(structure))
+    # A small tree asks after few entries, and that one of them is zero is worth saying.
+    own = (
+        [groups] * len(rows)
+        if isinstance(features, GraphFeatures) or _element_trees(model)
+        else [groups.gather_absent(row) for row in dense(features.table)]
+    )
+    sizes = np.ones((len(rows), 3)) if target.per_site else measure_sizes(structure)
+    predicted = rows[[f"p_{name}" for name in target.classes] or "prediction"].to_numpy(np.float64)
+    return [
+        sorted((item for item in found.items() if item[1]), key=lambda item: -abs(item[1]))
+        for found in attribution.split(features, own, sizes, predicted)
+    ]
+
+
+def _element_trees(model: Model) -> ElementTrees | ElementTreesClassifier | None:
+    first, *others = model.predictor.members
+    return (
+        first if not others and isinstance(first, ElementTrees | ElementTreesClassifier) else None
+    )
+
+
+def _by_row(
+    rows: pd.DataFrame, lines: list[list[tuple[Any, ...]]], columns: dict[str, type]
+) -> pd.DataFrame:
+    """One table of each row's lines, led by the row's site and element if it has them."""
+    owners = np.repeat(np.arange(len(lines)), np.array([len(own) for own in lines], np.int64))
+    table = pd.DataFrame([line for own in lines for line in own], columns=list(columns))
+    names = rows.filter(["site", "element"]).iloc[owners].reset_index(drop=True)
+    return names.join(table.astype(columns))

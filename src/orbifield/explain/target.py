@@ -1,0 +1,54 @@
+"""`explain_target`: the rules that a property follows in some data."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from orbifield.errors import Failure
+from orbifield.explain.orbitals import elements_in
+from orbifield.explain.rules import RuleTree, tree_rules
+from orbifield.learning.dataset import make_dataset
+from orbifield.learning.experiment import Experiment
+from orbifield.learning.recipes import find_recipe
+
+
+def explain_target(
+    structures: Any,
+    target: Any,
+    *,
+    task: str | None = None,
+    elements: str | Iterable[str | int] | None = None,
+    absolute: bool = False,
+    unit: str = "",
+    on_failure: Callable[[Failure], None] | None = None,
+    n_jobs: int | None = None,
+) -> list[RuleTree]:
+    """Fit `ofm-tree` and read out its rules: a tree for each element's sites, or one in all.
+
+    The arguments are those of `train`. A rule is kept only if it holds on held-out structures; the
+    counts at the leaves are of all rows.
+    """
+    recipe = find_recipe("ofm-tree")
+    dataset = make_dataset(
+        structures,
+        target,
+        [recipe],
+        task=task,
+        elements=elements,
+        absolute=absolute,
+        unit=unit,
+        on_failure=on_failure,
+        n_jobs=n_jobs,
+    )
+    experiment = Experiment.describe(dataset, recipe, n_jobs)
+    predictor, _ = experiment.fit(np.arange(len(dataset)), calibrate=False, n_jobs=n_jobs)
+    return tree_rules(
+        predictor.members[0],
+        experiment.features.table[experiment.twins],
+        dataset.y,
+        experiment.featurizer.column_names(),
+        elements_in(dataset.structures),
+        unit,
+        class_names=dataset.target.classes or None,
+    )
