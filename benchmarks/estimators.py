@@ -18,9 +18,8 @@ def cases(data_dir: Path | None) -> Iterator[Case]:
     rng = np.random.default_rng(0)
     dense = rng.normal(size=(5000, 800))
     target = dense[:, 0] * dense[:, 1] + dense[:, 2:9].sum(axis=1)
-    yield from distance_cases(
-        "dense rows", dense[:1000, :200].copy(), dense[1000:2000, :200].copy()
-    )
+    rows = dense[:1000, :200].copy(), dense[1000:2000, :200].copy()
+    yield from distance_cases("dense rows", *rows, metrics=("euclidean", "manhattan"))
     yield forest_case("240 × 163 dense", dense[:344, :163], np.digitize(target[:344], [-1, 1]))
     options = {"max_features": 0.3, "bootstrap": False}
     ours = ForestRegressor(n_trees=5, splitter="random", **options)
@@ -42,8 +41,10 @@ def cases(data_dir: Path | None) -> Iterator[Case]:
         yield forest_case("240 OFMs", of.OrbitalFieldMatrix().transform(uranium), classes)
 
 
-def distance_cases(name: str, A: np.ndarray, B: np.ndarray) -> Iterator[Case]:
-    for metric in METRICS:
+def distance_cases(
+    name: str, A: np.ndarray, B: np.ndarray, metrics: tuple[str, ...] = METRICS
+) -> Iterator[Case]:
+    for metric in metrics:
         yield Case(
             f"{metric} distance, {name}",
             partial(pairwise_distances, A, B, metric),

@@ -4,11 +4,9 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+import inputs
 import numpy as np
 from ase import Atoms
-from ase.build import bulk
-from ase.collections import g2
-from ase.io import read
 from dscribe import descriptors as dscribe
 from harness import Case
 from matminer.featurizers import structure as matminer
@@ -18,14 +16,15 @@ import orbifield as of
 
 
 def cases(data_dir: Path | None) -> Iterator[Case]:
-    alloys = [bulk("NaCl", "rocksalt", a=5.64).repeat((1 + k % 3, 2, 1)) for k in range(300)]
-    for seed, atoms in enumerate(alloys):
-        atoms.rattle(0.05, seed=seed)
-    yield from molecule_cases("G2 molecules", list(g2) * 10)
-    yield from crystal_cases("rattled NaCl cells", alloys)
+    yield from list(molecule_cases("one molecule a call", inputs.molecules()[:1]))[1:2]
+    yield from list(molecule_cases("G2 molecules", inputs.molecules()))[1:2]
+    for name in ("one small crystal a call", "many small crystals"):
+        yield from list(crystal_cases(name, inputs.CRYSTALS[name]()))[1:]
     if data_dir is not None:
-        yield from molecule_cases("qm7", read(data_dir / "qm7.extxyz.gz", "::4"))
-        yield from crystal_cases("latx", read(data_dir / "latx.extxyz.gz", ":600"))
+        yield from molecule_cases("qm7", inputs.as_atoms(of.read(data_dir / "qm7.extxyz.gz")[::4]))
+        yield from crystal_cases(
+            "latx", inputs.as_atoms(of.read(data_dir / "latx.extxyz.gz")[::20])
+        )
 
 
 def molecule_cases(name: str, molecules: list[Atoms]) -> Iterator[Case]:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+import inputs
 import numpy as np
 from ase import Atoms
 from ase.build import bulk
@@ -21,14 +22,15 @@ BASES = ((5, 3), (8, 6))
 
 
 def cases(data_dir: Path | None) -> Iterator[Case]:
-    inputs = [("SOAP, 1,000-atom cell", [_alloy()], "none")]
-    inputs += [("SOAP, small dense cells", _small_cells(), "none")]
+    chosen = [("SOAP, 1,000-atom cell", [_alloy()], "none")]
+    chosen += [("SOAP, small dense cells", _small_cells(), "none")]
     if data_dir is not None:
-        molecules = _as_atoms(of.read(data_dir / "qm7.extxyz.gz")[::24])
-        inputs += [("SOAP, QM7", molecules, "none"), ("SOAP, QM7 averaged", molecules, "mean")]
-    for name, atoms, pooling in inputs:
+        molecules = inputs.as_atoms(of.read(data_dir / "qm7.extxyz.gz")[::24])
+        chosen += [("SOAP, QM7", molecules, "none"), ("SOAP, QM7 averaged", molecules, "mean")]
+    chosen += [(f"SOAP, {name}", make(), "mean") for name, make in inputs.CRYSTALS.items()]
+    for name, atoms, pooling in chosen:
         species = sorted({int(number) for structure in atoms for number in structure.numbers})
-        for n_max, l_max in BASES:
+        for n_max, l_max in BASES[:1] if name.removeprefix("SOAP, ") in inputs.CRYSTALS else BASES:
             ours = of.SOAP(
                 r_cut=R_CUT, n_max=n_max, l_max=l_max, sigma=SIGMA, species=species, pooling=pooling
             )
@@ -60,10 +62,6 @@ def _small_cells() -> list[Atoms]:
         atoms.wrap()
         cells.append(atoms)
     return cells
-
-
-def _as_atoms(molecules: of.Structures) -> list[Atoms]:
-    return [Atoms(molecule.numbers, molecule.positions) for molecule in molecules]
 
 
 def _dscribe(ours: of.SOAP, atoms: list[Atoms]) -> Callable[[], np.ndarray]:

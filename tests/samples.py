@@ -45,3 +45,27 @@ def random_atoms(seed, n_atoms=6, pbc=True, elements=("Fe", "O", "Sm", "U")):
         if len(atoms) > 1 and atoms.get_distances(-1, range(len(atoms) - 1), mic=True).min() < 1.3:
             atoms.pop()
     return atoms
+
+
+def toy_crystals(n=40):
+    """Binary crystals whose keys follow from their structure, so that any recipe can learn them."""
+    rng = np.random.default_rng(0)
+    crystals = []
+    for index in range(n):
+        metal, other = rng.choice(["Fe", "Co", "Ni", "U"]), ("O", "Al")[index % 2]
+        atoms = bulk(metal + other, "rocksalt", a=rng.uniform(4.2, 5.2)).repeat(
+            (1 + index % 3, 1, 1)
+        )
+        size = atoms.get_volume() / len(atoms)
+        atoms.info = {
+            "id": f"toy{index}",
+            "energy": 0.1 * size - 2.0 * (other == "O"),
+            "kind": "oxide" if other == "O" else "alloy",
+            "fold": index // 2 % 4,
+        }
+        signs = rng.choice([-1, 1], len(atoms))
+        atoms.arrays["spin"] = signs * np.where(
+            atoms.symbols == other, 0.0, 0.1 * size + (other == "O")
+        )
+        crystals.append(atoms)
+    return crystals

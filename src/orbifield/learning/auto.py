@@ -2,36 +2,70 @@
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+import orbifield as of
 from orbifield.learning.closed_form import EXACT_ROWS
 from orbifield.learning.features import GraphFeaturizer
 from orbifield.learning.forest import ForestClassifier, ForestRegressor
 from orbifield.learning.network import SiteNetwork
+from orbifield.learning.predictor import ONE_FOLD_ROWS
 from orbifield.learning.relevance import RelevanceKernel, column_families
 from orbifield.structures import Structures
 
 if TYPE_CHECKING:
     from orbifield.learning.recipes import Job
 
-NETWORK_ROWS = 2500
+FEW_VALUES = 150  # too few rows for a network
+FEW_CLASS_LABELS = 500  # a label says less than a number: too few to learn a metric from
+SOAP_SPECIES = 6  # past this, the full power spectrum has too many columns
 
 
 def auto_featurizer(structures: Structures, per_site: bool) -> GraphFeaturizer:
-    return GraphFeaturizer(per_site, bool(structures.is_molecule.any()), None)
+    """Small molecules differ in fine geometry more than in chemistry, which SOAP resolves."""
+    soap = None
+    if (
+        structures.is_molecule.all()
+        and not per_site
+        and len(structures) <= EXACT_ROWS
+        and has_few_species(structures)
+    ):
+        soap = of.SOAP(
+            r_cut=4.5, n_max=6, l_max=3, sigma=0.3, weighting=fading(2.0), pooling="mean"
+        ).fit(structures)
+    return GraphFeaturizer(per_site, bool(structures.is_molecule.any()), soap)
 
 
 def auto_estimators(job: "Job") -> list[Any]:
+    """Trees for few rows, networks for many, and a kernel wherever it can be solved exactly."""
     assert isinstance(job.featurizer, GraphFeaturizer)
+    common: dict[str, Any] = {"n_classes": job.n_classes, "seed": job.seed}
+    extra_trees: dict[str, Any] = {"splitter": "random", "bootstrap": False, "seed": job.seed}
     members: list[Any] = []
+    if job.n_rows < ONE_FOLD_ROWS:
+        members.append(
+            ForestClassifier(n_trees=500, max_features=0.15, min_samples_leaf=2, **extra_trees)
+            if job.n_classes
+            else ForestRegressor(n_trees=150, max_features=0.15, **extra_trees)
+        )
+    if job.n_classes and job.n_rows < FEW_CLASS_LABELS:
+        return members
     if job.keep_examples and job.n_rows <= EXACT_ROWS:
         families = column_families(job.featurizer.columns())
-        members.append(RelevanceKernel(families=families, n_classes=job.n_classes, seed=job.seed))
-    if job.n_rows >= NETWORK_ROWS:
-        members.append(SiteNetwork(n_classes=job.n_classes, seed=job.seed))
-    else:
-        forest = ForestClassifier if job.n_classes else ForestRegressor
-        members.append(
-            forest(
-                n_trees=200, max_features=0.15, splitter="random", bootstrap=False, seed=job.seed
-            )
-        )
+        members.append(RelevanceKernel(families=families, **common))
+    if job.n_rows > EXACT_ROWS:
+        members.append(SiteNetwork(width=128, epochs=30, **common))
+    elif job.n_rows >= ONE_FOLD_ROWS:
+        members.append(SiteNetwork(width=96, **common))
+    elif job.n_rows >= FEW_VALUES:
+        members.append(SiteNetwork(n_networks=1, width=64, **common))
     return members
+
+
+def has_few_species(structures: Structures) -> bool:
+    return len(np.unique(structures.elements[structures.elements > 0])) <= SOAP_SPECIES
+
+
+def fading(radius: float) -> dict[str, Any]:
+    """SOAP's weighting under which an atom at `radius` counts half."""
+    return {"function": "pow", "c": 1.0, "d": 1.0, "m": 6, "r0": radius}

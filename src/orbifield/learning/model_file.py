@@ -33,7 +33,7 @@ _MODULES = {
     "kernel_ridge": ["KernelRidge"],
     "model": ["Examples", "Model"],
     "nearest": ["NeighboursClassifier", "NeighboursRegressor"],
-    "network": ["SiteNetwork"],
+    "network": ["Bag", "SiteNetwork"],
     "predictor": ["Predictor"],
     "relevance": ["RelevanceKernel"],
     "scaling": ["Scaling"],

@@ -1,18 +1,21 @@
 """Message-passing networks on the site graph. Their memory does not grow with the training set."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from orbifield._progress import track
-from orbifield._threads import blas_threads, cut_by_cost, map_ordered
+from orbifield._threads import blas_threads, cut_by_cost, run_all
 from orbifield.descriptors.site_graph import SiteGraph
 from orbifield.learning.estimator import ColumnEstimator, column_scales
 from orbifield.learning.features import GraphFeatures
-from orbifield.learning.layers import Pass, Weights, initial_weights
+from orbifield.learning.layers import Pass, initial_weights
 from orbifield.learning.optimiser import Optimiser
 
-WARM_UP = 30  # steps
+RATE, DECAY, WARM_UP_STEPS = 0.008, 0.05, 30
+LEAST_BATCHES, BATCH_NODES = 10, 2000
 PREDICTION_NODES = 1024
 
 
@@ -23,9 +26,6 @@ class SiteNetwork(ColumnEstimator):
     ----------
     n_networks, width, depth, epochs : int
         `depth` is the number of times that sites hear from their neighbours.
-    rate, decay : float
-        The peak learning rate, and the weight decay.
-    batch_nodes : int
     n_classes : int
         0 for regression.
     seed : int
@@ -41,10 +41,7 @@ class SiteNetwork(ColumnEstimator):
         n_networks: int = 2,
         width: int = 96,
         depth: int = 2,
-        epochs: int = 30,
-        rate: float = 0.008,
-        decay: float = 0.05,
-        batch_nodes: int = 2000,
+        epochs: int = 40,
         n_classes: int = 0,
         seed: int = 0,
         n_jobs: int | None = None,
@@ -53,9 +50,6 @@ class SiteNetwork(ColumnEstimator):
         self.width = width
         self.depth = depth
         self.epochs = epochs
-        self.rate = rate
-        self.decay = decay
-        self.batch_nodes = batch_nodes
         self.n_classes = n_classes
         self.seed = seed
         self.n_jobs = n_jobs
@@ -68,24 +62,16 @@ class SiteNetwork(ColumnEstimator):
         )
         weights = np.ones(len(y)) if sample_weight is None else np.sqrt(sample_weight)
         structures = np.unique(X.owners)
-        sample = X.graph.take(structures[:: 1 + len(structures) // 4000]).features
-        self.centre_ = sample.mean(axis=0)
-        self.scales_ = column_scales(sample - self.centre_)
-        self.known_elements_ = X.graph.elements.T @ np.isin(X.graph.owners, structures) > 0
-        rngs = np.random.default_rng(self.seed).spawn(self.n_networks)
+        self._scale_inputs(X.graph, structures)
+        rngs = np.random.default_rng([self.seed, int(structures.sum())]).spawn(self.n_networks)
         n_inputs = len(self.centre_) + int(self.known_elements_.sum())
-        self.weights_ = [
+        self.networks_ = [
             initial_weights(n_inputs, targets.shape[1], self.width, self.depth, rng) for rng in rngs
         ]
-        optimisers = [Optimiser(network, self.decay) for network in self.weights_]
-        n_batches = int(
-            np.clip(
-                np.diff(X.graph.offsets)[structures].sum() // self.batch_nodes, 1, len(structures)
-            )
-        )
-        rows = GraphFeatures(
-            X.graph, X.owners, X.nodes, X.extra
-        )  # without its table, to take from quickly
+        optimisers = [Optimiser(network, DECAY) for network in self.networks_]
+        n_nodes = int(np.diff(X.graph.offsets)[structures].sum())
+        n_batches = min(max(n_nodes // BATCH_NODES, LEAST_BATCHES), 1 + len(structures) // 8)
+        rows = GraphFeatures(X.graph, X.owners, X.nodes, X.extra)  # without its table
 
         def run_epoch(index: int) -> None:
             batch_of = np.empty(len(X.graph), np.int64)
@@ -93,24 +79,26 @@ class SiteNetwork(ColumnEstimator):
             order = np.argsort(batch_of[X.owners], kind="stable")
             for batch in np.split(order, np.cumsum(np.bincount(batch_of[X.owners]))[:-1]):
                 graph, readout = rows.take(batch).subgraph()
-                run = Pass(self.weights_[index], self._inputs(graph, np.float32), graph, readout)
+                run = Pass(self.networks_[index], self._inputs(graph, np.float32), graph, readout)
                 pull = self._loss_gradient(run.output, targets[batch]) * (
                     weights[batch, None] / len(batch)
                 )
                 done = optimisers[index].steps + 1
-                rate = self.rate * min(done / WARM_UP, 1.005 - done / (n_batches * self.epochs))
+                rate = RATE * min(done / WARM_UP_STEPS, 1.005 - done / (n_batches * self.epochs))
                 optimisers[index].step(run.gradients(pull.astype(np.float32)), rate)
 
         with blas_threads(1):
             for _ in track(range(self.epochs), "Training networks", self.epochs):
-                list(map_ordered(run_epoch, range(self.n_networks), self.n_jobs))
+                run_all(run_epoch, range(self.n_networks), self.n_jobs)
         return self
+
+    def fit_like(self, others: Sequence["SiteNetwork"], X: Any, y: np.ndarray) -> "Bag":
+        """The networks from folds of these rows, together, do better than one trained on all."""
+        return Bag(list(others))
 
     def predict_with_doubt(self, X: GraphFeatures) -> tuple[np.ndarray, np.ndarray]:
         # Double precision, so that a prediction does not depend on what it is batched with.
-        networks: list[Weights] = [
-            {k: v.astype(np.float64) for k, v in w.items()} for w in self.weights_
-        ]
+        networks = [{k: v.astype(np.float64) for k, v in w.items()} for w in self.networks_]
         outputs = np.empty((len(networks), len(X), self.n_classes or 1))
         order = np.argsort(X.owners, kind="stable")
         structures, starts = np.unique(X.owners[order], return_index=True)
@@ -126,6 +114,12 @@ class SiteNetwork(ColumnEstimator):
             return _softmax(outputs).mean(axis=0), _softmax(outputs).std(axis=0).sum(axis=1)
         return self._from_columns(outputs.mean(axis=0)), outputs.std(axis=0)[:, 0]
 
+    def _scale_inputs(self, graph: SiteGraph, structures: np.ndarray) -> None:
+        sample = graph.take(structures[:: 1 + len(structures) // 4000]).features
+        self.centre_ = sample.mean(axis=0)
+        self.scales_ = column_scales(sample - self.centre_)
+        self.known_elements_ = graph.elements.T @ np.isin(graph.owners, structures) > 0
+
     def _inputs(self, graph: SiteGraph, dtype: type) -> np.ndarray:
         n = len(self.centre_)
         inputs: np.ndarray = np.empty(
@@ -140,6 +134,18 @@ class SiteNetwork(ColumnEstimator):
         if self.n_classes:
             return _softmax(outputs) - (0.98 * targets + 0.02 / self.n_classes)
         return (outputs - targets) / np.hypot(outputs - targets, 0.02)
+
+
+@dataclass
+class Bag:
+    """The mean of networks that were trained on different rows."""
+
+    parts: list[SiteNetwork]
+    reads_graph = True
+
+    def predict_with_doubt(self, X: GraphFeatures) -> tuple[np.ndarray, np.ndarray]:
+        values, doubts = zip(*(part.predict_with_doubt(X) for part in self.parts), strict=True)
+        return np.mean(values, axis=0), np.mean(doubts, axis=0)
 
 
 def _softmax(logits: np.ndarray) -> np.ndarray:

@@ -22,6 +22,7 @@ from orbifield.learning.scaling import Scaling, choose_scaling
 from orbifield.learning.splits import assign_folds
 
 INNER_FOLDS = 5
+ONE_FOLD_ROWS = 3500  # from here on, networks are validated on one fold and not on each
 HELD_OUT_ROWS = 700  # enough to set the 90% interval to about 1%
 
 
@@ -146,13 +147,19 @@ def fit_predictor(
         with blas_threads(n_jobs):
             return replace(predictor, members=[_fit(members[0], scaled, n_jobs)]), None
 
-    folds, n_run = _inner_folds(members, rows, n_classes, seed)
+    once = len(rows.y) >= ONE_FOLD_ROWS and any(map(_reads_graph, members))
+    folds = inner_folds(rows.groups, rows.y if n_classes else None, once, seed)
+    n_run = 1 if once else int(folds.max()) + 1
 
     def run(fold: int) -> tuple[list[Any], np.ndarray, np.ndarray]:
         training, held = scaled.take(np.flatnonzero(folds != fold)), np.flatnonzero(folds == fold)
         fitted = [_fit(member, training, n_jobs) for member in members]
         values, doubts = ask_members(fitted, rows.features.take(held), n_classes)
-        return [member if _is_reused(member) else None for member in fitted], values, doubts
+        return (
+            [member if hasattr(member, "fit_like") else None for member in fitted],
+            values,
+            doubts,
+        )
 
     with blas_threads(1 if n_run > 1 else n_jobs):
         fitted, values, doubts = zip(
@@ -170,19 +177,14 @@ def fit_predictor(
     return replace(_calibrate(predictor, *answers, *columns), members=final), held_out
 
 
-def _inner_folds(
-    members: Sequence[Any], rows: Rows, n_classes: int, seed: int
-) -> tuple[np.ndarray, int]:
-    """Each row's fold, and how many folds to run. A network is too slow to train five times."""
-    n_groups = len(np.unique(rows.groups))
-    once = any(map(_reads_graph, members))
-    n_folds = (
-        int(np.clip(min(len(rows.y), 3 * n_groups) // HELD_OUT_ROWS, INNER_FOLDS, 20))
-        if once
-        else INNER_FOLDS
-    )
-    folds = assign_folds(rows.groups, rows.y if n_classes else None, min(n_folds, n_groups), seed)
-    return folds, 1 if once else int(folds.max()) + 1
+def inner_folds(
+    groups: np.ndarray, classes: np.ndarray | None, once: bool, seed: int
+) -> np.ndarray:
+    """Each row's fold. If only fold 0 will be run (`once`), it is as small as calibration allows."""
+    n_groups, n_folds = len(np.unique(groups)), INNER_FOLDS
+    if once:
+        n_folds = int(np.clip(min(len(groups), 3 * n_groups) // HELD_OUT_ROWS, INNER_FOLDS, 20))
+    return assign_folds(groups, classes, min(n_folds, n_groups), seed)
 
 
 def _calibrate(
@@ -246,29 +248,28 @@ def _reads_graph(member: Any) -> bool:
     return getattr(member, "reads_graph", False)
 
 
-def _is_reused(member: Any) -> bool:
-    return _reads_graph(member) or hasattr(member, "fit_like")
+def _inputs(member: Any, features: Features) -> Any:
+    return features if _reads_graph(member) else features.table
 
 
 def _fit(member: Any, rows: Rows, n_jobs: int | None) -> Any:
     threaded = "n_jobs" in member.get_params()
     member = clone(member).set_params(**{"n_jobs": n_jobs} if threaded else {})
-    X = rows.features if _reads_graph(member) else rows.features.table
-    member.fit(X, rows.y, groups=rows.groups, sample_weight=rows.weights)
+    member.fit(
+        _inputs(member, rows.features), rows.y, groups=rows.groups, sample_weight=rows.weights
+    )
     return member.set_params(n_jobs=None) if threaded else member
 
 
 def _refit(member: Any, from_folds: list[Any], rows: Rows, n_jobs: int | None) -> Any:
-    if _reads_graph(member):
-        return from_folds[0]
     if hasattr(member, "fit_like"):
-        return clone(member).fit_like(from_folds, rows.features.table, rows.y)
+        return clone(member).fit_like(from_folds, _inputs(member, rows.features), rows.y)
     return _fit(member, rows, n_jobs)
 
 
 def _ask(member: Any, features: Features, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
     """A member's values or probabilities, and its own measure of doubt, if it has one."""
-    X = features if _reads_graph(member) else features.table
+    X = _inputs(member, features)
     if hasattr(member, "predict_with_doubt"):
         return member.predict_with_doubt(X)
     if n_classes:

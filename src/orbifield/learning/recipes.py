@@ -4,12 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 import orbifield as of
 from orbifield.descriptors.base import Descriptor
 from orbifield.errors import OrbifieldError, check_choice
-from orbifield.learning.auto import auto_estimators, auto_featurizer
+from orbifield.learning.auto import auto_estimators, auto_featurizer, fading, has_few_species
 from orbifield.learning.element_trees import ElementTrees, ElementTreesClassifier
 from orbifield.learning.features import Featurizer, TableFeaturizer
 from orbifield.learning.forest import ForestClassifier, ForestRegressor
@@ -18,7 +16,6 @@ from orbifield.learning.nearest import NeighboursClassifier, NeighboursRegressor
 from orbifield.structures import Structures
 
 SORTED_ATOMS = 32  # a larger matrix is mostly padding, and its spectrum learns better
-SOAP_SPECIES = 6  # past this, the full power spectrum has too many columns
 
 
 @dataclass(frozen=True)
@@ -86,14 +83,8 @@ def _matrix(name: str) -> Callable[[Structures, str], list[Descriptor]]:
 
 
 def _soap(structures: Structures, pooling: str) -> list[Descriptor]:
-    many = len(np.unique(structures.elements[structures.elements > 0])) > SOAP_SPECIES
-    weighting = {
-        "function": "pow",
-        "c": 1.0,
-        "d": 1.0,
-        "m": 6,
-        "r0": 2.0 if structures.is_molecule.all() else 3.0,
-    }
+    many = not has_few_species(structures)
+    weighting = fading(2.0 if structures.is_molecule.all() else 3.0)
     compression = "mu1nu1" if many else "off"
     return [
         of.SOAP(

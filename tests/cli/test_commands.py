@@ -1,0 +1,141 @@
+"""The commands, as typed."""
+
+import csv
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from samples import ROOT, shared, toy_crystals
+
+import orbifield as of
+from orbifield.cli import app, main
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """Runs a command line in a folder with the examples: its exit status, stdout and stderr."""
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    of.write(of.as_structures(toy_crystals()), tmp_path / "toys.extxyz")
+    monkeypatch.chdir(tmp_path)
+
+    def run(line):
+        with pytest.raises(SystemExit) as stop:
+            main(line.split())
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, orbifield.cli; print({'numpy', 'numba', 'sklearn', 'pandas'} & set(sys.modules))"
+    assert (
+        subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
+        == "set()\n"
+    )
+
+
+def test_each_help_has_an_example(run):
+    for command in app.registered_commands:
+        name = command.callback.__name__
+        status, out, _ = run(f"{name} --help")
+        assert status == 0 and f"  orbifield {name} " in out.split("Example")[1]
+
+
+def test_train_then_predict(run):
+    status, out, err = run(
+        "train examples --labels examples/labels.csv --target Melting_Point --recipe ofm-krr -o m.orbi"
+    )
+    assert status == 0 and "baseline_mae" in out and "24 of 24" in err and "Left out 2" in err
+    assert run("predict examples --model m.orbi -o p.csv")[0] == 0
+    table = pd.read_csv("p.csv")
+    assert list(table.columns[:5]) == ["id", "formula", "prediction", "low", "high"]
+    np.testing.assert_allclose(
+        table.prediction, of.load("m.orbi").predict(of.read("examples")).prediction
+    )
+
+
+def test_evaluate_compares_recipes(run):
+    status, out, _ = run(
+        "evaluate toys.extxyz --target kind --recipe ofm-forest --recipe ofm-knn --splits 5 -o s.json"
+    )
+    scores = pd.read_json("s.json")
+    assert status == 0 and "Confusion matrix of ofm-knn" in out
+    assert list(scores.columns[:5]) == ["recipe", "n", "accuracy", "accuracy_std", "macro_f1"]
+    assert scores.recipe.tolist() == ["ofm-forest", "ofm-knn"] and (scores.accuracy > 0.8).all()
+    assert (
+        run(
+            "evaluate toys.extxyz --target spin --absolute --elements Fe,Co --recipe ofm-krr --fold-key fold -o s.csv"
+        )[0]
+        == 0
+    )
+    assert list(pd.read_csv("s.csv").columns[:5]) == ["recipe", "n", "mae", "rmse", "r2"]
+
+
+def test_predict_without_a_model_gives_all_that_apply(run):
+    status, out, _ = run("predict examples")
+    assert status == 0 and "collinear DFT spin moment" in out and "model-labelled" in out
+    run("predict examples -o all.csv")
+    counts = pd.read_csv("all.csv").groupby("model").id.nunique()
+    assert counts.to_dict() == {"formation-energy": 24, "site-moment": 24, "uranium-order": 3}
+
+
+def test_featurize_sites(run):
+    assert run("featurize examples/SmCo5.cif --sites --set distance=none -o x.npz")[0] == 0
+    saved = np.load("x.npz")
+    assert saved["element"].tolist() == ["Sm", *["Co"] * 5]
+    assert saved["X"][0, saved["columns"].tolist().index("(f6,s2)")] == pytest.approx(
+        13.696124, abs=1e-5
+    )
+
+
+def test_one_bad_file_stops_training_but_not_predicting(run, tmp_path):
+    (tmp_path / "examples" / "broken.cif").write_text("data_x\n_cell_length_a 4\n")
+    learn = "train examples --labels examples/labels.csv --target kind --recipe ofm-knn -o m.orbi"
+    status, _, err = run(learn)
+    assert status == 1 and "broken.cif" in err and "--skip-bad" in err
+    assert not (tmp_path / "m.orbi").exists()
+    assert run(f"{learn} --skip-bad")[0] == 0
+    for command in ("predict --model m.orbi", "inspect", "featurize"):
+        status, _, err = run(f"{command} examples -o out.csv")
+        assert status == 1 and "broken.cif" in err and len(pd.read_csv("out.csv")) == 24
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "message"),
+    [
+        ("train toys.extxyz --target enrgy -o m.orbi", 1, "energy, kind, fold, spin"),
+        ("train toys.extxyz --target energy -o nowhere/m.orbi", 1, "no folder"),
+        ("train toys.extxyz --target energy --recipe krr -o m.orbi", 2, "ofm-krr"),
+        ("evaluate toys.extxyz --target energy --folds 3 --splits 3", 2, "only one"),
+        ("evaluate toys.extxyz --target energy -o s.txt", 1, ".csv"),
+        ("predict missing.cif --model site-moment", 1, "missing.cif"),
+        ("predict examples --model examples/Fe.cif", 1, "not an orbifield model"),
+        ("featurize examples --descriptor ewald --sites -o x.csv", 2, "whole structures"),
+        ("featurize examples --set radius=3 -o x.csv", 2, "distance"),
+        ("featurize examples --set pooling=avg -o x.csv", 1, "unknown pooling"),
+    ],
+)
+def test_errors(run, line, status, message):
+    found, out, err = run(line)
+    assert (found, out) == (status, "") and message in err
+
+
+def test_inspect_gets_every_real_file_right(run):
+    folder = shared("files")
+    for row in csv.DictReader((folder / "expected.csv").read_text().splitlines()):
+        assert run(f"inspect {folder / row['file']} -o found.csv")[0] == 0
+        found = pd.read_csv("found.csv").iloc[0]
+        ours, theirs = (
+            {k: float(v) for k, v in (item.split(":") for item in text.split())}
+            for text in (found.cell_contents, row["cell_contents"])
+        )
+        assert ours == pytest.approx(theirs, abs=0.002, rel=0.001) and found.n_sites == int(
+            row["n_sites"]
+        )
+        if "relaxation" not in row["file"]:
+            assert found.volume == pytest.approx(
+                float(row["volume_A3"] or "nan"), rel=1e-4, nan_ok=True
+            )

@@ -1,0 +1,110 @@
+import json
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from samples import ROOT, toy_crystals
+
+import orbifield as of
+
+RELEASED = ROOT / "tests" / "released_models"
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "toy.orbi"
+    model = of.train(toy_crystals(), "energy", "ofm-krr", unit="eV")
+    model.save(path)
+    return path, model.predict(of.read(ROOT / "examples"))
+
+
+def rewritten(path, folder, change):
+    with zipfile.ZipFile(path) as source, zipfile.ZipFile(folder / "changed.orbi", "w") as copy:
+        for name in source.namelist():
+            copy.writestr(name, change(name, source.read(name)))
+    return folder / "changed.orbi"
+
+
+def test_a_new_process_predicts_the_same_numbers(saved, tmp_path):
+    path, expected = saved
+    command = ["predict", ROOT / "examples", "--model", path, "-o", tmp_path / "p.parquet"]
+    subprocess.run([sys.executable, "-m", "orbifield", *command], check=True, capture_output=True)
+    pd.testing.assert_frame_equal(
+        pd.read_parquet(tmp_path / "p.parquet"), expected, check_exact=True
+    )
+
+
+def test_the_manifest_says_what_the_model_is(saved, tmp_path):
+    manifest = json.loads(zipfile.ZipFile(saved[0]).read("manifest.json"))
+    assert (manifest["format"], manifest["recipe"], manifest["target"]) == (1, "ofm-krr", "energy")
+    assert (
+        manifest["elements"] == ["O", "Al", "Fe", "Co", "Ni", "U"] and manifest["scores"]["mae"] > 0
+    )
+    of.load(saved[0]).save(tmp_path / "again.orbi")
+    assert (tmp_path / "again.orbi").read_bytes() == saved[0].read_bytes()
+
+
+def test_a_newer_format_asks_for_an_upgrade(saved, tmp_path):
+    newer = rewritten(
+        saved[0], tmp_path, lambda _, data: data.replace(b'"format": 1', b'"format": 2')
+    )
+    with pytest.raises(of.OrbifieldError, match=r"changed\.orbi.*format 2.*Upgrade"):
+        of.load(newer)
+
+
+@given(place=st.floats(0, 0.999), cut=st.booleans())
+def test_damage_is_an_error_or_harmless(saved, place, cut):
+    path, expected = saved
+    data = bytearray(path.read_bytes())
+    index = int(place * len(data))
+    data[index] ^= 0x55
+    damaged = path.with_name("damaged.orbi")
+    damaged.write_bytes(data[:index] if cut else data)
+    try:
+        model = of.load(damaged)
+    except of.OrbifieldError as error:
+        assert "damaged.orbi: not an orbifield model, or a damaged one" in str(error)
+    else:
+        pd.testing.assert_frame_equal(model.predict(of.read(ROOT / "examples")), expected)
+
+
+def test_a_file_cannot_name_other_classes_or_hold_pickles(saved, tmp_path):
+    np.save(tmp_path / "objects.npy", np.array([{}]), allow_pickle=True)
+    objects = (tmp_path / "objects.npy").read_bytes()
+    for change, message in (
+        (lambda _, data: data.replace(b'"Scaling"', b'"fetch_mp"'), "unknown part"),
+        (lambda name, data: objects if name == "arrays/0.npy" else data, "allow_pickle"),
+    ):
+        with pytest.raises(of.OrbifieldError, match=message):
+            of.load(rewritten(saved[0], tmp_path, change))
+
+
+def test_a_missing_model_lists_the_bundled_ones():
+    with pytest.raises(of.OrbifieldError, match=r"no such model file.*site-moment"):
+        of.load("site-moments")
+
+
+@pytest.mark.parametrize(
+    "path", sorted(RELEASED.glob("*/*.orbi")), ids=lambda path: f"{path.parent.name}/{path.stem}"
+)
+def test_released_models_still_predict_what_they_did(path):
+    expected = pd.read_csv(
+        path.with_suffix(".csv"),
+        keep_default_na=False,
+        na_values={"prediction": "", "low": "", "high": ""},
+    )
+    structures = of.read(path.parent / "structures.extxyz")
+    found = of.load(path).predict(structures, errors="note")
+    for column in expected.columns.drop("note"):
+        if expected[column].dtype.kind == "f":
+            np.testing.assert_allclose(found[column], expected[column], rtol=1e-6, atol=1e-7)
+        else:
+            assert (
+                found[column].fillna("").astype(str).tolist()
+                == expected[column].fillna("").astype(str).tolist()
+            )

@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+from ase.build import bulk
+from hypothesis import given
+from hypothesis import strategies as st
+
+import orbifield as of
+from orbifield.learning.splits import assign_folds, draw_test_sets, group_structures, sample_groups
+
+
+def stays_together(groups, sides):
+    return all(len(set(sides[groups == group])) == 1 for group in set(groups))
+
+
+@given(seed=st.integers(0, 999), n_folds=st.integers(2, 10))
+def test_folds_keep_groups_whole_and_classes_even(seed, n_folds):
+    groups = np.random.default_rng(seed).permutation(120) // 2
+    folds = assign_folds(groups, groups % 3, n_folds, seed)
+    assert stays_together(groups, folds)
+    counts = np.array([np.bincount(folds[groups % 3 == c], minlength=n_folds) for c in range(3)])
+    assert np.ptp(counts, axis=1).max() <= 2 and np.ptp(counts.sum(axis=0)) <= 2
+
+
+@given(seed=st.integers(0, 999), share=st.floats(0.1, 0.6))
+def test_random_splits_are_stratified(seed, share):
+    classes = np.repeat([0, 1, 2], [100, 30, 1])
+    masks = list(draw_test_sets(np.arange(131), classes, 3, share, seed))
+    for mask in masks:
+        np.testing.assert_allclose(
+            np.bincount(classes, mask), share * np.array([100, 30, 1]), atol=1.01
+        )
+    assert (masks[0] != masks[1]).any()
+
+
+@given(seed=st.integers(0, 999))
+def test_random_splits_keep_uneven_groups_whole(seed):
+    groups = np.random.default_rng(seed).geometric(0.3, 80)
+    (mask,) = draw_test_sets(groups, None, 1, 0.3, seed)
+    assert stays_together(groups, mask) and 0 < mask.sum() < 80
+
+
+def test_one_large_group_does_not_fill_a_sample():
+    groups = np.append(np.zeros(5000, int), np.arange(1, 200))
+    assert len(set(groups[sample_groups(groups, 300, np.random.default_rng(0))])) > 100
+
+
+def test_groupings():
+    moved = bulk("Fe", cubic=True).repeat(2)
+    moved.rotate(20, "x", rotate_cell=True)
+    atoms = [
+        bulk("Fe"),
+        moved,
+        bulk("Fe", "fcc", a=3.6),
+        bulk("Cu"),
+        bulk("FeO", "rocksalt", a=4.3),
+        bulk("FeO2", "fluorite", a=4.9),
+    ]
+    for item, batch in zip(atoms, "abbcdd", strict=True):
+        item.info["batch"] = batch
+
+    def partition(group_by):
+        groups = group_structures(of.as_structures(atoms), group_by, None).tolist()
+        return "".join(str(groups.index(group)) for group in groups)
+
+    assert partition(None) == "002345"
+    assert partition("formula") == "000345"
+    assert partition("system") == "000344"
+    assert partition("prototype") == "002245"
+    assert partition("batch") == "000344"  # the copies tie "a" to "b"
+    with pytest.raises(of.OrbifieldError, match="Did you mean 'batch'"):
+        partition("bach")

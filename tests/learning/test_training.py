@@ -1,0 +1,217 @@
+"""`train` and `evaluate` as a user calls them."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from ase import Atoms
+from ase.build import bulk
+from samples import toy_crystals, water
+from sklearn import metrics
+from sklearn.kernel_ridge import KernelRidge
+
+import orbifield as of
+from orbifield.cli import options
+from orbifield.learning.experiment import Experiment
+from orbifield.learning.recipes import RECIPES
+
+SITE_RECIPES = ["auto", "ofm-krr", "ofm-knn", "ofm-tree", "coulomb-krr", "soap-krr"]
+
+
+@pytest.fixture(scope="module")
+def toys():
+    return of.as_structures(toy_crystals())
+
+
+@pytest.fixture(scope="module")
+def auto(toys):
+    return of.train(toys, "energy")
+
+
+def test_the_command_line_lists_every_recipe():
+    assert set(options.RECIPES) == set(RECIPES)
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_each_recipe_learns_values_and_classes(toys, recipe):
+    scores = of.train(toys, "energy", recipe).scores
+    assert scores["mae"] < 0.75 * scores["baseline_mae"]
+    model = of.train(toys, "kind", recipe)
+    table = model.predict(toys)
+    assert model.scores["accuracy"] > 0.7 and (table.prediction == toys.info["kind"]).mean() > 0.9
+    np.testing.assert_allclose(table.p_alloy + table.p_oxide, 1)
+    np.testing.assert_allclose(table.confidence + table.next_best, 1)
+
+
+@pytest.mark.parametrize("recipe", SITE_RECIPES)
+def test_site_targets(toys, recipe):
+    model = of.train(toys, "spin", recipe, elements="transition-metals", absolute=True)
+    assert model.scores["mae"] < 0.9 * model.scores["baseline_mae"]
+    table = model.predict(toys, errors="note")
+    chosen = table.element.isin(["Fe", "Co", "Ni"])
+    assert len(table) == len(toys.positions) and model.scores["n"] == chosen.sum()
+    assert table.prediction[chosen].notna().all() and table.prediction[~chosen].isna().all()
+    assert table.note[~chosen].str.contains("other elements|U was not seen").all()
+
+
+def test_twin_sites_are_fitted_once_with_the_same_result(toys):
+    experiment = of.evaluate(toys, "spin", "ofm-krr", absolute=True, folds=2).experiments[0]
+    rows = np.arange(len(experiment.dataset))
+    assert len(experiment.features) == 2 * len(toys) < len(rows)
+    (merged,) = experiment.fit(rows, calibrate=False)[0].members
+    X, y = of.OrbitalFieldMatrix(pooling="none").transform(toys), experiment.dataset.y
+    name = {"gaussian": "rbf"}.get(merged.kernel_, merged.kernel_)
+    twin = KernelRidge(kernel=name, gamma=merged.gamma_, alpha=merged.alpha_).fit(X, y - y.mean())
+    np.testing.assert_allclose(merged.predict(X), twin.predict(X) + y.mean(), atol=1e-4)
+
+
+def test_scores_equal_scikit_learn(toys):
+    values = of.evaluate(toys, "energy", ["ofm-krr", "ofm-knn"], fold_key="fold")
+    for recipe, rows in values.predictions.groupby("recipe"):
+        scores = values.scores.set_index("recipe").loc[recipe]
+        assert scores.mae == pytest.approx(metrics.mean_absolute_error(rows.true, rows.prediction))
+        assert scores.rmse == pytest.approx(
+            metrics.root_mean_squared_error(rows.true, rows.prediction)
+        )
+        assert scores.r2 == pytest.approx(metrics.r2_score(rows.true, rows.prediction))
+        assert (rows.split == [int(name[3:]) // 2 % 4 for name in rows.id]).all()
+    labels = np.random.default_rng(0).choice(["a", "b", "c"], len(toys))
+    classes = of.evaluate(toys, labels, ["ofm-tree", "ofm-knn"], splits=7)
+    first, second = (rows for _, rows in classes.predictions.groupby("recipe", sort=False))
+    assert first.id.tolist() == second.id.tolist()
+    f1 = [
+        metrics.f1_score(rows.true, rows.prediction, average="macro")
+        for _, rows in second.groupby("split")
+    ]
+    assert classes.scores.macro_f1[1] == pytest.approx(np.mean(f1))
+    np.testing.assert_array_equal(
+        classes.confusion("ofm-knn"), metrics.confusion_matrix(second.true, second.prediction)
+    )
+
+
+def test_test_labels_never_reach_the_model(toys):
+    """Changing one fold's labels must leave that fold's predictions as they were."""
+    spoiled = np.where(toys.info["fold"] == 0, 100.0, toys.info["energy"])
+    experiments = [
+        of.evaluate(toys, y, "ofm-tree", fold_key="fold").experiments[0]
+        for y in (toys.info["energy"], spoiled)
+    ]
+    training, test = (np.flatnonzero((toys.info["fold"] == 0) == side) for side in (False, True))
+    for recipe in ("auto", "ofm-krr"):
+        described = [Experiment.describe(e.dataset, RECIPES[recipe]) for e in experiments]
+        before, after = (e.predict(e.fit(training)[0], test) for e in described)
+        np.testing.assert_array_equal(before.value, after.value)
+        np.testing.assert_array_equal(before.half_width, after.half_width)
+
+
+@pytest.mark.parametrize("recipe", ["auto", "ofm-krr"])
+def test_shuffled_labels_do_no_better_than_the_baseline(recipe):
+    scores = of.train(toy_crystals(80), np.random.default_rng(1).normal(size=80), recipe).scores
+    assert scores["mae"] > 0.97 * scores["baseline_mae"]
+
+
+def test_threads_change_nothing(toys, auto):
+    np.testing.assert_allclose(
+        of.train(toys, "energy", n_jobs=2).predict(toys, n_jobs=2).prediction,
+        auto.predict(toys).prediction,
+        atol=1e-9,
+    )
+
+
+def test_any_cell_of_a_crystal_gets_the_same_prediction(auto):
+    primitive = bulk("CoO", "rocksalt", a=4.5)
+    larger = bulk("CoO", "rocksalt", a=4.5, cubic=True).repeat((1, 2, 1))[::-1]
+    larger.rotate(31, (1, 2, 0), rotate_cell=True)
+    table = auto.predict([primitive, larger])
+    np.testing.assert_allclose(*table[["prediction", "low", "high"]].to_numpy(), atol=1e-7)
+    assert table.low[0] < 0.1 * 4.5**3 / 8 - 2 < table.high[0] and (table.note == "").all()
+
+
+def test_a_target_that_grows_with_the_cell_is_learned_per_atom(toys, auto):
+    model = of.train(toys, toys.info["energy"] * toys.n_atoms)
+    assert (auto.predictor.scaling.size, model.predictor.scaling.size) == ("none", "cell")
+    crystal = bulk("NiAl", "rocksalt", a=4.8)
+    one, many = model.predict([crystal, crystal.repeat(3)]).prediction
+    assert many == pytest.approx(27 * one)
+
+
+def test_what_training_never_saw_is_marked(auto):
+    crystal = of.as_structures(bulk("CoO", "rocksalt", a=4.5))
+    vacant = replace(crystal, occupancies=np.array([[0.95], [1.0]]))
+    table = auto.predict([bulk("ZnS", "rocksalt", a=4.9), bulk("CoO", "zincblende", a=7.5), vacant])
+    for note, reason in zip(
+        table.note, ["never saw S, Zn", "far from all", "disordered"], strict=True
+    ):
+        assert reason in note
+    assert table.prediction.notna().all()
+    assert (table.high - table.low)[1] > (table.high - table.low)[2]
+
+
+def test_a_crystal_model_refuses_a_molecule(auto):
+    inputs = [bulk("CoO", "rocksalt", a=4.5), water()]
+    with pytest.raises(of.StructureError, match=r"'1'.*molecule"):
+        auto.predict(inputs)
+    table = auto.predict(inputs, errors="note")
+    assert table.prediction.isna().tolist() == [False, True] and "molecule" in table.note[1]
+    assert len(auto.predict([])) == 0
+
+
+def test_molecules():
+    lengths = np.linspace(0.9, 1.4, 30)
+    molecules = [Atoms("OH2", [(0, 0, 0), (r, 0, 0), (-0.25, 0.95, 0)]) for r in lengths]
+    model = of.train(molecules, (lengths - 1) ** 2)
+    assert model.scores["r2"] > 0.9
+    assert "never saw S" in model.predict(Atoms("SH", [(0, 0, 0), (1.3, 0, 0)])).note[0]
+    with pytest.raises(of.StructureError, match="periodic"):
+        model.predict(bulk("Fe"))
+
+
+def test_rows_without_a_label_are_left_out_and_counted(toys):
+    y = np.where(np.arange(len(toys)) < 7, np.nan, toys.info["energy"])
+    dataset = of.evaluate(toys, y, "ofm-knn").dataset
+    assert (len(dataset), dataset.n_unlabelled) == (33, 7)
+
+
+def test_bad_structures_stop_training_unless_skipped():
+    crystals = toy_crystals()
+    for index in (3, 9):
+        crystals[index].positions[1] = crystals[index].positions[0]
+    with pytest.raises(of.StructureError, match=r"(?s)toy3.*overlap.*toy9"):
+        of.train(crystals, "spin", "ofm-krr")
+    skipped = []
+    model = of.train(crystals, "spin", "ofm-krr", absolute=True, on_failure=skipped.append)
+    assert [failure.id for failure in skipped] == ["toy3", "toy9"] and model.scores["r2"] > 0.9
+
+
+def test_zeros_and_ones_are_classes_unless_told(toys):
+    flags = toys.info["kind"] == "oxide"
+    assert of.train(toys, flags * 1, "ofm-tree").target.classes == ["0", "1"]
+    assert of.train(toys, flags, "ofm-tree").target.classes == ["False", "True"]
+    assert of.train(toys, flags * 1, "ofm-tree", task="regression").target.classes == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"target": "enrgy"}, r"'toy0'.*Did you mean 'energy'.*energy, kind, fold, spin"),
+        ({"target": "kind", "task": "regression"}, "holds text"),
+        ({"target": "energy", "task": "classification"}, "40 classes"),
+        ({"target": "energy", "elements": "Fe"}, "one value a structure"),
+        ({"target": "spin", "elements": "Xx"}, "unknown element 'Xx'"),
+        ({"target": "spin", "elements": "Au"}, "no site of those elements"),
+        ({"target": "spin", "recipes": "ewald-krr"}, "whole structures"),
+        ({"target": "energy", "recipes": "ofm-kr"}, "Did you mean 'ofm-krr'"),
+        ({"target": "energy", "folds": 41}, "cannot make 41 folds"),
+        ({"target": "energy", "folds": 3, "splits": 3}, "one kind of split"),
+        ({"target": "energy", "test_size": 30}, "between 0 and 1"),
+        ({"target": "energy", "splits": 10**9}, "number of splits"),
+        ({"target": "energy", "group_by": "kind"}, "at least 4 groups"),
+        ({"target": np.ones(3)}, "40 structures"),
+        ({"target": ["a"] * 40}, "only the class"),
+        ({"target": [np.inf] + [1.0] * 39}, "'toy0'.*infinite"),
+        ({"target": np.ones((158, 3))}, "--absolute"),
+    ],
+)
+def test_refusals(toys, arguments, message):
+    with pytest.raises(of.OrbifieldError, match=message):
+        of.evaluate(toys, **arguments)
