@@ -39,6 +39,7 @@ _HOMES = {
     "primitive_cells": "structures.symmetry",
     "element_property": "structures.elements",
     "figures": "report",
+    "write_report": "workflows.reporting",
     "explain_predictions": "explain.predictions",
     "explain_target": "explain.target",
     "group_importance": "explain.importance",

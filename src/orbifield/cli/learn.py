@@ -5,14 +5,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import BadParameter, Option
+from typer import BadParameter, Context, Option
 
 import orbifield as of
 from orbifield.cli import options as o
 from orbifield.cli.console import say, show, show_table
+from orbifield.cli.reports import check_report, command_line
 
 
 def train(
+    context: Context,
     files: o.Files,
     target: o.Target,
     output: Annotated[
@@ -21,6 +23,7 @@ def train(
     recipe: Annotated[
         str, Option(metavar="NAME", callback=o.check_recipes, help=", ".join(o.RECIPES))
     ] = "auto",
+    report: o.Report = None,
     labels: o.Labels = None,
     task: o.Task = None,
     elements: o.Elements = None,
@@ -43,7 +46,10 @@ def train(
     from orbifield.workflows.tables import check_output
 
     check_output(output)
-    with labelled(files, target, labels, task, skip_bad, jobs, group_by) as (structures, common):
+    check_report(report, output)
+    skipped: list[Any] = []
+    reading = labelled(files, target, labels, task, skip_bad, jobs, group_by, skipped=skipped)
+    with reading as (structures, common):
         model = of.train(
             structures,
             target,
@@ -59,9 +65,12 @@ def train(
     model.save(output)
     show_evaluation(model.validation)
     show(f"\nSaved {output}")
+    if report:
+        _write_report(model, report, context, skipped, jobs)
 
 
 def evaluate(
+    context: Context,
     files: o.Files,
     target: o.Target,
     recipe: Annotated[
@@ -73,6 +82,7 @@ def evaluate(
         ),
     ] = None,
     output: o.Output = None,
+    report: o.Report = None,
     folds: Annotated[
         int | None, Option(min=2, metavar="N", help="Cross-validate. [default: 10]")
     ] = None,
@@ -111,13 +121,16 @@ def evaluate(
         raise BadParameter("give only one of --folds, --splits and --fold-key")
     if output:
         check_output(output, (".csv", ".parquet", ".json"))
-    with (
-        connect(scheduler) as client,
-        labelled(files, target, labels, task, skip_bad, jobs, group_by, fold_key) as (
-            structures,
-            common,
-        ),
-    ):
+    check_report(report, output)
+    skipped: list[Any] = []
+    keys = group_by, fold_key
+    reading = labelled(files, target, labels, task, skip_bad, jobs, *keys, skipped=skipped)
+    with connect(scheduler) as client, reading as (structures, common):
+        if report:
+            from orbifield.workflows.reporting import can_afford_intervals
+
+            n_splits = folds or splits or (1 if test_size else None)
+            common["calibrate"] = can_afford_intervals(structures, target, n_splits, fold_key)
         evaluation = of.evaluate(
             structures,
             target,
@@ -137,6 +150,16 @@ def evaluate(
     if output:
         write_table(evaluation.scores, output)
     show_evaluation(evaluation)
+    if report:
+        _write_report(evaluation, report, context, skipped, jobs)
+
+
+def _write_report(
+    result: Any, report: Path, context: Context, skipped: list[Any], jobs: int | None
+) -> None:
+    command = command_line(context)
+    of.write_report(result, report, command=command, failures=skipped, n_jobs=jobs or -1)
+    show(f"\nWrote {report}")
 
 
 @contextmanager
@@ -148,14 +171,17 @@ def labelled(
     skip_bad: bool,
     jobs: int | None,
     *keys: str | None,
+    skipped: list[Any] | None = None,
 ) -> Iterator[tuple[Any, dict[str, Any]]]:
     """The structures to learn from, and the arguments that `train` and `evaluate` share."""
     from orbifield.workflows.labelled import read_labelled
 
-    common: dict[str, Any] = {
-        "on_failure": (lambda failure: say(f"Skipped: {failure}")) if skip_bad else None,
-        "n_jobs": jobs or -1,
-    }
+    def skip(failure: Any) -> None:
+        say(f"Skipped: {failure}")
+        if skipped is not None:
+            skipped.append(failure)
+
+    common: dict[str, Any] = {"on_failure": skip if skip_bad else None, "n_jobs": jobs or -1}
     columns = [key for key in keys if key not in (None, "formula", "system", "prototype", "none")]
     try:
         structures = read_labelled(

@@ -6,11 +6,12 @@ from enum import StrEnum
 from functools import partial
 from typing import Annotated, Any
 
-from typer import BadParameter, Exit, Option
+from typer import BadParameter, Context, Exit, Option
 
 import orbifield as of
 from orbifield.cli import options as o
 from orbifield.cli.console import say, show, show_table
+from orbifield.cli.reports import check_report, command_line, with_report
 
 ROWS_SHOWN = 20  # of a table that also goes to a file
 DESCRIPTORS = {
@@ -30,6 +31,7 @@ STREAM_HELP = (
 
 
 def predict(
+    context: Context,
     files: o.Files,
     model: Annotated[
         str | None,
@@ -40,6 +42,7 @@ def predict(
         ),
     ] = None,
     output: Annotated[str | None, Option("--output", "-o", metavar="OUT", help=STREAM_HELP)] = None,
+    report: o.Report = None,
     jobs: o.Jobs = None,
     scheduler: o.Scheduler = None,
 ) -> None:
@@ -55,8 +58,11 @@ def predict(
 
     if output and output.lower().endswith(".npz"):
         raise BadParameter(".npz is for features; write .csv, .parquet or .json")
+    check_report(report, output)
     with connect(scheduler) as client:
         run = partial(of.predict_files, files, output, model, n_jobs=jobs or -1, client=client)
+        if report:
+            run = partial(with_report, run, model, report, command_line(context))
         _stream(run, output, show_predictions)
 
 

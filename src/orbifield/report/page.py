@@ -60,7 +60,7 @@ def write_page(title: str, sections: Sections, path: PathLike, *, subtitle: str 
         empty heading is not shown.
     path : an .html file
     """
-    data: list[Any] = []
+    data: list[str] = []
     laid_out = []
     for heading, content in sections.items() if isinstance(sections, Mapping) else sections:
         items = content if isinstance(content, list | tuple) else [content]
@@ -131,7 +131,8 @@ def _cells(values: pd.Series) -> dict[str, Any]:
     whole = bool((numbers[finite] % 1 == 0).all())
     sizes = np.abs(numbers[finite & (numbers != 0)])
     decimals = 0 if whole else int(max(2 - np.floor(np.log10(np.quantile(sizes, 0.75))), 1))
-    cells = numbers.round(decimals + 3).astype(object)
+    cells = np.empty(len(numbers), object)
+    cells[finite] = [int(x) if whole else float(f"{x:.7g}") for x in numbers[finite].tolist()]
     # JSON has no infinity, and JavaScript reads this text as one.
     cells[~finite] = [None if np.isnan(x) else json.dumps(x) for x in numbers[~finite]]
     return {"values": cells.tolist(), "decimals": decimals}

@@ -38,13 +38,6 @@ def outcome_of(evaluation: Evaluation, recipe: str | None, classes: bool | None 
     return evaluation.outcomes[names.index(recipe or names[0])]
 
 
-def best_recipe(evaluation: Evaluation) -> str:
-    scores = evaluation.scores
-    return scores.recipe[
-        scores.accuracy.idxmax() if evaluation.dataset.target.classes else scores.mae.idxmin()
-    ]
-
-
 def held_out(outcome: Outcome) -> pd.DataFrame:
     """Each tested row once, as the first split that held it out predicted it."""
     dataset = outcome.dataset

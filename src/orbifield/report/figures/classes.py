@@ -82,11 +82,13 @@ def accuracy_histogram(evaluation: Evaluation, recipe: str | None = None) -> go.
             go.Scatter(x=x, y=density * width * len(found), line_color=t.INK, hoverinfo="skip")
         )
         reading += f" ± {spread:.1%} over {len(found):,} splits; the curve is that Gaussian"
+    low, high = min(baseline, start), max(baseline, start + width * len(counts))
+    margin = max(0.12 * (high - low), spread if spread > 0 else 0)
     figure = t.make(
         traces,
         "Accuracy over splits",
         f"{reading}. Always naming the commonest class gives {baseline:.1%} (dashed).",
-        xaxis=t.axis("accuracy", tickformat=".1~%"),
+        xaxis=t.axis("accuracy", tickformat=".1~%", range=[low - margin, min(high + margin, 1.02)]),
         yaxis=t.axis("splits", rangemode="tozero", dtick=1 if counts.max() < 8 else None),
     )
     return figure.add_vline(baseline, line=t.GUIDE, opacity=1)

@@ -22,7 +22,7 @@ def recipes(evaluation: Evaluation) -> go.Figure:
     values = [*scores[key], scores[f"baseline_{key}"].iloc[0]]
     texts = [f"{v:.1%}" if target.classes else t.amount(v, target) for v in values]
     spread = scores[f"{key}_std"]
-    return t.bars(
+    figure = t.bars(
         names,
         "Recipes side by side",
         f"{'Longer' if target.classes else 'Shorter'} is better: {names[0]} has {texts[0]}, "
@@ -33,9 +33,15 @@ def recipes(evaluation: Evaluation) -> go.Figure:
         if target.classes
         else t.axis(t.with_unit("mean absolute error", target)),
         x=values,
-        error_x=t.whiskers([*spread, np.nan]),
         marker_color=[t.BLUE, *[t.SKY] * (len(scores) - 1), t.GREY],
         hovertext=[f"{t.plain(a)}: {t.plain(b)}" for a, b in zip(names, texts, strict=True)],
+    )
+    return figure.add_scatter(
+        x=scores[key][spread.notna()],
+        error_x=t.whiskers(spread),
+        mode="markers",
+        marker_opacity=0,
+        hoverinfo="skip",
     )
 
 

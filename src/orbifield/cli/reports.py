@@ -1,0 +1,64 @@
+"""What the commands with `--report` share."""
+
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from typer import BadParameter, Context
+
+from orbifield.cli.console import show
+
+MOST_FILES = 20  # that a command names; a shell's * can stand for thousands
+
+
+def check_report(report: Path | None, output: str | Path | None = None) -> None:
+    """Refuse, before any work, a report that could not be written."""
+    if report:
+        from orbifield.workflows import reporting
+
+        if output and report.resolve() == Path(output).resolve():
+            raise BadParameter("--report and --output name the same file")
+        reporting.check_report(report)
+
+
+def with_report(
+    predict: Callable[..., Any],
+    model: str | None,
+    report: Path,
+    command: str,
+    *,
+    on_rows: Callable[[Any], None],
+    **hooks: Any,
+) -> Any:
+    """Run a stream of predictions, and write the report of its rows."""
+    from orbifield.workflows.reporting import PredictionReport
+
+    page = PredictionReport(model)
+
+    def keep(rows: Any) -> None:
+        page.add(rows)
+        on_rows(rows)
+
+    summary = predict(on_rows=keep, **hooks)
+    if page.n_rows:
+        page.write(report, command, summary.failures)
+        show(f"\nWrote {report}")
+    return summary
+
+
+def command_line(context: Context) -> str:
+    """The command that is running, as it could be typed again."""
+    words = ["orbifield", str(context.info_name)]
+    for parameter in context.command.params:
+        value = context.params[str(parameter.name)]
+        if parameter.param_type_name == "argument":
+            words += [shlex.quote(str(file)) for file in value[:MOST_FILES]]
+            words += [f"[and {len(value) - MOST_FILES:,} more]"] * (len(value) > MOST_FILES)
+        elif isinstance(value, bool):
+            if value != parameter.default:
+                words.append((parameter.opts if value else parameter.secondary_opts)[0])
+        elif value not in (None, ""):
+            for one in value if isinstance(value, list | tuple) else [value]:
+                words += [parameter.opts[0], shlex.quote(str(one))]
+    return " ".join(words)

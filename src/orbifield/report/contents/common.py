@@ -1,0 +1,96 @@
+"""The parts that several reports share."""
+
+import platform
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from typing import Any
+
+import pandas as pd
+
+import orbifield
+from orbifield.errors import Failure
+from orbifield.learning.calibration import COVERAGE
+from orbifield.learning.targets import Target
+from orbifield.report.figures.theme import amount, with_unit
+from orbifield.report.page import Caution, Command, Highlights, Table
+
+MOST_CELLS = 500_000  # of a report's largest table; about 5 MB
+MOST_FAILURES = 1000
+PACKAGES = ("numpy", "scipy", "numba", "scikit-learn", "pandas", "plotly")
+
+_LABELS = {
+    "mae": "MAE",
+    "rmse": "RMSE",
+    "r2": "R²",
+    "mae_std": "MAE, spread",
+    "baseline_mae": "MAE of the mean",
+    "median_mae": "MAE of the median",
+    "accuracy_std": "accuracy, spread",
+    "macro_f1": "macro F1",
+    "baseline_accuracy": "commonest class",
+    "next_best": "next best",
+    "low": f"{COVERAGE:.0%} low",
+    "high": f"{COVERAGE:.0%} high",
+    "for_site": "for site",
+    "neighbour_element": "its element",
+    "parallel_spins_muB_per_formula": "all spins parallel (μB/formula)",
+    "parallel_spins_tesla": "all spins parallel (T)",
+}
+_IN_TARGET_UNITS = ("prediction", "true", "error", "value", "contribution")
+
+
+@dataclass
+class Report:
+    title: str
+    subtitle: str
+    sections: list[tuple[str, list[Any]]]
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    def closed(self, command: str, failures: Sequence[Failure]) -> list[tuple[str, list[Any]]]:
+        """The sections, with the inputs that failed and what it takes to repeat the run."""
+        versions = {"orbifield": orbifield.__version__, "Python": platform.python_version()}
+        versions |= {name: version(name) for name in PACKAGES}
+        repeat = [Command(command)] * bool(command) + [self.settings] * bool(self.settings)
+        ending = [("Settings and versions", [*repeat, versions])]
+        if not failures:
+            return self.sections + ending
+        warning = Caution(f"{len(failures):,} of the inputs could not be used; see “Failures”.")
+        shown = pd.DataFrame(failures[:MOST_FAILURES], columns=["file", "id", "cause"])
+        title = f"The first {len(shown):,}" if len(shown) < len(failures) else ""
+        return [("", [warning]), *self.sections, ("Failures", [Table(shown, title)]), *ending]
+
+
+def table(frame: pd.DataFrame, target: Target | None, title: str = "", reading: str = "") -> Table:
+    """A table whose columns have readable names and the target's unit, and no empty notes."""
+    labels = dict(_LABELS)
+    if target and not target.classes:
+        labels |= {name: with_unit(name, target) for name in _IN_TARGET_UNITS}
+    for name in target.classes if target else ():
+        labels.setdefault(f"accuracy_{name}", f"accuracy on {name}")
+    labels |= {name: f"p({name[2:]})" for name in frame if name.startswith("p_")}
+    if "note" in frame and not frame["note"].fillna("").any():
+        frame = frame.drop(columns="note")
+    return Table(frame.reset_index(drop=True), title, reading, labels)
+
+
+def highlights(scores: dict[str, Any], target: Target) -> Highlights:
+    """The few numbers that say how good a model is."""
+    if target.classes:
+        spread = scores["accuracy_std"]
+        return Highlights(
+            {
+                "accuracy, held out": f"{scores['accuracy']:.1%}"
+                + ("" if pd.isna(spread) else f" ± {spread:.1%}"),
+                "always naming the commonest class": f"{scores['baseline_accuracy']:.1%}",
+                "macro F1": f"{scores['macro_f1']:.3f}",
+            }
+        )
+    values = {
+        "mean absolute error, held out": amount(scores["mae"], target),
+        "always predicting the mean": amount(scores["baseline_mae"], target),
+        "R²": "undefined" if pd.isna(scores["r2"]) else f"{scores['r2']:.3f}",
+    }
+    if not pd.isna(scores.get("coverage")):
+        values[f"inside the {COVERAGE:.0%} interval"] = f"{scores['coverage']:.1%}"
+    return Highlights(values)

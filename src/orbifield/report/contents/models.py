@@ -1,0 +1,179 @@
+"""The reports of `train` and `evaluate`."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from orbifield.learning.bundled import CAVEATS
+from orbifield.learning.evaluation import Evaluation
+from orbifield.learning.model import Model
+from orbifield.learning.targets import Target
+from orbifield.report import figures, tallies
+from orbifield.report.contents.common import Report, highlights, table
+from orbifield.report.page import Caution, Table
+from orbifield.structures.elements import SYMBOLS
+
+WORST_CASES = 100
+MOST_FILES = 5
+_SPLIT_KEYS = ("folds", "splits", "test_size", "fold_key", "held_out", "group_by", "seed")
+
+
+class Analyses(NamedTuple):
+    """The tables of the explain layer, or for each the reason that there is none."""
+
+    curve: pd.DataFrame | str
+    places: pd.DataFrame | str
+    importance: pd.DataFrame | str
+
+
+def evaluation_report(evaluation: Evaluation, analyses: Analyses) -> Report:
+    """All recipes' scores, and the first recipe in detail."""
+    dataset, outcome = evaluation.dataset, evaluation.outcomes[0]
+    target, several = dataset.target, len(evaluation.outcomes) > 1
+    overview: list[Any] = [highlights(outcome.scores(), target)]
+    if several:
+        overview.insert(0, f"The numbers and plots are of {outcome.recipe}, which did best.")
+    if evaluation.settings["group_by"] == "none":
+        overview.append(
+            Caution(
+                "All rows were shuffled, so a test row can have a twin in the training set. "
+                "Expect larger errors on new structures."
+            )
+        )
+    uncalibrated = (
+        f"{outcome.recipe} was tested without intervals, which take five times as long. The "
+        "report of train has them, and so does evaluate with the recipe auto or calibrate=True."
+    )
+    if target.classes:
+        makers = [figures.confusion, figures.accuracy_histogram]
+        makers += [figures.calibration, figures.confidence]
+        quality: list[Any] = [make(evaluation) for make in makers]
+    elif outcome.prediction.half_width is None:
+        quality = [figures.parity(evaluation), uncalibrated]
+    else:
+        quality = [figures.parity(evaluation), figures.coverage(evaluation)]
+    errors = [figures.errors_by_element(evaluation), figures.errors_by_family(evaluation)]
+    unit = f"Errors are in {target.unit}. " if target.unit and not target.classes else ""
+    scores = table(
+        evaluation.scores, target, "Scores", f"{unit}A spread is a standard deviation over splits."
+    )
+    return Report(
+        f"Evaluation of {target.label}",
+        _sentence(evaluation.heading.removeprefix(f"{target.label}: ")),
+        [
+            ("", overview),
+            ("Held-out predictions", quality),
+            ("Where it goes wrong", [*errors, _worst_cases(evaluation)]),
+            (
+                "Recipes and more data",
+                [
+                    figures.recipes(evaluation),
+                    _drawn(figures.learning_curve, analyses.curve),
+                    scores,
+                ],
+            ),
+            (
+                "What it learns from",
+                [
+                    _drawn(figures.data_map, analyses.places),
+                    _drawn(figures.importance, analyses.importance),
+                ],
+            ),
+        ],
+        _data_settings(evaluation)
+        | _settings(", ".join(evaluation.scores["recipe"]), target, evaluation.settings),
+    )
+
+
+def trained_report(model: Model, analyses: Analyses) -> Report:
+    assert model.validation is not None
+    report = evaluation_report(model.validation, analyses)
+    report.title = f"Model of {model.target.label}"
+    report.settings["elements seen"] = _symbols(model.domain.elements)
+    return report
+
+
+def saved_report(model: Model) -> Report:
+    """A model file keeps its scores, but not the predictions behind them."""
+    return Report(
+        f"Model of {model.target.label}",
+        f"{model.name or model.recipe}, trained on {model.scores['n']:,} rows",
+        [
+            (
+                "",
+                [
+                    *about(model),
+                    "A saved model holds only its scores. The report of train has plots.",
+                ],
+            )
+        ],
+        model_settings(model),
+    )
+
+
+def about(model: Model) -> list[Any]:
+    """A bundled model's caveat, and any model's scores."""
+    caveats = [Caution(CAVEATS[model.name].summary)] if model.name in CAVEATS else []
+    return [*caveats, highlights(model.scores, model.target)]
+
+
+def model_settings(model: Model) -> dict[str, Any]:
+    return _settings(model.recipe, model.target, model.scores) | {
+        "training rows": f"{model.scores['n']:,}",
+        "elements seen": _symbols(model.domain.elements),
+    }
+
+
+def _settings(recipes: str, target: Target, splits: dict[str, Any]) -> dict[str, Any]:
+    settings = {"target": target.label, "recipe": recipes}
+    if target.classes:
+        settings["classes"] = ", ".join(target.classes)
+    if target.per_site:
+        settings["sites"] = _symbols(target.elements) or "all"
+    used = {key.replace("_", " "): splits[key] for key in _SPLIT_KEYS if key in splits}
+    return settings | used | {"group by": used.get("group by") or "structure and its copies"}
+
+
+def _data_settings(evaluation: Evaluation) -> dict[str, Any]:
+    dataset = evaluation.dataset
+    files = [source for source in pd.unique(dataset.structures.sources) if source]
+    more = f" and {len(files) - MOST_FILES:,} more" if len(files) > MOST_FILES else ""
+    left_out = f"; {dataset.n_unlabelled:,} more had no label" if dataset.n_unlabelled else ""
+    return {
+        "files": ", ".join(files[:MOST_FILES]) + more or "none: given in Python",
+        "data": f"{len(dataset):,} {dataset.row_name}{left_out}",
+    }
+
+
+def _worst_cases(evaluation: Evaluation) -> Table:
+    target, rows = evaluation.dataset.target, tallies.held_out(evaluation.outcomes[0])
+    if target.classes:
+        rows = rows[rows["true"] != rows["prediction"]].drop(
+            columns=[f"p_{c}" for c in target.classes]
+        )
+        size, reading = rows["confidence"], "The wrong classes that the model was surest of."
+    else:
+        rows.insert(
+            rows.columns.get_loc("prediction") + 1, "error", rows["prediction"] - rows["true"]
+        )
+        size, reading = rows["error"].abs(), "The largest errors."
+    rows = rows.iloc[np.argsort(-size.to_numpy(), kind="stable")]
+    if target.per_site:
+        rows = rows.drop_duplicates(["id", "element"])
+        reading += " Each structure has one site of an element here."
+    reading += " Check their labels and structures first."
+    return table(rows.head(WORST_CASES), target, "Worst cases", reading)
+
+
+def _drawn(draw: Callable[[pd.DataFrame], Any], analysis: pd.DataFrame | str) -> Any:
+    return analysis if isinstance(analysis, str) else draw(analysis)
+
+
+def _symbols(numbers: list[int]) -> str:
+    return ", ".join(SYMBOLS[number] for number in numbers)
+
+
+def _sentence(text: str) -> str:
+    return text[0].upper() + text[1:]

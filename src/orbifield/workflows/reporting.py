@@ -1,0 +1,159 @@
+"""`write_report`: run the analyses that a result's report shows, and write the page."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from orbifield._files import PathLike
+from orbifield.errors import Failure, OrbifieldError
+from orbifield.explain.curve import learning_curve
+from orbifield.explain.importance import group_importance
+from orbifield.explain.maps import data_map
+from orbifield.explain.results import Explanation
+from orbifield.explain.rules import RuleTree
+from orbifield.learning.bundled import CAVEATS
+from orbifield.learning.evaluation import Evaluation
+from orbifield.learning.model import Model, load
+from orbifield.report import write_page
+from orbifield.report.contents import explanations, models, predictions
+from orbifield.report.contents.common import Report
+from orbifield.structures import Structures
+from orbifield.workflows.tables import check_output
+
+MOST_KEPT_ROWS = 50_000
+MOST_CALIBRATED_SPLITS = 20
+MOST_CALIBRATED_ROWS = 50_000  # over all splits
+
+
+def write_report(
+    result: Any,
+    path: PathLike,
+    *,
+    model: Model | PathLike | None = None,
+    command: str = "",
+    failures: Sequence[Failure] = (),
+    n_jobs: int | None = None,
+) -> None:
+    """Write one HTML page of plots and tables that works offline.
+
+    Parameters
+    ----------
+    result
+        A Model, an Evaluation, a table of predictions or of importance, or a list of Explanations
+        or of RuleTrees. For the first two, the recipes are fitted again on parts of the data, for
+        a learning curve and the importance of groups.
+    path : an .html file
+    model : a Model, a model file or a bundled model's name
+        What made a table of predictions. The page then has its target, unit and scores.
+    command : str
+        How to repeat the run; it is shown with the settings and versions.
+    failures : list
+        The inputs that were left out, as `on_failure` is told of them.
+    n_jobs : int or None
+        Threads; -1 is all cores.
+    """
+    check_report(path)
+    _write(_report_of(result, model, n_jobs), path, command, failures)
+
+
+def check_report(path: PathLike) -> None:
+    """Refuse, before any work, a report that could not be written."""
+    check_output(path, (".html", ".htm"))
+
+
+def can_afford_intervals(
+    structures: Structures, target: str, n_splits: int | None, fold_key: str | None
+) -> bool:
+    """Whether an evaluation is small enough to calibrate for its report, at five times the cost."""
+    keys = {name.casefold(): values for name, values in structures.info.items()}
+    n_rows = len(structures if target.casefold() in keys else structures.positions)
+    if fold_key:
+        n_splits = len(pd.unique(keys.get(fold_key.casefold(), structures.ids)))
+    n_splits = n_splits or 10
+    return n_splits <= MOST_CALIBRATED_SPLITS and n_splits * n_rows <= MOST_CALIBRATED_ROWS
+
+
+@dataclass
+class PredictionReport:
+    """Keeps the first rows of a stream of predictions, by one model or by all bundled ones."""
+
+    model: PathLike | None
+    n_rows: int = 0
+    kept: list[pa.Table] = field(default_factory=list)
+
+    def add(self, rows: pa.Table) -> None:
+        if self.n_rows < MOST_KEPT_ROWS and len(rows):
+            self.kept.append(rows[: MOST_KEPT_ROWS - self.n_rows])
+        self.n_rows += len(rows)
+
+    def write(self, path: PathLike, command: str, failures: Sequence[Failure]) -> None:
+        frame = pa.concat_tables(self.kept, promote_options="default").to_pandas()
+        report = predictions.predictions_report(frame, _models_of(frame, self.model), self.n_rows)
+        _write(report, path, command, failures)
+
+
+def _write(report: Report, path: PathLike, command: str, failures: Sequence[Failure]) -> None:
+    write_page(report.title, report.closed(command, failures), path, subtitle=report.subtitle)
+
+
+def _report_of(result: Any, model: Model | PathLike | None, n_jobs: int | None) -> Report:
+    match result:
+        case Evaluation():
+            ranked = _best_first(result)
+            return models.evaluation_report(ranked, _analyse(ranked, ranked, n_jobs))
+        case Model(validation=Evaluation() as validation):
+            return models.trained_report(result, _analyse(result, validation, n_jobs))
+        case Model():
+            return models.saved_report(result)
+        case pd.DataFrame() if {"group", "importance", "spread"} <= set(result):
+            return explanations.importance_report(result)
+        case pd.DataFrame() if {"id", "formula", "prediction"} <= set(result):
+            return predictions.predictions_report(result, _models_of(result, model))
+        case Explanation() | RuleTree():
+            return _report_of([result], model, n_jobs)
+        case [_, *_] if all(isinstance(item, Explanation) for item in result):
+            return explanations.explanations_report(result)
+        case [_, *_] if all(isinstance(item, RuleTree) for item in result):
+            return explanations.trees_report(result)
+    raise OrbifieldError(
+        f"there is no report of this {type(result).__name__}: give a Model, an Evaluation, a table "
+        "of predictions or of importance, or one or more Explanations or RuleTrees"
+    )
+
+
+def _models_of(frame: pd.DataFrame, model: Model | PathLike | None) -> list[Model]:
+    if model is not None:
+        return [model if isinstance(model, Model) else load(model)]
+    return [load(name) for name in CAVEATS if "model" in frame and (frame["model"] == name).any()]
+
+
+def _best_first(evaluation: Evaluation) -> Evaluation:
+    scores = evaluation.scores
+    order = (-scores["accuracy"] if "accuracy" in scores else scores["mae"]).argsort(kind="stable")
+    return Evaluation(
+        [evaluation.experiments[index] for index in order],
+        [evaluation.outcomes[index] for index in order],
+        evaluation.settings,
+    )
+
+
+def _analyse(
+    result: Model | Evaluation, evaluation: Evaluation, n_jobs: int | None
+) -> models.Analyses:
+    return models.Analyses(
+        _attempt("learning curve", partial(learning_curve, evaluation, n_jobs=n_jobs)),
+        _attempt("map", partial(data_map, evaluation)),
+        _attempt("importance", partial(group_importance, result, n_jobs=n_jobs)),
+    )
+
+
+def _attempt(name: str, analysis: Callable[[], pd.DataFrame]) -> pd.DataFrame | str:
+    """One analysis that does not suit a recipe or the data must not cost the whole report."""
+    try:
+        return analysis()
+    except OrbifieldError as error:
+        return f"There is no {name}: {error}."
