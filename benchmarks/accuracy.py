@@ -86,9 +86,8 @@ def score_bundled(data: Path, name: str) -> None:
             "... in magnetic oxides": metal & magnetic & (amounts[:, SPECIES["O"]] > 0)[of_site],
         }.items():
             describe_errors(label, true[rows], table[answered][rows])
-        print(
-            f"non-magnetic sites above 0.3 μB: {np.mean(table.prediction[answered][~magnetic] > 0.3):.2%}"
-        )
+        spurious = np.mean(table.prediction[answered][~magnetic] > 0.3)
+        print(f"non-magnetic sites above 0.3 μB: {spurious:.2%}")
 
 
 if __name__ == "__main__":

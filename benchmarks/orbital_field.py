@@ -1,4 +1,4 @@
-"""The Voronoi descriptors, from Atoms to the array, beside matminer and voro++'s tessellation alone."""
+"""The Voronoi descriptors, from Atoms to the array, beside matminer and voro++'s cells alone."""
 
 import contextlib
 import os

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 import scipy.sparse
-from sklearn.utils.validation import check_is_fitted
+from sklearn.exceptions import NotFittedError
 
 from orbifield.descriptors import soap_centres, soap_columns
 from orbifield.descriptors.base import POOLINGS, Descriptor
@@ -178,7 +178,8 @@ class SOAP(Descriptor):
             return parse_elements(self.species if np.iterable(self.species) else [self.species])
         if not self.learns_columns:
             return None
-        check_is_fitted(self, "species_", msg="SOAP needs its species: call fit, or name them")
+        if not hasattr(self, "species_"):
+            raise NotFittedError("SOAP needs its species: call fit, or name them")
         return self.species_
 
     def _learn(self, structures: Structures) -> None:

@@ -180,7 +180,7 @@ def fit_predictor(
 def inner_folds(
     groups: np.ndarray, classes: np.ndarray | None, once: bool, seed: int
 ) -> np.ndarray:
-    """Each row's fold. If only fold 0 will be run (`once`), it is as small as calibration allows."""
+    """Each row's fold. If only fold 0 will be run (`once`), it is as small as it may be."""
     n_groups, n_folds = len(np.unique(groups)), INNER_FOLDS
     if once:
         n_folds = int(np.clip(min(len(groups), 3 * n_groups) // HELD_OUT_ROWS, INNER_FOLDS, 20))

@@ -15,7 +15,7 @@ def find_problems(structures: Structures) -> dict[int, str]:
     problems: dict[int, str] = {}
 
     def flag(bad: np.ndarray, cause: str) -> None:
-        for index in np.flatnonzero(bad).tolist():
+        for index in bad.nonzero()[0].tolist():
             problems.setdefault(index, cause)
 
     flag(structures.sizes == 0, "it has no atoms")
