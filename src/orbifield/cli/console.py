@@ -1,19 +1,25 @@
 """Results to stdout; progress, notices and failures to stderr."""
 
 import logging
+import os
 import re
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
-from typing import Any
+from typing import Any, TextIO
 
 from orbifield._progress import tracking
+from orbifield.errors import OrbifieldError
 
 QUIET_SECONDS = 1.0  # work that ends sooner shows no bar
 LOG_SECONDS = 10.0  # between lines of progress, where stderr is not a terminal
+BAR_SECONDS = 0.05  # between updates of a bar
+CLOSED_PIPE = 141  # the status of a program that SIGPIPE ended
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_writes_files = ContextVar("writes_files", default=False)
 
 
 def printable(text: object) -> str:
@@ -22,11 +28,24 @@ def printable(text: object) -> str:
 
 
 def say(message: object) -> None:
-    print(printable(message), file=sys.stderr)
+    _print(message, sys.stderr)
 
 
 def show(message: object = "") -> None:
-    print(printable(message))
+    _print(message, sys.stdout)
+
+
+def _print(message: object, stream: TextIO) -> None:
+    try:
+        print(printable(message), file=stream, flush=True)
+    except OSError as error:
+        # Python would try again, and complain, as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if stream is sys.stderr or _writes_files.get():  # the work is still wanted
+            return
+        if isinstance(error, BrokenPipeError):
+            raise SystemExit(CLOSED_PIPE) from None
+        raise OrbifieldError(f"cannot print the results: {error.strerror}") from None
 
 
 def show_table(columns: Mapping[str, Sequence[Any]], header: bool = True) -> None:
@@ -64,8 +83,9 @@ def _as_text(values: Sequence[Any]) -> list[str]:
 
 
 @contextmanager
-def reporting() -> Iterator[None]:
-    """Show the library's notices and progress."""
+def reporting(writes_files: bool = False) -> Iterator[None]:
+    """Show the library's notices and progress. A closed stdout ends a run that only prints."""
+    _writes_files.set(writes_files)
     logger, handler = logging.getLogger("orbifield"), _Notices()
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
@@ -77,6 +97,8 @@ def reporting() -> Iterator[None]:
             yield
     finally:
         logger.removeHandler(handler)
+        if _bars.cache_info().currsize:  # work that was cut short leaves its bar, and no cursor
+            _bars().live.stop()
 
 
 class _Notices(logging.Handler):
@@ -99,11 +121,15 @@ def _with_bar(items: Iterable[Any], label: str, total: int | None) -> Iterator[A
     bars = _bars()
     task = bars.add_task(label, total=total)
     timer = Timer(QUIET_SECONDS, bars.start)
+    timer.daemon = True
     timer.start()
     try:
-        for item in items:
+        last = 0.0
+        for count, item in enumerate(items, 1):
             yield item
-            bars.advance(task)
+            if time.monotonic() - last > BAR_SECONDS:
+                bars.update(task, completed=count)
+                last = time.monotonic()
     finally:
         timer.cancel()
         timer.join()

@@ -1,134 +1,165 @@
 """What `inspect`, `featurize` and `predict` do to one chunk of structures."""
 
-import hashlib
-from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
-from orbifield.errors import Failure
+from orbifield.descriptors.checks import find_geometry_problems
+from orbifield.errors import Failure, OrbifieldError
 from orbifield.structures import Structures
 from orbifield.structures.batch import is_known
+from orbifield.structures.building import concatenate
 from orbifield.structures.composition import cell_contents, name_rows
+from orbifield.workflows.chunks import Rows
 from orbifield.workflows.tables import as_table
 
 if TYPE_CHECKING:
     from orbifield.descriptors.base import Descriptor
     from orbifield.learning.model import Model
 
-Chunk = tuple[pa.Table, list[Failure]]
-Job = Callable[[Structures], Chunk]
+MAX_COLUMNS = 900_000  # Parquet's readers refuse a million
 
 
-def inspect_chunk(structures: Structures) -> Chunk:
-    from orbifield.descriptors.checks import find_geometry_problems
-    from orbifield.structures.symmetry import space_groups
+class Narrow:
+    """A job with so few columns that its time, and not its table, limits a chunk."""
 
-    problems = find_geometry_problems(structures)
-    usable = _without(structures, problems)
-    groups = space_groups(usable)
-    table = as_table(
-        name_rows(usable, None)
-        | {
-            "cell_contents": cell_contents(usable),
-            "n_sites": usable.sizes,
-            "volume": usable.volumes,
-            "space_group": np.ma.masked_equal(groups, 0),
-            "disordered": usable.is_disordered,
-            "keys": _keys(usable),
-            "file": usable.sources,
-        }
-    )
-    return table, structures.failures(problems)
+    def count_cells(self, structures: Structures) -> np.ndarray:
+        return structures.sizes
 
 
-@dataclass
+class Inspect(Narrow):
+    def __call__(self, structures: Structures) -> Rows:
+        from orbifield.structures.symmetry import space_groups
+
+        problems = find_geometry_problems(structures)
+        usable = without(structures, problems)
+        table = as_table(
+            name_rows(usable, None)
+            | {
+                "cell_contents": cell_contents(usable),
+                "n_sites": usable.sizes,
+                "volume": usable.volumes,
+                "space_group": np.ma.masked_equal(space_groups(usable), 0),
+                "disordered": usable.is_disordered,
+                "keys": _keys(usable),
+                "file": usable.sources,
+            }
+        )
+        return table, structures.failures(problems)
+
+
 class Featurize:
-    descriptor: "Descriptor"
+    def __init__(self, descriptor: "Descriptor") -> None:
+        """`descriptor` knows its columns, and gives dense rows."""
+        self.descriptor = descriptor
+        nothing = concatenate([])
+        X = descriptor.transform(nothing)
+        self.width = X.shape[1]
+        if self.width > MAX_COLUMNS:
+            raise OrbifieldError(
+                f"{self.width:,} columns are past the limit of {MAX_COLUMNS:,}: choose smaller "
+                "settings, such as compression=mu2 for SOAP or permutation=eigenspectrum"
+            )
+        kind = pa.from_numpy_dtype(X.dtype)
+        fields = [pa.field(name, kind, False) for name in descriptor.get_feature_names_out()]
+        self.schema = pa.schema([*as_table(self._name_rows(nothing)).schema, *fields])
 
-    def __call__(self, structures: Structures) -> Chunk:
+    def count_cells(self, structures: Structures) -> np.ndarray:
+        rows = structures.sizes if self.descriptor.per_site else np.ones(len(structures))
+        return rows * self.width
+
+    def __call__(self, structures: Structures) -> Rows:
         problems = self.descriptor.problems(structures)
-        usable = _without(structures, problems)
-        X = self.descriptor.transform(usable)
-        sites = np.arange(len(usable.positions)) if self.descriptor.per_site else None
-        names = as_table(name_rows(usable, sites))
-        columns = [*names.columns, *_as_columns(X.toarray() if self.descriptor.sparse else X)]
-        headers = [*names.column_names, *self.descriptor.get_feature_names_out()]
-        return pa.Table.from_arrays(columns, headers), structures.failures(problems)
+        usable = without(structures, problems)
+        features = _as_columns(self.descriptor.transform(usable))
+        columns = [*as_table(self._name_rows(usable)).columns, *features]
+        return pa.Table.from_arrays(columns, schema=self.schema), structures.failures(problems)
 
-    def settings(self) -> dict[str, Any]:
-        return {"descriptor": type(self.descriptor).__name__} | self.descriptor.fitted_params()
+    def _name_rows(self, structures: Structures) -> dict[str, np.ndarray]:
+        if not self.descriptor.per_site:
+            return name_rows(structures, None)
+        if (centres := getattr(self.descriptor, "centres", None)) is None:
+            return name_rows(structures, np.arange(len(structures.positions)))
+        from orbifield.descriptors.soap_centres import parse_centres, select
+
+        chosen = select(structures, parse_centres(centres))
+        is_point = chosen.sites < 0
+        names = name_rows(
+            structures, np.where(is_point, structures.offsets[chosen.owners], chosen.sites)
+        )
+        names["element"][is_point] = None
+        return names | {"site": np.ma.masked_array(names["site"], is_point)}
 
 
 @dataclass
-class Predict:
+class Predict(Narrow):
     model: "Model"
     n_jobs: int | None
 
-    def __call__(self, structures: Structures) -> Chunk:
+    def __call__(self, structures: Structures) -> Rows:
         columns, failures = self.model.predict_columns(structures, self.n_jobs)
         return as_table(columns), failures
 
 
 @dataclass
-class PredictAll:
-    """Each model's rows for the structures that it applies to. Classes go in `predicted_class`."""
+class PredictAll(Narrow):
+    """For each structure, the rows of each model that applies. Classes go in `predicted_class`."""
 
     models: list["Model"]
     n_jobs: int | None
 
-    def __call__(self, structures: Structures) -> Chunk:
-        tables, failures = [], dict[Failure, None]()
+    def __call__(self, structures: Structures) -> Rows:
+        tables, owners, failures = [], [], dict[Failure, None]()
         for model in self.models:
-            columns, refused = model.predict_columns(
-                structures[model.applies(structures)], self.n_jobs
-            )
+            chosen = np.flatnonzero(model.applies(structures))
+            columns, refused = model.predict_columns(structures[chosen], self.n_jobs)
             if model.target.classes:
                 columns = {
-                    "predicted_class" if key == "prediction" else key: v
-                    for key, v in columns.items()
+                    "predicted_class" if key == "prediction" else key: values
+                    for key, values in columns.items()
                 }
+            owners.append(chosen.repeat(structures.sizes[chosen] if model.target.per_site else 1))
             tables.append(
-                as_table({"model": np.full(len(columns["id"]), model.name, object)} | columns)
+                as_table({"model": np.full(len(owners[-1]), model.name, object)} | columns)
             )
             failures |= dict.fromkeys(refused)
         table = pa.concat_tables(tables, promote_options="default")
         first = ["model", "id", "formula", "site", "element"]
         middle = [name for name in table.column_names if name not in (*first, "note")]
-        return table.select([*first, *middle, "note"]), list(failures)
+        order = np.argsort(np.concatenate(owners), kind="stable")
+        return table.select([*first, *middle, "note"]).take(order), list(failures)
 
 
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _without(structures: Structures, problems: dict[int, str]) -> Structures:
-    return (
-        structures[np.delete(np.arange(len(structures)), list(problems))]
-        if problems
-        else structures
-    )
+def without(structures: Structures, problems: dict[int, str]) -> Structures:
+    if not problems:
+        return structures
+    return structures[np.delete(np.arange(len(structures)), list(problems))]
 
 
 def _as_columns(X: np.ndarray) -> list[pa.Array]:
-    columns = np.empty(X.shape[::-1], X.dtype)
-    for start in range(0, len(X), 64):  # in strips, which stay in the cache
-        columns[:, start : start + 64] = X[start : start + 64].T
-    flat = pa.array(columns.ravel())
-    return [flat.slice(index * len(X), len(X)) for index in range(len(columns))]
+    # The padding keeps the columns from falling on the same lines of the cache.
+    columns = np.empty((X.shape[1], len(X) | 8), X.dtype)
+    for start in range(0, len(X), 64):
+        strip = X[start : start + 64]
+        columns[:, start : start + len(strip)] = strip.T
+    # Slices of one array would each be pickled with all of its buffer.
+    buffer, kind = pa.py_buffer(columns), pa.from_numpy_dtype(X.dtype)
+    step, size = columns.shape[1] * X.itemsize, len(X) * X.itemsize
+    return [
+        pa.Array.from_buffers(kind, len(X), [None, buffer.slice(index * step, size)], 0)
+        for index in range(len(columns))
+    ]
 
 
 def _keys(structures: Structures) -> np.ndarray:
-    """The keys and per-atom arrays that each structure has a value for."""
-    keys = np.full(len(structures), "", object)
-    for name, values in (*structures.info.items(), *structures.arrays.items()):
+    """The keys and per-atom arrays that each structure has a value for, in alphabetical order."""
+    has_value = {name: is_known(values) for name, values in structures.info.items()}
+    for name, values in structures.arrays.items():
         known: Any = is_known(values).all(axis=tuple(range(1, values.ndim)))
-        if name != "formula":
-            keys[
-                known if values is structures.info.get(name) else structures.sum_sites(known) > 0
-            ] += f" {name}"
+        has_value[name] = (structures.sum_sites(known) > 0) | has_value.get(name, False)
+    keys = np.full(len(structures), "", object)
+    for name in sorted(has_value.keys() - {"formula"}):
+        keys[has_value[name]] += f" {name}"
     return np.array([names[1:] for names in keys], object)

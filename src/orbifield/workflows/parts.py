@@ -1,91 +1,170 @@
-"""A folder of Parquet parts, one for each piece of the input, so that a killed run can go on."""
+"""A folder of Parquet parts, one for each chunk, from which a killed run can go on."""
 
 import hashlib
 import json
+import os
+from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 import orbifield
-from orbifield._files import atomic_path
+from orbifield._files import PathLike, atomic_path
+from orbifield._progress import track
 from orbifield.errors import Failure, OrbifieldError
-from orbifield.workflows.tables import parquet_options
+from orbifield.structures import pieces
+from orbifield.workflows import chunks
+from orbifield.workflows.chunks import Done, Receipt
+from orbifield.workflows.tables import parquet_writer
 
 # Readers of Parquet folders pass over names that start with an underscore or a dot.
-MANIFEST, DONE = "_orbifield.json", "_SUCCESS"
-FAILURES = b"orbifield.failures"
+MANIFEST, SUCCESS, PARTS = "_orbifield.json", "_SUCCESS", "part-*.parquet"
+RECEIPT = b"orbifield.receipt"
+CHUNKS_PER_PART = 4  # parts are compressed at once, so they can be larger, and so fewer
+_CHANGES = {
+    "inputs": "the input files",
+    "settings": "the settings or the model",
+    "version": "orbifield's version",
+}
+
+
+def is_folder(output: PathLike) -> bool:
+    """Whether an output is a folder of parts: it is one, ends in a slash or has no suffix."""
+    return Path(output).is_dir() or str(output).endswith(("/", os.sep)) or not Path(output).suffix
+
+
+def encode_part(table: pa.Table, receipt: Receipt) -> tuple[str, pa.Buffer]:
+    """A part's name and bytes. It holds its receipt, so that both are written or neither."""
+    sink = pa.BufferOutputStream()
+    with parquet_writer(sink, table.schema) as writer:
+        writer.write_table(table)
+        writer.add_key_value_metadata({RECEIPT: json.dumps(receipt)})
+    return _name(receipt.piece, receipt.position), sink.getvalue()
+
+
+def file_digest(path: PathLike) -> str:
+    try:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path is slow to make)
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return "unreadable"
 
 
 class Parts:
-    def __init__(self, folder: Path, files: list[Path], settings: dict[str, Any]) -> None:
-        """Start a run in `folder`, or check that the one there is the same."""
-        self.folder = folder.absolute()
-        manifest = json.loads(
-            json.dumps(
-                {"version": orbifield.__version__, "settings": settings, "inputs": _digest(files)}
-            )
-        )
+    """Entering starts a run in the folder, or checks that the one there is the same."""
+
+    def __init__(self, folder: Path, files: list[str], settings: dict[str, Any]) -> None:
+        self.folder = folder
+        # These decide which structures each part holds.
+        layout = [pieces.PIECE_BYTES, pieces.FILES_PER_PIECE, chunks.CHUNK_SITES]
+        layout += [chunks.CHUNK_CELLS, CHUNKS_PER_PART]
+        manifest = {
+            "version": [orbifield.__version__, *layout],
+            "settings": json.loads(json.dumps(settings, default=_plain)),
+            "inputs": _digest(files),
+        }
+        self.manifest: dict[str, Any] = manifest
+
+    def __enter__(self) -> Self:
         try:
-            folder.mkdir(exist_ok=True)
-            if (folder / MANIFEST).exists():
-                _check_same(folder, json.loads((folder / MANIFEST).read_bytes()), manifest)
-            elif any(not path.name.startswith(".") for path in folder.iterdir()):
+            self.folder.mkdir(exist_ok=True)
+            names = {path.name for path in self.folder.glob("[!.]*")}
+            if names and MANIFEST not in names:
                 raise OrbifieldError(
-                    f"{folder}: the output folder holds other files: choose an empty one"
+                    f"{self.folder}: the output folder holds other files: choose an empty one"
                 )
+            if any(self.folder.glob(PARTS)):
+                self._check_same(json.loads((self.folder / MANIFEST).read_bytes()))
             else:
-                with atomic_path(folder / MANIFEST) as draft:
-                    draft.write_text(json.dumps(manifest, indent=1))
-        except (OSError, json.JSONDecodeError) as error:
-            raise OrbifieldError(f"{folder}: cannot use the output folder: {error}") from None
+                with atomic_path(self.folder / MANIFEST) as draft:
+                    draft.write_text(json.dumps(self.manifest, indent=1))
+            for name in (PARTS, MANIFEST, SUCCESS):
+                for draft in self.folder.glob(f".*.{name}"):  # left by runs that were killed
+                    draft.unlink()
+        except (OSError, json.JSONDecodeError, UnicodeDecodeError) as error:
+            reason = getattr(error, "strerror", f"its {MANIFEST} is damaged")
+            raise OrbifieldError(f"{self.folder}: cannot use the output folder: {reason}") from None
+        return self
 
-    def path(self, number: int) -> Path:
-        return self.folder / f"part-{number:07d}.parquet"
+    def __exit__(self, error: type | None, *_: object) -> None:
+        if error is None:
+            with atomic_path(self.folder / SUCCESS):
+                pass
+        elif not any(map(_has_rows, self.folder.glob(PARTS))):
+            # Nothing is lost, and the run may be tried again with mended input or settings.
+            for path in self.folder.glob(PARTS):
+                path.unlink()
 
-    def write(self, number: int, table: pa.Table, failures: list[Failure]) -> None:
-        """A part holds its own failures, so that they are written, or not, together with it."""
-        with (
-            atomic_path(self.path(number)) as draft,
-            pq.ParquetWriter(draft, table.schema, **parquet_options(table.schema)) as writer,
-        ):
-            writer.write_table(table)
-            writer.add_key_value_metadata({FAILURES: json.dumps(failures)})
+    def append(self, encoded: tuple[str, pa.Buffer]) -> None:
+        name, data = encoded
+        with atomic_path(self.folder / name) as draft:
+            (self.folder / SUCCESS).unlink(missing_ok=True)
+            draft.write_bytes(data)
 
-    def recall(self, number: int) -> tuple[int, list[Failure]] | None:
-        """The number of rows and the failures of a part that is done."""
-        try:
-            metadata = pq.read_metadata(self.path(number))
-        except (OSError, pa.ArrowInvalid):
-            return None
-        return metadata.num_rows, [
-            Failure(*failure) for failure in json.loads(metadata.metadata[FAILURES])
-        ]
+    def recall(self, keep_rows: bool) -> Iterator[Done]:
+        """The chunks of the pieces before the first that lacks a part. Parts come in order."""
+        import pyarrow.parquet as pq
 
-    def finish(self) -> None:
-        for draft in self.folder.glob(".*.part-*.parquet"):  # left by runs that were killed
-            draft.unlink(missing_ok=True)
-        with atomic_path(self.folder / DONE):
-            pass
+        for piece in count():
+            if (first := _read_receipt(self.folder / _name(piece, 0))) is None:
+                return
+            paths = [self.folder / _name(piece, position) for position in range(first.n_chunks)]
+            receipts = [first, *filter(None, map(_read_receipt, paths[1:]))]
+            if len(receipts) < len(paths):
+                return
+            for path, receipt in zip(paths, receipts, strict=True):
+                rows = pq.ParquetFile(path).read().replace_schema_metadata() if keep_rows else None
+                yield Done(receipt, rows)
+
+    def _check_same(self, before: dict[str, Any]) -> None:
+        if changed := [
+            text for key, text in _CHANGES.items() if before.get(key) != self.manifest[key]
+        ]:
+            raise OrbifieldError(
+                f"{self.folder}: cannot resume, as {' and '.join(changed)} changed since the run "
+                "began. Choose another folder, or delete this one"
+            )
 
 
-def _digest(files: list[Path]) -> str:
+def _name(piece: int, position: int) -> str:
+    return f"part-{piece:07d}-{position:05d}.parquet"
+
+
+def _read_receipt(path: Path) -> Receipt | None:
+    """None for a part that is missing or damaged."""
+    import pyarrow.parquet as pq
+
+    try:
+        receipt = Receipt(*json.loads(pq.read_metadata(path).metadata[RECEIPT]))
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
+    return receipt._replace(failures=[Failure(*failure) for failure in receipt.failures])
+
+
+def _has_rows(path: Path) -> bool:
+    receipt = _read_receipt(path)
+    return receipt is None or receipt.n_rows > 0
+
+
+def _digest(files: list[str]) -> str:
+    """Of names and contents: dates change with a copy, and need not with an edit."""
     digest = hashlib.sha256()
-    for path in files:
-        status = path.stat()
-        digest.update(repr((str(path.resolve()), status.st_size, status.st_mtime_ns)).encode())
+    for path in track(files, "Checking files", len(files)):
+        digest.update(repr((os.path.abspath(path), file_digest(path))).encode())  # noqa: PTH100
     return digest.hexdigest()
 
 
-def _check_same(folder: Path, before: dict[str, Any], now: dict[str, Any]) -> None:
-    names = {
-        "inputs": "the input files",
-        "settings": "the settings or the model",
-        "version": "orbifield's version",
-    }
-    if changed := [name for key, name in names.items() if before.get(key) != now[key]]:
-        raise OrbifieldError(
-            f"{folder}: cannot resume, as {' and '.join(changed)} changed since the run began. "
-            "Choose another folder, or delete this one"
-        )
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, type | np.dtype):
+        return str(value)
+    if isinstance(value, set | frozenset | range):
+        return sorted(value)
+    raise OrbifieldError(
+        f"a later run could not tell whether the setting {value!r} had changed, so the output "
+        "cannot be a folder: write a .parquet file"
+    )

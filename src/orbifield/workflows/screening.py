@@ -1,13 +1,14 @@
 """`inspect`, `featurize` and `predict` from files to files, in bounded memory."""
 
-from collections import Counter
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from orbifield._files import PathLike
-from orbifield.structures import read_piece
-from orbifield.workflows.jobs import Featurize, Predict, PredictAll, file_digest, inspect_chunk
+from orbifield.workflows.chunks import Job
+from orbifield.workflows.jobs import Featurize, Inspect, Predict, PredictAll
+from orbifield.workflows.parts import file_digest, is_folder
 from orbifield.workflows.streaming import Stream, Summary, run_job
+from orbifield.workflows.tables import FORMATS
 
 if TYPE_CHECKING:
     from orbifield.descriptors.base import Descriptor
@@ -17,7 +18,7 @@ def inspect_files(
     paths: Any, output: PathLike | None = None, *, n_jobs: int | None = None, **hooks: Any
 ) -> Summary:
     """Tabulate what each structure is. See `predict_files` for the arguments."""
-    return run_job(inspect_chunk, Stream(paths, n_jobs), output, {"job": "inspect"}, **hooks)
+    return run_job(Inspect, Stream(paths, n_jobs), output, {"job": "inspect"}, **hooks)
 
 
 def featurize_files(
@@ -31,19 +32,20 @@ def featurize_files(
 ) -> Summary:
     """Write a descriptor's rows. See `predict_files` for the arguments.
 
-    If its columns depend on the data, a first pass over the input finds them.
+    The output may also be an .npz file. If the columns depend on the data and the descriptor is
+    not fitted, a first pass over the input finds them. Features that go to a folder are compressed
+    where they are made, and `on_rows` does not see them.
     """
-    stream = Stream(paths, n_jobs, client)
-    params = descriptor.get_params()
-    if descriptor.learns_columns:
-        found = [
-            part for part in stream.map(partial(_learn_columns, descriptor), "First pass") if part
-        ]
-        params = (
-            {key: _merge([part[key] for part in found]) for key in found[0]} if found else params
-        )
-    job = Featurize(type(descriptor)(**params | {"n_jobs": n_jobs}))
-    return run_job(job, stream, output, job.settings(), **hooks)
+    from orbifield.workflows.first_pass import known_params
+
+    stream, params = Stream(paths, n_jobs, client), known_params(descriptor)
+    if "sparse" in params:
+        params["sparse"] = False
+    if output is not None and is_folder(output):
+        hooks.pop("on_rows", None)
+    make_job = partial(_make_featurize, type(descriptor)(**params), stream)
+    settings = {"descriptor": type(descriptor).__name__} | params
+    return run_job(make_job, stream, output, settings, FORMATS, **hooks)
 
 
 def predict_files(
@@ -55,7 +57,7 @@ def predict_files(
     client: Any = None,
     **hooks: Any,
 ) -> Summary:
-    """Write a model's predictions.
+    """Write a model's predictions, and return the number of rows and the failures.
 
     Parameters
     ----------
@@ -65,36 +67,31 @@ def predict_files(
     model : a model file or a bundled model's name
         By default, each bundled model that applies.
     n_jobs : int or None
+        Threads; -1 is all cores.
     client : dask.distributed.Client
         Its workers read the input, so they must see the same files.
     on_failure : function
         Told of each file or structure that fails, and the run goes on. By default they raise.
     on_rows : function
-        Given each chunk of rows as an Arrow table, unless the output is a folder.
+        Given each chunk of rows as an Arrow table, in order, those of an earlier run included.
     """
     from orbifield.learning.bundled import CAVEATS, bundled_path
     from orbifield.learning.model import load
 
+    stream = Stream(paths, n_jobs, client)
     names: list[PathLike] = list(CAVEATS) if model is None else [model]
     models = [load(name) for name in names]
-    job = PredictAll(models, n_jobs) if model is None else Predict(models[0], n_jobs)
-    settings = {"models": [file_digest(bundled_path(name)) for name in names]}
-    return run_job(job, Stream(paths, n_jobs, client), output, settings, **hooks)
+    job = PredictAll(models, stream.n_jobs) if model is None else Predict(models[0], stream.n_jobs)
+    is_resumable = output is not None and is_folder(output)
+    settings = {"models": [file_digest(bundled_path(name)) for name in names if is_resumable]}
+    return run_job(lambda: job, stream, output, settings, **hooks)
 
 
-def _learn_columns(descriptor: "Descriptor", numbered: tuple[int, Any]) -> dict[str, Any]:
-    structures, _ = read_piece(numbered[1])
-    return (
-        type(descriptor)(**descriptor.get_params()).fit(structures).fitted_params()
-        if len(structures)
-        else {}
-    )
+def _make_featurize(descriptor: "Descriptor", stream: Stream) -> Job:
+    from orbifield.workflows.first_pass import learn_params
 
-
-def _merge(values: list[Any]) -> Any:
-    """One parameter for all pieces: all species, the largest size, or the commonest choice."""
-    if all(value == values[0] for value in values):
-        return values[0]
-    if isinstance(values[0], list):
-        return sorted({item for value in values for item in value})
-    return max(values) if isinstance(values[0], int) else Counter(values).most_common(1)[0][0]
+    if descriptor.learns_columns:
+        if (params := learn_params(descriptor, stream)) is None:
+            return Inspect()  # it gives no row either, and names each failure
+        descriptor.set_params(**params)
+    return Featurize(descriptor.set_params(n_jobs=stream.n_jobs))

@@ -1,110 +1,154 @@
-"""Read, compute and write a piece at a time, on threads or on a Dask cluster."""
+"""Read, compute and write a chunk at a time, on threads or on a Dask cluster."""
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain, islice, repeat
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
-from orbifield._cluster import map_on_cluster
+from orbifield._cluster import Task, map_on_cluster
 from orbifield._files import PathLike
 from orbifield._progress import track
 from orbifield._threads import blas_threads, map_ordered
-from orbifield.errors import Failure, StructureError
-from orbifield.structures import list_files, plan_reading, read_piece
-from orbifield.workflows.jobs import Job
-from orbifield.workflows.tables import open_table
+from orbifield.errors import Failure, OrbifieldError, StructureError
+from orbifield.structures import Piece, plan_reading
+from orbifield.structures.finding import find_files
+from orbifield.workflows.chunks import Done, Encode, Job, Receipt, cut_piece, do_chunk
+from orbifield.workflows.parts import CHUNKS_PER_PART, Parts, encode_part, is_folder
+from orbifield.workflows.tables import TABLE_SUFFIXES, Append, open_table
+
+Result = TypeVar("Result")
 
 
 @dataclass
 class Summary:
+    """What a run did. `n_resumed` of its `n_rows` were written by an earlier one."""
+
     n_rows: int = 0
-    n_resumed: int = 0  # rows that an earlier run had written
+    n_resumed: int = 0
     failures: list[Failure] = field(default_factory=list)
 
 
-@dataclass
 class Stream:
     """Where a job's input comes from, and what runs it."""
 
-    paths: list[Path]
-    n_jobs: int | None = None
-    client: Any = None
-
     def __init__(self, paths: Any, n_jobs: int | None = None, client: Any = None) -> None:
-        named = [
-            Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)
-        ]
-        self.paths = [path.absolute() for path in named] if client else named  # for its workers
-        self.n_jobs, self.client = n_jobs, client
+        is_one = isinstance(paths, str) or not isinstance(paths, Iterable)
+        self.paths = [paths] if is_one else list(paths)
+        if not self.paths:
+            raise OrbifieldError("there are no input files")
+        self.n_jobs = None if client else n_jobs  # a worker's threads each have a task already
+        self.client = client
 
-    def map(self, function: Callable[[tuple[int, Any]], Any], label: str) -> Iterator[Any]:
-        """Apply a function to each numbered piece of the input, in order."""
-        pieces = enumerate(plan_reading(self.paths))
-        work = (
-            map_on_cluster(function, pieces, self.client)
-            if self.client
-            else map_ordered(function, pieces, self.n_jobs)
-        )
+    def files(self) -> list[str]:
+        return [file.path for file in find_files(self.paths)]
+
+    def map(
+        self, function: Task, split: Task | None = None, skip: int = 0
+    ) -> Generator[Any, None, None]:
+        """Apply `function` to each numbered piece, or to each item that `split` makes of one."""
+        pieces = plan_reading(self.paths)
+        items = islice(enumerate(map(_absolute, pieces) if self.client else pieces), skip, None)
+        if self.client:
+            yield from map_on_cluster(function, items, self.client, split)
+            return
+        inputs = chain.from_iterable(map_ordered(split, items, self.n_jobs)) if split else items
         with blas_threads(1):
-            yield from track(work, label)
+            yield from map_ordered(function, inputs, self.n_jobs)
 
 
-class _Done(NamedTuple):
-    table: pa.Table | None
-    n_rows: int
-    failures: list[Failure]
-    resumed: bool = False
+def count_structures(
+    results: Iterable[Result], size: Callable[[Result], int], label: str
+) -> Iterator[Result]:
+    """Pass `results` through, and report each as the structures that it stands for."""
+    steps = chain.from_iterable(chain(repeat(None, size(each) - 1), [each]) for each in results)
+    return (step for step in track(steps, label) if step is not None)
 
 
 def run_job(
-    job: Job,
+    make_job: Callable[[], Job],
     stream: Stream,
     output: PathLike | None,
     settings: dict[str, Any],
+    suffixes: Collection[str] = TABLE_SUFFIXES,
     *,
     on_rows: Callable[[pa.Table], None] | None = None,
     on_failure: Callable[[Failure], None] | None = None,
 ) -> Summary:
-    """Run a job over all input. Without `on_failure`, the first piece with a failure raises."""
-    parts = None
-    if output is not None and is_folder(output):
-        from orbifield.workflows.parts import Parts
+    """Run a job over all input. Without `on_failure`, the first chunk with a failure raises.
 
-        parts = Parts(Path(output), list_files(stream.paths), settings)
+    The job is made once the output is known to be usable, since making it may take a first pass.
+    """
     summary = Summary()
-    with nullcontext() if parts or output is None else open_table(output) as append:
-        for done in stream.map(partial(_run_piece, job, parts), "Chunks"):
-            if done.failures and on_failure is None:
-                raise StructureError(done.failures)
-            for failure in done.failures if on_failure else ():
-                on_failure(failure)  # type: ignore[misc]
-            summary.failures += done.failures
-            summary.n_rows += done.n_rows
-            summary.n_resumed += done.n_rows * done.resumed
-            for consume in (append, on_rows):
-                if consume and done.table is not None:
-                    consume(done.table)
-    if parts:
-        parts.finish()
+    with ExitStack() as stack:
+        parts = None
+        append: Append
+        encode: Encode | None = None
+        if output is not None and is_folder(output):
+            parts = stack.enter_context(Parts(Path(output), stream.files(), settings))
+            encode, append = encode_part, parts.append
+        elif output is not None:
+            _refuse_overwriting(Path(output), stream)
+            encode_table, append = stack.enter_context(open_table(output, suffixes))
+            encode = partial(_encode_rows, encode_table)
+        work = _work(make_job, stream, parts, encode, keep_rows=on_rows is not None)
+        stack.enter_context(closing(work))
+        for done in count_structures(work, lambda done: done.receipt.n_structures, "Structures"):
+            _report(done.receipt.failures, on_failure)
+            summary.failures += done.receipt.failures
+            summary.n_rows += done.receipt.n_rows
+            if done.encoded is not None:
+                append(done.encoded)
+            elif parts:
+                summary.n_resumed += done.receipt.n_rows
+            if on_rows:
+                on_rows(done.rows)
+        if output is not None and summary.failures and not summary.n_rows:
+            raise OrbifieldError(f"no structure could be used, so {output} was not written")
     return summary
 
 
-def is_folder(output: PathLike) -> bool:
-    """Whether an output is a folder of parts: it is one, ends in a slash or has no suffix."""
-    return Path(output).is_dir() or str(output).endswith(("/", os.sep)) or not Path(output).suffix
+def _work(
+    make_job: Callable[[], Job],
+    stream: Stream,
+    parts: Parts | None,
+    encode: Encode | None,
+    keep_rows: bool,
+) -> Generator[Done, None, None]:
+    """What an earlier run finished, and then the rest."""
+    n_finished = 0
+    for done in parts.recall(keep_rows) if parts else ():
+        n_finished = done.receipt.piece + 1
+        yield done
+    job = make_job()
+    cut = partial(cut_piece, job, CHUNKS_PER_PART if parts else 1)
+    yield from stream.map(partial(do_chunk, job, encode, keep_rows), cut, skip=n_finished)
 
 
-def _run_piece(job: Job, parts: Any, numbered: tuple[int, Any]) -> _Done:
-    number, piece = numbered
-    if parts and (earlier := parts.recall(number)):
-        return _Done(None, earlier[0], earlier[1], resumed=True)
-    structures, unread = read_piece(piece)
-    table, failures = job(structures)
-    if parts:
-        parts.write(number, table, unread + failures)
-    return _Done(None if parts else table, len(table), unread + failures)
+def _report(failures: list[Failure], on_failure: Callable[[Failure], None] | None) -> None:
+    for failure in failures:
+        if on_failure is None:
+            raise StructureError(failures)
+        on_failure(failure)
+
+
+def _encode_rows(encode: Callable[[pa.Table], Any], table: pa.Table, _: Receipt) -> Any:
+    return encode(table)
+
+
+def _refuse_overwriting(output: Path, stream: Stream) -> None:
+    if output.exists() and any(
+        os.path.exists(file) and output.samefile(file)  # noqa: PTH110 (a link may be broken)
+        for file in stream.files()
+    ):
+        raise OrbifieldError(f"{output}: the output would overwrite an input: choose another name")
+
+
+def _absolute(piece: Piece) -> Piece:
+    """Workers have working folders of their own."""
+    return Piece(tuple(part._replace(path=str(Path(part.path).absolute())) for part in piece.parts))

@@ -1,10 +1,11 @@
 """Tables on disk, written a chunk at a time in the format that the suffix names."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+import zipfile
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,24 +13,41 @@ import pyarrow as pa
 from orbifield._files import PathLike, atomic_path
 from orbifield.errors import OrbifieldError
 
-ROW_GROUP_CELLS = 1 << 23
-ROW_GROUP_ROWS = 1 << 17
-Append = Callable[[pa.Table], object]
+TABLE_SUFFIXES = (".csv", ".parquet", ".json")
+ROW_GROUP_CELLS = 1 << 24
+ROW_GROUP_ROWS = 1 << 16
+# A Parquet writer holds about 450 bytes for each column of each row group until the file ends.
+MAX_COLUMN_CHUNKS = 2_000_000
+Append = Callable[[Any], object]
+
+
+class Format(NamedTuple):
+    """`encode` does what any thread or worker can do to a chunk; `write` takes those in order."""
+
+    encode: Callable[[pa.Table], Any]
+    write: Callable[[IO[bytes]], AbstractContextManager[Append]]
 
 
 def as_table(columns: Mapping[str, np.ndarray]) -> pa.Table:
     """Object arrays are text, and NaN is a blank."""
     return pa.table(
         {
-            name: pa.array(
-                values, pa.string() if values.dtype == object else None, from_pandas=True
-            )
+            name: _as_text(values) if values.dtype == object else pa.array(values, from_pandas=True)
             for name, values in columns.items()
         }
     )
 
 
-def check_output(path: PathLike, suffixes: Iterable[str] | None = None) -> None:
+def _as_text(values: np.ndarray) -> pa.Array:
+    try:
+        return pa.array(values, pa.string(), from_pandas=True)
+    except UnicodeEncodeError:  # a file's name need not be UTF-8
+        return pa.array(
+            [text and text.encode(errors="backslashreplace").decode() for text in values]
+        )
+
+
+def check_output(path: PathLike, suffixes: Collection[str] | None = None) -> None:
     """Refuse, before any work, a file that could not be written."""
     path = Path(path)
     if suffixes is not None and path.suffix.lower() not in suffixes:
@@ -44,70 +62,83 @@ def check_output(path: PathLike, suffixes: Iterable[str] | None = None) -> None:
 
 def write_table(table: Any, path: PathLike) -> None:
     """Write a pandas or Arrow table as .csv, .parquet or .json."""
-    with open_table(path) as append:
-        append(
-            table
-            if isinstance(table, pa.Table)
-            else pa.Table.from_pandas(table, preserve_index=False)
-        )
+    if not isinstance(table, pa.Table):
+        table = pa.Table.from_pandas(table, preserve_index=False)
+    with open_table(path) as (encode, append):
+        append(encode(table))
 
 
 @contextmanager
-def open_table(path: PathLike) -> Iterator[Append]:
-    """Yield a function that appends chunks, which all have the same columns."""
-    check_output(path, WRITERS)
-    with atomic_path(path) as draft, WRITERS[draft.suffix.lower()](draft) as append:
-        yield append
+def open_table(
+    path: PathLike, suffixes: Collection[str] = TABLE_SUFFIXES
+) -> Iterator[tuple[Callable[[pa.Table], Any], Append]]:
+    """Yield what encodes a chunk and what appends the result. Chunks have the same columns."""
+    check_output(path, suffixes)
+    encode, write = FORMATS[Path(path).suffix.lower()]
+    with atomic_path(path) as draft, draft.open("wb") as file, write(file) as append:
+        yield encode, append
 
 
-def parquet_options(schema: pa.Schema) -> dict[str, Any]:
+def parquet_writer(sink: Any, schema: pa.Schema) -> Any:
     """Dictionaries and statistics cost much, and gain nothing, on thousands of float columns."""
-    text = [field.name for field in schema if pa.types.is_string(field.type)]
-    return {
-        "use_dictionary": text,
-        "write_statistics": False,
-        "compression": "snappy",
-        "store_schema": False,
-    }
-
-
-@contextmanager
-def _parquet(path: Path) -> Iterator[Append]:
     import pyarrow.parquet as pq
 
-    writers: list[Any] = []
+    return pq.ParquetWriter(
+        sink,
+        schema,
+        use_dictionary=[field.name for field in schema if _is_text(field)],
+        write_statistics=False,
+        compression="zstd",
+        store_schema=False,
+    )
+
+
+def _is_text(field: pa.Field) -> bool:
+    return pa.types.is_string(field.type) or pa.types.is_large_string(field.type)
+
+
+def _unchanged(table: pa.Table) -> pa.Table:
+    return table
+
+
+@contextmanager
+def _write_parquet(file: IO[bytes]) -> Iterator[Append]:
+    writer: Any = None
     waiting: list[pa.Table] = []
+    n_column_chunks = 0
 
     def flush() -> None:
-        table = pa.concat_tables(waiting)
+        nonlocal n_column_chunks
+        n_column_chunks += waiting[0].num_columns
+        if n_column_chunks > MAX_COLUMN_CHUNKS:
+            raise OrbifieldError("the table is too large for one Parquet file: write to a folder/")
+        writer.write_table(pa.concat_tables(waiting))
         waiting.clear()
-        if not writers:
-            writers.append(pq.ParquetWriter(path, table.schema, **parquet_options(table.schema)))
-        writers[0].write_table(table)
 
     def append(table: pa.Table) -> None:
-        waiting.append(table)
-        # The writer keeps notes on each row group until the end, so groups must be few.
+        nonlocal writer
+        writer = writer or stack.enter_context(parquet_writer(file, table.schema))
+        if len(table):
+            waiting.append(table)
         if sum(map(len, waiting)) >= min(ROW_GROUP_ROWS, ROW_GROUP_CELLS / table.num_columns):
             flush()
 
-    try:
+    with ExitStack() as stack:
         yield append
         if waiting:
             flush()
-    finally:
-        for writer in writers:
-            writer.close()
 
 
-@contextmanager
-def _csv(path: Path) -> Iterator[Append]:
+def _encode_csv(table: pa.Table) -> tuple[pa.Schema, pa.Buffer]:
+    return table.schema, _as_csv(_defused(table), include_header=False)
+
+
+def _as_csv(table: pa.Table, include_header: bool) -> pa.Buffer:
     import pyarrow.csv
 
-    with path.open("wb") as file:
-        yield lambda table: pyarrow.csv.write_csv(
-            _defused(table), file, pyarrow.csv.WriteOptions(include_header=file.tell() == 0)
-        )
+    sink = pa.BufferOutputStream()
+    pyarrow.csv.write_csv(table, sink, pyarrow.csv.WriteOptions(include_header=include_header))
+    return sink.getvalue()
 
 
 def _defused(table: pa.Table) -> pa.Table:
@@ -115,40 +146,79 @@ def _defused(table: pa.Table) -> pa.Table:
     import pyarrow.compute as pc
 
     for index, field in enumerate(table.schema):
-        if pa.types.is_string(field.type) or pa.types.is_large_string(field.type):
+        if _is_text(field):
             column = table[index]
             safe = pc.replace_substring_regex(column, r"^(\s*[=+\-@]|[\t\r])", r"'\1")
             is_number = pc.match_substring_regex(column, r"^[+-]\d*\.?\d*$")
-            table = table.set_column(index, field.name, pc.if_else(is_number, column, safe))
+            table = table.set_column(index, field, pc.if_else(is_number, column, safe))
     return table
 
 
 @contextmanager
-def _json(path: Path) -> Iterator[Append]:
-    with path.open("w", encoding="utf-8") as file:
+def _write_csv(file: IO[bytes]) -> Iterator[Append]:
+    def append(encoded: tuple[pa.Schema, pa.Buffer]) -> None:
+        schema, lines = encoded
+        if file.tell() == 0:
+            file.write(_as_csv(schema.empty_table(), include_header=True))
+        file.write(lines)
 
-        def append(table: pa.Table) -> None:
-            for row in table.to_pylist():
-                file.write((",\n" if file.tell() else "[\n") + json.dumps(row, ensure_ascii=False))
+    yield append
 
-        yield append
-        file.write("\n]\n" if file.tell() else "[]\n")
+
+def _encode_json(table: pa.Table) -> bytes:
+    return ",\n".join(json.dumps(row, ensure_ascii=False) for row in table.to_pylist()).encode()
 
 
 @contextmanager
-def _npz(path: Path) -> Iterator[Append]:
-    """The float columns as the matrix `X` with their `columns`, and each other column by itself."""
-    chunks: list[pa.Table] = []
-    yield chunks.append
-    table = pa.concat_tables(chunks)
-    floats = [field.name for field in table.schema if pa.types.is_floating(field.type)]
-    arrays: dict[str, Any] = {
-        name: np.array(table[name].to_pylist()) for name in set(table.column_names) - set(floats)
+def _write_json(file: IO[bytes]) -> Iterator[Append]:
+    def append(records: bytes) -> None:
+        if records:
+            file.writelines([b",\n" if file.tell() else b"[\n", records])
+
+    yield append
+    file.write(b"\n]\n" if file.tell() else b"[]\n")
+
+
+def _encode_npz(table: pa.Table) -> tuple[np.ndarray, pa.Table, pa.Schema]:
+    """The float columns as a matrix, the others, and the names of the first."""
+    is_float = [pa.types.is_floating(field.type) for field in table.schema]
+    floats = table.select(np.flatnonzero(is_float).tolist())
+    others = table.select(np.flatnonzero(np.logical_not(is_float)).tolist())
+    return np.array([column.to_numpy() for column in floats.columns]).T, others, floats.schema
+
+
+@contextmanager
+def _write_npz(file: IO[bytes]) -> Iterator[Append]:
+    """As `np.savez`, but without a second copy of `X`."""
+    chunks: list[tuple[np.ndarray, pa.Table]] = []
+    names: list[str] = []
+
+    def append(encoded: tuple[np.ndarray, pa.Table, pa.Schema]) -> None:
+        chunks.append(encoded[:2])
+        names[:] = names or encoded[2].names
+
+    yield append
+    others = pa.concat_tables([table for _, table in chunks])
+    arrays = {"columns": np.array(names)} | {
+        field.name: np.array(column.fill_null("" if _is_text(field) else -1).to_pylist())
+        for field, column in zip(others.schema, others.columns, strict=True)
     }
-    with path.open("wb") as file:
-        np.savez(
-            file, X=np.column_stack([table[name] for name in floats]), columns=floats, **arrays
-        )
+    with zipfile.ZipFile(file, "w") as archive:
+        with archive.open("X.npy", "w", force_zip64=True) as member:
+            header = {"descr": chunks[0][0].dtype.str, "fortran_order": False}
+            np.lib.format.write_array_header_1_0(
+                member, header | {"shape": (len(others), len(names))}
+            )
+            for block, _ in chunks:
+                member.write(block.tobytes())
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
 
 
-WRITERS: dict[str, Any] = {".csv": _csv, ".parquet": _parquet, ".json": _json, ".npz": _npz}
+FORMATS = {
+    ".csv": Format(_encode_csv, _write_csv),
+    ".parquet": Format(_unchanged, _write_parquet),
+    ".json": Format(_encode_json, _write_json),
+    ".npz": Format(_encode_npz, _write_npz),
+}

@@ -1,0 +1,88 @@
+"""The two tasks of a run, the same on threads and on Dask: read and cut a piece; do a chunk."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import pyarrow as pa
+
+from orbifield._progress import tracking
+from orbifield._threads import cut_by_cost
+from orbifield.errors import Failure, StructureError
+from orbifield.structures import Piece, Structures, read_piece
+
+CHUNK_SITES = 1 << 15  # bounds a chunk's time
+CHUNK_CELLS = 1 << 20  # and this its memory
+Rows = tuple[pa.Table, list[Failure]]
+
+
+class Job(Protocol):
+    def __call__(self, structures: Structures) -> Rows: ...
+
+    def count_cells(self, structures: Structures) -> np.ndarray:
+        """About how many values the table gets for each structure."""
+
+
+class Chunk(NamedTuple):
+    """One of the chunks of a numbered piece. The first carries what could not be read."""
+
+    piece: int
+    position: int
+    n_chunks: int
+    structures: Structures
+    unread: list[Failure]
+
+
+class Receipt(NamedTuple):
+    """What came of a chunk."""
+
+    piece: int
+    position: int
+    n_chunks: int
+    n_structures: int
+    n_rows: int
+    failures: list[Failure]
+
+
+class Done(NamedTuple):
+    receipt: Receipt
+    rows: pa.Table | None  # if someone wants them
+    encoded: Any = None  # for the output; None without one, or if it has them already
+
+
+Encode = Callable[[pa.Table, Receipt], Any]
+
+
+def cut_piece(job: Job, scale: int, numbered: tuple[int, Piece]) -> list[Chunk]:
+    """Read a piece, and cut it into chunks of equal cost, `scale` times the usual at most."""
+    number, piece = numbered
+    structures, unread = read_piece(piece)
+    costs = np.maximum(structures.sizes / CHUNK_SITES, job.count_cells(structures) / CHUNK_CELLS)
+    total = float(costs.sum())
+    cuts = cut_by_cost(costs, 1.000001 * total / math.ceil(total / scale)) if total else [slice(0)]
+    return [
+        Chunk(number, position, len(cuts), structures[cut], [] if position else unread)
+        for position, cut in enumerate(cuts)
+    ]
+
+
+def do_chunk(job: Job, encode: Encode | None, keep_rows: bool, chunk: Chunk) -> Done:
+    with tracking(None):  # the run counts structures, and not the steps of each chunk
+        table, failures = _run_around_failures(job, chunk.structures)
+    receipt = Receipt(*chunk[:3], len(chunk.structures), len(table), chunk.unread + failures)
+    return Done(receipt, table if keep_rows else None, encode and encode(table, receipt))
+
+
+def _run_around_failures(job: Job, structures: Structures) -> Rows:
+    """A few limits show only in the middle of the work. Halve until those structures are alone."""
+    try:
+        return job(structures)
+    except StructureError as error:
+        if len(structures) <= 1:
+            return job(structures[:0])[0], error.failures
+    middle = len(structures) // 2
+    first, second = (
+        _run_around_failures(job, half) for half in (structures[:middle], structures[middle:])
+    )
+    return pa.concat_tables([first[0], second[0]]), first[1] + second[1]
