@@ -42,6 +42,7 @@ _HOMES = {
     "write_report": "workflows.reporting",
     "explain_predictions": "explain.predictions",
     "explain_target": "explain.target",
+    "tree_rules": "explain.rules",
     "group_importance": "explain.importance",
     "learning_curve": "explain.curve",
     "data_map": "explain.maps",
