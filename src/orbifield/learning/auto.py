@@ -58,7 +58,7 @@ def auto_estimators(job: "Job") -> list[Any]:
     elif job.n_rows >= ONE_FOLD_ROWS:
         members.append(SiteNetwork(width=96, **common))
     elif job.n_rows >= FEW_VALUES:
-        members.append(SiteNetwork(n_networks=1, width=64, **common))
+        members.append(SiteNetwork(n_networks=1, width=64, depth=1, **common))
     return members
 
 

@@ -23,7 +23,7 @@ def fit_blend(loss: Callable[[np.ndarray], float], n_members: int, n_groups: int
         return np.exp(logits - logits.max()) / np.exp(logits - logits.max()).sum()
 
     best = minimize(
-        lambda x: loss(weights(x)) + 2 * (x @ x) / n_groups, np.zeros(n_members), method="Powell"
+        lambda x: loss(weights(x)) + 0.5 * (x @ x) / n_groups, np.zeros(n_members), method="Powell"
     )
     return weights(best.x)
 

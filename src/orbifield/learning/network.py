@@ -92,9 +92,17 @@ class SiteNetwork(ColumnEstimator):
                 run_all(run_epoch, range(self.n_networks), self.n_jobs)
         return self
 
-    def fit_like(self, others: Sequence["SiteNetwork"], X: Any, y: np.ndarray) -> "Bag":
-        """The networks from folds of these rows, together, do better than one trained on all."""
-        return Bag(list(others))
+    def fit_like(
+        self, others: Sequence["SiteNetwork"], X: GraphFeatures, y: np.ndarray, sample_weight: Any
+    ) -> "Bag":
+        """Keep the networks from folds of these rows: an average does better than any one.
+
+        Where there was time for every fold, one that has seen all rows gets a third of the vote.
+        """
+        if len(others) == 1:
+            return Bag(list(others))
+        self.fit(X, y, sample_weight=sample_weight)
+        return Bag([self, *others], [len(others) / 2] + [1.0] * len(others))
 
     def predict_with_doubt(self, X: GraphFeatures) -> tuple[np.ndarray, np.ndarray]:
         # Double precision, so that a prediction does not depend on what it is batched with.
@@ -141,11 +149,12 @@ class Bag:
     """The mean of networks that were trained on different rows."""
 
     parts: list[SiteNetwork]
+    votes: list[float] | None = None  # equal, if None
     reads_graph = True
 
     def predict_with_doubt(self, X: GraphFeatures) -> tuple[np.ndarray, np.ndarray]:
         values, doubts = zip(*(part.predict_with_doubt(X) for part in self.parts), strict=True)
-        return np.mean(values, axis=0), np.mean(doubts, axis=0)
+        return np.average(values, 0, self.votes), np.average(doubts, 0, self.votes)
 
 
 def _softmax(logits: np.ndarray) -> np.ndarray:

@@ -263,7 +263,9 @@ def _fit(member: Any, rows: Rows, n_jobs: int | None) -> Any:
 
 def _refit(member: Any, from_folds: list[Any], rows: Rows, n_jobs: int | None) -> Any:
     if hasattr(member, "fit_like"):
-        return clone(member).fit_like(from_folds, _inputs(member, rows.features), rows.y)
+        return clone(member).fit_like(
+            from_folds, _inputs(member, rows.features), rows.y, rows.weights
+        )
     return _fit(member, rows, n_jobs)
 
 

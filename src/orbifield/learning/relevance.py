@@ -51,7 +51,9 @@ class RelevanceKernel(ColumnEstimator):
         )
         return self._solve(scaled, targets)
 
-    def fit_like(self, others: Sequence["RelevanceKernel"], X: Any, y: np.ndarray) -> Self:
+    def fit_like(
+        self, others: Sequence["RelevanceKernel"], X: Any, y: np.ndarray, sample_weight: Any
+    ) -> Self:
         """Fit with the mean weights of models from folds of these rows, which is steadier."""
         self.relevance_ = np.exp(np.log([other.relevance_ for other in others]).mean(axis=0))
         self.noise_ = float(np.exp(np.log([other.noise_ for other in others]).mean()))
