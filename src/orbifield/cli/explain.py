@@ -3,16 +3,18 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import BadParameter, Exit, Option
+from typer import BadParameter, Context, Exit, Option
 
 import orbifield as of
 from orbifield.cli import explanations
 from orbifield.cli import options as o
 from orbifield.cli.console import say, show
 from orbifield.cli.learn import labelled
+from orbifield.cli.reports import check_report, command_line
 
 
 def explain(
+    context: Context,
     files: o.Files,
     model: Annotated[
         str | None,
@@ -43,38 +45,33 @@ def explain(
       orbifield explain examples/SmCo5.cif --model site-moment
       orbifield explain examples/ --labels examples/labels.csv --target melting_point
     """
-    from orbifield.workflows.tables import check_output
-
     if model is None and target is None:
         raise BadParameter("give --model, --target, or both")
     if target is None and (labels or elements or absolute):
         raise BadParameter("--labels, --elements and --absolute describe a --target")
     if model is not None and (task or unit):
         raise BadParameter("a model has its own task and unit, so leave out --task and --unit")
-    if report:
-        check_output(report)
+    check_report(report)
+    loaded = None if model is None else of.load(model)
     failures: list[Any] = []
     if target is None:
-        result = _explain_predictions(files, of.load(model), failures, jobs)
-    elif model is None:
-        with labelled(files, target, labels, task, skip_bad, jobs) as (structures, common):
-            result = of.explain_target(
-                structures, target, elements=elements, absolute=absolute, unit=unit, **common
-            )
-        explanations.show_rules(result, target)
+        result = _explain_predictions(files, loaded, failures, jobs)
     else:
-        loaded = of.load(model)
-        kind = "classification" if loaded.target.classes else "regression"
-        with labelled(files, target, labels, kind, skip_bad, jobs) as (structures, common):
-            del common["task"]
-            result = of.group_importance(
-                loaded, structures, target, elements=elements, absolute=absolute, **common
-            )
-        explanations.show_importance(result, loaded.name)
+        kind = "classification" if loaded and loaded.target.classes else task
+        reading = labelled(files, target, labels, kind, skip_bad, jobs, skipped=failures)
+        with reading as (structures, common):
+            common |= {"elements": elements, "absolute": absolute}
+            if loaded:
+                del common["task"]
+                result = of.group_importance(loaded, structures, target, **common)
+                explanations.show_importance(result, loaded.name)
+            else:
+                result = of.explain_target(structures, target, unit=unit, **common)
+                explanations.show_rules(result, target)
     if report and len(result):
-        of.write_report(result, report)
+        of.write_report(result, report, command=command_line(context), failures=failures)
         show(f"\nWrote {report}")
-    if failures and not (skip_bad and result):
+    if failures and target is None and not (skip_bad and result):
         say(f"{len(failures):,} of the inputs failed; the rest are done.")
         raise Exit(1)
 

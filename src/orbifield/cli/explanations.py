@@ -27,8 +27,8 @@ def show_explanations(explanations: Sequence[Any]) -> None:
         show()
         _paragraph(
             "Contributions say how this model reaches its answer, not what causes the property. "
-            "The baseline is its answer for average features. A neighbour's weight is the solid "
-            "angle of its Voronoi face over the site's largest."
+            "The baseline is its answer for an average training row. A neighbour's weight is the "
+            "solid angle of its Voronoi face over the site's largest."
         )
     if any(e.contributions.group.str.startswith("(").any() for e in explanations):
         _paragraph(PAIRS_NOTE)
@@ -60,7 +60,7 @@ def show_importance(table: Any, model_name: str) -> None:
     show()
     _aligned(
         [
-            (group, f"{value:.{digits}f}", f"± {spread:.{digits}f}", _bar(max(value, 0), largest))
+            (group, f"{value:z.{digits}f}", f"± {spread:z.{digits}f}", _bar(max(value, 0), largest))
             for group, value, spread in top.itertuples(index=False)
         ],
         "<>><",
@@ -74,8 +74,15 @@ def _show_structure(explanation: Any) -> None:
     name, formula = rows.id[0], rows.formula[0]
     title = formula if name == formula else f"{name} ({formula})"
     show(f"\n{title}\n{'═' * len(title)}")
+    notes = set(rows.note[rows.prediction.notna()])
+    shared_note = notes.pop() if len(notes) == 1 else ""
+    if shared_note:
+        show(f"Note: {shared_note}")
+    if "parallel_spins_muB_per_formula" in rows and rows.prediction.notna().any():
+        moment, tesla = rows.parallel_spins_muB_per_formula[0], rows.parallel_spins_tesla[0]
+        show(f"With all spins parallel: {moment:.2f} μB a formula unit, {tesla:.2f} T")
     if not explanation.target.per_site:
-        _show_row(explanation, 0)
+        _show_row(explanation, 0, shared_note)
         if rows.prediction.notna().all():
             show("\n  Neighbours (count × element, distance, weight)")
             for number, (site, alike) in enumerate(sites.groupby("like")):
@@ -84,37 +91,38 @@ def _show_structure(explanation: Any) -> None:
                     break
                 _show_shells(explanation, site, f"{_site_name(alike)}: ")
         return
-    for number, (site, alike) in enumerate(sites.groupby("like")):
-        show("\n" * bool(number) + _site_name(alike))
-        _show_row(explanation, site)
+    for site, alike in sites.groupby("like"):
+        show(f"\n{_site_name(alike)}")
+        _show_row(explanation, site, shared_note)
         if rows.prediction.notna()[site]:
             show("\n  Neighbours (count × element, distance, weight)")
             _show_shells(explanation, site, "")
 
 
 def _site_name(alike: Any) -> str:
-    more = f" and {len(alike) - 1:,} like it" if len(alike) > 1 else ""
+    more = f" ({len(alike):,} alike)" if len(alike) > 1 else ""
     return f"{alike.element.iloc[0]}, site {alike.site.iloc[0]}{more}"
 
 
-def _show_row(explanation: Any, site: int) -> None:
+def _show_row(explanation: Any, site: int, shared_note: str) -> None:
     row, classes = explanation.predictions.iloc[site], explanation.target.classes
     if row.isna().prediction:
         show(f"  {row.note}")
         return
     baseline, value = explanation.span(site)
     found = _of_site(explanation.contributions, site, explanation)
-    digits = (
-        2 if classes else _decimals(max([abs(value), abs(baseline), *found.contribution.abs()]))
-    )
     if classes:
+        digits = 2
         odds = sorted(((row[f"p_{name}"], name) for name in classes), reverse=True)[:MOST_GROUPS]
         answer = f"{row.prediction} ({', '.join(f'{name} {p:.0%}' for p, name in odds)})"
     else:
-        answer = f"{value:.{digits}f} {explanation.target.unit}".strip()
-        answer += f" (90% interval {row.low:.{digits}f} to {row.high:.{digits}f})"
+        largest = max([abs(value), abs(baseline), *found.contribution.abs()])
+        digits = _decimals(largest)
+        digits = min(max(digits, _decimals(row.high - row.low) - 1), digits + 3)
+        answer = f"{value:z.{digits}f} {explanation.target.unit}".strip()
+        answer += f" (90% interval {row.low:z.{digits}f} to {row.high:z.{digits}f})"
     show(f"  Prediction: {answer}")
-    if row.note:
+    if row.note != shared_note and row.note:
         show(f"  Note: {row.note}")
     show()
     steps = list(zip(found.group, found.contribution, strict=True))
@@ -125,12 +133,12 @@ def _show_row(explanation: Any, site: int) -> None:
     end = f"probability of {row.prediction}" if classes else "prediction"
     _aligned(
         [
-            ("baseline", f"{baseline:.{digits}f}", ""),
+            ("baseline", f"{baseline:z.{digits}f}", ""),
             *(
-                (f"  {name}", f"{step:+.{digits}f}", _signed_bar(step, largest))
+                (f"  {name}", f"{step:+z.{digits}f}", _signed_bar(step, largest))
                 for name, step in steps
             ),
-            (end, f"{value:.{digits}f}", ""),
+            (end, f"{value:z.{digits}f}", ""),
         ],
         "<><",
     )
@@ -150,7 +158,7 @@ def _show_analogues(analogues: Any, digits: int) -> None:
             + row.formula
             + (f" {row.element}, site {row.site}" if "site" in analogues else ""),
             "" if row.id == row.formula else row.id,
-            row.value if isinstance(row.value, str) else f"{row.value:.{digits}f}",
+            row.value if isinstance(row.value, str) else f"{row.value:z.{digits}f}",
             f"{row.distance:.1f}",
         )
         for row in analogues.itertuples()

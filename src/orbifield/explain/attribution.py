@@ -14,7 +14,7 @@ import scipy.sparse
 from orbifield._threads import cut_evenly
 from orbifield.descriptors.site_graph import join_graphs
 from orbifield.errors import OrbifieldError
-from orbifield.explain.groups import Groups
+from orbifield.explain.groups import Groups, mark_columns
 from orbifield.explain.masking import StandIns, mask_graph
 from orbifield.explain.shapley import plan_coalitions
 from orbifield.learning.features import Features, GraphFeatures, TableFeatures
@@ -22,7 +22,7 @@ from orbifield.learning.network import Bag
 from orbifield.learning.predictor import Predictor, ask_members
 from orbifield.learning.relevance import RelevanceKernel
 
-SIZE = "number of atoms"
+SIZE = "number of atoms (the baseline is for one)"
 BLOCK_NODES, BLOCK_ROWS = 8192, 16
 REFERENCES = (4, 32)  # the fewest and the most training rows to compare with
 REFERENCE_ENTRIES = 8_000_000  # their number times the entries that the model holds
@@ -41,6 +41,14 @@ class Attribution:
         ]
         self.start = predictor.weights @ np.array([member.baseline for member in self.members])
         self.baseline = self._finish(self.start[None])[0]
+        first = predictor.members[0]
+        self.marks = mark_columns(first.rows_) if hasattr(first, "rows_") else None
+
+    def groups_for(self, row: np.ndarray, groups: Groups) -> Groups:
+        """The groups for one row of a table, with no more of them than can be told apart."""
+        if self.marks is not None:
+            groups = groups.merge_equal_pairs(self.marks + row)
+        return groups.gather_absent(row)
 
     def split(
         self, features: Features, groups: list[Groups], sizes: np.ndarray, predicted: np.ndarray
@@ -57,7 +65,7 @@ class Attribution:
             change = np.max(value) / divisor - self.baseline[column]
             slopes = self._slopes(shares.sum(axis=0), column, change)
             found.append(dict(zip(own.names, (divisor * shares @ slopes).tolist(), strict=True)))
-            if divisor != 1:  # the baseline is that of one atom
+            if divisor != 1:
                 found[-1][SIZE] = float((divisor - 1) * self.baseline[0])
         return found
 

@@ -92,17 +92,17 @@ def _refit(
 def _verdict(recipe: str, points: list[Point], groups: np.ndarray, row_name: str) -> str:
     if len(points) < 2:
         return f"There are too few {row_name} to draw a learning curve, so more would surely help."
-    # Two doublings show a trend through more noise than one.
-    (fewer, before), (more, after) = points[-3:][0], points[-1]
-    gain, noise = float((before - after).mean()), standard_error(before - after, groups)
-    worthwhile = before.mean() * (1 - (1 - WORTHWHILE) ** np.log2(more / fewer))
-    share = gain / (before.mean() or 1.0)
-    change = (
-        f"from {fewer:,} to {more:,} training {row_name}, the error of {recipe} "
-        f"{'fell' if gain >= 0 else 'rose'} by {abs(share):.0%}"
-    )
-    if gain > worthwhile and gain > 2 * noise:
-        return f"More data should help: {change}."
-    if gain + noise <= worthwhile:
-        return f"More data of this kind would help little: {change}."
+    more, after = points[-1]
+    for fewer, before in points[-2:-4:-1]:  # two doublings show a trend through more noise than one
+        gain, noise = float((before - after).mean()), standard_error(before - after, groups)
+        worthwhile = before.mean() * (1 - (1 - WORTHWHILE) ** np.log2(more / fewer))
+        share = abs(gain) / (before.mean() or after.mean() or 1.0)
+        change = (
+            f"from {fewer:,} to {more:,} training {row_name}, the error of {recipe} "
+            f"{'fell' if gain >= 0 else 'rose'} by {share:.0%}"
+        )
+        if gain > worthwhile and gain > 2 * noise:
+            return f"More data would probably help: {change}."
+        if gain + noise <= worthwhile:
+            return f"More data of this kind would help little: {change}."
     return f"It is unclear whether more data would help: {change}, which could be chance."

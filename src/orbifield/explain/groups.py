@@ -13,7 +13,13 @@ from orbifield.descriptors.site_features import site_columns
 from orbifield.descriptors.soap import SOAP
 from orbifield.descriptors.sublattice import SublatticeOverlaps
 from orbifield.errors import OrbifieldError
-from orbifield.explain.orbitals import holders, holders_in_words, name_like_slots
+from orbifield.explain.orbitals import (
+    commonness,
+    holders,
+    holders_in_brief,
+    name_like_slots,
+    slots_of,
+)
 from orbifield.learning.features import Featurizer, GraphFeaturizer
 from orbifield.learning.targets import Target
 
@@ -40,12 +46,38 @@ class Groups(NamedTuple):
         codes = np.array([numbers.setdefault(label, len(numbers)) for label in labels])
         return cls([name for name, _ in numbers], codes, [other for _, other in numbers])
 
+    def merge_equal_pairs(self, marks: np.ndarray) -> "Groups":
+        """Orbital pairs whose columns have the same `marks` become one, named by the rarest pair.
+
+        Marks that are not zero stand for a column's values, which no model can then tell apart.
+        """
+        first = np.unique(self.codes, return_index=True)[1]
+        pairs = [
+            group
+            for group in np.flatnonzero(marks[first]).tolist()
+            if self.if_absent[group] == ABSENT_PAIRS
+        ]
+        pairs.sort(key=lambda group: [*map(commonness, slots_of(self.names[group].split(":")[0]))])
+        leaders: dict[str, int] = {}
+        labels = list(zip(self.names, self.if_absent, strict=True))
+        for group in pairs:
+            labels[group] = labels[leaders.setdefault(f"{marks[first[group]]:.10g}", group)]
+        return self._relabel(labels)
+
     def gather_absent(self, row: np.ndarray) -> "Groups":
         """The groups for one row: the hundreds of things that it lacks become one."""
         has = np.bincount(self.codes, row != 0) > 0
         names = np.where(has, self.names, self.if_absent).tolist()
-        merged = Groups.of([(name, name) for name in names])
+        return self._relabel([(name, name) for name in names])
+
+    def _relabel(self, labels: Sequence[Label]) -> "Groups":
+        merged = Groups.of(labels)
         return merged._replace(codes=merged.codes[self.codes])
+
+
+def mark_columns(table: Any) -> np.ndarray:
+    """A number for each column, the same for equal columns: a random mixture of its values."""
+    return table.T @ np.random.default_rng(0).uniform(1, 2, table.shape[0])
 
 
 def group_columns(
@@ -68,14 +100,14 @@ def _orbital_pairs(
     ofm: OrbitalFieldMatrix, target: Target, elements: list[int], here: Sequence[int]
 ) -> list[Label]:
     words = {
-        slot: holders_in_words(slot, here if holders(slot, here) else elements)
+        slot: holders_in_brief(slot, here if holders(slot, here) else elements)
         for slot in ofm.slots
     }
 
     def label(centre: str, neighbour: str) -> Label:
-        around = "" if target.per_site and here else f" around {words[centre] or 'any atom'}"
+        middle = "this site" if target.per_site and here else words[centre]
         return (
-            f"({centre},{neighbour}): {words[neighbour] or 'all'} neighbours{around}",
+            f"({centre},{neighbour}): {words[neighbour]} around {middle}",
             ABSENT_PAIRS,
         )
 

@@ -10,7 +10,7 @@ import pandas as pd
 from orbifield._files import PathLike
 from orbifield._threads import blas_threads
 from orbifield.errors import Failure, OrbifieldError
-from orbifield.explain.groups import group_columns
+from orbifield.explain.groups import group_columns, mark_columns
 from orbifield.explain.labelled import describe_labelled, share_in_training
 from orbifield.explain.orbitals import elements_in
 from orbifield.explain.refitting import (
@@ -21,6 +21,7 @@ from orbifield.explain.refitting import (
 )
 from orbifield.explain.shuffling import Shuffler
 from orbifield.learning.evaluation import Evaluation
+from orbifield.learning.features import TableFeatures
 from orbifield.learning.model import Model, load
 from orbifield.learning.predictor import Predictor
 
@@ -78,6 +79,8 @@ def group_importance(
 
     dataset = experiment.dataset
     groups = group_columns(experiment.featurizer, dataset.target, seen)
+    if isinstance(experiment.features, TableFeatures):
+        groups = groups.merge_equal_pairs(mark_columns(experiment.features.table))
     tested, rises = [], []
     for predictor, rows in trials:
         tested.append(np.sort(rng.permutation(rows)[:MOST_TESTED]))

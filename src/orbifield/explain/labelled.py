@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from orbifield.errors import Failure, OrbifieldError, StructureError
 from orbifield.learning.bundled import CAVEATS
@@ -12,7 +13,6 @@ from orbifield.learning.dataset import Dataset, make_dataset
 from orbifield.learning.experiment import Experiment
 from orbifield.learning.model import Model
 from orbifield.learning.recipes import Recipe
-from orbifield.structures import as_structures
 from orbifield.structures.composition import formulas
 
 SAME_PLACE = 1e-3  # in a model's space, whose axes have a spread of 1 or more
@@ -31,7 +31,7 @@ def describe_labelled(
     own = model.target
     recipe = Recipe(model.recipe, lambda *_: model.featurizer, lambda _: model.predictor.members)
     dataset = make_dataset(
-        as_structures(structures),
+        structures,
         own.name if target is None else target,
         task="classification" if own.classes else "regression",
         elements=elements,
@@ -49,8 +49,9 @@ def describe_labelled(
     problems = model.problems(batch)
     if problems and on_failure is None:
         raise StructureError(batch.failures(problems))
-    for failure in batch.failures(problems) if on_failure else ():
-        on_failure(failure)
+    if on_failure:
+        for failure in batch.failures(problems):
+            on_failure(failure)
     answered = own.covers(batch)
     if model.name in CAVEATS:
         answered = answered & CAVEATS[model.name].applies(batch)
@@ -66,9 +67,10 @@ def share_in_training(model: Model, experiment: Experiment, rows: np.ndarray) ->
     if model.examples is None:
         return 0.0
     dataset, known = experiment.dataset, model.examples
-    names = formulas(dataset.structures[dataset.owners[rows]]).astype(str)
+    names = formulas(dataset.structures[dataset.owners[rows]])
     places = model.domain.space.place(experiment.features.take(experiment.twins[rows]).summary)[0]
-    own, other = np.nonzero(names[:, None] == known.names["formula"].astype(str))
+    tables = (pd.DataFrame({"formula": f}).reset_index() for f in (names, known.names["formula"]))
+    own, other = pd.merge(*tables, on="formula")[["index_x", "index_y"]].to_numpy().T
     same = np.linalg.norm(places[own] - known.coordinates[other], axis=1) < SAME_PLACE
     return len(np.unique(own[same])) / len(rows)
 

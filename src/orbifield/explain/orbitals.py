@@ -5,13 +5,14 @@ words are about elements, never about electrons or charges.
 """
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
 from orbifield.structures import Structures
 from orbifield.structures.elements import LAST_DESCRIBED, SYMBOLS, valence
 
-MOST_NAMED = 6  # elements spelled out for one subshell
+MOST_NAMED, MOST_IN_LABEL = 6, 4  # elements spelled out for one subshell
 
 
 def elements_in(structures: Structures) -> list[int]:
@@ -42,13 +43,31 @@ def holders_in_words(slot: str, elements: Sequence[int]) -> str:
     return f"{slot} elements{examples}"
 
 
+def holders_in_brief(slot: str, elements: Sequence[int]) -> str:
+    """Those of `elements` that have a subshell, in few enough words to label a bar."""
+    having = [SYMBOLS[number] for number in holders(slot, elements)]
+    if len(having) == len(elements) > 1:
+        return "any element"
+    if len(having) <= MOST_IN_LABEL:
+        return _listed(having or [slot], "or")
+    if len(having) > len(elements) / 2:
+        return "most elements"
+    return f"{', '.join(having[: MOST_IN_LABEL - 1])} and {len(having) - MOST_IN_LABEL + 1} more"
+
+
+@cache
+def commonness(slot: str) -> int:
+    """How many elements of the periodic table have a subshell."""
+    return len(holders(slot, range(1, LAST_DESCRIBED + 1)))
+
+
 def name_like_slots(slots: Sequence[str], elements: Sequence[int]) -> list[str]:
     """For each slot, the rarest in the periodic table that just the same of `elements` have.
 
     Among those elements, such slots have equal entries, which no model can tell apart.
     """
     keys = {slot: holders(slot, elements) or slot for slot in slots}
-    rarest_last = sorted(slots, key=lambda slot: -len(holders(slot, range(1, LAST_DESCRIBED + 1))))
+    rarest_last = sorted(slots, key=commonness, reverse=True)
     names = {keys[slot]: slot for slot in rarest_last}
     return [names[keys[slot]] for slot in slots]
 

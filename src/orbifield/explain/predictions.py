@@ -142,7 +142,7 @@ def _contributions(
     own = (
         [groups] * len(rows)
         if isinstance(features, GraphFeatures) or _element_trees(model)
-        else [groups.gather_absent(row) for row in dense(features.table)]
+        else [attribution.groups_for(row, groups) for row in dense(features.table)]
     )
     sizes = np.ones((len(rows), 3)) if target.per_site else measure_sizes(structure)
     predicted = rows[[f"p_{name}" for name in target.classes] or "prediction"].to_numpy(np.float64)

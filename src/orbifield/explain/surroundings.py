@@ -55,7 +55,7 @@ def find_analogues(model: Model, features: Features | None, rows: pd.DataFrame) 
     """The training rows nearest to each of `rows`, one a compound; for a site, of its element."""
     examples, per_site = model.examples, model.target.per_site
     assert examples is not None
-    places = [] if features is None else model.domain.space.place(features.summary)[0]
+    places = np.empty(0) if features is None else model.domain.space.place(features.summary)[0]
     chosen, gaps, origins = [], [], []
     for number, place in enumerate(places):
         pool = np.arange(len(examples.y))
