@@ -215,3 +215,16 @@ def test_zeros_and_ones_are_classes_unless_told(toys):
 def test_refusals(toys, arguments, message):
     with pytest.raises(of.OrbifieldError, match=message):
         of.evaluate(toys, **arguments)
+
+
+def test_a_site_with_too_many_neighbours_costs_only_its_structure(toys):
+    model = of.train(toys, "spin", "coulomb-krr", absolute=True)
+    table = model.predict([bulk("Fe"), bulk("FeO", "rocksalt", a=4.5)], errors="note")
+    assert table.prediction.isna().tolist() == [True, False, False]
+    assert table.id.tolist() == ["0", "1", "1"] and "n_atoms_max" in table.note[0]
+
+
+@pytest.mark.parametrize("recipe", ["auto", "ofm-krr", "ofm-knn", "ofm-tree"])
+def test_a_constant_target_and_the_fewest_rows(toys, recipe):
+    table = of.train(toys[:4], np.full(4, 2.5), recipe).predict(toys[4:8])
+    np.testing.assert_allclose(table[["prediction", "low", "high"]], 2.5, atol=1e-6)

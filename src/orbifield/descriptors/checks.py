@@ -6,6 +6,7 @@ from orbifield.errors import GeometryError
 from orbifield.geometry.neighbours import find_pairs
 from orbifield.geometry.voronoi import MAX_SHARED_OCCUPANCY
 from orbifield.structures import Structures
+from orbifield.structures.disorder import find_bad_occupancies
 from orbifield.structures.elements import LAST_DESCRIBED, SYMBOLS
 from orbifield.structures.validation import find_problems, flag_sites
 
@@ -14,7 +15,7 @@ MIN_DISTANCE = 0.25  # Å, a third of the shortest bond
 
 def find_geometry_problems(structures: Structures) -> dict[int, str]:
     """The first fault of each unusable structure, by index."""
-    problems = find_problems(structures)
+    problems = find_bad_occupancies(structures) | find_problems(structures)
     while True:
         rest = np.arange(len(structures))
         if problems:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from orbifield._threads import blas_threads
+from orbifield.learning.closed_form import EXACT_ROWS
 from orbifield.learning.dataset import Dataset
 from orbifield.learning.features import Features, Featurizer
 from orbifield.learning.predictor import HeldOut, Prediction, Predictor, Rows, fit_predictor
@@ -27,7 +28,7 @@ class Experiment:
         featurizer = recipe.featurizer(dataset.structures, dataset.target.per_site)
         with blas_threads(1):
             features, twins = featurizer.describe(dataset.structures, dataset.sites, n_jobs)
-            if len(features) <= 12_000:
+            if len(features) <= EXACT_ROWS:
                 features.table  # noqa: B018 (built once here, and then shared by all splits)
         sizes = (
             np.ones((len(dataset), 3))

@@ -1,6 +1,6 @@
 """`Model`: what `train` returns and `load` reads."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -114,9 +114,19 @@ class Model:
     def _predict_chunk(
         self, batch: Structures, n_jobs: int | None
     ) -> tuple[Columns, list[Failure]]:
+        problems = self.problems(batch)
+        numbered = replace(batch, ids=np.arange(len(batch)))
+        while True:
+            try:
+                columns = self._tabulate(numbered, problems, n_jobs)
+                break
+            except StructureError as error:  # some faults show only in the computing
+                problems |= {int(failure.id): failure.cause for failure in error.failures}
+        return columns | {"id": batch.ids[columns["id"].astype(np.int64)]}, batch.failures(problems)
+
+    def _tabulate(self, batch: Structures, problems: dict[int, str], n_jobs: int | None) -> Columns:
         per_site, caveat = self.target.per_site, CAVEATS.get(self.name)
         owners = batch.owners if per_site else np.arange(len(batch))
-        problems = self.problems(batch)
         usable = np.ones(len(batch), bool)
         usable[list(problems)] = False
         notes = self.domain.notes(batch)
@@ -136,7 +146,7 @@ class Model:
             columns[key][answered] = values
         if caveat:
             columns |= caveat.annotate(batch, columns, notes, usable)
-        return columns | {"note": notes}, batch.failures(problems)
+        return columns | {"note": notes}
 
     def _answer(
         self, batch: Structures, wanted: np.ndarray, n_jobs: int | None
@@ -159,10 +169,8 @@ class Model:
             if self.predictor.scaling.size == "none"
             else measure_sizes(batch)
         )
-        distances = self.domain.space.place(features.summary)[1]
-        return self.predictor.predict(features, sizes).take(twins), (
-            distances > self.domain.space.radius
-        )[twins]
+        is_far = self.domain.space.place(features.summary)[1] > self.domain.space.radius
+        return self.predictor.predict(features, sizes).take(twins), is_far[twins]
 
 
 def load(model: PathLike) -> Model:

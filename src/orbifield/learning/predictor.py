@@ -73,7 +73,7 @@ class Predictor:
     n_classes: int
     scaling: Scaling
     limits: list[float]  # on the scale that members learn; they keep a curve's inverse in bounds
-    floor: float  # 0 for a target that stops there, such as a band gap
+    floor: float  # 0 for a target that is never negative, such as a band gap
     typical: float  # the median, divided by size
     widths: Widths | None = None
     sharpness: float = 1.0
@@ -140,7 +140,7 @@ def fit_predictor(
         n_classes,
         scaling,
         [float(scaled.y.min() - margin), float(scaled.y.max() + margin)],
-        0.0 if rows.y.min() >= 0 and np.percentile(rows.y, 2) < 0.01 * rows.y.max() else -np.inf,
+        0.0 if rows.y.min() >= 0 else -np.inf,
         float(np.median(rows.y / scaling.divisors(rows.sizes))),
     )
     if not calibrate and len(members) == 1:
