@@ -27,6 +27,7 @@ class Table:
     title: str = ""
     reading: str = ""
     labels: Mapping[str, str] = field(default_factory=dict)
+    page_rows: int = 12
 
 
 @dataclass
@@ -66,7 +67,7 @@ def write_page(title: str, sections: Sections, path: PathLike, *, subtitle: str 
         items = content if isinstance(content, list | tuple) else [content]
         blocks = [_block(item, data) for item in items]
         runs = [(kind, list(run)) for kind, run in groupby(blocks, lambda block: block["kind"])]
-        laid_out.append({"heading": heading, "runs": runs})
+        laid_out += [{"heading": heading, "runs": runs}] if heading or runs else []
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "template"),
         autoescape=True,
@@ -100,13 +101,15 @@ def _block(item: Any, data: list[str]) -> dict[str, Any]:
             return {"kind": "facts", "pairs": item}
         case pd.DataFrame():
             return _block(Table(item), data)
-        case Table(frame, title, reading, labels):
-            data.append(_table_json(frame, labels))
-            return {"kind": "table", "index": len(data) - 1, "title": title, "reading": reading}
+        case Table():
+            data.append(_table_json(item.frame, item.labels))
+            return {"kind": "table", "index": len(data) - 1, "table": item}
         case go.Figure():
             data.append(item.to_json(validate=False))
             meta = item.layout.meta if isinstance(item.layout.meta, dict) else {}
-            return {"kind": "figure", "index": len(data) - 1, "reading": "", "wide": False} | meta
+            return (
+                {"reading": "", "wide": False} | meta | {"kind": "figure", "index": len(data) - 1}
+            )
     raise OrbifieldError(
         f"a page holds text, DataFrames, dicts and Plotly figures, not a {type(item).__name__}"
     )

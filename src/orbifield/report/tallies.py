@@ -39,15 +39,44 @@ def outcome_of(evaluation: Evaluation, recipe: str | None, classes: bool | None 
 
 
 def held_out(outcome: Outcome) -> pd.DataFrame:
-    """Each tested row once, as the first split that held it out predicted it."""
+    """Each tested row once, as the first split that held it out predicted it, by its number."""
     dataset = outcome.dataset
     rows, first = np.unique(outcome.rows, return_index=True)
-    names = name_rows(dataset.structures, dataset.sites)
     y, classes = dataset.y[rows], np.array(dataset.target.classes, object)
     return pd.DataFrame(
-        {key: values[rows] for key, values in names.items()}
-        | {"true": classes[y.astype(np.int64)] if len(classes) else y}
-        | prediction_columns(dataset.target, outcome.prediction.take(first))
+        {"true": classes[y.astype(np.int64)] if len(classes) else y}
+        | prediction_columns(dataset.target, outcome.prediction.take(first)),
+        rows,
+    )
+
+
+def named(rows: pd.DataFrame, dataset: Dataset) -> pd.DataFrame:
+    """Some of the `held_out` rows, led by their names. Formulas are too slow to make for all."""
+    numbers, whole = rows.index.to_numpy(), dataset.structures
+    if dataset.sites is None:
+        names = name_rows(whole[numbers], None)
+    else:
+        held, owners = np.unique(dataset.owners[numbers], return_inverse=True)
+        part = whole[held]
+        shifts = part.offsets[:-1] - whole.offsets[held]
+        names = name_rows(part, dataset.sites[numbers] + shifts[owners])
+    return pd.DataFrame(names, rows.index).join(rows)
+
+
+def hit_rates(outcome: Outcome, x: np.ndarray, hits: np.ndarray, bins: np.ndarray) -> pd.DataFrame:
+    """For each bin of the tests: their number `n`, mean `x`, `share` of hits, `low` and `high`.
+
+    The bounds are Wilson's 95% interval. They count a group of rows as one trial, since a
+    structure's sites, or its tests in several splits, are not independent.
+    """
+    tests = pd.DataFrame({"x": x, "hit": hits, "group": outcome.dataset.groups[outcome.rows]})
+    found = tests.groupby(bins).agg(
+        n=("x", "size"), x=("x", "mean"), share=("hit", "mean"), trials=("group", "nunique")
+    )
+    share, pull = found["share"], 1.96**2 / found["trials"]
+    half = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    return found.assign(
+        low=(share + pull / 2 - half) / (1 + pull), high=(share + pull / 2 + half) / (1 + pull)
     )
 
 
@@ -102,10 +131,3 @@ def thin(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     ranks = pd.Series(shuffled).groupby(cells[shuffled]).cumcount().to_numpy()
     kept = np.sort(shuffled[np.argsort(ranks, kind="stable")[:MOST_POINTS]])
     return kept, np.bincount(cells)[cells[kept]]
-
-
-def wilson(share: np.ndarray, n: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The ends of Wilson's 95% interval for a share of `n` trials."""
-    pull = 1.96**2 / n
-    half = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    return (share + pull / 2 - half) / (1 + pull), (share + pull / 2 + half) / (1 + pull)

@@ -47,7 +47,7 @@ def evaluation_report(evaluation: Evaluation, analyses: Analyses) -> Report:
         "report of train has them, and so does evaluate with the recipe auto or calibrate=True."
     )
     if target.classes:
-        makers = [figures.confusion, figures.accuracy_histogram]
+        makers: list[Callable[..., Any]] = [figures.confusion, figures.accuracy_histogram]
         makers += [figures.calibration, figures.confidence]
         quality: list[Any] = [make(evaluation) for make in makers]
     elif outcome.prediction.half_width is None:
@@ -97,6 +97,7 @@ def trained_report(model: Model, analyses: Analyses) -> Report:
 
 def saved_report(model: Model) -> Report:
     """A model file keeps its scores, but not the predictions behind them."""
+    caveats = [Caution(CAVEATS[model.name].summary)] if model.name in CAVEATS else []
     return Report(
         f"Model of {model.target.label}",
         f"{model.name or model.recipe}, trained on {model.scores['n']:,} rows",
@@ -104,19 +105,14 @@ def saved_report(model: Model) -> Report:
             (
                 "",
                 [
-                    *about(model),
+                    *caveats,
+                    highlights(model.scores, model.target),
                     "A saved model holds only its scores. The report of train has plots.",
                 ],
             )
         ],
         model_settings(model),
     )
-
-
-def about(model: Model) -> list[Any]:
-    """A bundled model's caveat, and any model's scores."""
-    caveats = [Caution(CAVEATS[model.name].summary)] if model.name in CAVEATS else []
-    return [*caveats, highlights(model.scores, model.target)]
 
 
 def model_settings(model: Model) -> dict[str, Any]:
@@ -148,7 +144,8 @@ def _data_settings(evaluation: Evaluation) -> dict[str, Any]:
 
 
 def _worst_cases(evaluation: Evaluation) -> Table:
-    target, rows = evaluation.dataset.target, tallies.held_out(evaluation.outcomes[0])
+    target = evaluation.dataset.target
+    rows = tallies.held_out(evaluation.outcomes[0])
     if target.classes:
         rows = rows[rows["true"] != rows["prediction"]].drop(
             columns=[f"p_{c}" for c in target.classes]
@@ -159,7 +156,8 @@ def _worst_cases(evaluation: Evaluation) -> Table:
             rows.columns.get_loc("prediction") + 1, "error", rows["prediction"] - rows["true"]
         )
         size, reading = rows["error"].abs(), "The largest errors."
-    rows = rows.iloc[np.argsort(-size.to_numpy(), kind="stable")]
+    order = np.argsort(-size.to_numpy(), kind="stable")
+    rows = tallies.named(rows.iloc[order[: 20 * WORST_CASES]], evaluation.dataset)
     if target.per_site:
         rows = rows.drop_duplicates(["id", "element"])
         reading += " Each structure has one site of an element here."

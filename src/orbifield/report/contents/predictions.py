@@ -8,9 +8,11 @@ import pandas as pd
 from orbifield.learning.bundled import CAVEATS
 from orbifield.learning.model import Model
 from orbifield.report import figures
-from orbifield.report.contents.common import MOST_CELLS, Report, table
-from orbifield.report.contents.models import about, model_settings
+from orbifield.report.contents.common import MOST_CELLS, Report, highlights, table
+from orbifield.report.contents.models import model_settings
 from orbifield.report.page import Caution
+
+PAGE_ROWS = 25
 
 
 def predictions_report(
@@ -54,19 +56,22 @@ def _by_model(frame: pd.DataFrame) -> dict[str, pd.DataFrame]:
 def _contents(rows: pd.DataFrame, model: Model | None) -> list[Any]:
     target = model.target if model else None
     label = f"predicted {target.label}" if target else "prediction"
-    items: list[Any] = about(model) if model else []
+    items: list[Any] = []
     if "quantity" in rows:
         label = next(iter(rows["quantity"]), label)
-        summaries = [caveat.summary for caveat in CAVEATS.values() if caveat.quantity == label]
-        items = items or [Caution(summary) for summary in summaries]
+        items += [Caution(told.summary) for told in CAVEATS.values() if told.quantity == label]
         rows = rows.drop(columns="quantity")
     noted = int((rows["note"].fillna("") != "").sum()) if "note" in rows else 0
     reading = "Click a heading to sort."
     if noted:
         reading += f" Marked rows ({noted:,}) have a note on why they are blank or less sure."
     items.append(table(rows, target, label[0].upper() + label[1:], reading))
+    items[-1].page_rows = PAGE_ROWS
     if rows["prediction"].notna().any():
         items.append(
             figures.confidence(rows) if "confidence" in rows else figures.ranking(rows, label)
         )
+    if model:
+        items += ["How the model did on training rows that it had not seen:"]
+        items += [highlights(model.scores, model.target)]
     return items

@@ -97,27 +97,15 @@ def accuracy_histogram(evaluation: Evaluation, recipe: str | None = None) -> go.
 def calibration(evaluation: Evaluation, recipe: str | None = None) -> go.Figure:
     """How often the predicted class is right, against the probability that it was given."""
     outcome = tallies.outcome_of(evaluation, recipe, classes=True)
-    rows = tallies.held_out(outcome)
-    rows["right"] = rows["true"] == rows["prediction"]
-    bins = rows.groupby((rows["confidence"] * 10).astype(int).clip(upper=9))
-    given, share, n = bins["confidence"].mean(), bins["right"].mean(), bins.size()
-    low, high = tallies.wilson(share.to_numpy(), n.to_numpy())
+    given = outcome.prediction.value.max(axis=1)
+    right = outcome.prediction.value.argmax(axis=1) == outcome.y
+    found = tallies.hit_rates(outcome, given, right, (given * 10).astype(np.int64).clip(max=9))
     scale = {"tickformat": ".0%", "range": [-0.02, 1.02]}
     figure = t.make(
-        [
-            go.Scatter(
-                x=given,
-                y=share,
-                error_y=t.whiskers(high - share, share - low),
-                mode="markers",
-                marker={"size": 9, "color": t.BLUE},
-                customdata=n,
-                hovertemplate="%{y:.1%} of %{customdata:,} right at %{x:.1%}<extra></extra>",
-            )
-        ],
+        [t.rates(found, "at a claimed %{x:.1%}")],
         "Calibration",
         "Below the dashed line the model is too sure of itself. On average it claims "
-        f"{rows['confidence'].mean():.0%} and is right in {rows['right'].mean():.0%}; whiskers "
+        f"{given.mean():.0%} and is right in {right.mean():.0%}; whiskers "
         "are 95% bounds.",
         xaxis=t.axis("probability of the predicted class", **scale),
         yaxis=t.axis("share that is right", **scale),
@@ -135,6 +123,7 @@ def confidence(result: Evaluation | pd.DataFrame, recipe: str | None = None) -> 
         raise OrbifieldError("this figure is for classes, and the table has no predicted class")
     rows = rows[rows["confidence"].notna()]
     drawn = rows.iloc[tallies.thin(rows["confidence"].to_numpy(), rows["next_best"].to_numpy())[0]]
+    drawn = tallies.named(drawn, result.dataset) if isinstance(result, Evaluation) else drawn
     known = "true" in drawn
     traces = []
     for number, (name, part) in enumerate(drawn.groupby("prediction")):

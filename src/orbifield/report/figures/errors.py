@@ -22,7 +22,8 @@ def parity(evaluation: Evaluation, recipe: str | None = None) -> go.Figure:
     target, rows, scores = outcome.dataset.target, tallies.held_out(outcome), outcome.scores()
     kept, crowding = tallies.thin(rows["true"].to_numpy(), rows["prediction"].to_numpy())
     order = np.argsort(crowding, kind="stable")
-    drawn, marker = rows.iloc[kept[order]], t.dots(len(kept)) | {"color": t.BLUE}
+    drawn = tallies.named(rows.iloc[kept[order]], outcome.dataset)
+    marker = t.dots(len(kept)) | {"color": t.BLUE}
     reading = "On the dashed line a prediction is exact."
     if len(rows) >= 2000:
         powers = np.arange(int(np.log10(crowding.max())) + 1)
@@ -53,9 +54,10 @@ def parity(evaluation: Evaluation, recipe: str | None = None) -> go.Figure:
         ],
         f"Predicted against true{t.thinned(len(kept), len(rows))}",
         reading,
+        "square",
         xaxis=t.axis(f"true {target.label}", range=[low, high]),
         yaxis=t.axis(f"predicted {target.label}", range=[low, high]),
-        height=500,
+        height=520,
     )
     figure.add_shape(type="line", x0=low, y0=low, x1=high, y1=high, line=t.GUIDE)
     lines = [outcome.recipe, f"MAE {t.amount(scores['mae'], target)}", f"R² {scores['r2']:.3f}"]
@@ -94,10 +96,7 @@ def errors_by_element(evaluation: Evaluation, recipe: str | None = None) -> go.F
                 zmin=0,
                 zmax=top,
                 colorscale=["#fdeed2", t.ORANGE, "#b34700", "#5e2200"],
-                colorbar=t.colour_bar(
-                    _error_name(outcome), orientation="h", y=-0.02, yanchor="top", len=0.7
-                )
-                | {"title": {"text": t.plain(_error_name(outcome)), "side": "bottom"}},
+                colorbar=t.colour_bar_below(_error_name(outcome)) | _error_ticks(outcome),
                 text=hover,
                 hoverinfo="text",
                 **cells,
@@ -133,8 +132,8 @@ def errors_by_family(evaluation: Evaluation, recipe: str | None = None) -> go.Fi
         [f"{name} ({n:,})" for name, n in found["n"].items()],
         "Error by family",
         f"In brackets, the number of {outcome.dataset.row_name}. The dashed line is the mean of "
-        "all.",
-        t.axis(_error_name(outcome), rangemode="tozero"),
+        "all." + f" Grey bars have fewer than {FEW}." * bool((found["n"] < FEW).any()),
+        t.axis(_error_name(outcome), rangemode="tozero", **_error_ticks(outcome)),
         x=found["error"],
         marker_color=np.where(found["n"] >= FEW, t.BLUE, t.GREY).tolist(),
         hovertext=_error_texts(outcome, found),
@@ -147,32 +146,24 @@ def coverage(evaluation: Evaluation, recipe: str | None = None) -> go.Figure:
     outcome = tallies.outcome_of(evaluation, recipe, classes=False)
     if outcome.prediction.half_width is None:
         raise OrbifieldError(f"{outcome.recipe} has no intervals: evaluate with calibrate=True")
-    rows = tallies.held_out(outcome)
-    widths = (rows["high"] - rows["low"]).to_numpy()
-    inside = rows["true"].between(rows["low"], rows["high"]).to_numpy()
-    bins = np.array_split(np.argsort(widths), np.clip(len(rows) // ROWS_A_BIN, 1, MOST_BINS))
-    n, share = np.array([len(b) for b in bins]), np.array([inside[b].mean() for b in bins])
-    low, high = tallies.wilson(share, n)
+    low, high = outcome.prediction.low, outcome.prediction.high
+    n_bins = np.clip(len(np.unique(outcome.rows)) // ROWS_A_BIN, 1, MOST_BINS)
+    edges = np.quantile(high - low, np.arange(1, n_bins) / n_bins)
+    inside = (low <= outcome.y) & (outcome.y <= high)
+    found = tallies.hit_rates(outcome, high - low, inside, np.searchsorted(edges, high - low))
     figure = t.make(
-        [
-            go.Scatter(
-                x=[np.median(widths[b]) for b in bins],
-                y=share,
-                error_y=t.whiskers(high - share, share - low),
-                mode="markers",
-                marker={"size": 9, "color": t.BLUE},
-                customdata=n,
-                hovertemplate="%{y:.1%} of %{customdata:,}, width %{x:.3~g}<extra></extra>",
-            )
-        ],
+        [t.rates(found, "at a width of %{x:.3~g}")],
         "Interval coverage",
-        f"The {COVERAGE:.0%} intervals hold {outcome.scores()['coverage']:.1%} of the true values. "
+        f"The {COVERAGE:.0%} intervals hold {inside.mean():.1%} of the true values. "
         "Narrow and wide ones alike should be near the dashed line; whiskers are 95% bounds.",
+        "square",
         xaxis=t.axis(t.with_unit("interval width", outcome.dataset.target), rangemode="tozero"),
         yaxis=t.axis(
-            "true values inside", tickformat=".0%", range=[min(0.7, low.min() - 0.03), 1.01]
+            "true values inside",
+            tickformat=".0%",
+            range=[min(0.7, found["low"].min() - 0.03), 1.01],
         ),
-        height=400,
+        height=500,
     )
     return figure.add_hline(COVERAGE, line=t.GUIDE, opacity=1)
 
@@ -180,6 +171,10 @@ def coverage(evaluation: Evaluation, recipe: str | None = None) -> go.Figure:
 def _error_name(outcome: Outcome) -> str:
     target = outcome.dataset.target
     return "share classed wrongly" if target.classes else t.with_unit("mean absolute error", target)
+
+
+def _error_ticks(outcome: Outcome) -> dict[str, str]:
+    return {"tickformat": ".1~%"} if outcome.dataset.target.classes else {}
 
 
 def _error_texts(outcome: Outcome, found: pd.DataFrame) -> list[str]:

@@ -11,7 +11,7 @@ from orbifield.explain.results import Explanation
 from orbifield.report.figures import theme as t
 from orbifield.structures.elements import SUBSHELLS
 
-MOST_GROUPS = 15
+MOST_GROUPS = 12
 MOST_STEPS = 9
 
 
@@ -55,14 +55,18 @@ def contributions(explanation: Explanation, site: int | None = None) -> go.Figur
     if target.classes:
         quantity = f"probability of {explanation.predictions['prediction'].iloc[row]}"
     ends = [f"{v:.0%}" if target.classes else t.amount(v, target) for v in (start, end)]
-    texts = [f"{size:+.3g}".replace("-", "−") for size in sizes]
-    margin = 0.3 * (np.ptp(edges) or 1)
+    extent = np.ptp(edges) or 1.0
+    digits = max(0, 2 - int(np.floor(np.log10(extent))))
+    texts = [f"{size:+.{digits}f}".replace("-", "−") for size in sizes]
+    # Each bar's number stands beyond its end.
+    reach = [*edges, *(edges[1:] + 0.36 * extent * np.sign(sizes))]
+    limits = [min(reach) - 0.08 * extent, max(reach) + 0.08 * extent]
     figure = t.bars(
         ["baseline", *names, "prediction"],
         f"What moved the prediction{where}",
         f"From the baseline of {ends[0]}, each group pushes up (orange) or down (blue), and the "
         f"steps add up to {ends[1]}.",
-        t.axis(quantity, range=[edges.min() - margin, edges.max() + margin]),
+        t.axis(quantity, range=limits),
         x=[None, *sizes, None],
         base=[start, *edges[:-1], end],
         marker_color=[t.GREY, *(t.ORANGE if size > 0 else t.BLUE for size in sizes), t.GREY],
@@ -111,7 +115,7 @@ def ofm_heat_map(matrix: Any, unit: str = "1/Å") -> go.Figure:
                     (1e-6, "#dcecf7"),
                     *zip((0.3, 0.65, 1), t.BLUES[1:], strict=True),
                 ],
-                colorbar=t.colour_bar(f"weighted coordination ({unit})".removesuffix(" ()")),
+                colorbar=t.colour_bar_below(f"weighted coordination ({unit})".removesuffix(" ()")),
                 text=[[f"({a},{b})" for b in SUBSHELLS] for a in SUBSHELLS],
                 hovertemplate="%{text}: %{z:.3~g}<extra></extra>",
             )
@@ -119,9 +123,17 @@ def ofm_heat_map(matrix: Any, unit: str = "1/Å") -> go.Figure:
         "Orbital-field matrix",
         "Each entry counts neighbours, weighted by solid angle; the subshells are those of neutral "
         f"atoms. The largest is ({SUBSHELLS[centre]},{SUBSHELLS[neighbour]}).",
-        xaxis=ticks | t.axis("neighbour's subshell", tickangle=-90),
-        yaxis=ticks | t.axis("centre's subshell", autorange="reversed"),
-        height=540,
+        "square",
+        xaxis=ticks | t.axis("neighbour's subshell", tickangle=-90, side="top", constrain="domain"),
+        yaxis=ticks
+        | t.axis(
+            "centre's subshell",
+            range=[n - 0.5, -0.5],
+            scaleanchor="x",
+            constrain="domain",
+            constraintoward="bottom",
+        ),
+        height=580,
     )
     edges = [SUBSHELLS.index(first) - 0.5 for first in ("p1", "d1", "f1")]
     figure.layout.shapes = [

@@ -33,7 +33,7 @@ def recipes(evaluation: Evaluation) -> go.Figure:
         if target.classes
         else t.axis(t.with_unit("mean absolute error", target)),
         x=values,
-        marker_color=[t.BLUE, *[t.SKY] * (len(scores) - 1), t.GREY],
+        marker_color=[*(t.mark(number)["color"] for number in scores.index), t.GREY],
         hovertext=[f"{t.plain(a)}: {t.plain(b)}" for a, b in zip(names, texts, strict=True)],
     )
     return figure.add_scatter(
@@ -68,7 +68,8 @@ def learning_curve(frame: pd.DataFrame) -> go.Figure:
         "Learning curve",
         frame.attrs.get("summary", "While the curve has not levelled off, more data would help."),
         xaxis=t.axis("training rows", type="log", **ticks),
-        yaxis=t.axis(score, rangemode="normal" if "accuracy" in score else "tozero"),
+        yaxis=t.axis(score)
+        | ({"tickformat": ".1~%"} if score == "accuracy" else {"rangemode": "tozero"}),
         showlegend=True,
         height=400,
     )
@@ -104,6 +105,7 @@ def data_map(frame: pd.DataFrame) -> go.Figure:
         traces,
         f"Map of the data{t.thinned(len(drawn), len(frame))}",
         frame.attrs.get("summary", "Rows that look alike to the model lie close together."),
+        "square",
         xaxis=t.axis("t-SNE 1 (no unit)", **bare),
         yaxis=t.axis("t-SNE 2 (no unit)", **bare),
         showlegend=1 < len(traces) <= MOST_IN_LEGEND,
@@ -143,9 +145,11 @@ def ranking(predictions: pd.DataFrame, label: str = "prediction") -> go.Figure:
     reading = "From the lowest to the highest."
     if "low" in drawn:
         reach = t.whiskers(drawn["high"] - drawn["prediction"], drawn["prediction"] - drawn["low"])
-        trace.error_x = reach if named else reach | {"width": 0, "color": "rgba(86,180,233,0.3)"}
+        trace.error_x = reach if named else reach | {"width": 0, "color": "#bfdff3"}
         reading += " Lines are 90% intervals."
-    names = drawn["formula"] + (": " + drawn["element"] if "site" in drawn else "")
+    names = drawn["formula"]
+    if "site" in drawn:
+        names = names + ": " + drawn["element"] + drawn["site"].map(" {:.0f}".format)
     return t.make(
         [trace],
         f"Predictions in order{t.thinned(len(drawn), len(rows))}",
@@ -155,6 +159,6 @@ def ranking(predictions: pd.DataFrame, label: str = "prediction") -> go.Figure:
         xaxis=t.axis(label),
         yaxis=t.labelled(names, showgrid=True, range=[len(rows) - 0.4, -0.6])
         if named
-        else t.axis("rank", autorange="reversed"),
+        else t.axis("rank", autorange="reversed", tickformat=",d"),
         height=150 + 20 * max(len(rows), 4) if named else 440,
     )

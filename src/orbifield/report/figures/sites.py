@@ -15,7 +15,7 @@ from orbifield.structures.elements import element_property
 
 ON_FACE = 1e-3  # of a lattice vector
 BOND_WEIGHT = 0.6  # a Voronoi face this large, against the site's largest, is drawn as a bond
-MOST_LABELLED = 80
+MOST_LABELLED = 40
 MOST_BONDED = 2000
 
 
@@ -59,16 +59,17 @@ def structure(explanation: Explanation) -> go.Figure:
     coloured = (
         "element" if values is None else "prediction" + ", and grey has none" * values.hasnans
     )
-    figure = t.make(
+    return t.make(
         [_segments(edges, t.MUTED, 1), _segments(bonds, "#c9d0d8", 2.5), atoms, *key],
         "Structure",
         f"Drag to turn it. Sites are coloured by {coloured}. Lines join close Voronoi neighbours.",
+        "square",
+        "turnable",
         scene={"xaxis": hidden, "yaxis": hidden, "zaxis": hidden, "aspectmode": "data"},
         scene_camera_projection_type="orthographic",
         showlegend=True,
         height=540,
     )
-    return figure.update_layout(meta=figure.layout.meta | {"turnable": True})
 
 
 def _drawn_sites(batch: Structures) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -129,5 +130,5 @@ def _colours(values: pd.Series, explanation: Explanation) -> tuple[np.ndarray, l
     high = high if high > low else 1
     colours[known] = sample_colorscale(t.SCALE, ((values[known] - low) / (high - low)).tolist())
     scale = {"color": [low], "cmin": low, "cmax": high, "colorscale": t.SCALE}
-    bar = t.colour_bar(f"predicted {explanation.target.label}", len=0.7)
+    bar = t.colour_bar_below(f"predicted {explanation.target.label}")
     return colours, [go.Scatter3d(**nowhere, marker=scale | {"colorbar": bar}, showlegend=False)]

@@ -26,7 +26,6 @@ SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "triangle-down
 SCALE = sequential.Viridis
 BLUES = ["#ffffff", "#9ccbe8", BLUE, "#06304d"]
 GUIDE = {"color": MUTED, "width": 1, "dash": "dash"}
-BAR_PIXELS = 26
 
 _AXIS = {
     "automargin": True,
@@ -66,9 +65,13 @@ def style(figure: go.Figure) -> go.Figure:
     return figure
 
 
-def make(traces: Sequence[Any], title: str, reading: str, **layout: Any) -> go.Figure:
-    """A styled figure. `title` and `reading` are plain text; `wide` asks a page for a whole row."""
-    meta = {"reading": reading} | {key: layout.pop(key) for key in ("wide",) if key in layout}
+def make(traces: Sequence[Any], title: str, reading: str, *hints: str, **layout: Any) -> go.Figure:
+    """A styled figure. `title` and `reading` are plain text.
+
+    `hints` are for a page: "wide" takes a whole row, "square" is lower on a narrow screen, and
+    "turnable" is projected from 3D.
+    """
+    meta = {"reading": reading} | dict.fromkeys(hints, True)
     shared = {"template": _TEMPLATE, "title": plain(title), "meta": meta, "height": 440}
     return go.Figure(traces, shared | {"showlegend": False} | layout)
 
@@ -88,9 +91,9 @@ def axis(title: str, **more: Any) -> dict[str, Any]:
     return {"title": {"text": wrapped(title, 48)}} | more
 
 
-def labelled(labels: Iterable[object], width: int = 26, **more: Any) -> dict[str, Any]:
+def labelled(labels: Iterable[object], width: int = 28, **more: Any) -> dict[str, Any]:
     """An axis with a label at 0, 1, 2... Plotly's categories would take "1" for a number."""
-    texts = [wrapped(label, width, 2) for label in labels]
+    texts = [wrapped(label, width, 3) for label in labels]
     ticks = {"tickvals": list(range(len(texts))), "ticktext": texts, "ticks": ""}
     return ticks | {"showgrid": False, "ticklabelstandoff": 6} | more
 
@@ -100,14 +103,16 @@ def bars(
 ) -> go.Figure:
     """Horizontal bars, the first on top."""
     rows = np.arange(len(labels))
-    pitch = BAR_PIXELS + 8 * any(len(str(label)) > 26 for label in labels)
+    names = labelled(labels, range=[len(rows) - 0.4, -0.6], showline=False)
+    breaks = max((text.count("<br>") for text in names["ticktext"]), default=0)
+    pitch = (26, 33, 46)[breaks]
     return make(
-        [go.Bar(y=rows, orientation="h", width=0.68, hoverinfo="text", **bar)],
+        [go.Bar(y=rows, orientation="h", width=18 / pitch, hoverinfo="text", **bar)],
         title,
         reading,
         xaxis=quantity,
-        yaxis=labelled(labels, range=[len(rows) - 0.4, -0.6], showline=False),
-        height=140 + pitch * max(len(rows), 4),
+        yaxis=names | {"tickfont": {"size": 11 if breaks else 12}},
+        height=140 + pitch * (len(rows) + 1),
     )
 
 
@@ -115,9 +120,28 @@ def whiskers(plus: Any, minus: Any = None) -> dict[str, Any]:
     return {"array": plus, "arrayminus": minus, "color": INK, "thickness": 1, "width": 3}
 
 
+def rates(found: pd.DataFrame, hover: str) -> go.Scatter:
+    """The points of `tallies.hit_rates`, with their bounds."""
+    return go.Scatter(
+        x=found["x"],
+        y=found["share"],
+        error_y=whiskers(found["high"] - found["share"], found["share"] - found["low"]),
+        mode="markers",
+        marker={"size": 9, "color": BLUE},
+        customdata=found["n"],
+        hovertemplate=f"%{{y:.1%}} of %{{customdata:,}} tests, {hover}<extra></extra>",
+    )
+
+
 def colour_bar(title: str, **more: Any) -> dict[str, Any]:
-    text = {"text": wrapped(title, 48), "side": "right"}
+    text = {"text": wrapped(title, 48), "side": "right", "font": {"size": 13}}
     return {"title": text, "thickness": 10, "outlinewidth": 0, "len": 0.9} | more
+
+
+def colour_bar_below(title: str) -> dict[str, Any]:
+    """For a plot that needs the whole width."""
+    bar = colour_bar(title, orientation="h", y=0, yanchor="top", len=0.7)
+    return bar | {"title": bar["title"] | {"side": "bottom"}}
 
 
 def mark(number: int) -> dict[str, Any]:
@@ -151,8 +175,8 @@ def with_unit(quantity: str, target: Target) -> str:
 
 def amount(value: float, target: Target) -> str:
     """Three digits, or all the whole ones, with the unit."""
-    digits = f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
-    return f"{digits} {target.unit}".strip()
+    digits = f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:#.3g}".rstrip(".")
+    return f"{digits.replace('-', '−')} {target.unit}".strip()
 
 
 def thinned(n_drawn: int, n_all: int) -> str:

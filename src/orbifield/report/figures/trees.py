@@ -9,7 +9,7 @@ from plotly.colors import sample_colorscale
 from orbifield.explain.rules import Branch, Leaf, RuleTree
 from orbifield.report.figures import theme as t
 
-COLUMN, BOX, ROW = 212, 164, 60  # pixels
+COLUMN, BOX, ROW = 212, 164, 68  # pixels
 
 
 class _Node(NamedTuple):
@@ -62,6 +62,7 @@ def tree(rule_tree: RuleTree) -> go.Figure:
         "not."
         if links
         else "No rule parts these cases clearly. P of them are in this band or class; N are not.",
+        *["wide"] * (width > 2 * COLUMN),
         annotations=[_box(node, fills) for node in nodes]
         + [
             {"x": child.x - 4, "y": child.y, "text": answer, "showarrow": False}
@@ -72,7 +73,6 @@ def tree(rule_tree: RuleTree) -> go.Figure:
         yaxis={"visible": False, "range": [n_rows - 0.4, -0.6], "fixedrange": True},
         width=max(width + 30, 300),
         height=96 + ROW * n_rows,
-        wide=bool(links),
     )
 
 
@@ -80,6 +80,7 @@ def _box(node: _Node, fills: dict[Leaf, str]) -> dict[str, Any]:
     part = node.part
     if isinstance(part, Leaf):
         text = f"<b>{t.wrapped(part.label, 24, 2)}</b><br>P {part.positive:,} · N {part.negative:,}"
+        text += "" if part.mean is None else f"<br>mean {part.mean:.3g}"
         fill, hover = fills[part], str(part)
     else:
         test = t.wrapped(f"{part.column} > {part.threshold:g}", 24, 1)

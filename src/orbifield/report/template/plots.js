@@ -16,7 +16,8 @@ function setUpPlot(plot) {
   } else {
     layout.margin = { t: 36, ...layout.margin };
   }
-  plot.style.height = `${layout.height ?? 420}px`;
+  const tall = `${layout.height ?? 420}px`;
+  plot.style.height = layout.meta?.square ? `min(${tall}, 100vw + 20px)` : tall;
   if (layout.width) plot.style.width = `${layout.width}px`;
 
   card.querySelector(".save").onclick = async () => {

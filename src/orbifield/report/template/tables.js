@@ -1,5 +1,4 @@
 // Tables: sorted, filtered and shown a page at a time. Text only ever enters as textContent.
-const PAGE_ROWS = 25;
 const collator = new Intl.Collator("en", { numeric: true });
 const isBlank = (value) => value === null || value === "";
 const commas = (n) => n.toLocaleString("en");
@@ -30,12 +29,14 @@ function setUpTable(box) {
   const order = columns[0]?.values.map((_, row) => row) ?? [];
   const notes = columns.find((column) => column.name === "note");
   const texts = columns.filter((column) => !("decimals" in column));
+  // A few rows more than a page holds are not worth a second page.
+  const pageRows = order.length <= 1.5 * box.dataset.rows ? order.length : Number(box.dataset.rows);
   let shown = order;
   let start = 0;
 
   function draw() {
     find("tbody").replaceChildren();
-    for (const row of shown.slice(start, start + PAGE_ROWS)) {
+    for (const row of shown.slice(start, start + pageRows)) {
       const line = find("tbody").insertRow();
       line.classList.toggle("noted", Boolean(notes?.values[row]));
       for (const column of columns) {
@@ -45,7 +46,7 @@ function setUpTable(box) {
         cell.classList.toggle("long", cell.textContent.length > 36);
       }
     }
-    const end = Math.min(start + PAGE_ROWS, shown.length);
+    const end = Math.min(start + pageRows, shown.length);
     find(".pager span").textContent = end
       ? `${commas(start + 1)} to ${commas(end)} of ${commas(shown.length)}`
       : "No row matches";
@@ -83,10 +84,10 @@ function setUpTable(box) {
     start += step;
     draw();
   };
-  find(".back").onclick = turnPage(-PAGE_ROWS);
-  find(".next").onclick = turnPage(PAGE_ROWS);
+  find(".back").onclick = turnPage(-pageRows);
+  find(".next").onclick = turnPage(pageRows);
   find("input").oninput = filter;
-  find("input").hidden = find(".pager").hidden = order.length <= PAGE_ROWS;
+  find("input").hidden = find(".pager").hidden = order.length <= pageRows;
   find(".save").onclick = () => {
     const rows = shown.map((row) => columns.map((column) => column.values[row]));
     const lines = [columns.map((column) => column.name), ...rows].map((row) => row.map(csvCell));

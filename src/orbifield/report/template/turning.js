@@ -4,7 +4,7 @@ function turnable(figure) {
   const all = figure.data.flatMap(points).filter(Boolean);
   const centre = [0, 1, 2].map((k) => all.reduce((sum, point) => sum + point[k], 0) / all.length);
   const offset = (point) => point.map((value, k) => value - centre[k]);
-  const radius = 1.1 * all.reduce((most, point) => Math.max(most, Math.hypot(...offset(point))), 1);
+  const radius = 1.06 * all.reduce((most, point) => Math.max(most, Math.hypot(...offset(point))), 1);
   let [yaw, pitch] = [0.35, 0.3];
 
   function project(point) {
