@@ -15,6 +15,7 @@ from orbifield import _cluster
 from orbifield.cli import main
 
 distributed = pytest.importorskip("distributed")
+SINE = of.SineMatrix(n_atoms_max=6)
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
 
@@ -107,23 +108,16 @@ def test_an_absent_scheduler_is_named(monkeypatch):
 
 
 def featurize_and_kill(process, library, output, client):
-    """Kill a process when the third chunk of about forty arrives."""
+    """Kill a process when the failure of a file early in the input arrives."""
+    (library / "b0.cif").write_text("")
     (library / "long.extxyz").write_bytes((library / "a.extxyz").read_bytes() * 8)
-    seen = []
-
-    def on_rows(table):
-        seen.append(len(table))
-        if len(seen) == 3:
-            process.kill()
-
-    of.featurize_files(library, output, of.OrbitalFieldMatrix(), client=client, on_rows=on_rows)
-    assert len(seen) > 25
+    of.featurize_files(library, output, SINE, client=client, on_failure=lambda _: process.kill())
 
 
 def test_a_workers_death_changes_nothing(library, cluster, client, tmp_path, small_pieces):
     featurize_and_kill(cluster.workers[0], library, tmp_path / "dask.csv", client)
     assert len(client.nthreads()) == 1
-    of.featurize_files(library, tmp_path / "local.csv", of.OrbitalFieldMatrix())
+    of.featurize_files(library, tmp_path / "local.csv", SINE, on_failure=lambda _: None)
     assert (tmp_path / "dask.csv").read_bytes() == (tmp_path / "local.csv").read_bytes()
 
 

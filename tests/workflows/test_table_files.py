@@ -6,9 +6,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 
 import orbifield as of
-from orbifield.workflows import tables
+from orbifield.workflows import tables, wide
 
 
 def test_csv_text_stays_text(tmp_path):
@@ -49,3 +52,21 @@ def test_a_parquet_file_that_would_fill_the_memory_is_refused(tmp_path, monkeypa
     with pytest.raises(of.OrbifieldError, match="write to a folder"):
         write_rows(tmp_path / "t.parquet", 6)
     assert not any(tmp_path.iterdir())
+
+
+@given(
+    st.lists(st.none() | st.text('a"=,\nμ'), min_size=3, max_size=3),
+    st.sampled_from([np.float32, np.float64]).flatmap(
+        lambda kind: arrays(kind, (3, 4), elements={"allow_nan": False}).map(lambda X: X + 0)
+    ),
+    st.integers(0, 3),
+)
+def test_features_are_encoded_as_arrow_encodes_their_columns(ids, X, n_rows):
+    names = pa.table({"id": pa.array(ids, pa.string()), "site": [0, None, 2]})[:n_rows]
+    plain = names
+    for index, column in enumerate(X[:n_rows].T):
+        plain = plain.append_column(f"x{index}", pa.array(column))
+    table = wide.WideTable(names, X[:n_rows], plain.schema)
+    assert wide.as_arrow(wide.join([table, table])).equals(pa.concat_tables([plain, plain]))
+    for suffix in (".csv", ".json"):
+        assert tables.FORMATS[suffix].encode(table) == tables.FORMATS[suffix].encode(plain)

@@ -2,19 +2,19 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
-import pyarrow as pa
 
 from orbifield._progress import tracking
 from orbifield._threads import cut_by_cost
 from orbifield.errors import Failure, StructureError
 from orbifield.structures import Piece, Structures, read_piece
+from orbifield.workflows.wide import Table, join
 
 CHUNK_SITES = 1 << 15  # bounds a chunk's time
 CHUNK_CELLS = 1 << 20  # and this its memory
-Rows = tuple[pa.Table, list[Failure]]
+Rows = tuple[Table, list[Failure]]
 
 
 class Job(Protocol):
@@ -47,11 +47,16 @@ class Receipt(NamedTuple):
 
 class Done(NamedTuple):
     receipt: Receipt
-    rows: pa.Table | None  # if someone wants them
+    rows: Table | None  # if someone wants them
     encoded: Any = None  # for the output; None without one, or if it has them already
 
 
-Encode = Callable[[pa.Table, Receipt], Any]
+Encode = Callable[[Table, Receipt], Any]
+Wanted = Literal["all", "first", "none"]  # the chunks whose rows the caller sees
+
+
+def is_wanted(receipt: Receipt, wanted: Wanted) -> bool:
+    return wanted == "all" or (wanted == "first" and receipt.piece == receipt.position == 0)
 
 
 def cut_piece(job: Job, scale: int, numbered: tuple[int, Piece]) -> list[Chunk]:
@@ -67,11 +72,13 @@ def cut_piece(job: Job, scale: int, numbered: tuple[int, Piece]) -> list[Chunk]:
     ]
 
 
-def do_chunk(job: Job, encode: Encode | None, keep_rows: bool, chunk: Chunk) -> Done:
+def do_chunk(job: Job, encode: Encode | None, wanted: Wanted, chunk: Chunk) -> Done:
     with tracking(None):  # the run counts structures, and not the steps of each chunk
         table, failures = _run_around_failures(job, chunk.structures)
     receipt = Receipt(*chunk[:3], len(chunk.structures), len(table), chunk.unread + failures)
-    return Done(receipt, table if keep_rows else None, encode and encode(table, receipt))
+    return Done(
+        receipt, table if is_wanted(receipt, wanted) else None, encode and encode(table, receipt)
+    )
 
 
 def _run_around_failures(job: Job, structures: Structures) -> Rows:
@@ -85,4 +92,4 @@ def _run_around_failures(job: Job, structures: Structures) -> Rows:
     first, second = (
         _run_around_failures(job, half) for half in (structures[:middle], structures[middle:])
     )
-    return pa.concat_tables([first[0], second[0]]), first[1] + second[1]
+    return join([first[0], second[0]]), first[1] + second[1]

@@ -1,5 +1,6 @@
 """What `inspect`, `featurize` and `predict` do to one chunk of structures."""
 
+import logging
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -14,12 +15,17 @@ from orbifield.structures.building import concatenate
 from orbifield.structures.composition import cell_contents, name_rows
 from orbifield.workflows.chunks import Rows
 from orbifield.workflows.tables import as_table
+from orbifield.workflows.wide import WideTable
 
 if TYPE_CHECKING:
     from orbifield.descriptors.base import Descriptor
     from orbifield.learning.model import Model
 
 MAX_COLUMNS = 900_000  # Parquet's readers refuse a million
+MANY_COLUMNS = 50_000
+FEWER = "compression=mu2 for SOAP, or permutation=eigenspectrum for a matrix, gives far fewer"
+
+log = logging.getLogger("orbifield")
 
 
 class Narrow:
@@ -59,9 +65,10 @@ class Featurize:
         self.width = X.shape[1]
         if self.width > MAX_COLUMNS:
             raise OrbifieldError(
-                f"{self.width:,} columns are past the limit of {MAX_COLUMNS:,}: choose smaller "
-                "settings, such as compression=mu2 for SOAP or permutation=eigenspectrum"
+                f"{self.width:,} columns are past the limit of {MAX_COLUMNS:,}: {FEWER}"
             )
+        if self.width > MANY_COLUMNS:
+            log.info("%s", f"The table has {self.width:,} columns: {FEWER}")
         kind = pa.from_numpy_dtype(X.dtype)
         fields = [pa.field(name, kind, False) for name in descriptor.get_feature_names_out()]
         self.schema = pa.schema([*as_table(self._name_rows(nothing)).schema, *fields])
@@ -73,9 +80,8 @@ class Featurize:
     def __call__(self, structures: Structures) -> Rows:
         problems = self.descriptor.problems(structures)
         usable = without(structures, problems)
-        features = _as_columns(self.descriptor.transform(usable))
-        columns = [*as_table(self._name_rows(usable)).columns, *features]
-        return pa.Table.from_arrays(columns, schema=self.schema), structures.failures(problems)
+        names, X = as_table(self._name_rows(usable)), self.descriptor.transform(usable)
+        return WideTable(names, X, self.schema), structures.failures(problems)
 
     def _name_rows(self, structures: Structures) -> dict[str, np.ndarray]:
         if not self.descriptor.per_site:
@@ -136,21 +142,6 @@ def without(structures: Structures, problems: dict[int, str]) -> Structures:
     if not problems:
         return structures
     return structures[np.delete(np.arange(len(structures)), list(problems))]
-
-
-def _as_columns(X: np.ndarray) -> list[pa.Array]:
-    # The padding keeps the columns from falling on the same lines of the cache.
-    columns = np.empty((X.shape[1], len(X) | 8), X.dtype)
-    for start in range(0, len(X), 64):
-        strip = X[start : start + 64]
-        columns[:, start : start + len(strip)] = strip.T
-    # Slices of one array would each be pickled with all of its buffer.
-    buffer, kind = pa.py_buffer(columns), pa.from_numpy_dtype(X.dtype)
-    step, size = columns.shape[1] * X.itemsize, len(X) * X.itemsize
-    return [
-        pa.Array.from_buffers(kind, len(X), [None, buffer.slice(index * step, size)], 0)
-        for index in range(len(columns))
-    ]
 
 
 def _keys(structures: Structures) -> np.ndarray:

@@ -17,8 +17,9 @@ from orbifield._progress import track
 from orbifield.errors import Failure, OrbifieldError
 from orbifield.structures import pieces
 from orbifield.workflows import chunks
-from orbifield.workflows.chunks import Done, Receipt
+from orbifield.workflows.chunks import Done, Receipt, Wanted, is_wanted
 from orbifield.workflows.tables import parquet_writer
+from orbifield.workflows.wide import Table, as_arrow
 
 # Readers of Parquet folders pass over names that start with an underscore or a dot.
 MANIFEST, SUCCESS, PARTS = "_orbifield.json", "_SUCCESS", "part-*.parquet"
@@ -36,11 +37,11 @@ def is_folder(output: PathLike) -> bool:
     return Path(output).is_dir() or str(output).endswith(("/", os.sep)) or not Path(output).suffix
 
 
-def encode_part(table: pa.Table, receipt: Receipt) -> tuple[str, pa.Buffer]:
+def encode_part(table: Table, receipt: Receipt) -> tuple[str, pa.Buffer]:
     """A part's name and bytes. It holds its receipt, so that both are written or neither."""
     sink = pa.BufferOutputStream()
     with parquet_writer(sink, table.schema) as writer:
-        writer.write_table(table)
+        writer.write_table(as_arrow(table))
         writer.add_key_value_metadata({RECEIPT: json.dumps(receipt)})
     return _name(receipt.piece, receipt.position), sink.getvalue()
 
@@ -104,7 +105,7 @@ class Parts:
             (self.folder / SUCCESS).unlink(missing_ok=True)
             draft.write_bytes(data)
 
-    def recall(self, keep_rows: bool) -> Iterator[Done]:
+    def recall(self, wanted: Wanted) -> Iterator[Done]:
         """The chunks of the pieces before the first that lacks a part. Parts come in order."""
         import pyarrow.parquet as pq
 
@@ -116,7 +117,9 @@ class Parts:
             if len(receipts) < len(paths):
                 return
             for path, receipt in zip(paths, receipts, strict=True):
-                rows = pq.ParquetFile(path).read().replace_schema_metadata() if keep_rows else None
+                rows = None
+                if is_wanted(receipt, wanted):
+                    rows = pq.ParquetFile(path).read().replace_schema_metadata()
                 yield Done(receipt, rows)
 
     def _check_same(self, before: dict[str, Any]) -> None:

@@ -4,7 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from orbifield._files import PathLike
-from orbifield.workflows.chunks import Job
+from orbifield.workflows.chunks import Job, Wanted
 from orbifield.workflows.jobs import Featurize, Inspect, Predict, PredictAll
 from orbifield.workflows.parts import file_digest, is_folder
 from orbifield.workflows.streaming import Stream, Summary, run_job
@@ -33,19 +33,18 @@ def featurize_files(
     """Write a descriptor's rows. See `predict_files` for the arguments.
 
     The output may also be an .npz file. If the columns depend on the data and the descriptor is
-    not fitted, a first pass over the input finds them. Features that go to a folder are compressed
-    where they are made, and `on_rows` does not see them.
+    not fitted, a first pass over the input finds them. With an output, `on_rows` sees only the
+    first chunk, as a preview.
     """
     from orbifield.workflows.first_pass import known_params
 
     stream, params = Stream(paths, n_jobs, client), known_params(descriptor)
     if "sparse" in params:
         params["sparse"] = False
-    if output is not None and is_folder(output):
-        hooks.pop("on_rows", None)
     make_job = partial(_make_featurize, type(descriptor)(**params), stream)
     settings = {"descriptor": type(descriptor).__name__} | params
-    return run_job(make_job, stream, output, settings, FORMATS, **hooks)
+    wanted: Wanted = "all" if output is None else "first"
+    return run_job(make_job, stream, output, settings, FORMATS, wanted, **hooks)
 
 
 def predict_files(

@@ -18,9 +18,10 @@ from orbifield._threads import blas_threads, map_ordered
 from orbifield.errors import Failure, OrbifieldError, StructureError
 from orbifield.structures import Piece, plan_reading
 from orbifield.structures.finding import find_files
-from orbifield.workflows.chunks import Done, Encode, Job, Receipt, cut_piece, do_chunk
+from orbifield.workflows.chunks import Done, Encode, Job, Receipt, Wanted, cut_piece, do_chunk
 from orbifield.workflows.parts import CHUNKS_PER_PART, Parts, encode_part, is_folder
 from orbifield.workflows.tables import TABLE_SUFFIXES, Append, open_table
+from orbifield.workflows.wide import Table, as_arrow
 
 Result = TypeVar("Result")
 
@@ -76,6 +77,7 @@ def run_job(
     output: PathLike | None,
     settings: dict[str, Any],
     suffixes: Collection[str] = TABLE_SUFFIXES,
+    wanted: Wanted = "all",
     *,
     on_rows: Callable[[pa.Table], None] | None = None,
     on_failure: Callable[[Failure], None] | None = None,
@@ -96,7 +98,7 @@ def run_job(
             _refuse_overwriting(Path(output), stream)
             encode_table, append = stack.enter_context(open_table(output, suffixes))
             encode = partial(_encode_rows, encode_table)
-        work = _work(make_job, stream, parts, encode, keep_rows=on_rows is not None)
+        work = _work(make_job, stream, parts, encode, wanted if on_rows else "none")
         stack.enter_context(closing(work))
         for done in count_structures(work, lambda done: done.receipt.n_structures, "Structures"):
             _report(done.receipt.failures, on_failure)
@@ -106,8 +108,8 @@ def run_job(
                 append(done.encoded)
             elif parts:
                 summary.n_resumed += done.receipt.n_rows
-            if on_rows:
-                on_rows(done.rows)
+            if on_rows and done.rows is not None:
+                on_rows(as_arrow(done.rows))
         if output is not None and summary.failures and not summary.n_rows:
             raise OrbifieldError(f"no structure could be used, so {output} was not written")
     return summary
@@ -118,16 +120,16 @@ def _work(
     stream: Stream,
     parts: Parts | None,
     encode: Encode | None,
-    keep_rows: bool,
+    wanted: Wanted,
 ) -> Generator[Done, None, None]:
     """What an earlier run finished, and then the rest."""
     n_finished = 0
-    for done in parts.recall(keep_rows) if parts else ():
+    for done in parts.recall(wanted) if parts else ():
         n_finished = done.receipt.piece + 1
         yield done
     job = make_job()
     cut = partial(cut_piece, job, CHUNKS_PER_PART if parts else 1)
-    yield from stream.map(partial(do_chunk, job, encode, keep_rows), cut, skip=n_finished)
+    yield from stream.map(partial(do_chunk, job, encode, wanted), cut, skip=n_finished)
 
 
 def _report(failures: list[Failure], on_failure: Callable[[Failure], None] | None) -> None:
@@ -137,7 +139,7 @@ def _report(failures: list[Failure], on_failure: Callable[[Failure], None] | Non
         on_failure(failure)
 
 
-def _encode_rows(encode: Callable[[pa.Table], Any], table: pa.Table, _: Receipt) -> Any:
+def _encode_rows(encode: Callable[[Table], Any], table: Table, _: Receipt) -> Any:
     return encode(table)
 
 

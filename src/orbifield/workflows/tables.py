@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from orbifield._files import PathLike, atomic_path
 from orbifield.errors import OrbifieldError
+from orbifield.workflows.wide import Table, WideTable, as_arrow, as_csv_lines, by_columns, join
 
 TABLE_SUFFIXES = (".csv", ".parquet", ".json")
 ROW_GROUP_CELLS = 1 << 24
@@ -24,7 +25,7 @@ Append = Callable[[Any], object]
 class Format(NamedTuple):
     """`encode` does what any thread or worker can do to a chunk; `write` takes those in order."""
 
-    encode: Callable[[pa.Table], Any]
+    encode: Callable[[Table], Any]
     write: Callable[[IO[bytes]], AbstractContextManager[Append]]
 
 
@@ -71,7 +72,7 @@ def write_table(table: Any, path: PathLike) -> None:
 @contextmanager
 def open_table(
     path: PathLike, suffixes: Collection[str] = TABLE_SUFFIXES
-) -> Iterator[tuple[Callable[[pa.Table], Any], Append]]:
+) -> Iterator[tuple[Callable[[Table], Any], Append]]:
     """Yield what encodes a chunk and what appends the result. Chunks have the same columns."""
     check_output(path, suffixes)
     encode, write = FORMATS[Path(path).suffix.lower()]
@@ -97,30 +98,25 @@ def _is_text(field: pa.Field) -> bool:
     return pa.types.is_string(field.type) or pa.types.is_large_string(field.type)
 
 
-def _unchanged(table: pa.Table) -> pa.Table:
-    return table
-
-
 @contextmanager
 def _write_parquet(file: IO[bytes]) -> Iterator[Append]:
     writer: Any = None
-    waiting: list[pa.Table] = []
+    waiting: list[Table] = []
     n_column_chunks = 0
 
     def flush() -> None:
         nonlocal n_column_chunks
-        n_column_chunks += waiting[0].num_columns
+        n_column_chunks += len(waiting[0].schema)
         if n_column_chunks > MAX_COLUMN_CHUNKS:
             raise OrbifieldError("the table is too large for one Parquet file: write to a folder/")
-        writer.write_table(pa.concat_tables(waiting))
-        waiting.clear()
+        writer.write_table(as_arrow(join(waiting)))
 
-    def append(table: pa.Table) -> None:
+    def append(table: Table) -> None:
         nonlocal writer
         writer = writer or stack.enter_context(parquet_writer(file, table.schema))
         if len(table):
             waiting.append(table)
-        if sum(map(len, waiting)) >= min(ROW_GROUP_ROWS, ROW_GROUP_CELLS / table.num_columns):
+        if sum(map(len, waiting)) >= min(ROW_GROUP_ROWS, ROW_GROUP_CELLS / len(table.schema)):
             flush()
 
     with ExitStack() as stack:
@@ -129,16 +125,18 @@ def _write_parquet(file: IO[bytes]) -> Iterator[Append]:
             flush()
 
 
-def _encode_csv(table: pa.Table) -> tuple[pa.Schema, pa.Buffer]:
+def _encode_csv(table: Table) -> tuple[pa.Schema, bytes]:
+    if isinstance(table, WideTable):
+        return table.schema, as_csv_lines(_defused(table.names), table.X)
     return table.schema, _as_csv(_defused(table), include_header=False)
 
 
-def _as_csv(table: pa.Table, include_header: bool) -> pa.Buffer:
+def _as_csv(table: pa.Table, include_header: bool) -> bytes:
     import pyarrow.csv
 
     sink = pa.BufferOutputStream()
     pyarrow.csv.write_csv(table, sink, pyarrow.csv.WriteOptions(include_header=include_header))
-    return sink.getvalue()
+    return sink.getvalue().to_pybytes()
 
 
 def _defused(table: pa.Table) -> pa.Table:
@@ -156,7 +154,7 @@ def _defused(table: pa.Table) -> pa.Table:
 
 @contextmanager
 def _write_csv(file: IO[bytes]) -> Iterator[Append]:
-    def append(encoded: tuple[pa.Schema, pa.Buffer]) -> None:
+    def append(encoded: tuple[pa.Schema, bytes]) -> None:
         schema, lines = encoded
         if file.tell() == 0:
             file.write(_as_csv(schema.empty_table(), include_header=True))
@@ -165,8 +163,13 @@ def _write_csv(file: IO[bytes]) -> Iterator[Append]:
     yield append
 
 
-def _encode_json(table: pa.Table) -> bytes:
-    return ",\n".join(json.dumps(row, ensure_ascii=False) for row in table.to_pylist()).encode()
+def _encode_json(table: Table) -> bytes:
+    if isinstance(table, WideTable):
+        keys, pairs = table.schema.names, zip(table.names.to_pylist(), table.X, strict=True)
+        rows = (dict(zip(keys, [*names.values(), *x.tolist()], strict=True)) for names, x in pairs)
+    else:
+        rows = table.to_pylist()
+    return ",\n".join(json.dumps(row, ensure_ascii=False) for row in rows).encode()
 
 
 @contextmanager
@@ -179,38 +182,29 @@ def _write_json(file: IO[bytes]) -> Iterator[Append]:
     file.write(b"\n]\n" if file.tell() else b"[]\n")
 
 
-def _encode_npz(table: pa.Table) -> tuple[np.ndarray, pa.Table, pa.Schema]:
-    """The float columns as a matrix, the others, and the names of the first."""
-    is_float = [pa.types.is_floating(field.type) for field in table.schema]
-    floats = table.select(np.flatnonzero(is_float).tolist())
-    others = table.select(np.flatnonzero(np.logical_not(is_float)).tolist())
-    return np.array([column.to_numpy() for column in floats.columns]).T, others, floats.schema
+def _unchanged(table: Table) -> Table:
+    return table
 
 
 @contextmanager
 def _write_npz(file: IO[bytes]) -> Iterator[Append]:
-    """As `np.savez`, but without a second copy of `X`."""
-    chunks: list[tuple[np.ndarray, pa.Table]] = []
-    names: list[str] = []
-
-    def append(encoded: tuple[np.ndarray, pa.Table, pa.Schema]) -> None:
-        chunks.append(encoded[:2])
-        names[:] = names or encoded[2].names
-
-    yield append
-    others = pa.concat_tables([table for _, table in chunks])
+    """Features, as `np.savez` would write them, but without a second copy of `X`."""
+    chunks: list[WideTable] = []
+    yield chunks.append
+    others = pa.concat_tables([chunk.names for chunk in chunks])
+    names = chunks[0].schema.names[others.num_columns :]
     arrays = {"columns": np.array(names)} | {
         field.name: np.array(column.fill_null("" if _is_text(field) else -1).to_pylist())
         for field, column in zip(others.schema, others.columns, strict=True)
     }
     with zipfile.ZipFile(file, "w") as archive:
         with archive.open("X.npy", "w", force_zip64=True) as member:
-            header = {"descr": chunks[0][0].dtype.str, "fortran_order": False}
+            header = {"descr": chunks[0].X.dtype.str, "fortran_order": False}
             np.lib.format.write_array_header_1_0(
                 member, header | {"shape": (len(others), len(names))}
             )
-            for block, _ in chunks:
-                member.write(block.tobytes())
+            for chunk in chunks:
+                member.write(chunk.X.tobytes())
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
@@ -218,7 +212,7 @@ def _write_npz(file: IO[bytes]) -> Iterator[Append]:
 
 FORMATS = {
     ".csv": Format(_encode_csv, _write_csv),
-    ".parquet": Format(_unchanged, _write_parquet),
+    ".parquet": Format(by_columns, _write_parquet),
     ".json": Format(_encode_json, _write_json),
-    ".npz": Format(_encode_npz, _write_npz),
+    ".npz": Format(_unchanged, _write_npz),
 }
