@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 import pytest
-from ase.build import bulk
+from ase.build import bulk, molecule
 from hypothesis import given
 from hypothesis import strategies as st
 from samples import smco5, water
@@ -135,6 +135,14 @@ def test_a_structure_has_its_corners_and_greys_its_blank_sites(spin_model):
         figures.contributions(explanation, 0)
     with pytest.raises(of.OrbifieldError, match="sites are 0 to 5"):
         figures.contributions(explanation, 6)
+
+
+def test_a_molecule_is_drawn_with_its_bonds():
+    names = ["CH4", "H2O", "CH3OH", "C2H6", "CH3CH2OH"]
+    model = of.train([molecule(name) for name in names], np.arange(5.0), "ofm-tree")
+    (ethanol,) = of.explain_predictions(model, molecule("CH3CH2OH"))
+    cell, bonds = figures.structure(ethanol).data[:2]
+    assert (len(cell.x), bonds.x.count(None)) == (0, 8)
 
 
 def test_the_rows_of_the_heat_map_are_the_centre():

@@ -12,6 +12,7 @@ import orbifield
 from orbifield.errors import Failure
 from orbifield.learning.calibration import COVERAGE
 from orbifield.learning.targets import Target
+from orbifield.report.figures import importance
 from orbifield.report.figures.theme import amount, with_unit
 from orbifield.report.page import Caution, Command, Highlights, Table
 
@@ -72,6 +73,10 @@ def table(frame: pd.DataFrame, target: Target | None, title: str = "", reading: 
     if "note" in frame and not frame["note"].fillna("").any():
         frame = frame.drop(columns="note")
     return Table(frame.reset_index(drop=True), title, reading, labels)
+
+
+def importance_item(frame: pd.DataFrame) -> Any:
+    return importance(frame) if len(frame) else "No group of features changes the predictions."
 
 
 def highlights(scores: dict[str, Any], target: Target) -> Highlights:

@@ -8,7 +8,7 @@ import pandas as pd
 from orbifield.explain.results import Explanation
 from orbifield.explain.rules import Leaf, RuleTree
 from orbifield.report import figures
-from orbifield.report.contents.common import MOST_CELLS, Report, table
+from orbifield.report.contents.common import MOST_CELLS, Report, importance_item, table
 from orbifield.report.figures.theme import amount
 from orbifield.report.page import Caution, Highlights, Table
 
@@ -50,7 +50,7 @@ def importance_report(frame: pd.DataFrame) -> Report:
             (
                 "",
                 [
-                    figures.importance(frame),
+                    importance_item(frame),
                     Table(frame.reset_index(drop=True), "All groups", "", labels),
                 ],
             )
@@ -147,8 +147,8 @@ def _answer(explanation: Explanation) -> Highlights:
         return Highlights(
             {
                 "prediction": row["prediction"],
-                "its probability": f"{end:.0%}",
-                "baseline": f"{start:.0%}",
+                "its probability": f"{end:.1%}",
+                "baseline": f"{start:.1%}",
             }
         )
     values = {"prediction": amount(end, target)}

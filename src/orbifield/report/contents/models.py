@@ -11,7 +11,7 @@ from orbifield.learning.evaluation import Evaluation
 from orbifield.learning.model import Model
 from orbifield.learning.targets import Target
 from orbifield.report import figures, tallies
-from orbifield.report.contents.common import Report, highlights, table
+from orbifield.report.contents.common import Report, highlights, importance_item, table
 from orbifield.report.page import Caution, Table
 from orbifield.structures.elements import SYMBOLS
 
@@ -78,7 +78,7 @@ def evaluation_report(evaluation: Evaluation, analyses: Analyses) -> Report:
                 "What it learns from",
                 [
                     _drawn(figures.data_map, analyses.places),
-                    _drawn(figures.importance, analyses.importance),
+                    _drawn(importance_item, analyses.importance),
                 ],
             ),
         ],

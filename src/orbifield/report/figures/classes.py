@@ -9,7 +9,7 @@ from orbifield.learning.evaluation import Evaluation
 from orbifield.report import tallies
 from orbifield.report.figures import theme as t
 
-MOST_WRITTEN = 10  # classes, for counts to fit in their cells
+MOST_WRITTEN, MOST_NAMED = 7, 45  # classes, for shares to fit in cells and names on an axis
 MOST_BARS = 40
 
 
@@ -20,6 +20,8 @@ def confusion(evaluation: Evaluation, recipe: str | None = None) -> go.Figure:
     shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
     names = [t.plain(name) for name in classes]
     few = len(classes) <= MOST_WRITTEN
+    ticks = t.labelled(classes, 14, 2) if len(classes) <= 4 else t.labelled(classes, 28, 1)
+    ticks |= {"showline": False, "showticklabels": len(classes) <= MOST_NAMED}
     figure = t.make(
         [
             go.Heatmap(
@@ -37,9 +39,10 @@ def confusion(evaluation: Evaluation, recipe: str | None = None) -> go.Figure:
         ],
         "Confusion matrix",
         "Counts over all splits. Each row is a true class, and the diagonal is right.",
-        xaxis=t.labelled(classes, 14, showline=False) | t.axis("predicted class"),
-        yaxis=t.labelled(classes, 14, showline=False, autorange="reversed") | t.axis("true class"),
-        height=min(max(440, 160 + 16 * len(classes)), 900),
+        *["wide"] * (not few),
+        xaxis=ticks | t.axis("predicted class"),
+        yaxis=ticks | t.axis("true class", autorange="reversed"),
+        height=440 if few else min(360 + 16 * len(classes), 1000),
     )
     figure.layout.annotations = [
         {
@@ -105,7 +108,7 @@ def calibration(evaluation: Evaluation, recipe: str | None = None) -> go.Figure:
         [t.rates(found, "at a claimed %{x:.1%}")],
         "Calibration",
         "Below the dashed line the model is too sure of itself. On average it claims "
-        f"{given.mean():.0%} and is right in {right.mean():.0%}; whiskers "
+        f"{given.mean():.1%} and is right in {right.mean():.1%}; whiskers "
         "are 95% bounds.",
         xaxis=t.axis("probability of the predicted class", **scale),
         yaxis=t.axis("share that is right", **scale),
@@ -126,7 +129,10 @@ def confidence(result: Evaluation | pd.DataFrame, recipe: str | None = None) -> 
     drawn = tallies.named(drawn, result.dataset) if isinstance(result, Evaluation) else drawn
     known = "true" in drawn
     traces = []
-    for number, (name, part) in enumerate(drawn.groupby("prediction")):
+    # A class keeps its colour even if an earlier one is never predicted.
+    classes = [*(name[2:] for name in rows if name.startswith("p_")), *drawn["prediction"].unique()]
+    for name, part in drawn.groupby("prediction"):
+        number = classes.index(name)
         marker = t.dots(len(drawn)) | t.mark(number)
         texts = [f"{text}<br>predicted {t.plain(name)}" for text in t.row_names(part)]
         if known:
@@ -154,6 +160,6 @@ def confidence(result: Evaluation | pd.DataFrame, recipe: str | None = None) -> 
         "line." + " Open marks are wrong." * known,
         xaxis=t.axis("probability of the predicted class", tickformat=".0%", range=[left, 1.02]),
         yaxis=t.axis("probability of the next best", tickformat=".0%", range=[-0.02, 0.52]),
-        showlegend=len(traces) <= 2 * MOST_WRITTEN,
+        showlegend=len(traces) <= 2 * t.MOST_IN_LEGEND,
     )
     return figure.add_shape(type="line", x0=0, y0=0, x1=0.5, y1=0.5, line=t.GUIDE)

@@ -22,7 +22,7 @@ def importance(frame: pd.DataFrame) -> go.Figure:
         top["group"].tolist(),
         f"Importance by group{t.thinned(len(top), len(frame))}",
         frame.attrs.get("summary", "The longer a bar, the more the model leans on that group."),
-        t.axis(frame.attrs.get("score", "importance")),
+        t.axis(frame.attrs.get("score", "importance"), 28),
         x=top["importance"],
         error_x=t.whiskers(top["spread"]),
         marker_color=t.BLUE,
@@ -54,7 +54,7 @@ def contributions(explanation: Explanation, site: int | None = None) -> go.Figur
     quantity = target.label
     if target.classes:
         quantity = f"probability of {explanation.predictions['prediction'].iloc[row]}"
-    ends = [f"{v:.0%}" if target.classes else t.amount(v, target) for v in (start, end)]
+    ends = [f"{v:.1%}" if target.classes else t.amount(v, target) for v in (start, end)]
     extent = np.ptp(edges) or 1.0
     digits = max(0, 2 - int(np.floor(np.log10(extent))))
     texts = [f"{size:+.{digits}f}".replace("-", "−") for size in sizes]
@@ -66,7 +66,7 @@ def contributions(explanation: Explanation, site: int | None = None) -> go.Figur
         f"What moved the prediction{where}",
         f"From the baseline of {ends[0]}, each group pushes up (orange) or down (blue), and the "
         f"steps add up to {ends[1]}.",
-        t.axis(quantity, range=limits),
+        t.axis(quantity, 32, range=limits),
         x=[None, *sizes, None],
         base=[start, *edges[:-1], end],
         marker_color=[t.GREY, *(t.ORANGE if size > 0 else t.BLUE for size in sizes), t.GREY],
@@ -122,7 +122,9 @@ def ofm_heat_map(matrix: Any, unit: str = "1/Å") -> go.Figure:
         ],
         "Orbital-field matrix",
         "Each entry counts neighbours, weighted by solid angle; the subshells are those of neutral "
-        f"atoms. The largest is ({SUBSHELLS[centre]},{SUBSHELLS[neighbour]}).",
+        "atoms."
+        + f" The largest is ({SUBSHELLS[centre]},{SUBSHELLS[neighbour]})."
+        * bool(values.any()),
         "square",
         xaxis=ticks | t.axis("neighbour's subshell", tickangle=-90, side="top", constrain="domain"),
         yaxis=ticks

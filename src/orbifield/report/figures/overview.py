@@ -10,7 +10,6 @@ from orbifield.report import tallies
 from orbifield.report.figures import theme as t
 
 MOST_NAMED = 30  # rows of a ranking
-MOST_IN_LEGEND = 12
 
 
 def recipes(evaluation: Evaluation) -> go.Figure:
@@ -29,7 +28,7 @@ def recipes(evaluation: Evaluation) -> go.Figure:
         f"against {texts[-1]} for a model that learns nothing."
         + " Whiskers are one standard deviation over the splits."
         * bool(spread.notna().any()),
-        t.axis("accuracy", tickformat=".0%", range=[0, 1])
+        t.axis("accuracy", tickformat=".0%", range=[0, 1.02])
         if target.classes
         else t.axis(t.with_unit("mean absolute error", target)),
         x=values,
@@ -108,7 +107,7 @@ def data_map(frame: pd.DataFrame) -> go.Figure:
         "square",
         xaxis=t.axis("t-SNE 1 (no unit)", **bare),
         yaxis=t.axis("t-SNE 2 (no unit)", **bare),
-        showlegend=1 < len(traces) <= MOST_IN_LEGEND,
+        showlegend=1 < len(traces) <= t.MOST_IN_LEGEND,
         legend_itemsizing="constant",
         height=500,
     )

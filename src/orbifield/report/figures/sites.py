@@ -11,10 +11,12 @@ from scipy.spatial import KDTree
 from orbifield.explain.results import Explanation
 from orbifield.report.figures import theme as t
 from orbifield.structures import Structures
-from orbifield.structures.elements import element_property
+from orbifield.structures.batch import FULL
+from orbifield.structures.elements import SYMBOLS, element_property
 
 ON_FACE = 1e-3  # of a lattice vector
 BOND_WEIGHT = 0.6  # a Voronoi face this large, against the site's largest, is drawn as a bond
+BOND_STRETCH = 1.15  # and so is a pair within this multiple of its covalent radii
 MOST_LABELLED = 40
 MOST_BONDED = 2000
 
@@ -25,17 +27,7 @@ def structure(explanation: Explanation) -> go.Figure:
     sites, positions, edges = _drawn_sites(batch)
     symbols = explanation.sites["element"].to_numpy(object)
     colours, key = _colours(pd.Series(symbols) if values is None else values, explanation)
-    hover = [f"<b>{symbol}</b>, site {site}" for site, symbol in enumerate(symbols)]
-    if values is not None:
-        for site, (value, note) in enumerate(
-            zip(values, explanation.predictions["note"], strict=True)
-        ):
-            if not pd.isna(value):
-                is_class = bool(explanation.target.classes)
-                hover[site] += "<br>" + t.plain(
-                    value if is_class else t.amount(value, explanation.target)
-                )
-            hover[site] += f"<br>{t.wrapped(note, 44)}" if note else ""
+    hover = [_hover(explanation, site) for site in range(len(symbols))]
     radii = np.nan_to_num(element_property("covalent_radius")[batch.numbers[sites]], nan=1.5)
     sizes = (14 + 9 * radii) * np.clip((30 / len(sites)) ** (1 / 3), 0.25, 1.15)
     atoms = go.Scatter3d(
@@ -54,7 +46,7 @@ def structure(explanation: Explanation) -> go.Figure:
         hoverinfo="text",
         showlegend=False,
     )
-    bonds = positions[_bonds(explanation, sites, positions)]
+    bonds = positions[_bonds(explanation, sites, positions, radii)]
     hidden = {"visible": False}
     coloured = (
         "element" if values is None else "prediction" + ", and grey has none" * values.hasnans
@@ -62,7 +54,7 @@ def structure(explanation: Explanation) -> go.Figure:
     return t.make(
         [_segments(edges, t.MUTED, 1), _segments(bonds, "#c9d0d8", 2.5), atoms, *key],
         "Structure",
-        f"Drag to turn it. Sites are coloured by {coloured}. Lines join close Voronoi neighbours.",
+        f"Drag to turn it. Sites are coloured by {coloured}. Lines join close neighbours.",
         "square",
         "turnable",
         scene={"xaxis": hidden, "yaxis": hidden, "zaxis": hidden, "aspectmode": "data"},
@@ -70,6 +62,19 @@ def structure(explanation: Explanation) -> go.Figure:
         showlegend=True,
         height=540,
     )
+
+
+def _hover(explanation: Explanation, site: int) -> str:
+    batch, target = explanation.structure, explanation.target
+    held = zip(batch.species[site], batch.occupancies[site], strict=True)
+    names = [SYMBOLS[code] + f" {share:.3g}" * bool(share < FULL) for code, share in held if share]
+    lines = [f"<b>{', '.join(names)}</b>, site {site}"]
+    if target.per_site:
+        value, note = (explanation.predictions[key].iloc[site] for key in ("prediction", "note"))
+        if not pd.isna(value):
+            lines.append(t.plain(value if target.classes else t.amount(value, target)))
+        lines += [t.wrapped(note, 44)] * bool(note)
+    return "<br>".join(lines)
 
 
 def _drawn_sites(batch: Structures) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -83,19 +88,26 @@ def _drawn_sites(batch: Structures) -> tuple[np.ndarray, np.ndarray, np.ndarray]
     sites, shifts = np.nonzero(((fractions - whole)[:, None] + corners <= 1 + ON_FACE).all(axis=2))
     positions = batch.positions[sites] + (corners[shifts] - whole[sites]) @ vectors
     edges = np.array([pair for pair in combinations(corners, 2) if sum(pair[0] != pair[1]) == 1])
-    return sites, positions, edges @ vectors
+    lift = (batch.positions - fractions @ vectors).mean(axis=0)  # to the middle of a slab or wire
+    return sites, positions, edges @ vectors + lift
 
 
-def _bonds(explanation: Explanation, sites: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """Pairs of balls that are no further apart than the close neighbours of both."""
+def _bonds(
+    explanation: Explanation, sites: np.ndarray, positions: np.ndarray, radii: np.ndarray
+) -> np.ndarray:
+    """Pairs of balls that are no further apart than the close neighbours of both, or bonded."""
     faces = explanation.neighbours
     close = faces[faces["weight"] >= BOND_WEIGHT].groupby("site")["distance"].max()
     reach = explanation.sites["like"].map(close).fillna(0).to_numpy(np.float64)[sites] + 1e-3
     if len(sites) > MOST_BONDED:
         return np.empty((0, 2), np.int64)
-    pairs = KDTree(positions).query_pairs(reach.max(), output_type="ndarray")
+    pairs = KDTree(positions).query_pairs(
+        max(reach.max(), 2 * BOND_STRETCH * radii.max()), output_type="ndarray"
+    )
     lengths = np.linalg.norm(positions[pairs[:, 0]] - positions[pairs[:, 1]], axis=1)
-    return pairs[lengths <= reach[pairs].min(axis=1)]
+    return pairs[
+        lengths <= np.maximum(reach[pairs].min(axis=1), BOND_STRETCH * radii[pairs].sum(axis=1))
+    ]
 
 
 def _segments(ends: np.ndarray, colour: str, width: float) -> go.Scatter3d:

@@ -25,6 +25,7 @@ INK, MUTED, GREY, FAINT = "#1c2530", "#596573", "#aab3bd", "#e9edf1"
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "triangle-down", "x", "star")
 SCALE = sequential.Viridis
 BLUES = ["#ffffff", "#9ccbe8", BLUE, "#06304d"]
+MOST_IN_LEGEND = 12
 GUIDE = {"color": MUTED, "width": 1, "dash": "dash"}
 
 _AXIS = {
@@ -87,13 +88,15 @@ def wrapped(text: object, width: int, lines: int | None = None) -> str:
     return "<br>".join(map(plain, parts))
 
 
-def axis(title: str, **more: Any) -> dict[str, Any]:
-    return {"title": {"text": wrapped(title, 48)}} | more
+def axis(title: str, width: int = 48, **more: Any) -> dict[str, Any]:
+    return {"title": {"text": wrapped(title, width)}} | more
 
 
-def labelled(labels: Iterable[object], width: int = 28, **more: Any) -> dict[str, Any]:
+def labelled(
+    labels: Iterable[object], width: int = 28, lines: int = 3, **more: Any
+) -> dict[str, Any]:
     """An axis with a label at 0, 1, 2... Plotly's categories would take "1" for a number."""
-    texts = [wrapped(label, width, 3) for label in labels]
+    texts = [wrapped(label, width, lines) for label in labels]
     ticks = {"tickvals": list(range(len(texts))), "ticktext": texts, "ticks": ""}
     return ticks | {"showgrid": False, "ticklabelstandoff": 6} | more
 

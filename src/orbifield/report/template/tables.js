@@ -49,7 +49,7 @@ function setUpTable(box) {
     const end = Math.min(start + pageRows, shown.length);
     find(".pager span").textContent = end
       ? `${commas(start + 1)} to ${commas(end)} of ${commas(shown.length)}`
-      : "No row matches";
+      : "No rows";
     find(".back").disabled = start === 0;
     find(".next").disabled = end === shown.length;
   }
@@ -87,7 +87,8 @@ function setUpTable(box) {
   find(".back").onclick = turnPage(-pageRows);
   find(".next").onclick = turnPage(pageRows);
   find("input").oninput = filter;
-  find("input").hidden = find(".pager").hidden = order.length <= pageRows;
+  find("input").hidden = order.length <= pageRows;
+  find(".pager").hidden = order.length > 0 && order.length <= pageRows;
   find(".save").onclick = () => {
     const rows = shown.map((row) => columns.map((column) => column.values[row]));
     const lines = [columns.map((column) => column.name), ...rows].map((row) => row.map(csvCell));
