@@ -125,7 +125,7 @@ def test_the_steps_of_a_waterfall_end_at_the_prediction(energy_model, crystals, 
 
 def test_a_structure_has_its_corners_and_greys_its_blank_sites(spin_model):
     (explanation,) = of.explain_predictions(spin_model, smco5())
-    cell, _, atoms = figures.structure(explanation).data[:3]
+    _, cell, atoms = figures.structure(explanation).data[:3]
     assert cell.x.count(None) == 12
     assert atoms.text.count("Sm") == 8
     assert atoms.text.count("Co") == 9
@@ -141,7 +141,7 @@ def test_a_molecule_is_drawn_with_its_bonds():
     names = ["CH4", "H2O", "CH3OH", "C2H6", "CH3CH2OH"]
     model = of.train([molecule(name) for name in names], np.arange(5.0), "ofm-tree")
     (ethanol,) = of.explain_predictions(model, molecule("CH3CH2OH"))
-    cell, bonds = figures.structure(ethanol).data[:2]
+    bonds, cell = figures.structure(ethanol).data[:2]
     assert (len(cell.x), bonds.x.count(None)) == (0, 8)
 
 

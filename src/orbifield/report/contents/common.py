@@ -99,3 +99,7 @@ def highlights(scores: dict[str, Any], target: Target) -> Highlights:
     if not pd.isna(scores.get("coverage")):
         values[f"inside the {COVERAGE:.0%} interval"] = f"{scores['coverage']:.1%}"
     return Highlights(values)
+
+
+def sentence(text: str) -> str:
+    return text[0].upper() + text[1:]

@@ -8,8 +8,8 @@ import pandas as pd
 from orbifield.explain.results import Explanation
 from orbifield.explain.rules import Leaf, RuleTree
 from orbifield.report import figures
-from orbifield.report.contents.common import MOST_CELLS, Report, importance_item, table
-from orbifield.report.figures.theme import amount
+from orbifield.report.contents.common import MOST_CELLS, Report, importance_item, sentence, table
+from orbifield.report.figures.theme import amount, digits
 from orbifield.report.page import Caution, Highlights, Table
 
 MOST_EXPLAINED = 30  # structures
@@ -111,7 +111,7 @@ def _contents(explanation: Explanation, n_waterfalls: int) -> list[Any]:
         items = [table(rows.drop(columns=["id", "formula"]), target, "Sites")]
         waterfalls = [figures.contributions(explanation, site) for site in sites]
     else:
-        items = [Caution(f"Note: {note}.") for note in rows["note"] if note]
+        items = [Caution(sentence(note) + ".") for note in rows["note"] if note]
         items += [_answer(explanation)] if len(answered) else []
         waterfalls = [figures.contributions(explanation)] if len(answered) else []
     items += [figures.structure(explanation), *waterfalls, figures.ofm_heat_map(explanation.ofm)]
@@ -153,8 +153,7 @@ def _answer(explanation: Explanation) -> Highlights:
         )
     values = {"prediction": amount(end, target)}
     if "low" in row:
-        low = amount(row["low"], target).removesuffix(target.unit).strip()
-        values["90% interval"] = f"{low} to {amount(row['high'], target)}"
+        values["90% interval"] = f"{digits(row['low'])} to {amount(row['high'], target)}"
     return Highlights(values | {"baseline": amount(start, target)})
 
 

@@ -11,7 +11,7 @@ from orbifield.learning.evaluation import Evaluation
 from orbifield.learning.model import Model
 from orbifield.learning.targets import Target
 from orbifield.report import figures, tallies
-from orbifield.report.contents.common import Report, highlights, importance_item, table
+from orbifield.report.contents.common import Report, highlights, importance_item, sentence, table
 from orbifield.report.page import Caution, Table
 from orbifield.structures.elements import SYMBOLS
 
@@ -61,7 +61,7 @@ def evaluation_report(evaluation: Evaluation, analyses: Analyses) -> Report:
     )
     return Report(
         f"Evaluation of {target.label}",
-        _sentence(evaluation.heading.removeprefix(f"{target.label}: ")),
+        sentence(evaluation.heading.removeprefix(f"{target.label}: ")),
         [
             ("", overview),
             ("Held-out predictions", quality),
@@ -171,7 +171,3 @@ def _drawn(draw: Callable[[pd.DataFrame], Any], analysis: pd.DataFrame | str) ->
 
 def _symbols(numbers: list[int]) -> str:
     return ", ".join(SYMBOLS[number] for number in numbers)
-
-
-def _sentence(text: str) -> str:
-    return text[0].upper() + text[1:]

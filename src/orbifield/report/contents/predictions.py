@@ -8,7 +8,7 @@ import pandas as pd
 from orbifield.learning.bundled import CAVEATS
 from orbifield.learning.model import Model
 from orbifield.report import figures
-from orbifield.report.contents.common import MOST_CELLS, Report, highlights, table
+from orbifield.report.contents.common import MOST_CELLS, Report, highlights, sentence, table
 from orbifield.report.contents.models import model_settings
 from orbifield.report.page import Caution
 
@@ -65,13 +65,13 @@ def _contents(rows: pd.DataFrame, model: Model | None) -> list[Any]:
     reading = "Click a heading to sort."
     if noted:
         reading += f" Marked rows ({noted:,}) have a note on why they are blank or less sure."
-    items.append(table(rows, target, label[0].upper() + label[1:], reading))
+    items.append(table(rows, target, sentence(label), reading))
     items[-1].page_rows = PAGE_ROWS
     if rows["prediction"].notna().any():
         items.append(
             figures.confidence(rows) if "confidence" in rows else figures.ranking(rows, label)
         )
     if model:
-        items += ["How the model did on training rows that it had not seen:"]
+        items += ["How the model did on labelled rows that were held out:"]
         items += [highlights(model.scores, model.target)]
     return items

@@ -28,7 +28,7 @@ def confusion(evaluation: Evaluation, recipe: str | None = None) -> go.Figure:
                 z=shares,
                 zmin=0,
                 zmax=1,
-                colorscale=t.BLUES,
+                colorscale=["#f4f6f8", *t.BLUES[1:]],
                 colorbar=t.colour_bar("share of the true class", tickformat=".0%"),
                 customdata=counts,
                 text=[[f"true {a}<br>predicted {b}" for b in names] for a in names],
@@ -135,6 +135,9 @@ def confidence(result: Evaluation | pd.DataFrame, recipe: str | None = None) -> 
         number = classes.index(name)
         marker = t.dots(len(drawn)) | t.mark(number)
         texts = [f"{text}<br>predicted {t.plain(name)}" for text in t.row_names(part)]
+        if "note" in part:
+            notes = zip(texts, part["note"].fillna(""), strict=True)
+            texts = [text + f"<br>{t.wrapped(note, 44)}" * bool(note) for text, note in notes]
         if known:
             texts = [f"{a}, true {t.plain(b)}" for a, b in zip(texts, part["true"], strict=True)]
             hollow = np.where(part["true"] == name, "", "-open")

@@ -52,7 +52,7 @@ def structure(explanation: Explanation) -> go.Figure:
         "element" if values is None else "prediction" + ", and grey has none" * values.hasnans
     )
     return t.make(
-        [_segments(edges, t.MUTED, 1), _segments(bonds, "#c9d0d8", 2.5), atoms, *key],
+        [_segments(bonds, "#c9d0d8", 2.5), _segments(edges, t.MUTED, 1), atoms, *key],
         "Structure",
         f"Drag to turn it. Sites are coloured by {coloured}. Lines join close neighbours.",
         "square",

@@ -176,10 +176,14 @@ def with_unit(quantity: str, target: Target) -> str:
     return f"{quantity} ({target.unit})" if target.unit else quantity
 
 
+def digits(value: float) -> str:
+    """Three digits, or all the whole ones."""
+    text = f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:#.3g}".rstrip(".")
+    return text.replace("-", "−")
+
+
 def amount(value: float, target: Target) -> str:
-    """Three digits, or all the whole ones, with the unit."""
-    digits = f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:#.3g}".rstrip(".")
-    return f"{digits.replace('-', '−')} {target.unit}".strip()
+    return f"{digits(value)} {target.unit}".strip()
 
 
 def thinned(n_drawn: int, n_all: int) -> str:

@@ -9,7 +9,7 @@ from plotly.colors import sample_colorscale
 from orbifield.explain.rules import Branch, Leaf, RuleTree
 from orbifield.report.figures import theme as t
 
-COLUMN, BOX, ROW = 212, 164, 68  # pixels
+COLUMN, BOX, ROW, STUB = 220, 164, 68, 32  # pixels
 
 
 class _Node(NamedTuple):
@@ -41,7 +41,8 @@ def tree(rule_tree: RuleTree) -> go.Figure:
         for parent, child, _ in links
         for point in (
             (parent.x + BOX / 2, parent.y),
-            (parent.x + BOX / 2, child.y),
+            (child.x - STUB, parent.y),
+            (child.x - STUB, child.y),
             (child.x, child.y),
             (None, None),
         )
@@ -80,7 +81,7 @@ def _box(node: _Node, fills: dict[Leaf, str]) -> dict[str, Any]:
     part = node.part
     if isinstance(part, Leaf):
         text = f"<b>{t.wrapped(part.label, 24, 2)}</b><br>P {part.positive:,} · N {part.negative:,}"
-        text += "" if part.mean is None else f"<br>mean {part.mean:.3g}"
+        text += "" if part.mean is None else f"<br>mean {t.digits(part.mean)}"
         fill, hover = fills[part], str(part)
     else:
         test = t.wrapped(f"{part.column} > {part.threshold:g}", 24, 1)
