@@ -1,5 +1,7 @@
 """What lies around a structure's sites, and which training rows lie near its own."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -55,7 +57,7 @@ def find_analogues(model: Model, features: Features | None, rows: pd.DataFrame) 
     """The training rows nearest to each of `rows`, one a compound; for a site, of its element."""
     examples, per_site = model.examples, model.target.per_site
     assert examples is not None
-    places = np.empty(0) if features is None else model.domain.space.place(features.summary)[0]
+    places: Any = [] if features is None else model.domain.space.place(features.summary)[0]
     chosen, gaps, origins = [], [], []
     for number, place in enumerate(places):
         pool = np.arange(len(examples.y))
