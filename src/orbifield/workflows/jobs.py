@@ -11,7 +11,7 @@ from orbifield.descriptors.checks import find_geometry_problems
 from orbifield.errors import Failure, OrbifieldError
 from orbifield.structures import Structures
 from orbifield.structures.batch import is_known
-from orbifield.structures.building import concatenate
+from orbifield.structures.building import assemble, concatenate
 from orbifield.structures.composition import cell_contents, name_rows
 from orbifield.workflows.chunks import Rows
 from orbifield.workflows.tables import as_table
@@ -105,7 +105,7 @@ class Predict(Narrow):
     n_jobs: int | None
 
     def __call__(self, structures: Structures) -> Rows:
-        columns, failures = self.model.predict_columns(structures, self.n_jobs)
+        columns, failures = _predict(self.model, structures, self.n_jobs)
         return as_table(columns), failures
 
 
@@ -120,7 +120,7 @@ class PredictAll(Narrow):
         tables, owners, failures = [], [], dict[Failure, None]()
         for model in self.models:
             chosen = np.flatnonzero(model.applies(structures))
-            columns, refused = model.predict_columns(structures[chosen], self.n_jobs)
+            columns, refused = _predict(model, structures[chosen], self.n_jobs)
             if model.target.classes:
                 columns = {
                     "predicted_class" if key == "prediction" else key: values
@@ -136,6 +136,16 @@ class PredictAll(Narrow):
         middle = [name for name in table.column_names if name not in (*first, "note")]
         order = np.argsort(np.concatenate(owners), kind="stable")
         return table.select([*first, *middle, "note"]).take(order), list(failures)
+
+
+def _predict(
+    model: "Model", structures: Structures, n_jobs: int | None
+) -> tuple[dict[str, np.ndarray], list[Failure]]:
+    if len(structures):
+        return model.predict_columns(structures, n_jobs)
+    # A chunk with no structure still needs the columns, with the types that they have elsewhere.
+    lone_atom = assemble([1], [1], np.zeros(3), np.zeros((3, 3)), np.zeros((1, 3), bool))
+    return {key: values[:0] for key, values in model.predict_columns(lone_atom)[0].items()}, []
 
 
 def without(structures: Structures, problems: dict[int, str]) -> Structures:
