@@ -7,7 +7,7 @@ import pandas as pd
 import plotly.express as px
 from ase.build import bulk
 from common import Study, titled
-from orbital_rules import BLIND_TREES, OWN_ENTRIES, check_papers_rules, entries_used
+from orbital_rules import BLIND_TREES, OWN_ENTRIES, check_papers_rules, list_splits, unpruned_trees
 
 import orbifield as of
 from orbifield.report import figures
@@ -22,8 +22,9 @@ TABLE_1 = {
 }
 SPLITS = {"by structure": None, "sites shuffled": "none"}
 LABELS = (
-    "The DFT moments are of structures that a model chose. The model-labelled moments are "
-    "CHGNet's predictions, and support no claim about accuracy against DFT."
+    "The DFT moments are of structures that a model chose; the parallel ones have no opposed "
+    "transition-metal moments. The model-labelled moments are CHGNet's predictions, and support "
+    "no claim about accuracy against DFT."
 )
 
 
@@ -61,6 +62,13 @@ def stack(tables, *names):
     return pd.concat(tables, names=names).reset_index(list(names))
 
 
+def has_opposed_metals(structures):
+    """Which structures have transition-metal moments of both signs, beyond 0.1 μB."""
+    is_metal = (structures.numbers < 57) | (structures.numbers > 71)
+    moments = structures.arrays["magmom_dft"] * is_metal
+    return (structures.sum_sites(moments > 0.1) > 0) & (structures.sum_sites(moments < -0.1) > 0)
+
+
 def sodium(study):
     ofm = of.OrbitalFieldMatrix(distance="none", pooling="none")
     matrix = ofm.transform(bulk("NaCl", "rocksalt", a=5.64))[0].reshape(32, 32)
@@ -72,7 +80,9 @@ def sodium(study):
         "The matrix of Eq. 1 is the product of the two vectors. Its entries are "
         + " and ".join(f"{name} = {value:.3g}" for name, value in entries[entries > 0].items())
         + ".",
-        titled(bars, "Valence vectors").update_layout(yaxis_title="count", xaxis_dtick=1),
+        titled(bars, "Valence vectors").update_layout(
+            yaxis_title="count", xaxis={"dtick": 1, "tickangle": -90}
+        ),
         titled(figures.ofm_heat_map(matrix, ""), "The matrix of the Na site"),
     )
 
@@ -84,26 +94,25 @@ def trees(study, moment_sets, evaluate):
         tested = evaluate(structures, target, ["ofm-tree", BLIND_TREES], **options)
         held_out = tested.predictions.groupby(["element", "recipe"])
         checks[name] = check_papers_rules(structures, target)
-        for tree in of.explain_target(structures, target, n_jobs=study.jobs, **options):
+        pruned = of.explain_target(structures, target, n_jobs=study.jobs, **options)
+        for tree, unpruned in zip(pruned, unpruned_trees(structures, target, 4), strict=True):
             own, blind = (held_out.get_group((tree.element, o.recipe)) for o in tested.outcomes)
-            root = tree.root
             rows.append(
                 {
                     "moments": name,
                     "element": tree.element,
                     "structures": own.id.nunique(),
-                    "first split": f"{root.column} > {root.threshold:g}"
-                    if hasattr(root, "column")
-                    else "none",
-                    "other entries": " ".join(entries_used(root)[1:]),
+                    "splits that hold": list_splits(tree),
+                    "best four splits": list_splits(unpruned),
                     "R²": scores(own)["R²"],
-                    "R² with no lanthanide entries": scores(blind)["R²"],
+                    "R², no lanthanide entries": scores(blind)["R²"],
                 }
             )
             drawings.append(titled(figures.tree(tree), f"{tree.element}: {name}"))
     study.add(
         "Fig. 2: decision trees",
-        f"Each tree is fitted on all sites; R² is on held-out structures. {LABELS}",
+        "A tree keeps the splits that hold on structures it did not see, and R² is on such "
+        f"structures too. The best four splits face no such test. {LABELS}",
         pd.DataFrame(rows),
         *drawings,
     )
@@ -119,7 +128,13 @@ def site_moments(study, moment_sets, evaluate):
     ofm = of.OrbitalFieldMatrix(pooling="none", sparse=True)
     nearest = [recipe(name, ofm, of.NeighboursRegressor(metric=name)) for name in TABLE_1]
     spectrum = of.LocalCoulombMatrix(permutation="eigenspectrum", pooling="none")
-    ridges = ["ofm-krr", "coulomb-krr", recipe("Coulomb spectrum", spectrum, of.KernelRidge())]
+    periods = of.OrbitalFieldMatrix(pooling="none", periods=True, sparse=True)
+    ridges = {
+        "ofm-krr": "0.18, 0.05, 0.93",
+        "coulomb-krr": "0.21, 0.11, 0.90",
+        recipe("Coulomb spectrum", spectrum, of.KernelRidge()): "",
+        recipe("OFM with periods", periods, of.KernelRidge()): "",
+    }
     table_1, table_2 = {("paper", ""): pd.DataFrame([TABLE_1])}, {}
     for name, (structures, target) in moment_sets.items():
         run = partial(evaluate, structures, target, elements="transition-metals", absolute=True)
@@ -127,8 +142,7 @@ def site_moments(study, moment_sets, evaluate):
             found = run(nearest, group_by=group_by).scores.itertuples()
             row = {each.recipe: f"{each.rmse:.3f} ({each.r2:.2f})" for each in found}
             table_1[name, split] = pd.DataFrame([row])
-            papers = ["0.18, 0.05, 0.93", "0.21, 0.11, 0.90", ""]
-            table_2[name, split] = compare(run(ridges, group_by=group_by), papers)
+            table_2[name, split] = compare(run(list(ridges), group_by=group_by), ridges.values())
     study.add(
         "Table 1: moments from the nearest neighbours",
         f"RMSE in μB, with R² in brackets, on transition-metal sites. {LABELS} Shuffling puts a "
@@ -209,12 +223,14 @@ def main():
     dft, chgnet, crystals, molecules = (study.sample(name, 70) for name in names)
     moment_sets = {
         "DFT": (dft, "magmom_dft"),
+        "DFT, parallel": (dft[~has_opposed_metals(dft)], "magmom_dft"),
         "DFT, ferromagnets": (dft[dft.info["ordering"] == "FM"], "magmom_dft"),
         "model-labelled": (chgnet, "magmom_chgnet"),
     }
     evaluate = partial(of.evaluate, folds=2 if study.quick else None, n_jobs=study.jobs)
     sodium(study)
-    trees(study, moment_sets, evaluate)
+    # The ferromagnets hold a single Fe compound, and a single Mn one.
+    trees(study, {k: v for k, v in moment_sets.items() if "ferromagnets" not in k}, evaluate)
     site_moments(study, moment_sets, evaluate)
     energies(study, crystals, molecules, evaluate)
     deviations(study, QM7=molecules, latx=crystals)

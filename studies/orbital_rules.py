@@ -61,9 +61,21 @@ def check_papers_rules(structures, target):
     return pd.DataFrame(rows).round(0)
 
 
-def entries_used(node):
-    """A tree's entries, from the root down."""
-    nodes = [node]
+def unpruned_trees(structures, target, n_splits):
+    """Each element's tree with its best splits, whether or not they hold on other structures."""
+    ofm = of.OrbitalFieldMatrix(distance="none", pooling="none")
+    chosen = np.isin(structures.numbers, [atomic_numbers[element] for element in OWN_ENTRIES])
+    X = np.column_stack([structures.numbers, ofm.transform(structures)])[chosen]
+    y = np.abs(structures.arrays[target][chosen])
+    trees = of.ElementTrees(n_splits=n_splits).fit(X, y)
+    return of.tree_rules(trees, X, y, ofm.get_feature_names_out(), set(structures.numbers))
+
+
+def list_splits(tree):
+    """A tree's entries with their thresholds, level by level from the root."""
+    nodes, splits = [tree.root], []
     for node in nodes:
-        nodes += [node.above, node.below] if hasattr(node, "column") else []
-    return list(dict.fromkeys(node.column for node in nodes if hasattr(node, "column")))
+        if hasattr(node, "column"):
+            splits.append(f"{node.column} {node.threshold:.3g}")
+            nodes += [node.above, node.below]
+    return ", ".join(splits) or "none"
