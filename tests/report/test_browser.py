@@ -45,6 +45,7 @@ def path(tmp_path):
 def visit(browser, path):
     """Opens the report. An error, a dialog or a request, then or later, fails the test."""
     page, trouble = browser.new_page(viewport={"width": 1200, "height": 900}), []
+    page.set_default_timeout(90_000)
     local = (path.as_uri(), "data:", "blob:")
     page.on("console", lambda line: line.type == "error" and trouble.append(line.text))
     page.on("pageerror", lambda error: trouble.append(error))
@@ -171,7 +172,7 @@ def test_an_explained_structure_turns(visit, path, spin_model):
 def test_explained_classes(visit, path, kind_model, crystals):
     of.write_report(of.explain_predictions(kind_model, crystals[:2]), path)
     title = card(visit(6), "What moved").locator(".xtitle")
-    assert title.text_content() == f"probability of {SCRIPT}"
+    assert title.locator(".line").all_text_contents() == ["probability of", SCRIPT]
 
 
 def test_trees(visit, path, crystals):

@@ -88,7 +88,7 @@ def wrapped(text: object, width: int, lines: int | None = None) -> str:
     return "<br>".join(map(plain, parts))
 
 
-def axis(title: str, width: int = 48, **more: Any) -> dict[str, Any]:
+def axis(title: str, width: int = 48, /, **more: Any) -> dict[str, Any]:
     return {"title": {"text": wrapped(title, width)}} | more
 
 
