@@ -1,14 +1,20 @@
 """Faults that stop every descriptor, overlapping atoms among them."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeVar
+
 import numpy as np
 
-from orbifield.errors import GeometryError
+from orbifield.errors import GeometryError, StructureError
 from orbifield.geometry.neighbours import find_pairs
 from orbifield.geometry.voronoi import MAX_SHARED_OCCUPANCY
 from orbifield.structures import Structures
 from orbifield.structures.disorder import find_bad_occupancies
 from orbifield.structures.elements import LAST_DESCRIBED, SYMBOLS
 from orbifield.structures.validation import find_problems, flag_sites
+
+Result = TypeVar("Result")
 
 MIN_DISTANCE = 0.25  # Å, a third of the shortest bond
 
@@ -21,10 +27,25 @@ def find_geometry_problems(structures: Structures) -> dict[int, str]:
         if problems:
             rest = np.delete(rest, list(problems))
         try:
-            overlaps = _find_overlaps(structures[rest] if problems else structures)
+            overlaps = _find_overlaps(structures.without(problems))
             return problems | {int(rest[index]): cause for index, cause in overlaps.items()}
         except GeometryError as error:
             problems[int(rest[error.index])] = error.cause
+
+
+def despite_failures(
+    compute: Callable[[Structures], Result], batch: Structures, problems: dict[int, str]
+) -> Result:
+    """Call `compute`, which passes over `problems`, adding to those until it raises no more.
+
+    Some faults show only in the computing. The batch that it gets has indices for ids.
+    """
+    numbered = replace(batch, ids=np.arange(len(batch)))
+    while True:
+        try:
+            return compute(numbered)
+        except StructureError as error:
+            problems |= {int(failure.id): failure.cause for failure in error.failures}
 
 
 def find_undescribed_elements(structures: Structures) -> dict[int, str]:

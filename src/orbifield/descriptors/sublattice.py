@@ -69,9 +69,7 @@ class SublatticeOverlaps(Descriptor):
             raise OrbifieldError(f"centre must be one element, not {self.centre!r}")
 
     def _learn(self, structures: Structures) -> None:
-        holders = (element_amounts(structures) > 0).sum(axis=0)
-        candidates = F_BLOCK if holders[F_BLOCK].any() else range(1, len(ELEMENTS) - 1)
-        self.centre_ = max(candidates, key=lambda number: (holders[number], number))
+        self.centre_ = choose_centre((element_amounts(structures) > 0).sum(axis=0))
 
     def _centre(self) -> int:
         if self.centre is not None:
@@ -140,3 +138,9 @@ def _overlaps(batch: Structures, sublattice: list[int]) -> np.ndarray:
     sums = np.add.reduceat(spectra, layout.starts[:-1], axis=1)
     overlaps.flat[keys] = np.bincount(row, sums[row, block])
     return overlaps
+
+
+def choose_centre(holders: np.ndarray) -> int:
+    """The f-block element, or failing that any, that the most structures hold."""
+    candidates = F_BLOCK if holders[F_BLOCK].any() else range(1, len(ELEMENTS) - 1)
+    return max(candidates, key=lambda number: (holders[number], number))

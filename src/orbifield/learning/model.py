@@ -1,6 +1,6 @@
 """`Model`: what `train` returns and `load` reads."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from orbifield._files import PathLike
 from orbifield._progress import track, tracking
 from orbifield._threads import blas_threads, cut_by_cost, map_ordered
+from orbifield.descriptors.checks import despite_failures
 from orbifield.errors import Failure, OrbifieldError, StructureError, check_choice
 from orbifield.learning.bundled import CAVEATS, bundled_path
 from orbifield.learning.domain import Domain, add_note
@@ -115,13 +116,9 @@ class Model:
         self, batch: Structures, n_jobs: int | None
     ) -> tuple[Columns, list[Failure]]:
         problems = self.problems(batch)
-        numbered = replace(batch, ids=np.arange(len(batch)))
-        while True:
-            try:
-                columns = self._tabulate(numbered, problems, n_jobs)
-                break
-            except StructureError as error:  # some faults show only in the computing
-                problems |= {int(failure.id): failure.cause for failure in error.failures}
+        columns = despite_failures(
+            lambda batch: self._tabulate(batch, problems, n_jobs), batch, problems
+        )
         return columns | {"id": batch.ids[columns["id"].astype(np.int64)]}, batch.failures(problems)
 
     def _tabulate(self, batch: Structures, problems: dict[int, str], n_jobs: int | None) -> Columns:
@@ -136,9 +133,7 @@ class Model:
         answered = usable[owners] & covered
         if caveat:
             answered &= caveat.applies(batch)
-        prediction, is_far = self._answer(
-            batch[usable] if problems else batch, answered[usable[owners]], n_jobs
-        )
+        prediction, is_far = self._answer(batch.without(problems), answered[usable[owners]], n_jobs)
         add_note(notes, np.flatnonzero(answered)[is_far], "far from all training data")
         columns = name_rows(batch, np.arange(len(owners)) if per_site else None)
         for key, values in prediction_columns(self.target, prediction).items():

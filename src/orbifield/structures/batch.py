@@ -1,6 +1,6 @@
 """`Structures`: many structures held as flat arrays."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -145,7 +145,10 @@ class Structures:
 
     def sum_sites(self, values: np.ndarray) -> np.ndarray:
         """Add up one number a site into one a structure."""
-        return np.bincount(self.owners, weights=values, minlength=len(self))
+        return np.bincount(self.owners, values, len(self)).astype(np.float64, copy=False)
+
+    def without(self, indices: Collection[int]) -> "Structures":
+        return self[np.delete(np.arange(len(self)), list(indices))] if indices else self
 
     def failures(self, causes: Mapping[int, str]) -> list[Failure]:
         """Attach file and id to causes that are keyed by structure index."""

@@ -102,7 +102,7 @@ def sift(rows: Structures, faults: dict[int, str], anonymous: Collection[int] = 
         failure._replace(id="") if index in anonymous else failure
         for index, failure in zip(sorted(problems), batch.failures(problems), strict=True)
     ]
-    return batch[np.delete(np.arange(len(batch)), list(problems))], failures
+    return batch.without(problems), failures
 
 
 def _contents(part: Part) -> bytes:

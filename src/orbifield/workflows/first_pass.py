@@ -10,11 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 from orbifield._progress import tracking
 from orbifield.descriptors.base import Descriptor
 from orbifield.descriptors.checks import find_geometry_problems
+from orbifield.descriptors.sublattice import choose_centre
 from orbifield.structures import Piece, read_piece
-from orbifield.structures.building import assemble
 from orbifield.structures.composition import element_amounts
 from orbifield.structures.elements import SYMBOLS
-from orbifield.workflows.jobs import without
 from orbifield.workflows.streaming import Stream, count_structures
 
 
@@ -47,13 +46,13 @@ def learn_params(descriptor: Descriptor, stream: Stream) -> dict[str, Any] | Non
                 if key in params:
                     params[key] = merge(params[key], seen.params[key])
     if params and "centre" in params:
-        params["centre"] = _choose_centre(descriptor, holders)
+        params["centre"] = SYMBOLS[choose_centre(holders)]
     return params
 
 
 def _survey(descriptor: Descriptor, numbered: tuple[int, Piece]) -> _Seen:
     structures, _ = read_piece(numbered[1])
-    usable = without(structures, find_geometry_problems(structures))
+    usable = structures.without(find_geometry_problems(structures))
     with tracking(None):
         params = _fit_copy(descriptor, usable) if len(usable) else {}
     return _Seen(len(usable), params, (element_amounts(usable) > 0).sum(axis=0))
@@ -65,12 +64,3 @@ def _fit_copy(descriptor: Descriptor, structures: Any) -> dict[str, Any]:
 
 def _union(first: list[str], second: list[str]) -> list[str]:
     return sorted({*first, *second}, key=SYMBOLS.index)
-
-
-def _choose_centre(descriptor: Descriptor, holders: np.ndarray) -> str:
-    """The choice rests on which elements are commonest, so fit lone atoms that rank the same."""
-    elements = np.flatnonzero(holders)
-    atoms = elements.repeat(np.unique(holders[elements], return_inverse=True)[1] + 1)
-    n = len(atoms)
-    lone = assemble([1] * n, atoms, np.zeros((n, 3)), np.zeros((n, 3, 3)), np.zeros((n, 3), bool))
-    return _fit_copy(descriptor, lone)["centre"]

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from orbifield.descriptors.checks import find_geometry_problems
+from orbifield.descriptors.checks import despite_failures, find_geometry_problems
 from orbifield.errors import Failure, OrbifieldError
 from orbifield.structures import Structures
 from orbifield.structures.batch import is_known
-from orbifield.structures.building import assemble, concatenate
+from orbifield.structures.building import concatenate
 from orbifield.structures.composition import cell_contents, name_rows
 from orbifield.workflows.chunks import Rows
 from orbifield.workflows.tables import as_table
@@ -40,7 +40,7 @@ class Inspect(Narrow):
         from orbifield.structures.symmetry import space_groups
 
         problems = find_geometry_problems(structures)
-        usable = without(structures, problems)
+        usable = structures.without(problems)
         table = as_table(
             name_rows(usable, None)
             | {
@@ -79,8 +79,10 @@ class Featurize:
 
     def __call__(self, structures: Structures) -> Rows:
         problems = self.descriptor.problems(structures)
-        usable = without(structures, problems)
-        names, X = as_table(self._name_rows(usable)), self.descriptor.transform(usable)
+        X = despite_failures(
+            lambda batch: self.descriptor.transform(batch.without(problems)), structures, problems
+        )
+        names = as_table(self._name_rows(structures.without(problems)))
         return WideTable(names, X, self.schema), structures.failures(problems)
 
     def _name_rows(self, structures: Structures) -> dict[str, np.ndarray]:
@@ -105,7 +107,7 @@ class Predict(Narrow):
     n_jobs: int | None
 
     def __call__(self, structures: Structures) -> Rows:
-        columns, failures = _predict(self.model, structures, self.n_jobs)
+        columns, failures = self.model.predict_columns(structures, self.n_jobs)
         return as_table(columns), failures
 
 
@@ -120,7 +122,7 @@ class PredictAll(Narrow):
         tables, owners, failures = [], [], dict[Failure, None]()
         for model in self.models:
             chosen = np.flatnonzero(model.applies(structures))
-            columns, refused = _predict(model, structures[chosen], self.n_jobs)
+            columns, refused = model.predict_columns(structures[chosen], self.n_jobs)
             if model.target.classes:
                 columns = {
                     "predicted_class" if key == "prediction" else key: values
@@ -136,22 +138,6 @@ class PredictAll(Narrow):
         middle = [name for name in table.column_names if name not in (*first, "note")]
         order = np.argsort(np.concatenate(owners), kind="stable")
         return table.select([*first, *middle, "note"]).take(order), list(failures)
-
-
-def _predict(
-    model: "Model", structures: Structures, n_jobs: int | None
-) -> tuple[dict[str, np.ndarray], list[Failure]]:
-    if len(structures):
-        return model.predict_columns(structures, n_jobs)
-    # A chunk with no structure still needs the columns, with the types that they have elsewhere.
-    lone_atom = assemble([1], [1], np.zeros(3), np.zeros((3, 3)), np.zeros((1, 3), bool))
-    return {key: values[:0] for key, values in model.predict_columns(lone_atom)[0].items()}, []
-
-
-def without(structures: Structures, problems: dict[int, str]) -> Structures:
-    if not problems:
-        return structures
-    return structures[np.delete(np.arange(len(structures)), list(problems))]
 
 
 def _keys(structures: Structures) -> np.ndarray:
