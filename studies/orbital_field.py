@@ -208,7 +208,8 @@ def deviations(study, **data_sets):
             }
         )
         reading = "The standard deviation of each entry over all sites."
-        maps.append(titled(figures.ofm_heat_map(spread), name, reading))
+        heat_map = titled(figures.ofm_heat_map(spread), name, reading)
+        maps.append(heat_map.update_traces(colorbar_title_text="standard deviation (1/Å)"))
     study.add(
         "Fig. 4: how the sites' matrices vary",
         "The paper has 25 non-zero entries for QM7, and larger deviations for the alloys.",
