@@ -6,6 +6,7 @@ from ase.build import bulk
 from samples import toy_crystals, water
 
 import orbifield as of
+from orbifield.explain.importance import _refit
 from orbifield.learning.network import SiteNetwork
 
 
@@ -54,6 +55,10 @@ def test_a_network_is_tested_without_being_trained_again(alloys, recipes, monkey
     table = of.group_importance(model).set_index("group").importance
     assert table.idxmax() in ("composition", "neighbours")
     assert table.max() > 4 * table["angles"]
+    experiment, outcome = model.validation.experiments[0], model.validation.outcomes[0]
+    for predictor, rows in _refit(model.validation, model.predictor, None):
+        held_out = outcome.prediction.value[np.isin(outcome.rows, rows)]
+        np.testing.assert_allclose(experiment.predict(predictor, rows).value, held_out)
 
 
 def test_classes_are_matched_to_the_models_by_name(toys):

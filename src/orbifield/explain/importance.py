@@ -131,6 +131,7 @@ def _refit(
         if trained is None:
             yield fit_unblended(experiment, rows, len(experiment.features), seed, n_jobs), test
         else:
-            yield refit_predictor(experiment, trained, split, rows, n_jobs), test
+            fold = split - len(outcome.by_split)
+            yield refit_predictor(experiment, trained, fold, rows, n_jobs), test
         if (outcome.splits <= split).sum() >= FEWEST_TESTED:
             return

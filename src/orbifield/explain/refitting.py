@@ -39,6 +39,7 @@ def refit_predictor(
     """A trained model's predictor, with its members fitted on `rows`, which lie outside `fold`.
 
     No network is trained again: the model holds the one that was trained without that fold.
+    `fold` counts back from -1, because the folds' networks are the last of a bag.
     """
     scaled = replace(
         experiment,
