@@ -36,7 +36,6 @@ _HOMES = {
     "ForestRegressor": "learning.forest",
     "ForestClassifier": "learning.forest",
     "ElementTrees": "learning.element_trees",
-    "primitive_cells": "structures.symmetry",
     "element_property": "structures.elements",
     "figures": "report",
     "write_report": "workflows.reporting",

@@ -10,7 +10,7 @@ from samples import random_atoms, rock_salt, smco5, water
 
 from orbifield import OrbifieldError, as_structures
 from orbifield.structures import symmetry
-from orbifield.structures.symmetry import find_symmetry, primitive_cells, prototypes, space_groups
+from orbifield.structures.symmetry import find_symmetry, prototypes, space_groups
 
 
 def caesium_chloride(species, occupancies):
@@ -33,7 +33,6 @@ def test_no_group_is_zero_and_silent(capfd, recwarn, monkeypatch, old_errors):
     atoms = [water(), fcc111("Cu", (1, 1, 3)), twins, broken, flat, Atoms(), bulk("Fe").repeat(2)]
     batch = as_structures([*atoms, rock_salt()])
     assert space_groups(batch).tolist() == [0] * 7 + [225]
-    np.testing.assert_array_equal(primitive_cells(batch).positions, batch.positions)
     assert capfd.readouterr().err == "" and not recwarn.list
 
 
@@ -51,7 +50,7 @@ def test_each_mix_is_a_species():
     assert space_groups(caesium_chloride([[26, 27], [26, 27]], [[0.6, 0.4], [0.7, 0.3]])) == 221
     alloy = caesium_chloride([[26, 27], [27, 26]], [[0.5, 0.5], [0.5, 0.5]])
     assert space_groups(alloy) == 229
-    assert primitive_cells(alloy).occupancies.tolist() == [[0.5, 0.5]]
+    assert find_symmetry(alloy).repeats.tolist() == [2]
 
 
 def test_prototypes():
@@ -64,20 +63,5 @@ def test_prototypes():
 def test_a_supercell_reduces_to_its_crystal(seed, repeats, shear):
     atoms = random_atoms(seed, 4)
     large = make_supercell(atoms, [[repeats, shear, 0], [0, 2, 0], [0, 0, 1]])
-    large.info = {"id": "large", "energy": 1.5}
     batch = as_structures([water(), large])
     assert find_symmetry(batch).repeats.tolist() == [1, 2 * repeats]
-    small = primitive_cells(batch)[1]
-    assert small.ids[0] == "large" and small.info["energy"][0] == 1.5
-    assert small.volumes[0] == pytest.approx(atoms.get_volume())
-    shifts = small.positions[np.argsort(small.numbers)] - atoms.positions[np.argsort(atoms.numbers)]
-    for vectors in (shifts, small.cells[0]):
-        steps = vectors @ np.linalg.inv(atoms.cell)
-        np.testing.assert_allclose(steps, steps.round(), atol=1e-9)
-
-
-def test_merged_sites_take_their_mean_position():
-    atoms = rock_salt().repeat((2, 1, 1))
-    atoms.positions[[0, 2], 2] += 0.01, -0.01
-    small = primitive_cells(as_structures(atoms))
-    np.testing.assert_allclose(small.positions, rock_salt().positions, atol=1e-12)

@@ -109,10 +109,10 @@ class _Notices(logging.Handler):
 def _with_lines(items: Iterable[Any], label: str, total: int | None) -> Iterator[Any]:
     last = time.monotonic()
     for count, item in enumerate(items, 1):
+        yield item
         if time.monotonic() - last > LOG_SECONDS:
             say(f"{label}: {count:,}" + (f" of {total:,}" if total else ""))
             last = time.monotonic()
-        yield item
 
 
 def _with_bar(items: Iterable[Any], label: str, total: int | None) -> Iterator[Any]:

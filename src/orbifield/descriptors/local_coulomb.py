@@ -81,7 +81,7 @@ class LocalCoulombMatrix(PairMatrix):
             return int(sizes[sizes <= MAX_ATOMS].max(initial=1))
 
         unusable = list(self._find_disorder(batch) | find_geometry_problems(batch))
-        while len(batch := batch[np.delete(np.arange(len(batch)), unusable)]):
+        while len(batch := batch.without(unusable)):
             try:
                 return max(map_faces(batch, largest, self.n_jobs))
             except GeometryError as error:

@@ -24,7 +24,7 @@ MAX_TESTED_ROWS = 200_000_000  # over all splits
 MAX_TASKS = 500
 _SPLITS = {
     "folds": "{folds}-fold cross-validation",
-    "splits": "{splits:,} random splits that each hold out {test_size:.0%}",
+    "splits": "random splits: {splits:,}, each holding out {test_size:.0%}",
     "fold_key": "folds from the key {fold_key}",
     "held_out": "validated on {held_out:,} that were held out",
 }

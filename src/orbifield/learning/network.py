@@ -97,12 +97,12 @@ class SiteNetwork(ColumnEstimator):
     ) -> "Bag":
         """Keep the networks from folds of these rows: an average does better than any one.
 
-        Where there was time for every fold, one that has seen all rows gets a third of the vote.
+        Where there was time for every fold, two that see all rows get most of the vote.
         """
         if len(others) == 1:
             return Bag(list(others))
-        self.fit(X, y, sample_weight=sample_weight)
-        return Bag([self, *others], [len(others) / 2] + [1.0] * len(others))
+        self.set_params(n_networks=2).fit(X, y, sample_weight=sample_weight).set_params(n_jobs=None)
+        return Bag([self, *others], [3.0 * len(others)] + [1.0] * len(others))
 
     def predict_with_doubt(self, X: GraphFeatures) -> tuple[np.ndarray, np.ndarray]:
         # Double precision, so that a prediction does not depend on what it is batched with.

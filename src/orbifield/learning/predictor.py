@@ -253,17 +253,20 @@ def _inputs(member: Any, features: Features) -> Any:
 
 
 def _fit(member: Any, rows: Rows, n_jobs: int | None) -> Any:
-    threaded = "n_jobs" in member.get_params()
-    member = clone(member).set_params(**{"n_jobs": n_jobs} if threaded else {})
+    member = _with_threads(clone(member), n_jobs)
     member.fit(
         _inputs(member, rows.features), rows.y, groups=rows.groups, sample_weight=rows.weights
     )
-    return member.set_params(n_jobs=None) if threaded else member
+    return _with_threads(member, None)
+
+
+def _with_threads(member: Any, n_jobs: int | None) -> Any:
+    return member.set_params(n_jobs=n_jobs) if "n_jobs" in member.get_params() else member
 
 
 def _refit(member: Any, from_folds: list[Any], rows: Rows, n_jobs: int | None) -> Any:
     if hasattr(member, "fit_like"):
-        return clone(member).fit_like(
+        return _with_threads(clone(member), n_jobs).fit_like(
             from_folds, _inputs(member, rows.features), rows.y, rows.weights
         )
     return _fit(member, rows, n_jobs)

@@ -1,18 +1,17 @@
-"""Space groups, structure types and primitive cells, found by spglib."""
+"""Space groups, structure types and the size of the primitive cell, found by spglib."""
 
 import os
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from orbifield._progress import track
 from orbifield.errors import OrbifieldError
-from orbifield.structures.batch import Structures, offsets_from_sizes
+from orbifield.structures.batch import Structures
 from orbifield.structures.composition import anonymous_formulas
 from orbifield.structures.validation import find_problems
 
@@ -52,38 +51,6 @@ def prototypes(structures: Structures) -> np.ndarray:
     return np.array([f"{formula} ({group})" for formula, group in pairs], object)
 
 
-def primitive_cells(structures: Structures, tolerance: float = TOLERANCE) -> Structures:
-    """The smallest repeating cell of each crystal, in the orientation that it came in.
-
-    A cell that is primitive already, or has no space group, stays as it is. Per-site arrays are
-    dropped, since sites that merge may disagree on them.
-    """
-    kinds = _site_kinds(structures)
-    cells, positions = structures.cells.copy(), structures.positions.copy()
-    kept = np.ones(len(positions), bool)
-    for index, found in _search(structures, kinds, tolerance, reducible_only=True):
-        sites = slice(*structures.offsets[index : index + 2])
-        _, first, merged = np.unique(
-            found.mapping_to_primitive, return_index=True, return_inverse=True
-        )
-        if len(first) == len(merged):
-            continue
-        cell = cells[index] = found.primitive_lattice
-        shifts = (positions[sites] - positions[sites][first[merged]]) @ np.linalg.inv(cell)
-        misfits = (shifts - shifts.round()) @ cell
-        np.add.at(positions[sites], first[merged], misfits * len(first) / len(merged))
-        kept[sites] = first[merged] == np.arange(len(merged))
-    return replace(
-        structures,
-        offsets=offsets_from_sizes(structures.sum_sites(kept).astype(np.int64)),
-        species=structures.species[kept],
-        occupancies=structures.occupancies[kept],
-        positions=positions[kept],
-        cells=cells,
-        arrays={},
-    )
-
-
 def _site_kinds(structures: Structures) -> np.ndarray:
     """A number for each site that is shared by those with the same elements and occupancies."""
     if not structures.is_disordered.any():
@@ -94,7 +61,7 @@ def _site_kinds(structures: Structures) -> np.ndarray:
 
 
 def _search(
-    structures: Structures, kinds: np.ndarray, tolerance: float, reducible_only: bool = False
+    structures: Structures, kinds: np.ndarray, tolerance: float
 ) -> Iterator[tuple[int, Any]]:
     """spglib's data set for each structure that has one, after the structure's index."""
     if not 0 < tolerance < np.inf:
@@ -111,8 +78,6 @@ def _search(
     indices = np.flatnonzero(wanted).tolist()
     for index in track(indices, "Finding symmetry", len(indices)):
         sites, cell = slice(*structures.offsets[index : index + 2]), structures.cells[index]
-        if reducible_only and np.gcd.reduce(np.bincount(kinds[sites])) == 1:
-            continue
         fractions = structures.positions[sites] @ np.linalg.inv(cell) % 1.0
         crystal: Any = (cell, fractions, kinds[sites])
         found = None
