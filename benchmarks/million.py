@@ -88,7 +88,7 @@ def prepare(data, inputs, jobs):
 
 def measure(arguments, size, output):
     """Seconds and peak megabytes of one run of the command line."""
-    command = [sys.executable, "-c", "from orbifield.cli import main; main()", *arguments]
+    command = [sys.executable, "-m", "orbifield", *arguments]
     start = time.perf_counter()
     with subprocess.Popen([*command, "-o", output], stdout=subprocess.PIPE, text=True) as process:
         printed = process.stdout.read()

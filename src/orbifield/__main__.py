@@ -1,3 +1,3 @@
-from orbifield.cli import main
+from orbifield.cli import run
 
-main()
+run()

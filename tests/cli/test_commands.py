@@ -37,6 +37,12 @@ def test_help_imports_nothing_heavy():
     )
 
 
+def test_predicting_does_not_wait_for_scikit_learn():
+    command = [sys.executable, "-X", "importtime", "-m", "orbifield", "predict", "examples/UO2.cif"]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True, cwd=ROOT).stderr
+    assert "orbifield.learning.trees" in imports and "sklearn" not in imports
+
+
 def test_each_help_has_an_example(run):
     for command in app.registered_commands:
         name = command.callback.__name__

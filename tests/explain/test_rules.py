@@ -50,7 +50,7 @@ def test_contributions_sparse_input_and_unseen_elements(sites):
     for rows in (X, unseen):
         baseline, shares = model.contributions(rows)
         np.testing.assert_allclose(baseline + shares.sum(axis=1), model.predict(rows))
-        assert model.score(rows, y) > 0.99
+        assert np.var(model.predict(rows) - y) < 0.01 * y.var()
 
 
 def test_classes_of_whole_structures(sites):

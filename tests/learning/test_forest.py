@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn import ensemble, tree
+from sklearn import ensemble, metrics, tree
 
 from orbifield import OrbifieldError
 from orbifield.learning import forest
@@ -61,7 +61,8 @@ def test_forests_score_as_scikit_learn_does(search):
         peers = [getattr(ensemble, kind + role)(random_state=seed, **options) for seed in seeds]
         forests = [ours(seed=seed, **search | options) for seed in seeds]
         expected = np.mean([peer.fit(X, train).score(new, test) for peer in peers])
-        found = np.mean([model.fit(X, train).score(new, test) for model in forests])
+        score = metrics.accuracy_score if ours.classifies else metrics.r2_score
+        found = np.mean([score(test, model.fit(X, train).predict(new)) for model in forests])
         assert found == pytest.approx(expected, abs=0.05)
 
 

@@ -1,5 +1,6 @@
 """The command line. It imports nothing heavy until a command runs, so that `--help` is quick."""
 
+import gc
 import os
 import signal
 import sys
@@ -74,6 +75,16 @@ def main(arguments: list[str] | None = None) -> None:
             say("Stopped.")
             os._exit(int(stop.code))
         raise
+
+
+def run() -> None:
+    """The program's entry point, as opposed to a call of `main` from Python."""
+    # Imports make a million lasting objects, which the collector would go through again and again.
+    gc.set_threshold(200_000)
+    try:
+        main()
+    finally:
+        gc.freeze()
 
 
 @contextmanager

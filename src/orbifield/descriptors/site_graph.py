@@ -9,7 +9,6 @@ import scipy.sparse
 
 from orbifield._jit import kernel
 from orbifield.descriptors.chemistry import properties
-from orbifield.descriptors.fingerprint import site_shares
 from orbifield.descriptors.site_features import (
     FADE_END,
     FADE_START,
@@ -18,6 +17,7 @@ from orbifield.descriptors.site_features import (
     site_features,
     spread,
 )
+from orbifield.descriptors.structure_features import site_shares
 from orbifield.descriptors.tessellation import all_faces
 from orbifield.descriptors.twins import averager, find_twins, project
 from orbifield.structures import Structures

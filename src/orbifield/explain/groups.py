@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from orbifield.descriptors.fingerprint import VoronoiFingerprint, structure_columns
+from orbifield.descriptors.fingerprint import VoronoiFingerprint
+from orbifield.descriptors.structure_features import structure_columns
 from orbifield.descriptors.local_coulomb import LocalCoulombMatrix
 from orbifield.descriptors.orbital_field import OrbitalFieldMatrix
 from orbifield.descriptors.pair_matrix import PairMatrix

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
-from sklearn.base import is_classifier
 
 from orbifield.errors import OrbifieldError
 from orbifield.explain.orbitals import holders_in_words, slots_of
@@ -103,7 +102,7 @@ def tree_rules(
 
     def read(node: int, rows: np.ndarray, edges: np.ndarray, is_site: bool) -> Branch | Leaf:
         if nodes.columns[node] == LEAF:
-            if is_classifier(trees):
+            if trees.classifies:
                 return _class_leaf(y[rows], weights[rows], class_names)
             return _band_leaf(y[rows], weights[rows], edges, unit)
         cases, column, lower = X[rows], nodes.columns[node], node + nodes.children[node]

@@ -3,16 +3,18 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from orbifield.descriptors.checks import find_geometry_problems
 from orbifield.errors import Failure, OrbifieldError, StructureError
-from orbifield.learning.recipes import Recipe
 from orbifield.learning.splits import group_structures
 from orbifield.learning.targets import Target, find_target
 from orbifield.structures import Structures, as_structures
+
+if TYPE_CHECKING:
+    from orbifield.learning.recipes import Recipe
 
 MIN_GROUPS = 4
 
@@ -47,7 +49,7 @@ class Dataset:
 def make_dataset(
     structures: Any,
     target: Any,
-    recipes: Sequence[Recipe] = (),
+    recipes: Sequence["Recipe"] = (),
     *,
     task: str | None = None,
     elements: str | Iterable[str | int] | None = None,

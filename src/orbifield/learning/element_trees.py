@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse
-from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 
 from orbifield._threads import cut_evenly, map_ordered
 from orbifield.errors import OrbifieldError
@@ -72,13 +71,13 @@ class _ElementTrees(TreeModel):
         check_count("min_samples_leaf", self.min_samples_leaf)
         X, y, groups, weights = as_training_set(X, y, groups, sample_weight)
         centres = centre_elements(X)
-        if is_classifier(self):
+        if self.classifies:
             self.classes_ = list_classes(y)
         self.n_features_in_ = X.shape[1]
-        self.centre_ = 0.0 if is_classifier(self) else float(np.median(y.astype(np.float64)))
+        self.centre_ = 0.0 if self.classifies else float(np.median(y.astype(np.float64)))
         self.elements_ = np.union1d([0], centres)
 
-        variance = 0.0 if is_classifier(self) else float(np.var(y))
+        variance = 0.0 if self.classifies else float(np.var(y))
 
         def fit_one(element: int) -> Trees:
             rows = np.flatnonzero((centres == element) | (element == 0))
@@ -107,7 +106,7 @@ class _ElementTrees(TreeModel):
         for root, rows in self._route(X, trees):
             shares[rows] = sum_contributions(trees, root, X[rows])
             shares[rows, 0] = trees.values[root] - overall
-        if is_classifier(self):
+        if self.classifies:
             return overall, shares
         return float(overall[0]) + self.centre_, shares[..., 0]
 
@@ -126,7 +125,7 @@ class _ElementTrees(TreeModel):
     def _fit_tree(
         self, X: Any, y: np.ndarray, groups: np.ndarray, weights: np.ndarray, variance: float
     ) -> Trees:
-        n_classes = len(self.classes_) if is_classifier(self) else None
+        n_classes = len(self.classes_) if self.classifies else None
         grower = Grower(X, y, n_classes, "ordered", X.shape[1], _preference(X.shape[1] - 1) + 1)
         groups = np.unique(groups, return_inverse=True)[1]
         n_groups = groups.max() + 1
@@ -157,15 +156,16 @@ class _ElementTrees(TreeModel):
         return tree._replace(values=tree.values + np.float32(grower.centre - self.centre_))
 
 
-class ElementTrees(RegressorMixin, _ElementTrees):
+class ElementTrees(_ElementTrees):
     __doc__ = _ElementTrees.__doc__
 
     def predict(self, X: Any) -> np.ndarray:
         return self._values(X)[:, 0]
 
 
-class ElementTreesClassifier(ClassifierMixin, _ElementTrees):
+class ElementTreesClassifier(_ElementTrees):
     __doc__ = _ElementTrees.__doc__
+    classifies = True
 
     def predict_proba(self, X: Any) -> np.ndarray:
         shares = self._values(X)

@@ -1,14 +1,41 @@
-"""What the kernel and network estimators share: targets as centred columns, and back."""
+"""What estimators share."""
 
-from typing import Any
+import inspect
+from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+
+from orbifield.errors import OrbifieldError
 
 LEAST_PROBABILITY = 0.02
 
 
-class ColumnEstimator(BaseEstimator):
+class Estimator:
+    """Follows scikit-learn's conventions without its base class, whose import would double the
+    time of a small `orbifield predict`: the constructor only stores, and fitted state ends in `_`.
+    """
+
+    classifies = False
+
+    def get_params(self, deep: bool = False) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+
+    def set_params(self, **params: Any) -> Self:
+        vars(self).update(params)
+        return self
+
+    def unfitted(self) -> Self:
+        return type(self)(**self.get_params())
+
+    def fitted_state(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name.endswith("_")}
+
+    def _check_fitted(self) -> None:
+        if not self.fitted_state():
+            raise OrbifieldError(f"this {type(self).__name__} is not fitted yet")
+
+
+class ColumnEstimator(Estimator):
     """Fits a column of numbers or, if `n_classes` is not 0, a column of 0 and 1 for each class."""
 
     n_classes: int

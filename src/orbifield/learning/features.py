@@ -2,21 +2,24 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy.sparse
 
 from orbifield._progress import track
 from orbifield._threads import cut_by_cost, cut_evenly, map_ordered
-from orbifield.descriptors.base import Descriptor
-from orbifield.descriptors.fingerprint import VoronoiFingerprint, pool_sites, structure_columns
+from orbifield.descriptors.checks import find_geometry_problems, find_undescribed_elements
 from orbifield.descriptors.site_features import Column, site_columns
 from orbifield.descriptors.site_graph import SiteGraph, build_site_graph, join_graphs
+from orbifield.descriptors.structure_features import pool_sites, structure_columns
 from orbifield.descriptors.twins import averager, find_twin_rows
 from orbifield.errors import GeometryError, StructureError
 from orbifield.structures import Structures
 from orbifield.structures.batch import offsets_from_sizes
+
+if TYPE_CHECKING:
+    from orbifield.descriptors.base import Descriptor
 
 CHUNK_SITES = 4096
 TABLE_ROWS = 1024  # built at a time, which bounds the scratch memory
@@ -100,7 +103,7 @@ Features = TableFeatures | GraphFeatures
 class TableFeaturizer:
     """The columns of some descriptors, side by side."""
 
-    descriptors: list[Descriptor]
+    descriptors: list["Descriptor"]
     with_centre: bool = False  # column 0 is the site's atomic number, or 0 for a structure
 
     def problems(self, structures: Structures) -> dict[int, str]:
@@ -138,10 +141,10 @@ class GraphFeaturizer:
 
     per_site: bool
     with_size: bool
-    soap: Descriptor | None
+    soap: "Descriptor | None"
 
     def problems(self, structures: Structures) -> dict[int, str]:
-        return VoronoiFingerprint().problems(structures)
+        return find_undescribed_elements(structures) | find_geometry_problems(structures)
 
     def column_names(self) -> list[str]:
         return [column.name for column in self.columns()]

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 
 from orbifield._threads import cut_evenly, map_ordered
 from orbifield.errors import OrbifieldError, check_choice
@@ -73,7 +72,7 @@ class _Forest(TreeModel):
         self._check_params()
         X, y, groups, weights = as_training_set(X, y, groups, sample_weight)
         n_classes = None
-        if is_classifier(self):
+        if self.classifies:
             self.classes_ = list_classes(y)
             n_classes = len(self.classes_)
         tried = self.max_features
@@ -111,7 +110,7 @@ class _Forest(TreeModel):
         baseline = self.centre_ + trees.values[roots].mean(axis=0, dtype=np.float64)
         shares = self._by_blocks(X, lambda rows: sum_contributions(trees, roots, X[rows]))
         shares /= len(roots)
-        return (baseline if is_classifier(self) else float(baseline[0])), shares
+        return (baseline if self.classifies else float(baseline[0])), shares
 
     def _mean(self, X: Any) -> np.ndarray:
         return self._from_leaves(X, lambda _, values: values.mean(axis=0))
@@ -137,7 +136,7 @@ class _Forest(TreeModel):
     def _by_blocks(self, X: Any, run: Callable[[slice], np.ndarray]) -> np.ndarray:
         blocks = cut_evenly(X.shape[0], BLOCK_ROWS) or [slice(0, 0)]
         out = np.concatenate(list(map_ordered(run, blocks, self.n_jobs)))
-        return out if is_classifier(self) else out[..., 0]
+        return out if self.classifies else out[..., 0]
 
     def _check_params(self) -> None:
         check_choice("splitter", self.splitter, ("best", "random"))
@@ -152,15 +151,16 @@ class _Forest(TreeModel):
             raise OrbifieldError("out-of-bag predictions need bootstrap=True")
 
 
-class ForestRegressor(RegressorMixin, _Forest):
+class ForestRegressor(_Forest):
     __doc__ = _Forest.__doc__
 
     def predict(self, X: Any) -> np.ndarray:
         return self._mean(X)
 
 
-class ForestClassifier(ClassifierMixin, _Forest):
+class ForestClassifier(_Forest):
     __doc__ = _Forest.__doc__
+    classifies = True
 
     def predict_proba(self, X: Any) -> np.ndarray:
         shares = self._mean(X)

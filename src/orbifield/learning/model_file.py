@@ -11,12 +11,11 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
-from sklearn.base import BaseEstimator
 
 import orbifield
 from orbifield._files import PathLike, atomic_path
-from orbifield.descriptors.base import Descriptor
 from orbifield.errors import OrbifieldError
+from orbifield.learning.estimator import Estimator
 from orbifield.structures.elements import SYMBOLS
 
 FORMAT = 1
@@ -117,12 +116,10 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
     name = type(value).__name__
     if _find_class(name) is not type(value):
         raise OrbifieldError(f"a model with a {name} cannot be saved")
-    if isinstance(value, Descriptor):
+    if hasattr(value, "fitted_params"):
         state = value.fitted_params()
-    elif isinstance(value, BaseEstimator):
-        state = value.get_params() | {
-            key: item for key, item in vars(value).items() if key.endswith("_")
-        }
+    elif isinstance(value, Estimator):
+        state = value.get_params() | value.fitted_state()
     else:
         assert is_dataclass(value)
         state = {
@@ -164,5 +161,7 @@ def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
 def _find_class(name: str) -> type | None:
     if name in _HOMES:
         return getattr(import_module(f"orbifield.learning.{_HOMES[name]}"), name)
+    from orbifield.descriptors.base import Descriptor  # which imports scikit-learn
+
     found = getattr(orbifield, name) if name in orbifield.__all__ else None
     return found if isinstance(found, type) and issubclass(found, Descriptor) else None

@@ -3,12 +3,11 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
-from sklearn.utils.validation import check_is_fitted
 
 from orbifield._jit import kernel
 from orbifield.errors import check_choice
 from orbifield.learning.distances import METRICS, compress, map_distances, pairwise_distances
+from orbifield.learning.estimator import Estimator
 from orbifield.learning.inputs import as_rows, as_training_set, check_count, list_classes
 
 COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
@@ -16,7 +15,7 @@ WEIGHTINGS = ("distance", "uniform")
 TUNING_ROWS = 3000  # held out in turn; more would make tuning grow as the square of the data
 
 
-class _Neighbours(BaseEstimator):
+class _Neighbours(Estimator):
     """The weighted mean of the k nearest training rows.
 
     Whatever is "auto" is chosen by the squared error (of probabilities, for classes) of training
@@ -55,23 +54,23 @@ class _Neighbours(BaseEstimator):
         if self.k != "auto":
             check_count("k", self.k)
         X, y, groups, self.weights_ = as_training_set(X, y, groups, sample_weight)
-        if is_classifier(self):
+        if self.classifies:
             self.classes_ = list_classes(y)
         self.rows_, self.n_features_in_ = compress(X).copy(), X.shape[1]
-        self.targets_ = y.astype(np.int64 if is_classifier(self) else np.float64)
+        self.targets_ = y.astype(np.int64 if self.classifies else np.float64)
         self.metric_, self.k_, self.weighting_ = self._tune(groups)
         self.resolution_ = self._resolution(self.metric_)
         return self
 
     def kneighbors(self, X: Any, k: int | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Distances to the `k` (by default `k_`) nearest training rows, and their indices."""
-        check_is_fitted(self)
+        self._check_fitted()
         k = self.k_ if k is None else k
         check_count("k", k)
         return self._search(as_rows(X, self.n_features_in_), self.metric_, k, self.resolution_)
 
     def _mean(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
+        self._check_fitted()
         distances, indices = self.kneighbors(X, self._rows_needed(self.k_))
         return self._average(distances, indices, self.k_, self.weighting_, self.resolution_)
 
@@ -85,7 +84,7 @@ class _Neighbours(BaseEstimator):
         groups = groups if groups.any() else np.arange(n)
         held = np.sort(np.random.default_rng(0).permutation(n)[:TUNING_ROWS])
         truth = self.targets_[held, None]
-        truth = truth == self.classes_ if is_classifier(self) else truth
+        truth = truth == self.classes_ if self.classifies else truth
         errors = {}
         for metric in metrics:
             resolution, needed = self._resolution(metric), self._rows_needed(counts[-1])
@@ -139,20 +138,21 @@ class _Neighbours(BaseEstimator):
         votes[~votes.any(axis=1), 0] = 1.0  # nothing at a finite distance
         votes /= votes.sum(axis=1, keepdims=True)
         targets = self.targets_[indices]
-        if not is_classifier(self):
+        if not self.classifies:
             return (votes * targets).sum(axis=1, keepdims=True)
         return np.stack([(votes * (targets == c)).sum(axis=1) for c in self.classes_], axis=1)
 
 
-class NeighboursRegressor(RegressorMixin, _Neighbours):
+class NeighboursRegressor(_Neighbours):
     __doc__ = _Neighbours.__doc__
 
     def predict(self, X: Any) -> np.ndarray:
         return self._mean(X)[:, 0]
 
 
-class NeighboursClassifier(ClassifierMixin, _Neighbours):
+class NeighboursClassifier(_Neighbours):
     __doc__ = _Neighbours.__doc__
+    classifies = True
 
     def predict_proba(self, X: Any) -> np.ndarray:
         return self._mean(X)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
 
 from orbifield._progress import track
 from orbifield._threads import blas_threads, map_ordered
@@ -253,7 +252,7 @@ def _inputs(member: Any, features: Features) -> Any:
 
 
 def _fit(member: Any, rows: Rows, n_jobs: int | None) -> Any:
-    member = _with_threads(clone(member), n_jobs)
+    member = _with_threads(member.unfitted(), n_jobs)
     member.fit(
         _inputs(member, rows.features), rows.y, groups=rows.groups, sample_weight=rows.weights
     )
@@ -266,7 +265,7 @@ def _with_threads(member: Any, n_jobs: int | None) -> Any:
 
 def _refit(member: Any, from_folds: list[Any], rows: Rows, n_jobs: int | None) -> Any:
     if hasattr(member, "fit_like"):
-        return _with_threads(clone(member), n_jobs).fit_like(
+        return _with_threads(member.unfitted(), n_jobs).fit_like(
             from_folds, _inputs(member, rows.features), rows.y, rows.weights
         )
     return _fit(member, rows, n_jobs)

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 import scipy.sparse
-from scipy.sparse.csgraph import connected_components
 
-from orbifield.descriptors.orbital_field import OrbitalFieldMatrix
+import orbifield as of
 from orbifield.descriptors.twins import find_twin_rows
 from orbifield.errors import OrbifieldError, StructureError
 from orbifield.learning.targets import find_key
@@ -28,7 +27,7 @@ def group_structures(
     copies = same_formula.copy()
     repeated = np.flatnonzero(np.bincount(same_formula)[same_formula] > 1)
     if len(repeated):
-        ofm = OrbitalFieldMatrix(pooling="mean", sparse=True, n_jobs=n_jobs)
+        ofm = of.OrbitalFieldMatrix(pooling="mean", sparse=True, n_jobs=n_jobs)
         X = ofm.transform(structures[repeated], errors="nan")
         copies[repeated] = len(structures) + find_twin_rows(same_formula[repeated], X)
     if group_by is None:
@@ -42,7 +41,7 @@ def group_structures(
     links = scipy.sparse.coo_array(
         (np.ones(len(copies)), (copies, first + chosen)), (first + len(copies),) * 2
     )
-    return _numbered(connected_components(links, directed=False)[1][copies])
+    return _numbered(scipy.sparse.csgraph.connected_components(links, directed=False)[1][copies])
 
 
 def key_numbers(structures: Structures, name: str, role: str) -> np.ndarray:

@@ -5,11 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
-from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
 
 from orbifield._jit import kernel
 from orbifield.errors import OrbifieldError
+from orbifield.learning.estimator import Estimator
 from orbifield.learning.inputs import as_rows
 
 LEAF = -1
@@ -47,7 +46,7 @@ def sum_contributions(trees: Trees, roots: np.ndarray, X: Any) -> np.ndarray:
     return out
 
 
-class TreeModel(BaseEstimator):
+class TreeModel(Estimator):
     """An estimator whose fitted state is `Trees`, an attribute for each of its arrays."""
 
     n_features_in_: int
@@ -59,7 +58,7 @@ class TreeModel(BaseEstimator):
 
     def as_trees(self) -> Trees:
         """The fitted trees, checked, since they may come from a file and kernels trust them."""
-        check_is_fitted(self)
+        self._check_fitted()
         types = (np.int64, np.int32, np.float32, np.int32, np.float32, np.float32)
         trees = Trees(
             *(
@@ -79,7 +78,7 @@ class TreeModel(BaseEstimator):
         return trees
 
     def _rows(self, X: Any) -> Any:
-        check_is_fitted(self)
+        self._check_fitted()
         return as_rows(X, self.n_features_in_)
 
 
