@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -27,3 +27,10 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
     finally:
         if draft.exists():
             draft.unlink()
+
+
+def refuse_overwriting(output: PathLike, list_inputs: Callable[[], Iterable[PathLike]]) -> None:
+    if Path(output).exists() and any(
+        Path(file).exists() and Path(output).samefile(file) for file in list_inputs()
+    ):
+        raise OrbifieldError(f"{output}: the output would overwrite an input: choose another name")

@@ -91,6 +91,14 @@ def test_predict_without_a_model_gives_all_that_apply(run):
     assert counts.to_dict() == {"formation-energy": 24, "site-moment": 24, "uranium-order": 3}
 
 
+def test_a_table_may_hold_only_the_groups(run, tmp_path):
+    (tmp_path / "g.csv").write_text("id,batch\n" + "".join(f"toy{i},b{i % 5}\n" for i in range(40)))
+    for target in ("energy", "spin"):
+        options = "--labels g.csv --group-by batch --recipe ofm-knn"
+        status, out, _ = run(f"evaluate toys.extxyz --target {target} {options}")
+        assert status == 0 and "5-fold cross-validation, grouped by batch" in out
+
+
 def test_featurize_sites(run):
     assert run("featurize examples/SmCo5.cif --sites --set distance=none -o x.npz")[0] == 0
     saved = np.load("x.npz")
@@ -119,6 +127,14 @@ def test_one_bad_file_stops_training_but_not_predicting(run, tmp_path):
         ("train toys.extxyz --target energy -o nowhere/m.orbi", 1, "no folder"),
         ("train toys.extxyz --target energy --recipe krr -o m.orbi", 2, "ofm-krr"),
         ("evaluate toys.extxyz --target energy --folds 3 --splits 3", 2, "only one"),
+        ("train toys.extxyz --target energy -o toys.extxyz", 1, "overwrite an input"),
+        (
+            "evaluate examples --labels examples/labels.csv --target kind -o examples/labels.csv",
+            1,
+            "overwrite an input",
+        ),
+        ("featurize examples --set periods=no -o x.csv", 2, "true or false"),
+        ("featurize examples --sites --set pooling=sum -o x.csv", 2, "one or the other"),
         ("evaluate toys.extxyz --target energy -o s.txt", 1, ".csv"),
         ("predict missing.cif --model site-moment", 1, "missing.cif"),
         ("predict examples --model examples/Fe.cif", 1, "not an orbifield model"),

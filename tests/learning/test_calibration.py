@@ -28,7 +28,7 @@ def test_overconfident_probabilities_are_softened():
 
 def test_a_blend_follows_the_evidence():
     def loss(weights):
-        return np.log(0.1 + abs(weights[0] - 0.9))
+        return np.log(1 + abs(weights[0] - 0.9))
 
     assert fit_blend(loss, 2, 10_000)[0] == pytest.approx(0.9, abs=0.01)
     assert 0.5 < fit_blend(loss, 2, 1)[0] < 0.7

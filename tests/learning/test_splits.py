@@ -1,11 +1,16 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from ase import Atoms
 from ase.build import bulk
 from hypothesis import given
 from hypothesis import strategies as st
+from samples import random_atoms
 
 import orbifield as of
 from orbifield.learning.splits import assign_folds, draw_test_sets, group_structures, sample_groups
+from orbifield.structures.composition import formulas
 
 
 def stays_together(groups, sides):
@@ -69,3 +74,20 @@ def test_groupings():
     assert partition("batch") == "000344"  # the copies tie "a" to "b"
     with pytest.raises(of.OrbifieldError, match="Did you mean 'batch'"):
         partition("bach")
+
+
+@given(seed=st.integers(0, 999))
+def test_a_copy_that_a_file_has_rounded_is_still_a_copy(seed):
+    atoms = random_atoms(seed, 6)
+    cell, fractions = atoms.cell.cellpar().round(3), atoms.get_scaled_positions().round(4)
+    rounded = Atoms(atoms.numbers, scaled_positions=fractions, cell=cell, pbc=True)
+    assert group_structures(of.as_structures([atoms, rounded]), None, None).tolist() == [0, 0]
+
+
+def test_every_cell_of_a_disordered_crystal_has_one_formula():
+    cells = of.as_structures([bulk("Fe").repeat((n, 1, 1)) for n in (1, 2, 10)])
+    mixed = replace(
+        cells, species=np.tile([26, 27], (13, 1)), occupancies=np.tile([0.7, 0.3], (13, 1))
+    )
+    assert formulas(mixed).tolist() == ["Fe0.7Co0.3"] * 3
+    assert group_structures(mixed, None, None).tolist() == [0, 0, 0]

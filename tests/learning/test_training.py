@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from ase import Atoms
 from ase.build import bulk
@@ -13,7 +14,9 @@ from sklearn.kernel_ridge import KernelRidge
 import orbifield as of
 from orbifield.cli import options
 from orbifield.learning.experiment import Experiment
+from orbifield.learning.features import TableFeatures
 from orbifield.learning.recipes import RECIPES
+from orbifield.learning.scaling import choose_scaling, measure_sizes
 
 SITE_RECIPES = ["auto", "ofm-krr", "ofm-knn", "ofm-tree", "coulomb-krr", "soap-krr"]
 
@@ -101,7 +104,7 @@ def test_test_labels_never_reach_the_model(toys):
         described = [Experiment.describe(e.dataset, RECIPES[recipe]) for e in experiments]
         before, after = (e.predict(e.fit(training)[0], test) for e in described)
         np.testing.assert_array_equal(before.value, after.value)
-        np.testing.assert_array_equal(before.half_width, after.half_width)
+        np.testing.assert_array_equal(before.interval, after.interval)
 
 
 @pytest.mark.parametrize("recipe", ["auto", "ofm-krr"])
@@ -206,6 +209,7 @@ def test_zeros_and_ones_are_classes_unless_told(toys):
         ({"target": "energy", "test_size": 30}, "between 0 and 1"),
         ({"target": "energy", "splits": 10**9}, "number of splits"),
         ({"target": "energy", "group_by": "kind"}, "at least 4 groups"),
+        ({"target": "energy", "group_by": [1] * 40}, "group_by is a name"),
         ({"target": np.ones(3)}, "40 structures"),
         ({"target": ["a"] * 40}, "only the class"),
         ({"target": [np.inf] + [1.0] * 39}, "'toy0'.*infinite"),
@@ -228,3 +232,32 @@ def test_a_site_with_too_many_neighbours_costs_only_its_structure(toys):
 def test_a_constant_target_and_the_fewest_rows(toys, recipe):
     table = of.train(toys[:4], np.full(4, 2.5), recipe).predict(toys[4:8])
     np.testing.assert_allclose(table[["prediction", "low", "high"]], 2.5, atol=1e-6)
+
+
+def test_a_series_is_matched_by_id(toys):
+    series = pd.Series(toys.info["energy"], toys.ids, name="e")
+    dataset = of.evaluate(toys, series.iloc[::-1].iloc[:30], "ofm-knn").dataset
+    np.testing.assert_array_equal(dataset.y, toys.info["energy"][10:])
+    with pytest.raises(of.OrbifieldError, match="index must hold"):
+        of.train(toys, series.rename(str.upper))
+
+
+def test_a_target_that_is_often_zero_is_not_taken_to_grow_with_size(toys):
+    features = TableFeatures(of.VoronoiFingerprint().transform(toys))
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        y = rng.lognormal(size=40) * (rng.random(40) < 0.4)
+        assert choose_scaling(features, y, measure_sizes(toys), np.arange(40)).size == "none"
+
+
+def test_intervals_of_a_target_that_spans_decades_are_factors(toys):
+    noise = np.random.default_rng(0).normal(0, 0.3, 40)
+    table = of.train(toys, np.exp(5 * toys.info["energy"] + noise)).predict(toys)
+    assert (table.high / table.prediction).max() < 20
+    np.testing.assert_allclose(table.low * table.high, table.prediction**2)
+
+
+def test_sites_of_an_element_that_never_had_a_label_are_marked(toys):
+    y = np.where(toys.numbers == 8, np.nan, toys.arrays["spin"])
+    table = of.train(toys, y, "ofm-knn").predict(toys)
+    assert (table.note.str.contains("had a label") == (table.element == "O")).all()

@@ -205,7 +205,8 @@ def test_35000_rows_make_small_pages(visit, path, regression):
     ids = np.array([f"compound-{number}" for number in range(n)], object)
     structures = replace(small.structures[np.arange(n) % len(small)], ids=ids)
     dataset = replace(small, structures=structures, y=rng.normal(size=n), groups=np.arange(n))
-    predicted = Prediction(dataset.y + rng.normal(0, 0.2, n), rng.uniform(0.2, 0.5, n))
+    value = dataset.y + rng.normal(0, 0.2, n)
+    predicted = Prediction(value, value[:, None] + np.outer(rng.uniform(0.2, 0.5, n), [-1, 1]))
     large = of.Evaluation(
         [replace(regression.experiments[0], dataset=dataset)],
         [Outcome("auto", dataset, np.arange(n), np.arange(n) % 3, predicted)],

@@ -48,7 +48,7 @@ def _print(message: object, stream: TextIO) -> None:
         raise OrbifieldError(f"cannot print the results: {error.strerror}") from None
 
 
-def show_table(columns: Mapping[str, Sequence[Any]], header: bool = True) -> None:
+def show_table(columns: Mapping[str, Sequence[Any]]) -> None:
     """Aligned plain text, never wrapped or cut, so that it survives a pipe."""
     cells = []
     for name, values in columns.items():
@@ -57,7 +57,7 @@ def show_table(columns: Mapping[str, Sequence[Any]], header: bool = True) -> Non
         numeric = any(isinstance(value, int | float) for value in values)
         cells.append([text.rjust(width) if numeric else text.ljust(width) for text in texts])
     lines = ["  ".join(row).rstrip() for row in zip(*cells, strict=True)]
-    show("\n".join(lines[0 if header else 1 :]))
+    show("\n".join(lines))
 
 
 def _as_text(values: Sequence[Any]) -> list[str]:

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from typer import BadParameter, Context, Option
 
 import orbifield as of
+from orbifield._files import refuse_overwriting
 from orbifield.cli import options as o
 from orbifield.cli.console import say, show, show_table
 from orbifield.cli.reports import check_report, command_line
@@ -46,6 +47,7 @@ def train(
     from orbifield.workflows.tables import check_output
 
     check_output(output)
+    _spare_inputs(output, files, labels)
     check_report(report, output)
     skipped: list[Any] = []
     reading = labelled(files, target, labels, task, skip_bad, jobs, group_by, skipped=skipped)
@@ -64,6 +66,8 @@ def train(
         )
     model.save(output)
     show_evaluation(model.validation)
+    if scale := str(model.predictor.scaling):
+        show(f"The target was learned {scale}.")
     show(f"\nSaved {output}")
     if report:
         _write_report(model, report, context, skipped, jobs)
@@ -121,6 +125,7 @@ def evaluate(
         raise BadParameter("give only one of --folds, --splits and --fold-key")
     if output:
         check_output(output, (".csv", ".parquet", ".json"))
+        _spare_inputs(output, files, labels)
     check_report(report, output)
     skipped: list[Any] = []
     keys = group_by, fold_key
@@ -152,6 +157,12 @@ def evaluate(
     show_evaluation(evaluation)
     if report:
         _write_report(evaluation, report, context, skipped, jobs)
+
+
+def _spare_inputs(output: Path | str, files: list[Path], labels: Path | None) -> None:
+    from orbifield.structures import list_files
+
+    refuse_overwriting(output, lambda: [*list_files(files), *filter(None, [labels])])
 
 
 def _write_report(

@@ -14,6 +14,7 @@ from orbifield.cli.console import say, show, show_table
 from orbifield.cli.reports import check_report, command_line, with_report
 
 ROWS_SHOWN = 20  # of a table that also goes to a file
+ROWS_ALIGNED = 2000  # printed under one header
 DESCRIPTORS = {
     "ofm": "OrbitalFieldMatrix",
     "fingerprint": "VoronoiFingerprint",
@@ -115,14 +116,24 @@ def inspect(files: o.Files, output: o.Output = None, jobs: o.Jobs = None) -> Non
 
 def _stream(run: Callable[..., Any], output: str | None, show_rows: Callable[[Any], None]) -> None:
     """Print all rows or, if they go to a file, the first few."""
-    shown: list[bool] = []
+    import pyarrow as pa
+
+    waiting: list[Any] = []
+
+    def flush() -> None:
+        if waiting:
+            show_rows(pa.concat_tables(waiting))
+            waiting.clear()
 
     def on_rows(table: Any) -> None:
-        if len(table) and not (output and shown):
-            show_rows(table[:ROWS_SHOWN] if output else table)
-            shown.append(True)
+        held = sum(map(len, waiting))
+        if rows := len(table) and (ROWS_SHOWN - held if output else len(table)):
+            waiting.append(table[:rows])
+        if held + rows >= ROWS_ALIGNED:
+            flush()
 
     summary = run(on_rows=on_rows, on_failure=lambda failure: say(f"Failed: {failure}"))
+    flush()
     if output:
         resumed = (
             f", of which an earlier run had done {summary.n_resumed:,}" if summary.n_resumed else ""
@@ -157,4 +168,8 @@ def _build_descriptor(name: str, sites: bool, settings: list[str]) -> Any:
             params[key] = json.loads(text.lower() if text in ("True", "False") else text)
         except json.JSONDecodeError:
             params[key] = text
+        if isinstance(getattr(descriptor, key), bool) and not isinstance(params[key], bool):
+            raise BadParameter(f"--set {key} takes true or false")
+    if sites and params["pooling"] != "none":
+        raise BadParameter("--sites means pooling=none: give one or the other")
     return descriptor.set_params(**params)

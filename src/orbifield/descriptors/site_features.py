@@ -1,7 +1,7 @@
 """The fingerprint of each site: its chemistry, bonds, packing and angles.
 
 Every column changes smoothly with the positions, since a face counts by its solid angle and an
-atom fades out with distance. So rounding, and the width of a vacuum, do not matter.
+atom fades out with distance. So rounding, and the width of a vacuum, hardly matter.
 """
 
 from functools import cache

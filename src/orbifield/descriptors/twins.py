@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-TOLERANCE = 1e-4  # files round positions to 1e-5 Å or so
 N_PROJECTIONS = 3
 
 
@@ -32,10 +31,10 @@ def find_twins(
     return labels
 
 
-def find_twin_rows(within: np.ndarray, X: Any) -> np.ndarray:
+def find_twin_rows(within: np.ndarray, X: Any, tolerance: float | np.ndarray = 1e-5) -> np.ndarray:
     """`find_twins` for the rows of a dense or sparse matrix, relative to each row's length."""
     squares = X.multiply(X).sum(axis=1) if scipy.sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
-    return find_twins(within, project(X), 0.1 * TOLERANCE * np.sqrt(squares))
+    return find_twins(within, project(X), tolerance * np.sqrt(squares))
 
 
 def averager(labels: np.ndarray, weights: np.ndarray, n_labels: int) -> scipy.sparse.csr_array:

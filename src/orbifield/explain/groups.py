@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from orbifield.descriptors.fingerprint import VoronoiFingerprint
-from orbifield.descriptors.structure_features import structure_columns
 from orbifield.descriptors.local_coulomb import LocalCoulombMatrix
 from orbifield.descriptors.orbital_field import OrbitalFieldMatrix
 from orbifield.descriptors.pair_matrix import PairMatrix
 from orbifield.descriptors.site_features import site_columns
 from orbifield.descriptors.soap import SOAP
+from orbifield.descriptors.structure_features import structure_columns
 from orbifield.descriptors.sublattice import SublatticeOverlaps
 from orbifield.errors import OrbifieldError
 from orbifield.explain.orbitals import (

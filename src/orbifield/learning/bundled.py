@@ -9,7 +9,7 @@ from orbifield.errors import OrbifieldError
 from orbifield.geometry.neighbours import find_pairs
 from orbifield.learning.domain import add_note
 from orbifield.structures import Structures
-from orbifield.structures.composition import contents, element_amounts, formula_units
+from orbifield.structures.composition import element_amounts, formula_units
 from orbifield.structures.elements import FAMILIES, SPECIES, element_property
 
 FOLDER = Path(__file__).parents[1] / "models"
@@ -64,7 +64,7 @@ class SiteMoment(Caveat):
         moments = columns["prediction"]
         totals = batch.sum_sites(np.nan_to_num(moments) * batch.filling)
         totals[batch.sum_sites(~np.isnan(moments)) == 0] = np.nan
-        units = np.array([formula_units(cell) for cell in contents(batch)], np.float64)
+        units = formula_units(batch)
         with np.errstate(invalid="ignore", divide="ignore"):
             return {
                 "parallel_spins_muB_per_formula": (totals / units)[batch.owners],

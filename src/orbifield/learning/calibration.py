@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 COVERAGE = 0.9
-TINY = 1e-12
+GROUPS_PER_BIN, MAX_BINS = 200, 8
+TINY = 1e-100
 
 
 def fit_blend(loss: Callable[[np.ndarray], float], n_members: int, n_groups: int) -> np.ndarray:
@@ -55,17 +56,17 @@ def log_loss(probabilities: np.ndarray, y: np.ndarray, weights: np.ndarray) -> f
 
 @dataclass
 class Widths:
-    """Half-widths of intervals, as a product of powers of signs of doubt."""
+    """Half-widths of intervals, as a rising function of a product of powers of signs of doubt."""
 
     floors: np.ndarray
     centres: np.ndarray
     powers: np.ndarray
-    factor: float
+    knots: np.ndarray  # logs of that product
+    log_widths: np.ndarray  # at the knots; beyond them, widths follow the product
 
     def __call__(self, doubts: np.ndarray) -> np.ndarray:
-        return self.factor * np.exp(
-            ((np.log(doubts + self.floors) - self.centres) @ self.powers).clip(-9, 5)
-        )
+        logs = ((np.log(doubts + self.floors) - self.centres) @ self.powers).clip(-9, 5)
+        return np.exp(logs + np.interp(logs, self.knots, self.log_widths - self.knots))
 
 
 def fit_widths(
@@ -74,7 +75,8 @@ def fit_widths(
     """Regress the log of held-out errors on the log of each doubt, then scale to the coverage.
 
     No power is negative, so more doubt never narrows an interval. The scale is the conformal
-    quantile of errors over widths that were fitted without them.
+    quantile of errors over widths that were fitted without them. Given enough rows it is taken
+    in bins of width, so that wide intervals cover as often as narrow ones.
     """
     from scipy.optimize import nnls
 
@@ -89,11 +91,15 @@ def fit_widths(
     used = logs[:, powers > 0]
     normal = used.T @ used + (ridge**2)[powers > 0][:, powers > 0]
     leverage = np.einsum("ij,ji->i", used, np.linalg.solve(normal, used.T))
-    ratios = errors / np.exp((logs @ powers - leverage * log_errors) / (1 - leverage))
-    level = min(1.0, COVERAGE * (n_groups + 1) / n_groups)
-    return Widths(
-        floors,
-        centres,
-        powers,
-        float(np.quantile(ratios, level, weights=weights, method="inverted_cdf")),
-    )
+    unseen = (logs @ powers - leverage * log_errors) / (1 - leverage)
+    ratios, log_products = errors / np.exp(unseen), logs @ powers
+    n_bins = int(np.clip(n_groups // GROUPS_PER_BIN, 1, MAX_BINS))
+    level = min(1.0, COVERAGE * (n_groups + n_bins) / n_groups)
+    bins = np.array_split(np.argsort(log_products, kind="stable"), n_bins)
+    knots = np.array([log_products[rows].mean() for rows in bins])
+    factors = [
+        np.quantile(ratios[rows], level, weights=weights[rows], method="inverted_cdf")
+        for rows in bins
+    ]
+    log_widths = np.maximum.accumulate(knots + np.log(np.add(factors, TINY)))
+    return Widths(floors, centres, powers, knots, log_widths)

@@ -60,6 +60,8 @@ def make_dataset(
     n_jobs: int | None = None,
 ) -> Dataset:
     """Find the labelled rows, and group them. See `train` for the arguments."""
+    if not isinstance(group_by, str | None):
+        raise OrbifieldError("group_by is a name: put the groups in `structures.info` under a key")
     structures = as_structures(structures)
     if len(structures) == 0:
         raise OrbifieldError("there are no structures to learn from")
@@ -101,6 +103,8 @@ def make_dataset(
 
 
 def _with_values(structures: Structures, values: Any) -> tuple[Structures, str]:
+    if hasattr(values, "reindex") and values.index.dtype.kind not in "iu":  # pandas, by id
+        values = _by_id(structures, values)
     name, column = str(getattr(values, "name", None) or "target"), np.asarray(values)
     column = column.astype(np.float64 if column.dtype.kind in "iuf" else object)
     if column.shape == (len(structures),):
@@ -112,3 +116,12 @@ def _with_values(structures: Structures, values: Any) -> tuple[Structures, str]:
         f"the target has shape {column.shape}, but there are {len(structures):,} structures "
         f"with {len(structures.positions):,} sites"
     )
+
+
+def _by_id(structures: Structures, series: Any) -> Any:
+    if series.index.has_duplicates or not series.index.isin(structures.ids).any():
+        raise OrbifieldError(
+            "the target's index must hold the structures' ids, each once: "
+            "pass `series.to_numpy()` to match by position, or use `attach_labels`"
+        )
+    return series.reindex(structures.ids)

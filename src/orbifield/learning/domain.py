@@ -84,15 +84,18 @@ def _dense(X: Any) -> np.ndarray:
 @dataclass
 class Domain:
     elements: list[int]
+    unlabelled_elements: list[int]  # for a site target, those that were only ever neighbours
     has_crystals: bool
     has_molecules: bool
     has_disorder: bool
     space: Space
 
     @classmethod
-    def of(cls, structures: Structures, features: Any) -> "Domain":
+    def of(cls, structures: Structures, sites: np.ndarray | None, features: Any) -> "Domain":
+        elements = np.unique(structures.elements[structures.occupancies > 0])
         return cls(
-            np.unique(structures.elements[structures.occupancies > 0]).tolist(),
+            elements.tolist(),
+            [] if sites is None else np.setdiff1d(elements, structures.elements[sites]).tolist(),
             not structures.is_molecule.all(),
             bool(structures.is_molecule.any()),
             bool(structures.is_disordered.any()),

@@ -52,7 +52,8 @@ class Evaluation:
         dataset, settings = self.dataset, self.settings
         task = f"{len(dataset.target.classes)} classes" if dataset.target.classes else "regression"
         how = next(text for key, text in _SPLITS.items() if key in settings).format(**settings)
-        grouping = _GROUPINGS.get(settings["group_by"], f", grouped by {settings['group_by']}")
+        group_by = None if "fold_key" in settings else settings["group_by"]  # then only for tuning
+        grouping = _GROUPINGS.get(group_by, f", grouped by {group_by}")
         return (
             f"{dataset.target.label}: {task}, {len(dataset):,} {dataset.row_name}, {how}{grouping}"
         )
@@ -80,6 +81,8 @@ class Evaluation:
 
     def confusion(self, recipe: str | None = None) -> pd.DataFrame:
         """Counts over all splits, true classes as rows, for a recipe (by default the first)."""
+        if not self.dataset.target.classes:
+            raise OrbifieldError("a regression has no confusion matrix")
         outcome = next(o for o in self.outcomes if recipe in (None, o.recipe))
         classes = self.dataset.target.classes
         return pd.DataFrame(outcome.confusions.sum(axis=0), pd.Index(classes, name="true"), classes)

@@ -135,6 +135,9 @@ class Model:
             answered &= caveat.applies(batch)
         prediction, is_far = self._answer(batch.without(problems), answered[usable[owners]], n_jobs)
         add_note(notes, np.flatnonzero(answered)[is_far], "far from all training data")
+        if per_site:
+            unlabelled = np.isin(batch.numbers, self.domain.unlabelled_elements)
+            add_note(notes, answered & unlabelled, "no site of this element had a label")
         columns = name_rows(batch, np.arange(len(owners)) if per_site else None)
         for key, values in prediction_columns(self.target, prediction).items():
             columns[key] = np.full(len(owners), None if values.dtype == object else np.nan)
@@ -152,7 +155,7 @@ class Model:
             empty = (
                 Prediction(np.empty((0, len(classes))))
                 if classes
-                else Prediction(np.empty(0), np.empty(0))
+                else Prediction(np.empty(0), np.empty((0, 2)))
             )
             return empty, np.empty(0, bool)
         sites = np.flatnonzero(wanted) if self.target.per_site else None

@@ -60,7 +60,11 @@ class SiteNetwork(ColumnEstimator):
         targets = (
             np.eye(self.n_classes)[y.astype(np.int64)] if self.n_classes else self._to_columns(y)
         )
-        weights = np.ones(len(y)) if sample_weight is None else np.sqrt(sample_weight)
+        # A structure's sites err together, so each structure counts once. Otherwise a few large
+        # cells would drown the simple crystals.
+        weights = np.ones(len(y)) if sample_weight is None else np.array(sample_weight, np.float64)
+        weights /= np.bincount(X.owners, weights)[X.owners]
+        weights /= weights.mean()
         structures = np.unique(X.owners)
         self._scale_inputs(X.graph, structures)
         rngs = np.random.default_rng([self.seed, int(structures.sum())]).spawn(self.n_networks)

@@ -40,21 +40,10 @@ class Rows(NamedTuple):
 
 class Prediction(NamedTuple):
     value: np.ndarray  # (n,), or probabilities as (n, n_classes)
-    half_width: np.ndarray | None = None
-    floor: float = -np.inf
-
-    @property
-    def low(self) -> np.ndarray:
-        return np.maximum(self.value - self.half_width, self.floor)
-
-    @property
-    def high(self) -> np.ndarray:
-        return self.value + self.half_width
+    interval: np.ndarray | None = None  # (n, 2)
 
     def take(self, rows: Any) -> "Prediction":
-        return Prediction(
-            self.value[rows], None if self.half_width is None else self.half_width[rows], self.floor
-        )
+        return Prediction(self.value[rows], None if self.interval is None else self.interval[rows])
 
 
 class HeldOut(NamedTuple):
@@ -84,16 +73,20 @@ class Predictor:
         """The prediction from the members' values (members, rows[, classes]) and doubts."""
         if self.n_classes:
             return Prediction(sharpen(np.tensordot(self.weights, values, 1), self.sharpness))
-        divisors = self.scaling.divisors(sizes)
-        half_width = (
-            None
-            if self.widths is None
-            else self.widths(self.signs_of_doubt(values, doubts)) * divisors
-        )
-        return Prediction(self.blend(values, self.weights) * divisors, half_width, self.floor)
+        divisors, value = self.scaling.divisors(sizes), self.blend(values, self.weights)
+        if self.widths is None:
+            return Prediction(value * divisors)
+        # Symmetric on the scale that was learned, so a factor either way for a logarithm.
+        reach = np.outer(self.widths(self.signs_of_doubt(values, doubts)), [-1, 1])
+        ends = self._unscale(self.scaling.bend(value)[:, None] + reach, 2.0)
+        return Prediction(value * divisors, ends * divisors[:, None])
 
     def blend(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        return np.maximum(self.scaling.backward((weights @ values).clip(*self.limits)), self.floor)
+        return self._unscale(weights @ values)
+
+    def _unscale(self, values: np.ndarray, slack: float = 0.0) -> np.ndarray:
+        low, high = self.limits
+        return np.maximum(self.scaling.unbend(values.clip(low - slack, high + slack)), self.floor)
 
     def signs_of_doubt(self, values: np.ndarray, doubts: np.ndarray) -> np.ndarray:
         """The members' own doubts, their disagreement, and how large and unusual the value is."""
@@ -210,7 +203,8 @@ def _calibrate(
             blended,
             sharpness=fit_sharpness(np.tensordot(blended.weights, values, 1), y, weights, n_groups),
         )
-    errors = np.abs(blended.blend(values, blended.weights) - y / divisors)
+    bend = predictor.scaling.bend
+    errors = np.abs(bend(blended.blend(values, blended.weights)) - bend(y / divisors))
     return replace(
         blended,
         widths=fit_widths(blended.signs_of_doubt(values, doubts), errors, weights, n_groups),
@@ -235,12 +229,9 @@ def _cross_calibrate(
 
 
 def join_predictions(parts: Sequence[Prediction]) -> Prediction:
-    widths = (
-        None if parts[0].half_width is None else np.concatenate([part.half_width for part in parts])
-    )
-    return Prediction(
-        np.concatenate([part.value for part in parts]), widths, min(part.floor for part in parts)
-    )
+    intervals = [part.interval for part in parts if part.interval is not None]
+    value = np.concatenate([part.value for part in parts])
+    return Prediction(value, np.concatenate(intervals) if intervals else None)
 
 
 def _reads_graph(member: Any) -> bool:

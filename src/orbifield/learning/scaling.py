@@ -10,11 +10,12 @@ from orbifield.learning.estimator import column_scales
 from orbifield.learning.relevance import distances_between, matern
 from orbifield.learning.splits import sample_groups
 from orbifield.structures import Structures
-from orbifield.structures.composition import contents, formula_units
+from orbifield.structures.composition import formula_units
 
 SIZES = ("none", "cell", "formula unit")
 TRIAL_ROWS = 800
-MARGIN = 1.03  # how much better a division by size must do
+# A division by size must lower the error by this factor, and by so many standard errors.
+MARGIN, EVIDENCE, LEAST_GROUPS = 1.1, 3.0, 8
 
 
 @dataclass
@@ -28,26 +29,29 @@ class Scaling:
         return sizes[:, SIZES.index(self.size)]
 
     def forward(self, y: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        values = y / self.divisors(sizes)
+        return self.bend(y / self.divisors(sizes))
+
+    def bend(self, values: np.ndarray) -> np.ndarray:
         if self.curve == "log":
             return np.log(values)
         return np.arcsinh((values - self.centre) / self.spread) if self.curve == "asinh" else values
 
-    def backward(self, values: np.ndarray) -> np.ndarray:
-        """The inverse of the curve. The result is still divided by size."""
+    def unbend(self, values: np.ndarray) -> np.ndarray:
         if self.curve == "log":
             return np.exp(values)
         return np.sinh(values) * self.spread + self.centre if self.curve == "asinh" else values
 
+    def __str__(self) -> str:
+        """How this differs from the target as it is; empty if it does not."""
+        size = "" if self.size == "none" else f"per atom of the {self.size}"
+        curve = {"identity": "", "log": "as a logarithm", "asinh": "with its tails compressed"}
+        return " and ".join(filter(None, [size, curve[self.curve]]))
+
 
 def measure_sizes(structures: Structures) -> np.ndarray:
     """(n, 3): a column for each of `SIZES`."""
-    units = np.where(
-        structures.is_molecule, 1, [formula_units(cell) for cell in contents(structures)]
-    )
-    return np.column_stack(
-        [np.ones(len(structures)), structures.n_atoms, structures.n_atoms / units]
-    )
+    atoms = structures.n_atoms
+    return np.column_stack([np.ones(len(structures)), atoms, atoms / formula_units(structures)])
 
 
 def choose_scaling(features: Any, y: np.ndarray, sizes: np.ndarray, groups: np.ndarray) -> Scaling:
@@ -62,15 +66,24 @@ def choose_scaling(features: Any, y: np.ndarray, sizes: np.ndarray, groups: np.n
     distances *= 0.5 / (distances.mean() or 1.0)
     kernel, blocks = matern(distances)[0], GroupBlocks(groups[rows])
     targets = np.column_stack([scaling.forward(y[rows], sizes[rows]) for scaling in candidates])
-    errors = np.full(len(candidates), np.inf)
+    errors = np.full((len(candidates), len(rows)), np.inf)
     for noise in (1e-4, 1e-2, 1.0):
         inverse = invert(factorise(kernel.copy(), noise))
         held_out = targets - blocks.solve(inverse, inverse @ (targets - targets.mean(axis=0)))
         for i, scaling in enumerate(candidates):
-            predicted = scaling.backward(held_out[:, i]) * scaling.divisors(sizes[rows])
-            handicap = (1 if scaling.size == "none" else MARGIN) * (1 + 1e-3 * i)
-            errors[i] = min(errors[i], handicap * np.abs(predicted - y[rows]).mean())
-    return candidates[int(errors.argmin())]
+            predicted = scaling.unbend(held_out[:, i]) * scaling.divisors(sizes[rows])
+            errors[i] = min(errors[i], np.abs(predicted - y[rows]), key=np.mean)
+    means = errors.mean(axis=1) * (1 + 1e-3 * np.arange(len(candidates)))  # ties go to the simpler
+    best = int(means.argmin())
+    plain = int(means[[scaling.size == "none" for scaling in candidates]].argmin())
+    # Growing with the cell by mistake is far worse than the reverse, so it takes clear evidence.
+    rival = min(errors[plain], np.abs(y[rows] - np.median(y[rows])), key=np.mean)
+    gains = np.sqrt(rival) - np.sqrt(errors[best])
+    n_groups = len(np.unique(groups[rows]))
+    is_clear = n_groups >= LEAST_GROUPS and gains.mean() > EVIDENCE * gains.std() / np.sqrt(
+        n_groups
+    )
+    return candidates[best if is_clear and MARGIN * means[best] < rival.mean() else plain]
 
 
 def _curves(values: np.ndarray, size: str) -> list[Scaling]:

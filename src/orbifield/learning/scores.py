@@ -66,8 +66,9 @@ class Outcome:
             "baseline_mae": np.abs(y - training_means[self.splits]).mean(),
             "median_mae": np.abs(y - np.median(everything)).mean(),
         }
-        if self.prediction.half_width is not None:
-            scores["coverage"] = np.mean((self.prediction.low <= y) & (y <= self.prediction.high))
+        if self.prediction.interval is not None:
+            low, high = self.prediction.interval.T
+            scores["coverage"] = np.mean((low <= y) & (y <= high))
         return scores
 
     def _class_scores(self) -> dict[str, Any]:
@@ -96,8 +97,8 @@ def prediction_columns(target: Target, prediction: Prediction) -> dict[str, np.n
     if not target.classes:
         interval = (
             {}
-            if prediction.half_width is None
-            else {"low": prediction.low, "high": prediction.high}
+            if prediction.interval is None
+            else dict(zip(("low", "high"), prediction.interval.T, strict=True))
         )
         return {"prediction": value} | interval
     ranked = np.sort(value, axis=1)

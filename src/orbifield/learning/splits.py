@@ -14,6 +14,8 @@ from orbifield.structures.batch import is_known
 from orbifield.structures.composition import formulas, systems
 from orbifield.structures.symmetry import prototypes
 
+# How far the OFMs of copies differ, relatively, when files round to three or four decimals
+SAME_CRYSTAL, SAME_MOLECULE = 3e-3, 2e-4
 GROUPINGS = {"formula": formulas, "system": systems, "prototype": prototypes}
 
 
@@ -29,7 +31,11 @@ def group_structures(
     if len(repeated):
         ofm = of.OrbitalFieldMatrix(pooling="mean", sparse=True, n_jobs=n_jobs)
         X = ofm.transform(structures[repeated], errors="nan")
-        copies[repeated] = len(structures) + find_twin_rows(same_formula[repeated], X)
+        copies[repeated] = len(structures) + find_twin_rows(
+            same_formula[repeated],
+            X,
+            np.where(structures.is_molecule[repeated], SAME_MOLECULE, SAME_CRYSTAL),
+        )
     if group_by is None:
         return _numbered(copies)
     chosen = (

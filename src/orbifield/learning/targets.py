@@ -13,6 +13,7 @@ from orbifield.structures.elements import parse_elements
 
 TASKS = ("regression", "classification")
 MAX_CLASSES = 250
+MAX_VALUE = 1e30  # trees and networks hold single precision
 
 
 @dataclass
@@ -61,9 +62,11 @@ def find_target(
         values = interpret_column(values, name, rows, as_classes=task == "classification")
     if values.dtype != object:
         values = _magnitudes(values, target)
-        if (infinite := np.unique(owners[np.isinf(values)])).size:
+        if (infinite := np.unique(owners[np.abs(values) > MAX_VALUE])).size:
             raise StructureError(
-                structures.failures(dict.fromkeys(infinite, f"its {name} is infinite"))
+                structures.failures(
+                    dict.fromkeys(infinite, f"its {name} is infinite, or past {MAX_VALUE:g}")
+                )
             )
     elif task == "regression" or absolute or values.ndim > 1:
         raise OrbifieldError(f"{name!r} holds text, such as {values.flat[0]!r}, and not numbers")

@@ -38,7 +38,8 @@ def train(
     ----------
     structures : Structures, or ASE Atoms or pymatgen objects
     target : str or array
-        A key of the structures, a per-atom array, or the values themselves. Rows with no value
+        A key of the structures, a per-atom array, or the values themselves, in order or as a
+        pandas Series indexed by id. Rows with no value
         are left out.
     recipe : str
     task : "regression" or "classification"
@@ -82,7 +83,7 @@ def train(
     assert held_out is not None
     outcome = Outcome(chosen.name, dataset, *held_out)
     with blas_threads(1):
-        domain = Domain.of(dataset.structures, experiment.features)
+        domain = Domain.of(dataset.structures, dataset.sites, experiment.features)
         examples = _examples(experiment, domain) if keep_examples else None
     split = (
         {"folds": len(outcome.by_split)}

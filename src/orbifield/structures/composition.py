@@ -1,11 +1,10 @@
 """What each structure is made of: amounts, formulas and chemical systems."""
 
-import math
 from functools import lru_cache
 
 import numpy as np
 
-from orbifield.structures.batch import Structures
+from orbifield.structures.batch import FULL, Structures
 from orbifield.structures.elements import ATOMIC_NUMBERS, SYMBOLS, element_property
 
 Contents = tuple[tuple[int, float], ...]  # (species, amount in the cell), by rising species
@@ -31,16 +30,32 @@ def contents(structures: Structures) -> list[Contents]:
     return [tuple(pairs[edges[i] : edges[i + 1]]) for i in range(len(structures))]
 
 
-def formula_units(cell: Contents) -> int:
-    """How many reduced formulas the cell holds: the common divisor of its whole amounts."""
-    whole = [round(amount) for _, amount in cell if abs(amount - round(amount)) < 1e-4]
-    return math.gcd(*whole) or 1
+def formula_units(structures: Structures) -> np.ndarray:
+    """How many reduced formulas each cell holds; 1 for a molecule.
+
+    It is the common divisor of the numbers of sites of each kind, so that every cell of a
+    disordered crystal has the same formula.
+    """
+    kinds = structures.species[:, 0]
+    if structures.species.shape[1] > 1 or structures.filling.min(initial=1) < FULL:
+        mixes = np.sort(structures.species + 0.5 * structures.occupancies.round(4), axis=1)
+        kinds = np.unique(mixes, axis=0, return_inverse=True)[1].ravel()
+    n_kinds = int(kinds.max(initial=0)) + 1
+    keys, counts = np.unique(structures.owners * n_kinds + kinds, return_counts=True)
+    units = np.zeros(len(structures), np.int64)
+    np.gcd.at(units, keys // n_kinds, counts)
+    return np.where(structures.is_molecule, 1, np.maximum(units, 1))
 
 
 def formulas(structures: Structures) -> np.ndarray:
     """Reduced formulas for crystals, such as `SmCo5`, and whole ones for molecules."""
-    pairs = zip(contents(structures), structures.is_molecule.tolist(), strict=True)
-    return np.array([_formula(*pair) for pair in pairs], object)
+    rows = zip(
+        contents(structures),
+        formula_units(structures).tolist(),
+        structures.is_molecule.tolist(),
+        strict=True,
+    )
+    return np.array([_formula(*row) for row in rows], object)
 
 
 def name_rows(structures: Structures, sites: np.ndarray | None) -> dict[str, np.ndarray]:
@@ -76,21 +91,21 @@ def anonymous_formulas(structures: Structures) -> np.ndarray:
     """Reduced amounts without their elements, as `1:5`."""
     return np.array(
         [
-            ":".join(_amount(n / formula_units(cell)) for n in sorted(n for _, n in cell))
-            for cell in contents(structures)
+            ":".join(_amount(n / units) for n in sorted(n for _, n in cell))
+            for cell, units in zip(contents(structures), formula_units(structures), strict=True)
         ],
         object,
     )
 
 
 @lru_cache(maxsize=1 << 14)
-def _formula(cell: Contents, is_molecule: bool) -> str:
-    units = 1 if is_molecule else formula_units(cell)
+def _formula(cell: Contents, units: int, is_molecule: bool) -> str:
     ordered = _in_formula_order(cell)
     if is_molecule and any(SYMBOLS[code] == "C" for code, _ in cell):  # Hill order
         ordered.sort(key=lambda pair: {"C": "0", "H": "1"}.get(SYMBOLS[pair[0]], SYMBOLS[pair[0]]))
     return "".join(
-        SYMBOLS[code] + ("" if n == units else _amount(n / units)) for code, n in ordered
+        SYMBOLS[code] + ("" if abs(n / units - 1) < 5e-5 else _amount(n / units))
+        for code, n in ordered
     )
 
 

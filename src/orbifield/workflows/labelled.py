@@ -28,8 +28,14 @@ def read_labelled(
     if failures:  # name the bad structures too, so that one run shows all there is to mend
         raise StructureError(failures + structures.failures(find_geometry_problems(structures)))
     if labels is not None:
+        lacking = [key for key in keys if key not in structures.info]
+        if lacking and (target in structures.info or target in structures.arrays):
+            # The table may hold only the groups or folds.
+            keys = [*keys, target] if target in structures.info else keys
+            target, as_classes = lacking[0], True
+        extra = [key for key in keys if key != target]
         structures, match = attach_labels(
-            structures, labels, target, extra=keys, as_classes=as_classes
+            structures, labels, target, extra=extra, as_classes=as_classes
         )
         log.info("%s", match)
     return structures

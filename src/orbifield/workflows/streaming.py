@@ -1,6 +1,5 @@
 """Read, compute and write a chunk at a time, on threads or on a Dask cluster."""
 
-import os
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
@@ -12,7 +11,7 @@ from typing import Any, TypeVar
 import pyarrow as pa
 
 from orbifield._cluster import Task, map_on_cluster
-from orbifield._files import PathLike
+from orbifield._files import PathLike, refuse_overwriting
 from orbifield._progress import track
 from orbifield._threads import blas_threads, map_ordered
 from orbifield.errors import Failure, OrbifieldError, StructureError
@@ -95,7 +94,7 @@ def run_job(
             parts = stack.enter_context(Parts(Path(output), stream.files(), settings))
             encode, append = encode_part, parts.append
         elif output is not None:
-            _refuse_overwriting(Path(output), stream)
+            refuse_overwriting(Path(output), stream.files)
             encode_table, append = stack.enter_context(open_table(output, suffixes))
             encode = partial(_encode_rows, encode_table)
         work = _work(make_job, stream, parts, encode, wanted if on_rows else "none")
@@ -141,14 +140,6 @@ def _report(failures: list[Failure], on_failure: Callable[[Failure], None] | Non
 
 def _encode_rows(encode: Callable[[Table], Any], table: Table, _: Receipt) -> Any:
     return encode(table)
-
-
-def _refuse_overwriting(output: Path, stream: Stream) -> None:
-    if output.exists() and any(
-        os.path.exists(file) and output.samefile(file)  # noqa: PTH110 (a link may be broken)
-        for file in stream.files()
-    ):
-        raise OrbifieldError(f"{output}: the output would overwrite an input: choose another name")
 
 
 def _absolute(piece: Piece) -> Piece:

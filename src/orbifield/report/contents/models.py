@@ -50,7 +50,7 @@ def evaluation_report(evaluation: Evaluation, analyses: Analyses) -> Report:
         makers: list[Callable[..., Any]] = [figures.confusion, figures.accuracy_histogram]
         makers += [figures.calibration, figures.confidence]
         quality: list[Any] = [make(evaluation) for make in makers]
-    elif outcome.prediction.half_width is None:
+    elif outcome.prediction.interval is None:
         quality = [figures.parity(evaluation), uncalibrated]
     else:
         quality = [figures.parity(evaluation), figures.coverage(evaluation)]

@@ -144,9 +144,9 @@ def errors_by_family(evaluation: Evaluation, recipe: str | None = None) -> go.Fi
 def coverage(evaluation: Evaluation, recipe: str | None = None) -> go.Figure:
     """How often the 90% interval holds the true value, from narrow intervals to wide ones."""
     outcome = tallies.outcome_of(evaluation, recipe, classes=False)
-    if outcome.prediction.half_width is None:
+    if outcome.prediction.interval is None:
         raise OrbifieldError(f"{outcome.recipe} has no intervals: evaluate with calibrate=True")
-    low, high = outcome.prediction.low, outcome.prediction.high
+    low, high = outcome.prediction.interval.T
     n_bins = np.clip(len(np.unique(outcome.rows)) // ROWS_A_BIN, 1, MOST_BINS)
     edges = np.quantile(high - low, np.arange(1, n_bins) / n_bins)
     inside = (low <= outcome.y) & (outcome.y <= high)
