@@ -4,7 +4,6 @@ import numpy as np
 import optuna
 import pandas as pd
 import spglib
-from sklearn.base import BaseEstimator
 
 import orbifield as of
 
@@ -94,7 +93,7 @@ class Lookup:
         return of.TableFeatures(rows), np.arange(len(rows))
 
 
-class TunedForest(BaseEstimator):
+class TunedForest(of.Estimator):
     """A forest whose blocks of columns and settings Optuna picks, from its training rows alone.
 
     A trial is judged by the squared error of its out-of-bag probabilities, which is smoother than

@@ -30,6 +30,7 @@ _HOMES = {
     "Recipe": "learning.recipes",
     "table_of": "learning.recipes",
     "TableFeatures": "learning.features",
+    "Estimator": "learning.estimator",
     "KernelRidge": "learning.kernel_ridge",
     "NeighboursRegressor": "learning.nearest",
     "NeighboursClassifier": "learning.nearest",

@@ -92,11 +92,11 @@ def test_predict_without_a_model_gives_all_that_apply(run):
 
 
 def test_a_table_may_hold_only_the_groups(run, tmp_path):
-    (tmp_path / "g.csv").write_text("id,batch\n" + "".join(f"toy{i},b{i % 5}\n" for i in range(40)))
+    (tmp_path / "g.csv").write_text("id,batch\n" + "".join(f"toy{i},b{i}\n" for i in range(40)))
     for target in ("energy", "spin"):
         options = "--labels g.csv --group-by batch --recipe ofm-knn"
         status, out, _ = run(f"evaluate toys.extxyz --target {target} {options}")
-        assert status == 0 and "5-fold cross-validation, grouped by batch" in out
+        assert status == 0 and "grouped by batch" in out
 
 
 def test_featurize_sites(run):

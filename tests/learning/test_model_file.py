@@ -93,11 +93,7 @@ def test_a_missing_model_lists_the_bundled_ones():
     "path", sorted(RELEASED.glob("*/*.orbi")), ids=lambda path: f"{path.parent.name}/{path.stem}"
 )
 def test_released_models_still_predict_what_they_did(path):
-    expected = pd.read_csv(
-        path.with_suffix(".csv"),
-        keep_default_na=False,
-        na_values={"prediction": "", "low": "", "high": ""},
-    )
+    expected = pd.read_csv(path.with_suffix(".csv"))
     structures = of.read(path.parent / "structures.extxyz")
     found = of.load(path).predict(structures, errors="note")
     for column in expected.columns.drop("note"):

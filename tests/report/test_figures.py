@@ -70,7 +70,11 @@ def test_molecules_have_families_of_their_own(regression):
     ]
 
 
-def test_coverage_has_wilson_bounds(regression):
+def test_coverage_has_wilson_bounds(crystals):
+    # With every row a group of its own, each is one trial.
+    regression = of.evaluate(
+        crystals, "energy", "ofm-tree", folds=3, group_by="none", calibrate=True
+    )
     rows = held_out(regression, "ofm-tree")
     inside = int(rows.true.between(rows.low, rows.high).sum())
     bounds = binomtest(inside, len(rows)).proportion_ci(method="wilson")
