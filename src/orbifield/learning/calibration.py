@@ -70,7 +70,11 @@ class Widths:
 
 
 def fit_widths(
-    doubts: np.ndarray, errors: np.ndarray, weights: np.ndarray, n_groups: int
+    doubts: np.ndarray,
+    errors: np.ndarray,
+    weights: np.ndarray,
+    n_groups: int,
+    coverage: float = COVERAGE,
 ) -> Widths:
     """Regress the log of held-out errors on the log of each doubt, then scale to the coverage.
 
@@ -94,7 +98,7 @@ def fit_widths(
     unseen = (logs @ powers - leverage * log_errors) / (1 - leverage)
     ratios, log_products = errors / np.exp(unseen), logs @ powers
     n_bins = int(np.clip(n_groups // GROUPS_PER_BIN, 1, MAX_BINS))
-    level = min(1.0, COVERAGE * (n_groups + n_bins) / n_groups)
+    level = min(1.0, coverage * (n_groups + n_bins) / n_groups)
     bins = np.array_split(np.argsort(log_products, kind="stable"), n_bins)
     knots = np.array([log_products[rows].mean() for rows in bins])
     factors = [

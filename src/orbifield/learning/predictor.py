@@ -9,6 +9,7 @@ import numpy as np
 from orbifield._progress import track
 from orbifield._threads import blas_threads, map_ordered
 from orbifield.learning.calibration import (
+    COVERAGE,
     Widths,
     fit_blend,
     fit_sharpness,
@@ -22,6 +23,9 @@ from orbifield.learning.splits import assign_folds
 
 INNER_FOLDS = 5
 ONE_FOLD_ROWS = 3500  # from here on, networks are validated on one fold and not on each
+# Members that are averaged over folds agree more than those of one fold did, by more than their
+# errors shrink. Without this margin, a blend covered 87 to 89% on the development data.
+REFIT_MARGIN = 0.02
 HELD_OUT_ROWS = 700  # enough to set the 90% interval to about 1%
 
 
@@ -166,7 +170,9 @@ def fit_predictor(
             for member, *parts in zip(members, *fitted, strict=True)
         ]
     held_out = HeldOut(held, folds[held], _cross_calibrate(predictor, *answers, *columns))
-    return replace(_calibrate(predictor, *answers, *columns), members=final), held_out
+    coverage = COVERAGE + REFIT_MARGIN * (n_run > 1 and len(members) > 1)
+    calibrated = _calibrate(predictor, *answers, *columns, coverage=coverage)
+    return replace(calibrated, members=final), held_out
 
 
 def inner_folds(
@@ -187,6 +193,7 @@ def _calibrate(
     groups: np.ndarray,
     weights: np.ndarray,
     sizes: np.ndarray,
+    coverage: float = COVERAGE,
 ) -> Predictor:
     n_groups, divisors = len(np.unique(groups)), predictor.scaling.divisors(sizes)
 
@@ -207,7 +214,9 @@ def _calibrate(
     errors = np.abs(bend(blended.blend(values, blended.weights)) - bend(y / divisors))
     return replace(
         blended,
-        widths=fit_widths(blended.signs_of_doubt(values, doubts), errors, weights, n_groups),
+        widths=fit_widths(
+            blended.signs_of_doubt(values, doubts), errors, weights, n_groups, coverage
+        ),
     )
 
 
