@@ -31,12 +31,7 @@ GROUPS = [  # an element is swapped for another of its group
     "S Se Te",
     "Cl Br I",
 ]
-RUNS = [
-    ("featurize", ["--descriptor", "ofm"], "out.parquet"),
-    ("featurize", ["--descriptor", "ofm"], "out.csv"),
-    ("featurize", ["--descriptor", "ofm"], "out/"),
-    ("predict", ["--model", "formation-energy"], "out.parquet"),
-]
+OUTPUTS = ("out.parquet", "out.csv", "out/")
 HEADER = (
     "| Command | Output | Time for {0:,} (s) | for {1:,} (s) | Ratio | Peak for {0:,} (MB) "
     "| for {1:,} (MB) | Ratio | Time over the descriptor's |\n|---|---|" + "--:|" * 7
@@ -105,7 +100,11 @@ def main():
     parser.add_argument("data", type=Path, metavar="DATA_DIR")
     parser.add_argument("--size", type=int, default=1_000_000)
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--model", default="formation-energy")
+    parser.add_argument("--output", action="append", choices=OUTPUTS, help="for featurize")
     options = parser.parse_args()
+    runs = [("featurize", ["--descriptor", "ofm"], output) for output in options.output or OUTPUTS]
+    runs.append(("predict", ["--model", options.model], "out.parquet"))
     sizes = [100, options.size // 10, options.size]  # the first fills the cache of compiled code
     with tempfile.TemporaryDirectory() as folder:
         inputs = {size: f"{folder}/{size}.extxyz" for size in sizes}
@@ -114,7 +113,7 @@ def main():
             alone = pool.submit(prepare, options.data, inputs, options.jobs).result()
         print(f"The OFM alone takes {alone * 1e6:.0f} µs a structure on {options.jobs} threads.\n")
         print(HEADER.format(*sizes[1:]), flush=True)
-        for command, settings, output in RUNS:
+        for command, settings, output in runs:
             arguments = [command, *settings, "--jobs", str(options.jobs)]
             _, small, large = (
                 measure([*arguments, inputs[size]], size, f"{folder}/{output}") for size in sizes

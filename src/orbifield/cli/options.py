@@ -27,13 +27,13 @@ class TaskName(StrEnum):
     classification = "classification"
 
 
-def check_recipes(names: str | list[str] | None) -> str | list[str] | None:
+def check_recipes(names: str | list[str] | None) -> str | list[str]:
     try:
         for name in [names] if isinstance(names, str) else names or []:
             check_choice("recipe", name, RECIPES)
     except OrbifieldError as error:
         raise BadParameter(str(error)) from None
-    return names
+    return names or []
 
 
 Files = Annotated[
