@@ -30,6 +30,13 @@ def contents(structures: Structures) -> list[Contents]:
     return [tuple(pairs[edges[i] : edges[i + 1]]) for i in range(len(structures))]
 
 
+def number_mixes(codes: np.ndarray, occupancies: np.ndarray) -> np.ndarray:
+    """A number for each site that is shared by those with the same codes and occupancies."""
+    # Equally likely elements may be listed in any order.
+    mixes = np.sort(codes + 0.5 * occupancies.round(4), axis=1)
+    return np.unique(mixes, axis=0, return_inverse=True)[1].ravel()
+
+
 def formula_units(structures: Structures) -> np.ndarray:
     """How many reduced formulas each cell holds; 1 for a molecule.
 
@@ -38,8 +45,7 @@ def formula_units(structures: Structures) -> np.ndarray:
     """
     kinds = structures.species[:, 0]
     if structures.species.shape[1] > 1 or structures.filling.min(initial=1) < FULL:
-        mixes = np.sort(structures.species + 0.5 * structures.occupancies.round(4), axis=1)
-        kinds = np.unique(mixes, axis=0, return_inverse=True)[1].ravel()
+        kinds = number_mixes(structures.species, structures.occupancies)
     n_kinds = int(kinds.max(initial=0)) + 1
     keys, counts = np.unique(structures.owners * n_kinds + kinds, return_counts=True)
     units = np.zeros(len(structures), np.int64)

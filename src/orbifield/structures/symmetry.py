@@ -12,7 +12,7 @@ import numpy as np
 from orbifield._progress import track
 from orbifield.errors import OrbifieldError
 from orbifield.structures.batch import Structures
-from orbifield.structures.composition import anonymous_formulas
+from orbifield.structures.composition import anonymous_formulas, number_mixes
 from orbifield.structures.validation import find_problems
 
 TOLERANCE = 0.1  # Å, as the Materials Project uses
@@ -55,9 +55,7 @@ def _site_kinds(structures: Structures) -> np.ndarray:
     """A number for each site that is shared by those with the same elements and occupancies."""
     if not structures.is_disordered.any():
         return structures.numbers
-    # Equally likely elements may be listed in any order.
-    mixes = np.sort(structures.elements + 0.5 * structures.occupancies.round(4), axis=1)
-    return np.unique(mixes, axis=0, return_inverse=True)[1].ravel()
+    return number_mixes(structures.elements, structures.occupancies)
 
 
 def _search(
