@@ -8,9 +8,10 @@ from sklearn.base import BaseEstimator, TransformerMixin
 
 from orbifield._progress import track
 from orbifield._threads import cut_by_cost, map_ordered
-from orbifield.descriptors.checks import find_geometry_problems
-from orbifield.errors import GeometryError, OrbifieldError, StructureError, check_choice
+from orbifield.descriptors.checks import find_geometry_problems, within_limits
+from orbifield.errors import OrbifieldError, StructureError, check_choice
 from orbifield.structures import Structures, as_structures
+from orbifield.structures.batch import offsets_from_sizes
 
 POOLINGS = ("auto", "mean", "sum", "none")
 
@@ -43,18 +44,20 @@ class Descriptor(TransformerMixin, BaseEstimator):
         check_choice("value of errors", errors, ("raise", "nan"))
         self._check_params()
         structures = as_structures(X)
-        rows = np.concatenate([[0], np.cumsum(self._row_counts(structures))])
+        n = len(structures)
+        rows = offsets_from_sizes(self._row_counts(structures)) if self.per_site else range(n + 1)
         shape = (int(rows[-1]), self._n_columns())
         dense = None if self.sparse else self._allocate(shape)
 
         def describe(chunk: slice) -> tuple[Any, list[Any]]:
-            batch = structures[chunk]
+            batch = structures if len(chunks) == 1 else structures[chunk]
             first, end = rows[chunk.start], rows[chunk.stop]
             out = self._allocate((end - first, shape[1])) if dense is None else dense[first:end]
-            failures = batch.failures(self._fill_usable(batch, out))
+            problems = self._fill_usable(batch, out)
+            failures = batch.failures(problems) if problems else []
             return (_compress(out) if dense is None else None), failures
 
-        chunks = cut_by_cost(self._costs(structures), self._chunk_cost)
+        chunks = [slice(0, 1)] if n == 1 else cut_by_cost(self._costs(structures), self._chunk_cost)
         done = list(track(map_ordered(describe, chunks, self.n_jobs), "Describing", len(chunks)))
         failures = [failure for _, found in done for failure in found]
         if failures and errors == "raise":
@@ -134,21 +137,21 @@ class Descriptor(TransformerMixin, BaseEstimator):
     def _fill_usable(self, batch: Structures, out: np.ndarray) -> dict[int, str]:
         """Fill `out`, with NaN for the unusable structures, and return their problems."""
         problems = self.problems(batch)
-        while True:
-            usable = np.ones(len(batch), bool)
-            usable[list(problems)] = False
-            try:
-                if not problems:
-                    self._fill(batch, out)
-                    return problems
-                rows = np.repeat(usable, self._row_counts(batch))
-                part = self._allocate((int(rows.sum()), out.shape[1]))
-                if usable.any():
-                    self._fill(batch[usable], part)
-                out[rows], out[~rows] = part, np.nan
-                return problems
-            except GeometryError as error:
-                problems[int(np.flatnonzero(usable)[error.index])] = error.cause
+
+        def fill(usable: Structures) -> None:
+            if not problems:
+                self._fill(batch, out)
+                return
+            is_usable = np.ones(len(batch), bool)
+            is_usable[list(problems)] = False
+            rows = is_usable.repeat(self._row_counts(batch))
+            part = self._allocate((int(rows.sum()), out.shape[1]))
+            if len(usable):
+                self._fill(usable, part)
+            out[rows], out[~rows] = part, np.nan
+
+        within_limits(fill, batch, problems)
+        return problems
 
 
 def pooling_plan(batch: Structures, pooling: str) -> tuple[np.ndarray, np.ndarray]:
@@ -158,8 +161,13 @@ def pooling_plan(batch: Structures, pooling: str) -> tuple[np.ndarray, np.ndarra
     """
     if pooling == "none":
         return np.arange(len(batch.positions)), np.ones(len(batch.positions))
-    summed = batch.is_molecule if pooling == "auto" else np.full(len(batch), pooling == "sum")
-    return batch.owners, batch.filling / np.where(summed, 1.0, batch.n_atoms)[batch.owners]
+    divisors = np.where(is_summed(batch, pooling), 1.0, batch.n_atoms)
+    return batch.owners, batch.filling / divisors[batch.owners]
+
+
+def is_summed(batch: Structures, pooling: str) -> np.ndarray:
+    """Whether each structure's sites are added up, rather than averaged."""
+    return batch.is_molecule if pooling == "auto" else np.full(len(batch), pooling == "sum")
 
 
 def _compress(dense: np.ndarray) -> scipy.sparse.csr_array:

@@ -7,12 +7,12 @@ from typing import TypeVar
 import numpy as np
 
 from orbifield.errors import GeometryError, StructureError
+from orbifield.geometry.clearance import find_suspects
 from orbifield.geometry.neighbours import find_pairs
 from orbifield.geometry.voronoi import MAX_SHARED_OCCUPANCY
 from orbifield.structures import Structures
-from orbifield.structures.disorder import find_bad_occupancies
 from orbifield.structures.elements import LAST_DESCRIBED, SYMBOLS
-from orbifield.structures.validation import find_problems, flag_sites
+from orbifield.structures.validation import find_problems
 
 Result = TypeVar("Result")
 
@@ -21,16 +21,32 @@ MIN_DISTANCE = 0.25  # Å, a third of the shortest bond
 
 def find_geometry_problems(structures: Structures) -> dict[int, str]:
     """The first fault of each unusable structure, by index."""
-    problems = find_bad_occupancies(structures) | find_problems(structures)
+    problems = find_problems(structures)
+    sound = structures.without(problems)
+    suspects = find_suspects(sound.positions, sound.cells, sound.pbc, sound.offsets, MIN_DISTANCE)
+    if len(suspects):
+        indices, past_limits = _indices_without(structures, problems)[suspects], dict[int, str]()
+        part = sound if len(suspects) == len(sound) else sound[suspects]
+        overlaps = within_limits(_find_overlaps, part, past_limits)
+        searched = np.delete(indices, list(past_limits))
+        problems |= {int(indices[index]): cause for index, cause in past_limits.items()}
+        problems |= {int(searched[index]): cause for index, cause in overlaps.items()}
+    return problems
+
+
+def within_limits(
+    compute: Callable[[Structures], Result], batch: Structures, problems: dict[int, str]
+) -> Result:
+    """`compute` for the batch without `problems`, which gains those past a limit of a kernel."""
     while True:
-        rest = np.arange(len(structures))
-        if problems:
-            rest = np.delete(rest, list(problems))
         try:
-            overlaps = _find_overlaps(structures.without(problems))
-            return problems | {int(rest[index]): cause for index, cause in overlaps.items()}
+            return compute(batch.without(problems))
         except GeometryError as error:
-            problems[int(rest[error.index])] = error.cause
+            problems[int(_indices_without(batch, problems)[error.index])] = error.cause
+
+
+def _indices_without(batch: Structures, problems: dict[int, str]) -> np.ndarray:
+    return np.delete(np.arange(len(batch)), list(problems))
 
 
 def despite_failures(
@@ -50,11 +66,19 @@ def despite_failures(
 
 def find_undescribed_elements(structures: Structures) -> dict[int, str]:
     """Structures with an element whose valence and properties are not known."""
-    problems: dict[int, str] = {}
-    if structures.elements.max(initial=0) > LAST_DESCRIBED:
-        heavy = structures.elements.max(axis=1) > LAST_DESCRIBED
-        flag_sites(problems, structures, heavy, "is of an element past Lr (Z = 103)")
-    return problems
+    return {
+        owner: f"site {site - structures.offsets[owner]} is of an element past Lr (Z = 103)"
+        for owner, (site, _) in first_marked(structures, structures.elements > LAST_DESCRIBED)
+    }
+
+
+def first_marked(batch: Structures, marks: np.ndarray) -> list[tuple[int, tuple[int, int]]]:
+    """Each structure that has a mark in a mask on `elements`, with the place of its first."""
+    if not np.count_nonzero(marks):
+        return []
+    places = np.argwhere(marks)
+    owners, first = np.unique(batch.owners[places[:, 0]], return_index=True)
+    return list(zip(owners.tolist(), map(tuple, places[first].tolist()), strict=True))
 
 
 def _find_overlaps(structures: Structures) -> dict[int, str]:

@@ -39,14 +39,18 @@ class CoulombMatrix(PairMatrix):
 
 def coulomb_matrices(numbers: np.ndarray, positions: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """The flattened matrices of consecutive sets of atoms, one after another."""
-    out = np.empty(sizes @ sizes)
-    _fill(numbers.astype(np.float64), SELF_ENERGIES[numbers], positions, sizes, out)
+    out = np.empty(sizes.dot(sizes))
+    _fill(numbers, SELF_ENERGIES, positions, sizes, out)
     return out
 
 
 @kernel
 def _fill(
-    charges: np.ndarray, diagonal: np.ndarray, xyz: np.ndarray, sizes: np.ndarray, out: np.ndarray
+    numbers: np.ndarray,
+    self_energies: np.ndarray,
+    xyz: np.ndarray,
+    sizes: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     start = first = np.uint64(0)
     for size in sizes:
@@ -56,7 +60,7 @@ def _fill(
             for j in range(i):
                 k = first + j
                 squared = (xyz[k, 0] - x) ** 2 + (xyz[k, 1] - y) ** 2 + (xyz[k, 2] - z) ** 2
-                entry = charges[first + i] * charges[k] / np.sqrt(squared)
+                entry = numbers[first + i] * numbers[k] / np.sqrt(squared)
                 out[start + i * n + j] = out[start + j * n + i] = entry
-            out[start + i * n + i] = diagonal[first + i]
+            out[start + i * n + i] = self_energies[numbers[first + i]]
         start, first = start + n * n, first + n

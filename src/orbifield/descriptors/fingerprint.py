@@ -2,12 +2,9 @@
 
 import numpy as np
 
-from orbifield.descriptors.base import POOLINGS, Descriptor
+from orbifield.descriptors.base import POOLINGS, Descriptor, is_summed
 from orbifield.descriptors.checks import find_undescribed_elements
-from orbifield.descriptors.site_features import (
-    site_columns,
-    site_features,
-)
+from orbifield.descriptors.site_features import Column, site_columns, site_features
 from orbifield.descriptors.structure_features import pool_sites, site_shares, structure_columns
 from orbifield.descriptors.tessellation import all_faces
 from orbifield.errors import check_choice
@@ -40,10 +37,14 @@ class VoronoiFingerprint(Descriptor):
     def _check_params(self) -> None:
         check_choice("pooling", self.pooling, POOLINGS)
 
+    def _columns(self) -> tuple[Column, ...]:
+        return site_columns() if self.per_site else structure_columns()
+
+    def _n_columns(self) -> int:
+        return len(self._columns())
+
     def _column_names(self) -> list[str]:
-        return [
-            column.name for column in (site_columns() if self.per_site else structure_columns())
-        ]
+        return [column.name for column in self._columns()]
 
     def _own_problems(self, batch: Structures) -> dict[int, str]:
         return find_undescribed_elements(batch)
@@ -54,9 +55,5 @@ class VoronoiFingerprint(Descriptor):
             out[:] = sites
             return
         out[:] = pool_sites(sites, batch.owners, batch.filling, site_shares(batch))
-        summed = (
-            batch.is_molecule
-            if self.pooling == "auto"
-            else np.full(len(batch), self.pooling == "sum")
-        )
+        summed = is_summed(batch, self.pooling)
         out[:, : sites.shape[1] + LAST_DESCRIBED] *= np.where(summed, batch.n_atoms, 1.0)[:, None]

@@ -5,7 +5,7 @@ import scipy.sparse
 
 from orbifield._threads import cut_by_cost, cut_evenly
 from orbifield.descriptors.base import POOLINGS, pooling_plan
-from orbifield.descriptors.checks import find_geometry_problems
+from orbifield.descriptors.checks import find_geometry_problems, within_limits
 from orbifield.descriptors.coulomb import coulomb_matrices
 from orbifield.descriptors.pair_matrix import MAX_ATOMS, PairMatrix
 from orbifield.descriptors.tessellation import map_faces
@@ -80,13 +80,11 @@ class LocalCoulombMatrix(PairMatrix):
             sizes = _cluster_sizes(sites, faces)
             return int(sizes[sizes <= MAX_ATOMS].max(initial=1))
 
-        unusable = list(self._find_disorder(batch) | find_geometry_problems(batch))
-        while len(batch := batch.without(unusable)):
-            try:
-                return max(map_faces(batch, largest, self.n_jobs))
-            except GeometryError as error:
-                unusable = [error.index]
-        return 1
+        return within_limits(
+            lambda usable: max(map_faces(usable, largest, self.n_jobs)),
+            batch,
+            self._find_disorder(batch) | find_geometry_problems(batch),
+        )
 
     def _fill(self, batch: Structures, out: np.ndarray) -> None:
         rows, factors = pooling_plan(batch, self.pooling)

@@ -11,7 +11,7 @@ from orbifield.descriptors.base import Descriptor
 from orbifield.descriptors.spectra import fill_spectra
 from orbifield.errors import OrbifieldError, check_choice
 from orbifield.structures import Structures
-from orbifield.structures.batch import offsets_from_sizes
+from orbifield.structures.batch import join_ranges, offsets_from_sizes
 
 PERMUTATIONS = ("sorted_l2", "none", "random", "eigenspectrum")
 MAX_ATOMS = 10_000  # one such matrix takes 800 MB
@@ -96,16 +96,16 @@ class PairMatrix(Descriptor):
     def _own_problems(self, batch: Structures) -> dict[int, str]:
         problems = {
             index: f"its {batch.sizes[index]:,} atoms are more than n_atoms_max = {self._size:,}"
-            for index in np.flatnonzero(batch.sizes > self._size).tolist()
+            for index in (batch.sizes > self._size).nonzero()[0].tolist()
         }
         if self._needs_crystal:
             cause = f"{type(self).__name__} needs a cell that is periodic in all three directions"
-            problems |= dict.fromkeys(np.flatnonzero(~batch.pbc.all(axis=1)).tolist(), cause)
+            problems |= dict.fromkeys((~batch.is_bulk).nonzero()[0].tolist(), cause)
         return problems | self._find_disorder(batch)
 
     def _find_disorder(self, batch: Structures) -> dict[int, str]:
         cause = f"it has mixed or partly empty sites, which {type(self).__name__} cannot describe"
-        return dict.fromkeys(np.flatnonzero(batch.is_disordered).tolist(), cause)
+        return dict.fromkeys(batch.is_disordered.nonzero()[0].tolist(), cause)
 
     def _fill(self, batch: Structures, out: np.ndarray) -> None:
         self._arrange(self._matrices(batch), batch.sizes, out)
@@ -114,22 +114,21 @@ class PairMatrix(Descriptor):
         self, matrices: np.ndarray, sizes: np.ndarray, out: np.ndarray, centred: bool = False
     ) -> None:
         """Write a row for each matrix. If `centred`, atom 0 stays first and ties are settled."""
-        starts = offsets_from_sizes(sizes**2)[:-1]
         if self.permutation == "eigenspectrum":
-            fill_spectra(matrices, sizes, starts, out)
+            fill_spectra(matrices, sizes, out)
             return
-        noise = np.empty(0)
+        size, noise = self._size, np.empty(0)
         if self.permutation == "random":
-            noise = self.sigma * _draw_noise(matrices, sizes, starts, self.seed)
+            noise = self.sigma * _draw_noise(matrices, sizes, self.seed)
         _sort_and_pad(
             matrices,
             sizes,
             self.permutation != "none",
             centred,
             noise,
-            np.empty(self._size),
-            np.empty(self._size, np.uint64),
-            out.reshape(len(out), self._size, self._size),
+            np.empty(size),
+            np.empty(size, np.uint64),
+            out.reshape(len(out), size, size),
         )
 
 
@@ -138,15 +137,13 @@ def check_positive(name: str, value: Any) -> None:
         raise OrbifieldError(f"{name} must be a positive number, not {value!r}")
 
 
-def _draw_noise(
-    matrices: np.ndarray, sizes: np.ndarray, starts: np.ndarray, seed: int | None
-) -> np.ndarray:
+def _draw_noise(matrices: np.ndarray, sizes: np.ndarray, seed: int | None) -> np.ndarray:
     """A normal number for each atom, hashed from the seed and its matrix, whatever the batch."""
     from scipy.special import ndtri
 
-    keys = np.add.reduceat(matrices.view(np.uint64), starts)
+    keys = np.add.reduceat(matrices.view(np.uint64), offsets_from_sizes(sizes**2)[:-1])
     keys += np.random.SeedSequence(seed).generate_state(1, np.uint64)
-    atoms = np.arange(sizes.sum()) - np.repeat(offsets_from_sizes(sizes)[:-1], sizes)
+    atoms = join_ranges(np.zeros_like(sizes), sizes)
     bits = np.repeat(keys, sizes) + atoms.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):  # SplitMix64
         bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)

@@ -19,8 +19,8 @@ class SineMatrix(PairMatrix):
     def _matrices(self, batch: Structures) -> np.ndarray:
         out, waves = np.empty(batch.sizes @ batch.sizes), np.empty((batch.sizes.max(), 2, 3))
         _fill(
-            batch.numbers.astype(np.float64),
-            SELF_ENERGIES[batch.numbers],
+            batch.numbers,
+            SELF_ENERGIES,
             batch.positions,
             batch.cells,
             np.linalg.inv(batch.cells),
@@ -33,8 +33,8 @@ class SineMatrix(PairMatrix):
 
 @kernel
 def _fill(
-    charges: np.ndarray,
-    diagonal: np.ndarray,
+    numbers: np.ndarray,
+    self_energies: np.ndarray,
     positions: np.ndarray,
     cells: np.ndarray,
     inverses: np.ndarray,
@@ -56,7 +56,7 @@ def _fill(
                 for k in range(3):
                     share = (waves[i, 0, k] * waves[j, 1, k] - waves[i, 1, k] * waves[j, 0, k]) ** 2
                     x, y, z = x + share * cell[k, 0], y + share * cell[k, 1], z + share * cell[k, 2]
-                entry = charges[first + i] * charges[first + j] / np.sqrt(x * x + y * y + z * z)
+                entry = numbers[first + i] * numbers[first + j] / np.sqrt(x * x + y * y + z * z)
                 out[start + i * n + j] = out[start + j * n + i] = entry
-            out[start + i * n + i] = diagonal[first + i]
+            out[start + i * n + i] = self_energies[numbers[first + i]]
         start, first = start + n * n, first + n

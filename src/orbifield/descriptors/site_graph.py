@@ -21,7 +21,7 @@ from orbifield.descriptors.structure_features import site_shares
 from orbifield.descriptors.tessellation import all_faces
 from orbifield.descriptors.twins import averager, find_twins, project
 from orbifield.structures import Structures
-from orbifield.structures.batch import offsets_from_sizes
+from orbifield.structures.batch import join_ranges, offsets_from_sizes
 
 BOND_STRETCHES = np.linspace(0.85, 1.65, 6)
 N_CHANNELS = len(BOND_STRETCHES)
@@ -119,8 +119,7 @@ def join_graphs(graphs: Sequence[SiteGraph]) -> SiteGraph:
 
 def _ranges(offsets: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     sizes = offsets[chosen + 1] - offsets[chosen]
-    new = offsets_from_sizes(sizes)
-    return new, np.arange(new[-1]) + np.repeat(offsets[chosen] - new[:-1], sizes)
+    return offsets_from_sizes(sizes), join_ranges(offsets[chosen], sizes)
 
 
 @kernel

@@ -1,6 +1,5 @@
 """The smooth overlap of atomic positions, with DScribe's values."""
 
-import copy
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -8,14 +7,13 @@ from numbers import Integral, Real
 from typing import Any, Literal
 
 import numpy as np
-import scipy.sparse
 from sklearn.exceptions import NotFittedError
 
-from orbifield.descriptors import soap_centres, soap_columns
 from orbifield.descriptors.base import POOLINGS, Descriptor
-from orbifield.descriptors.soap_centres import Selection, parse_centres
-from orbifield.descriptors.soap_columns import COMPRESSIONS, Blocks, own_slots
-from orbifield.descriptors.soap_spectrum import Densities, Settings, plan_expansion
+from orbifield.descriptors.soap_centres import parse_centres
+from orbifield.descriptors.soap_columns import COMPRESSIONS
+from orbifield.descriptors.soap_rows import OWN_CENTRES, SoapRows
+from orbifield.descriptors.soap_spectrum import Settings, plan_expansion
 from orbifield.descriptors.soap_weighting import FLAT, parse_weighting
 from orbifield.errors import OrbifieldError, check_choice
 from orbifield.structures import Structures, as_structures
@@ -23,7 +21,7 @@ from orbifield.structures.elements import SYMBOLS, parse_elements
 
 DEFAULT_R_CUT = 5.0
 LIMITS = {"r_cut": (1, 50), "n_max": (1, 40), "l_max": (0, 20), "sigma": (0.001, 10)}
-_OWN_CENTRES = "SOAP's centres"  # a key of `info`, so that they stay with their structures
+DTYPES = ("float64", "float32", np.float64, np.float32)
 
 
 class SOAP(Descriptor):
@@ -64,8 +62,6 @@ class SOAP(Descriptor):
     soap(Cu,Cu,l=0,n=2,n'=2) 13.902
     """
 
-    _width: int | None = None  # if set, each structure has this many slots for its own species
-
     def __init__(
         self,
         *,
@@ -104,12 +100,16 @@ class SOAP(Descriptor):
         `centres` has a list of site indices and positions for each structure, and overrides the
         constructor's.
         """
-        structures = as_structures(X)
+        rows, structures = self._rows(self._numbers()), as_structures(X)
         if centres is not None:
             structures = _with_centres(structures, centres)
-        if self.sparse:
-            return self._transform_sparse(structures, errors)
-        return super().transform(structures, errors)
+        return (rows.transform_sparse if self.sparse else rows.transform)(structures, errors)
+
+    def problems(self, X: Any) -> dict[int, str]:
+        return self._rows(self._numbers()).problems(X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        return self._rows(self._numbers()).get_feature_names_out()
 
     def fitted_params(self) -> dict[str, Any]:
         mode, weights = self._compression()
@@ -126,17 +126,31 @@ class SOAP(Descriptor):
         return self.species is None and self._compression()[0] != "mu2"
 
     def _check_params(self) -> None:
+        self._rows(None if self.species is None else self._numbers())
+
+    def _rows(self, numbers: list[int] | None) -> SoapRows:
+        """Check the parameters, and hand them to what does the work."""
         check_choice("pooling", self.pooling, (*POOLINGS, "inner"))
-        if self.dtype not in (np.float64, np.float32, np.dtype("float64"), np.dtype("float32")):
-            check_choice("dtype", self.dtype, ("float64", "float32"))
-        plan_expansion(*self._settings()[:4])
-        self._compression()
-        if self.species is not None and not self._numbers():
+        if self.dtype not in DTYPES:
+            check_choice("dtype", self.dtype, DTYPES[:2])
+        settings = self._settings()
+        plan_expansion(*settings[:4])
+        if self.species is not None and not numbers:
             raise OrbifieldError("species is empty: name some elements, or let fit learn them")
-        if self.centres is not None:
-            choice = parse_centres(self.centres)
-            if not choice.elements and not len(choice.sites):
-                raise OrbifieldError("centres is empty: name some, or give None for every site")
+        centres = None if self.centres is None else parse_centres(self.centres)
+        if centres and not centres.elements and not len(centres.sites):
+            raise OrbifieldError("centres is empty: name some, or give None for every site")
+        return SoapRows(
+            settings,
+            numbers,
+            "was not seen in fit" if self.species is None else "is not among the species",
+            *self._compression(),
+            centres,
+            self.pooling,
+            self.n_jobs,
+            self.sparse,
+            self.dtype,
+        )
 
     def _settings(self) -> Settings:
         weighting, r_cut = parse_weighting(self.weighting), self.r_cut
@@ -145,7 +159,7 @@ class SOAP(Descriptor):
         for name, (low, high) in LIMITS.items():
             value: Any = r_cut if name == "r_cut" else getattr(self, name)
             is_whole = name.endswith("_max")
-            is_number = isinstance(value, Integral if is_whole else Real)
+            is_number = isinstance(value, (int, Integral) if is_whole else (float, int, Real))
             if not is_number or not low <= value <= high:
                 inferred = name == "r_cut" and self.r_cut is None
                 raise OrbifieldError(
@@ -186,124 +200,6 @@ class SOAP(Descriptor):
         found = np.bincount(structures.elements[structures.occupancies > 0])
         self.species_ = (np.flatnonzero(found[1:]) + 1).tolist()
 
-    def _labels(self) -> list[str]:
-        if self._compression()[0] == "mu2":
-            return ["all"]
-        return [SYMBOLS[number] for number in self._numbers() or []]
-
-    def _layout(self) -> Blocks:
-        n_slots, mode = self._width or len(self._labels()), self._compression()[0]
-        return soap_columns.lay_out_blocks(n_slots, int(self.n_max), int(self.l_max), mode)
-
-    def _n_columns(self) -> int:
-        return int(self._layout().starts[-1])
-
-    def _column_names(self) -> list[str]:
-        return soap_columns.column_names(self._layout(), self._labels(), self.n_max, self.l_max)
-
-    def _select(self, batch: Structures) -> Selection:
-        if _OWN_CENTRES in batch.info and len(batch):
-            return soap_centres.select_each(batch, batch.info[_OWN_CENTRES])
-        choice = None if self.centres is None else parse_centres(self.centres)
-        return soap_centres.select(batch, choice)
-
-    def _has_centres(self, batch: Structures) -> bool:
-        return self.centres is not None or _OWN_CENTRES in batch.info
-
-    def _row_counts(self, structures: Structures) -> np.ndarray:
-        if self.per_site and self._has_centres(structures):
-            return self._select(structures).counts(structures)
-        return super()._row_counts(structures)
-
-    def _costs(self, structures: Structures) -> np.ndarray:
-        # A crystal's periodic images, which a chunk holds all at once, grow with the reach cubed.
-        images = (self._settings().reach / 6) ** 3
-        return structures.sizes + np.where(structures.is_molecule, 0, 8 * images)
-
-    def _own_problems(self, batch: Structures) -> dict[int, str]:
-        problems: dict[int, str] = {}
-        unlisted = "was not seen in fit" if self.species is None else "is not among the species"
-        for known, cause in [
-            (self._numbers(), f"{unlisted}, so SOAP has no columns for it"),
-            (self._compression()[1], "has no weight in species_weighting"),
-        ]:
-            if known is not None:
-                for index, symbol in _find_other_elements(batch, list(known)).items():
-                    problems.setdefault(index, f"element {symbol} {cause}")
-        if self._has_centres(batch):
-            selection = self._select(batch)
-            is_missing = (selection.sites < 0) & np.isnan(selection.points[:, 0])
-            for owner in np.unique(selection.owners[is_missing]).tolist():
-                problems[owner] = f"a centre's index is past its {batch.sizes[owner]:,} sites"
-            if not self.per_site:
-                for owner in np.flatnonzero(selection.counts(batch) == 0).tolist():
-                    problems[owner] = "it has none of the chosen centres"
-        return problems
-
-    def _fill(self, batch: Structures, out: np.ndarray) -> None:
-        atoms = soap_centres.split_sites(batch)
-        centres = soap_centres.place_centres(batch, atoms, self._select(batch), self.pooling)
-        slots = self._slot_table()[atoms.elements]
-        if self._width is not None:
-            own = own_slots(self._held_slots(batch), self._width)
-            slots = (own[atoms.owners] < slots[:, None]).sum(axis=1)
-        weights = np.ones(len(SYMBOLS))
-        for number, weight in (self._compression()[1] or {}).items():
-            weights[number] = weight
-        densities = Densities(
-            self._settings(), self._layout(), batch, atoms, slots, weights[atoms.elements]
-        )
-        if self.pooling == "inner":
-            densities.write_spectra_of_sums(centres, out, self.n_jobs)
-        else:
-            densities.write_spectra(centres, out, self.n_jobs)
-
-    def _slot_table(self) -> np.ndarray:
-        """The density that each element adds to."""
-        table = np.zeros(len(SYMBOLS), np.int64)
-        if len(labels := self._labels()) > 1:
-            table[self._numbers()] = np.arange(len(labels))
-        return table
-
-    def _held_slots(self, batch: Structures) -> np.ndarray:
-        atoms = soap_centres.split_sites(batch)
-        held = np.zeros((len(batch), len(self._labels()) or 1), bool)
-        held[atoms.owners, self._slot_table()[atoms.elements]] = True
-        return held
-
-    def _transform_sparse(self, structures: Structures, errors: Literal["raise", "nan"]) -> Any:
-        """Describe each structure by its own species alone, then move the columns into place.
-
-        So the cost does not grow with the species that a structure lacks.
-        """
-        self._check_params()
-        held = self._held_slots(structures)
-        width = int(held.sum(axis=1).max(initial=1))
-        if width == held.shape[1]:
-            return super().transform(structures, errors)
-        narrow = copy.copy(self)
-        narrow._width = width
-        rows, layout = Descriptor.transform(narrow, structures, errors), narrow._layout()
-        shifts = soap_columns.block_shifts(layout, self._layout(), own_slots(held, width))
-        blocks = np.repeat(np.arange(len(layout.pairs), dtype=np.int32), np.diff(layout.starts))
-        edges = rows.indptr[np.append(0, np.cumsum(self._row_counts(structures)))]
-        owners = np.repeat(np.arange(len(structures), dtype=np.int32), np.diff(edges))
-        columns = rows.indices + shifts.astype(np.int32)[owners, blocks[rows.indices]]
-        shape = (rows.shape[0], self._n_columns())
-        return scipy.sparse.csr_array((rows.data, columns, rows.indptr), shape)
-
-
-def _find_other_elements(batch: Structures, known: list[int]) -> dict[int, str]:
-    """The symbol of an element that is not `known`, for each structure that has one."""
-    is_other = np.ones(len(SYMBOLS), bool)
-    is_other[known] = False
-    sites, places = np.nonzero(is_other[batch.elements] & (batch.occupancies > 0))
-    if len(sites) == 0:
-        return {}
-    owners, first = np.unique(batch.owners[sites], return_index=True)
-    numbers = batch.elements[sites[first], places[first]]
-    return {owner: SYMBOLS[number] for owner, number in zip(owners.tolist(), numbers, strict=True)}
-
 
 def _with_centres(structures: Structures, centres: Any) -> Structures:
     """Attach to each structure its own list of sites and points."""
@@ -314,7 +210,7 @@ def _with_centres(structures: Structures, centres: Any) -> Structures:
             "centres must hold a list of site indices and positions for each of the "
             f"{len(structures):,} structures; give the constructor those that all share"
         )
-    return replace(structures, info={_OWN_CENTRES: np.fromiter(choices, object, len(choices))})
+    return replace(structures, info={OWN_CENTRES: np.fromiter(choices, object, len(choices))})
 
 
 def _plain(value: Any) -> Any:

@@ -5,11 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from orbifield.descriptors.base import is_summed
 from orbifield.errors import OrbifieldError
 from orbifield.structures import Structures
-from orbifield.structures.batch import offsets_from_sizes
+from orbifield.structures.batch import join_ranges, offsets_from_sizes
 from orbifield.structures.elements import parse_elements
 from orbifield.structures.validation import MAX_LENGTH
+
+_NO_POINTS = np.empty((0, 3))
 
 
 class Atoms(NamedTuple):
@@ -26,7 +29,7 @@ class Centres(NamedTuple):
 
     owners: np.ndarray
     atoms: np.ndarray  # the atom that a centre is, or -1 for a point in space
-    points: np.ndarray
+    points: np.ndarray  # read only for a point in space
     rows: np.ndarray  # the row of the output that it adds to
     factors: np.ndarray  # and the factor that it enters with
 
@@ -39,9 +42,10 @@ class Choice(NamedTuple):
     points: np.ndarray  # (k, 3), NaN for a site
 
 
-def split_sites(batch: Structures, wanted: np.ndarray | bool = True) -> Atoms:
+def list_atoms(batch: Structures, wanted: np.ndarray | None = None) -> Atoms:
     """The batch's atoms; `wanted` is a mask on `batch.elements`."""
-    entries = np.flatnonzero((batch.occupancies > 0) & wanted)
+    is_held = batch.occupancies > 0
+    entries = (is_held if wanted is None else is_held & wanted).ravel().nonzero()[0]
     sites = entries // batch.species.shape[1]
     return Atoms(
         sites,
@@ -88,12 +92,11 @@ class Selection(NamedTuple):
         return np.bincount(self.owners, minlength=len(batch))
 
 
-def select(batch: Structures, choice: Choice | None) -> Selection:
-    """Apply one choice to every structure; None is every site."""
-    if choice is None or choice.elements is not None:
-        sites, elements = np.arange(len(batch.positions)), choice and choice.elements
-        if elements is not None:
-            sites = sites[(np.isin(batch.elements, elements) & (batch.occupancies > 0)).any(axis=1)]
+def select(batch: Structures, choice: Choice) -> Selection:
+    """Apply one choice to every structure."""
+    if (elements := choice.elements) is not None:
+        is_chosen = np.isin(batch.elements, elements) & (batch.occupancies > 0)
+        sites = np.flatnonzero(is_chosen.any(axis=1))
         return Selection(batch.owners[sites], sites, np.full((len(sites), 3), np.nan), elements)
     owners = np.repeat(np.arange(len(batch)), len(choice.sites))
     return _listed(
@@ -117,21 +120,31 @@ def _listed(
     return Selection(owners, np.where(exists, sites, -1), points, None)
 
 
-def place_centres(batch: Structures, atoms: Atoms, selection: Selection, pooling: str) -> Centres:
+def place_centres(
+    batch: Structures, atoms: Atoms, selection: Selection | None, pooling: str
+) -> Centres:
     """Sites count by their occupancy, so a mean is per atom and not per position."""
+    if selection:
+        centres = _selected_centres(batch, atoms, selection)
+    else:
+        every = np.arange(len(atoms.sites))
+        centres = Centres(atoms.owners, every, _NO_POINTS, atoms.sites, atoms.occupancies)
+    owners, chosen, points, _, factors = centres
+    if pooling == "none":
+        return centres
+    totals = np.bincount(owners, factors, len(batch))
+    totals[is_summed(batch, pooling)] = 1.0
+    return Centres(owners, chosen, points, owners, factors / totals[owners])
+
+
+def _selected_centres(batch: Structures, atoms: Atoms, selection: Selection) -> Centres:
     # Site -1 picks the entry appended last: one centre, which is atom -1 and counts in full.
     per_site = np.bincount(atoms.sites, minlength=len(batch.positions))
     counts = np.append(per_site, 1)[selection.sites]
     firsts = np.append(offsets_from_sizes(per_site)[:-1], -1)[selection.sites]
-    rows = np.repeat(np.arange(len(counts)), counts)
-    chosen = np.arange(len(rows)) + (firsts - offsets_from_sizes(counts)[:-1])[rows]
+    rows, chosen = np.repeat(np.arange(len(counts)), counts), join_ranges(firsts, counts)
     if selection.elements is not None:
         wanted = np.isin(atoms.elements[chosen], selection.elements)
         rows, chosen = rows[wanted], chosen[wanted]
-    owners, factors = selection.owners[rows], np.append(atoms.occupancies, 1.0)[chosen]
-    points = batch.positions.take(selection.sites[rows], axis=0)
-    points[chosen < 0] = selection.points[rows[chosen < 0]]
-    if pooling not in ("none", "sum"):
-        summed = batch.is_molecule[owners] & (pooling == "auto")
-        factors /= np.where(summed, 1.0, np.bincount(owners, factors)[owners])
-    return Centres(owners, chosen, points, rows if pooling == "none" else owners, factors)
+    factors = np.append(atoms.occupancies, 1.0)[chosen]
+    return Centres(selection.owners[rows], chosen, selection.points[rows], rows, factors)

@@ -108,18 +108,18 @@ class Densities:
     ) -> None:
         self.expansion, self.layout = plan_expansion(*settings[:4]), layout
         self.n_slots, reach = len(layout.numbers), settings.reach
-        offsets = offsets_from_sizes(np.bincount(atoms.owners, minlength=len(batch)))
+        offsets = atoms.sites.searchsorted(batch.offsets)
         positions = batch.positions.take(atoms.sites, axis=0)
         widths = np.where(batch.is_molecule, reach, reach / 2)
         self.grid = build_grid(positions, batch.cells, batch.pbc, offsets, reach, widths)
         self.sources = Sources(
-            slots.astype(np.uint32),
+            slots.astype(np.uint32, copy=False),
             weights,
             atoms.occupancies,
             atoms.sites,
             batch.filling[atoms.sites],
             SHORTEST_BOND * element_property("single_bond_radius")[batch.numbers[atoms.sites]],
-            batch.species.shape[1] == 1 and bool((atoms.occupancies == 1).all()),
+            batch.species.shape[1] == 1 and not np.count_nonzero(atoms.occupancies != 1),
             reach,
             settings.weighting,
         )
@@ -155,10 +155,10 @@ class Densities:
         n_jobs: int | None,
     ) -> None:
         def run(task: slice) -> tuple[slice, np.ndarray] | None:
-            part = Centres(*(column[task] for column in centres))
-            rows = slice(part.rows[0], part.rows[-1] + 1)
+            part = Centres(*[column[task] for column in centres])
+            rows = slice(int(part.rows[0]), int(part.rows[-1]) + 1)
             # Tasks that cut through a row would race for it, so each gets its own copy.
-            first, end = np.searchsorted(centres.rows, [rows.start, rows.stop])
+            first, end = centres.rows.searchsorted((rows.start, rows.stop)).tolist()
             is_shared = end - first > len(part.rows)
             target = np.zeros_like(out[rows]) if is_shared else out[rows]
             capacity = FIRST_CAPACITY
@@ -198,6 +198,9 @@ class Densities:
 
 def _cut_tasks(owners: np.ndarray) -> Iterator[slice]:
     """Runs of whole structures, or pieces of a large one that do not depend on its company."""
+    if 0 < len(owners) <= CENTRES_PER_TASK:
+        yield slice(0, len(owners))
+        return
     counts = np.bincount(owners)
     offsets = offsets_from_sizes(counts)
     for run in cut_by_cost(counts, CENTRES_PER_TASK):

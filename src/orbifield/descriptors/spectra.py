@@ -5,21 +5,21 @@ import math
 import numpy as np
 
 from orbifield._jit import REORDER, kernel
+from orbifield.structures.batch import offsets_from_sizes
 
 LARGEST_SMALL = 48
 EPSILON = 2.0**-52
 MAX_SWEEPS = 60  # for one eigenvalue; two or three are usual
 
 
-def fill_spectra(
-    matrices: np.ndarray, sizes: np.ndarray, starts: np.ndarray, out: np.ndarray
-) -> None:
+def fill_spectra(matrices: np.ndarray, sizes: np.ndarray, out: np.ndarray) -> None:
     """Start each row of `out` with a flattened matrix's eigenvalues, by falling magnitude.
 
     `matrices` is overwritten.
     """
+    starts = offsets_from_sizes(sizes * sizes)
     _fill_small(matrices, sizes, starts, np.empty(LARGEST_SMALL), np.empty((2, LARGEST_SMALL)), out)
-    for row in np.flatnonzero(sizes > LARGEST_SMALL):
+    for row in (sizes > LARGEST_SMALL).nonzero()[0]:
         n = sizes[row]
         spectrum = np.linalg.eigvalsh(matrices[starts[row] :][: n * n].reshape(n, n))
         out[row, :n] = spectrum[np.argsort(-np.abs(spectrum), kind="stable")]

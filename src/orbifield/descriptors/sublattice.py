@@ -7,7 +7,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from orbifield.descriptors.base import Descriptor
 from orbifield.descriptors.checks import find_undescribed_elements
-from orbifield.descriptors.soap_centres import Centres, split_sites
+from orbifield.descriptors.soap_centres import Centres, list_atoms
 from orbifield.descriptors.soap_columns import lay_out_blocks
 from orbifield.descriptors.soap_spectrum import Densities, Settings
 from orbifield.errors import OrbifieldError
@@ -89,7 +89,7 @@ class SublatticeOverlaps(Descriptor):
         problems = find_undescribed_elements(batch)
         for index in np.flatnonzero(batch.sizes > MAX_SITES_SEARCHED).tolist():
             problems[index] = f"it has more sites than the symmetry search's {MAX_SITES_SEARCHED:,}"
-        for index in np.flatnonzero(~batch.pbc.all(axis=1)).tolist():
+        for index in np.flatnonzero(~batch.is_bulk).tolist():
             problems[index] = (
                 "it is a molecule, wire or sheet, and the sublattice overlaps need a crystal that "
                 "is periodic in three directions"
@@ -99,15 +99,13 @@ class SublatticeOverlaps(Descriptor):
     def _fill(self, batch: Structures, out: np.ndarray) -> None:
         # What adds up over a cell is divided by its repeats, which gives the primitive cell's.
         groups, repeats = find_symmetry(batch)
-        masses = batch.sum_sites(
-            (np.nan_to_num(element_property("mass"))[batch.elements] * batch.occupancies).sum(
-                axis=1
-            )
-        )
+        amounts = element_amounts(batch, len(ELEMENTS) + 1)
+        mass_table = np.nan_to_num(element_property("mass"))
+        masses = batch.sum_sites((mass_table[batch.elements] * batch.occupancies).sum(axis=1))
         sublattice = [self._centre(), *METALS]
         out[:] = np.column_stack(
             [
-                element_amounts(batch, len(ELEMENTS) + 1)[:, 1:] / batch.n_atoms[:, None],
+                amounts[:, 1:] / batch.n_atoms[:, None],
                 groups,
                 batch.n_atoms / repeats,
                 batch.volumes / repeats,
@@ -120,7 +118,7 @@ class SublatticeOverlaps(Descriptor):
 def _overlaps(batch: Structures, sublattice: list[int]) -> np.ndarray:
     """The paper's Eq. 1 for each cell, with column Z for element Z."""
     overlaps = np.zeros((len(batch), len(SYMBOLS)))
-    atoms = split_sites(batch, np.isin(batch.elements, sublattice))
+    atoms = list_atoms(batch, np.isin(batch.elements, sublattice))
     if len(atoms.sites) == 0:
         return overlaps
     # A row for each element of each structure, whose densities are numbered from 0.

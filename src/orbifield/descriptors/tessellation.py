@@ -50,7 +50,7 @@ def map_faces(
     Only a structure larger than a block is split, and always in the same places, so that sums over
     its sites do not depend on what else is in the batch.
     """
-    vacancies = Vacancies(batch) if batch.filling.min(initial=1) < FULL else None
+    vacancies = Vacancies(batch) if np.count_nonzero(batch.filling < FULL) else None
     tessellator = Tessellator(
         batch.positions,
         batch.cells,

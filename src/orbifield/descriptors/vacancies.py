@@ -26,14 +26,7 @@ class Vacancies:
         self.cores = SHORTEST_BOND * element_property("single_bond_radius")[batch.numbers]
         self.reach = 2.01 * float(self.cores.max())
         self.opens, self.closes = self._windows(batch)
-        self.edges = np.ones((len(batch), MAX_LEVELS + 1))
-        self.edges[:, 0] = 0
-        for index in np.unique(batch.owners[self.filling < 1]):
-            sites = slice(*batch.offsets[index : index + 2])
-            edges = np.unique(np.concatenate([[0, 1], self.opens[sites], self.closes[sites]]))
-            if len(edges) > MAX_LEVELS + 1:
-                edges = np.linspace(0, 1, MAX_LEVELS + 1)
-            self.edges[index, : len(edges)] = edges
+        self.edges = self._edges(len(batch))
 
     def average_faces(self, tessellator: Tessellator, centres: np.ndarray) -> Faces:
         parts = []
@@ -50,6 +43,19 @@ class Vacancies:
                 column *= chance
             parts.append(faces)
         return _merge(join_faces(parts))
+
+    def _edges(self, n_structures: int) -> np.ndarray:
+        """For each structure, the rising values of u at which a window opens or closes."""
+        values, owners = np.append(self.opens, self.closes), np.tile(self.owners, 2)
+        inner = (values > 0) & (values < 1)
+        distinct = np.unique(owners[inner] + 1j * values[inner])  # sorted as pairs are
+        owners = distinct.real.astype(np.int64)
+        places = 1 + np.arange(len(owners)) - owners.searchsorted(owners)
+        edges = np.ones((n_structures, MAX_LEVELS + 1))
+        edges[:, 0] = 0
+        edges[owners, places.clip(max=MAX_LEVELS)] = distinct.imag
+        edges[owners[places == MAX_LEVELS]] = np.linspace(0, 1, MAX_LEVELS + 1)
+        return edges
 
     def _windows(self, batch: Structures) -> tuple[np.ndarray, np.ndarray]:
         centre, other, vector = find_pairs(

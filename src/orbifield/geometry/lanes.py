@@ -7,6 +7,7 @@ width the machine has. With the JIT off they are NumPy arrays.
 
 import operator
 from collections.abc import Callable
+from ctypes import addressof, c_char
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ def padded(count: int) -> int:
 def aligned_zeros(count: int) -> np.ndarray:
     """Zeros that start on a cache line, so that no vector straddles two."""
     block = np.zeros(count + LANES)
-    first = -block.ctypes.data // 8 % LANES
+    first = -addressof(c_char.from_buffer(block.data)) // 8 % LANES  # `block.ctypes` is slow
     return block[first : first + count]
 
 

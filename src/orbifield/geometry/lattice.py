@@ -40,6 +40,15 @@ def dot_rows(a: np.ndarray, i: int, b: np.ndarray, j: int) -> float:
 
 
 @kernel
+def cell_volume(cell: np.ndarray) -> float:
+    volume = 0.0
+    for c in range(3):
+        p, q = (c + 1) % 3, (c + 2) % 3
+        volume += cell[0, c] * (cell[1, p] * cell[2, q] - cell[1, q] * cell[2, p])
+    return abs(volume)
+
+
+@kernel
 def _shorten(basis: np.ndarray, rank: int) -> bool:
     """Make one step towards a reduced basis, and say whether there was one to make."""
     for i in range(rank):

@@ -36,46 +36,26 @@ def build_grid(
 ) -> Grid:
     """Prepare searches out to `reach`, in bins of `width`: each one number, or one a structure."""
     n = len(cells)
-    reaches = np.full(n, reach, np.float64)
-    widths = reaches if width is None else np.full(n, width, np.float64)
-    wrapped, fractions = np.empty_like(positions), np.empty_like(positions)
+    reaches, widths = np.empty(n), np.empty(n)
+    reaches[:], widths[:] = reach, reach if width is None else width
+    wrapped, fractions = np.empty(positions.shape), np.empty(positions.shape)
     bases, duals, margins = np.empty((n, 3, 3)), np.empty((n, 3, 3)), np.zeros((n, 3))
-    ranks, counts = np.empty(n, np.int64), np.zeros(n)
-    _wrap_and_count(
-        positions,
-        cells,
-        pbc,
-        offsets,
-        reaches,
-        wrapped,
-        fractions,
-        bases,
-        duals,
-        ranks,
-        margins,
-        counts,
+    ranks = np.empty(n, np.int64)
+    index, total, largest = _wrap_and_count(
+        positions, cells, pbc, offsets, reaches, wrapped, fractions, bases, duals, ranks, margins
     )
-    if not counts.max(initial=0) <= MAX_IMAGES:
-        index = int(np.argmin(counts <= MAX_IMAGES))
+    if index < n:
         raise GeometryError(
             index,
             f"its cell is so thin or dense that more than {MAX_IMAGES:,} periodic images "
             f"lie within {reaches[index]:.3g} Å of it",
         )
-    total, largest = int(counts.sum()), int(counts.max(initial=0))
     frames, shapes = np.empty((n, 6)), np.empty((n, 4), np.int64)
     starts = np.zeros(2 * total + n + 2, np.uint32)
     points, sites = np.empty((3, total)), np.empty(total, np.uint32)
     grid = Grid(wrapped, bases, duals, ranks, frames, shapes, starts, points, sites)
-    _fill(
-        grid,
-        offsets,
-        fractions,
-        margins,
-        widths,
-        np.empty((largest, 3)),
-        np.empty((largest, 2), np.uint32),
-    )
+    images, labels = np.empty((largest, 3)), np.empty((largest, 2), np.uint32)
+    _fill(grid, offsets, fractions, margins, widths, images, labels)
     return grid
 
 
@@ -166,10 +146,11 @@ def _wrap_and_count(
     duals: np.ndarray,
     ranks: np.ndarray,
     margins: np.ndarray,
-    counts: np.ndarray,
-) -> None:
+) -> tuple[int, int, int]:
+    """Returns how many structures are within the limit, all their points, and the most in one."""
+    total = largest = 0
     for s in range(len(cells)):
-        basis, dual = bases[s], duals[s]
+        basis, dual, count = bases[s], duals[s], 0.0
         rank = ranks[s] = reduce_lattice(cells[s], pbc[s], basis, dual)
         for k in range(rank):
             margins[s, k] = reaches[s] * np.sqrt(dot_rows(dual, k, dual, k)) + 1e-9
@@ -180,7 +161,11 @@ def _wrap_and_count(
                 fractions[site, k] = dot_rows(dual, k, wrapped, site)
                 first, end = _shift_range(fractions[site, k], margins[s, k])
                 images *= end - first
-            counts[s] += images
+            count += images
+        if not count <= MAX_IMAGES:
+            return s, total, largest
+        total, largest = total + int(count), max(largest, int(count))
+    return len(cells), total, largest
 
 
 @kernel

@@ -12,6 +12,7 @@ import numpy as np
 from orbifield._jit import kernel
 from orbifield.errors import GeometryError
 from orbifield.geometry.box_tree import BoxTree, build_box_tree, find_intruder
+from orbifield.geometry.lattice import cell_volume
 from orbifield.geometry.neighbours import Grid, build_grid, gather
 from orbifield.geometry.polyhedron import (
     N_WALLS,
@@ -30,9 +31,11 @@ from orbifield.geometry.polyhedron import (
 SMALLEST_FACE = 1e-11  # sr; a smaller face is rounding error at a degenerate vertex
 NEAR_ATOMS = 40  # how many atoms the first search aims for; it affects speed alone
 MAX_NEAR_RADIUS = 5.5  # Å, since vacuum makes a cell look emptier than it is
+USUAL_VOLUME = 16.0  # Å³ an atom, where the cell does not tell
 SMALL_MOLECULE = 48  # up to this size, all atoms are searched at once
 CLOSED_SIZE = 96.0  # Å; a cell that does not fit a tetrahedron of this radius is built in cones
 MAX_SHARED_OCCUPANCY = 1.02  # two sites that add up to 1, as rounded in a file
+FIRST_CAPACITY = 1024  # planes
 LANES = 16
 
 
@@ -67,27 +70,22 @@ class Tessellator:
         offsets: np.ndarray,
         least_radius: float = 0.0,
     ) -> None:
-        sizes = np.diff(offsets)
-        bulk = pbc.sum(axis=1) == 3
-        volumes = np.full(len(sizes), 16.0)  # Å³ an atom, as a guess where the cell does not tell
-        volumes[bulk] = np.abs(np.linalg.det(cells[bulk])) / sizes[bulk]
-        radii = np.cbrt(NEAR_ATOMS * 0.75 / np.pi * volumes).clip(least_radius, MAX_NEAR_RADIUS)
-        self.radii = np.where(~pbc.any(axis=1) & (sizes <= SMALL_MOLECULE), 1e30, radii)
-        self.offsets = offsets
+        self.offsets, self.radii = offsets, np.empty(len(cells))
+        _choose_radii(cells, pbc, offsets, least_radius, self.radii)
         self.grid = build_grid(positions, cells, pbc, offsets, self.radii)
         self.tree = build_box_tree(*self.grid[:4], offsets)
 
     def faces(self, centres: np.ndarray, sites: Sites) -> Faces:
         """The faces of the given sites, which come in rising order."""
-        owners = np.searchsorted(self.offsets, centres, side="right") - 1
-        n_planes, done, parts = 1024, 0, []
+        owners = self.offsets.searchsorted(centres, "right") - 1
+        n_planes, done, parts = FIRST_CAPACITY, 0, []
         while True:
             room = 20 * (len(centres) - done) + n_planes
             out = Faces(
                 np.empty(room, np.int64),
                 np.empty(room, np.int64),
                 np.empty((room, 3)),
-                *np.empty((4, room)),
+                *[np.empty(room) for _ in range(4)],
             )
             atoms = _Atoms(
                 np.empty((4, n_planes)),
@@ -109,7 +107,7 @@ class Tessellator:
                 cell,
                 out,
             )
-            parts.append(Faces(*(column[:n_faces] for column in out)))
+            parts.append(Faces(*[column[:n_faces] for column in out]))
             done += n_done
             if done == len(centres):
                 return join_faces(parts)
@@ -122,6 +120,18 @@ class Tessellator:
 
 def join_faces(parts: list[Faces]) -> Faces:
     return parts[0] if len(parts) == 1 else Faces(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+@kernel
+def _choose_radii(
+    cells: np.ndarray, pbc: np.ndarray, offsets: np.ndarray, least: float, radii: np.ndarray
+) -> None:
+    """How far the first search of each structure reaches."""
+    for s in range(len(cells)):
+        size, rank = offsets[s + 1] - offsets[s], pbc[s, 0] + pbc[s, 1] + pbc[s, 2]
+        volume = cell_volume(cells[s]) / size if rank == 3 else USUAL_VOLUME
+        radius = min(max((NEAR_ATOMS * 0.75 / np.pi * volume) ** (1 / 3), least), MAX_NEAR_RADIUS)
+        radii[s] = 1e30 if rank == 0 and size <= SMALL_MOLECULE else radius
 
 
 class _Atoms(NamedTuple):

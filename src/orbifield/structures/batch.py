@@ -48,9 +48,10 @@ class Structures:
 
     def __post_init__(self) -> None:
         # Every other dtype, layout or read-only flag would compile each kernel once more.
-        for name, dtype in _DTYPES.items():
-            array: np.ndarray = np.ascontiguousarray(getattr(self, name), dtype)
-            object.__setattr__(self, name, array if array.flags.writeable else array.copy())
+        fields = vars(self)
+        for name, dtype in _DTYPES:
+            array: np.ndarray = np.ascontiguousarray(fields[name], dtype)
+            fields[name] = array if array.flags.writeable else array.copy()
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -77,9 +78,7 @@ class Structures:
             selection = np.arange(len(self))[selection]
             sizes = self.sizes[selection]
             offsets = offsets_from_sizes(sizes)
-            sites = np.arange(offsets[-1]) + np.repeat(
-                self.offsets[selection] - offsets[:-1], sizes
-            )
+            sites = join_ranges(self.offsets[selection], sizes)
         return Structures(
             offsets,
             self.species[sites],
@@ -101,17 +100,17 @@ class Structures:
     @cached_property
     def sizes(self) -> np.ndarray:
         """The number of sites in each structure."""
-        return np.diff(self.offsets)
+        return self.offsets[1:] - self.offsets[:-1]
 
     @cached_property
     def owners(self) -> np.ndarray:
         """The index of each site's structure."""
-        return np.repeat(np.arange(len(self)), self.sizes)
+        return np.arange(len(self)).repeat(self.sizes)
 
     @cached_property
     def elements(self) -> np.ndarray:
         """`species` as atomic numbers (int64), so that D and T are hydrogen."""
-        return ATOMIC_NUMBERS[self.species]
+        return ATOMIC_NUMBERS.take(self.species)
 
     @cached_property
     def numbers(self) -> np.ndarray:
@@ -121,7 +120,7 @@ class Structures:
     @cached_property
     def filling(self) -> np.ndarray:
         """Each site's total occupancy."""
-        return self.occupancies.sum(axis=1)
+        return np.add.reduce(self.occupancies, 1)
 
     @cached_property
     def n_atoms(self) -> np.ndarray:
@@ -130,18 +129,25 @@ class Structures:
 
     @cached_property
     def is_molecule(self) -> np.ndarray:
-        return self.pbc.sum(axis=1) == 0
+        return ~(self.pbc[:, 0] | self.pbc[:, 1] | self.pbc[:, 2])
+
+    @cached_property
+    def is_bulk(self) -> np.ndarray:
+        """Whether each structure is periodic in all three directions."""
+        return self.pbc[:, 0] & self.pbc[:, 1] & self.pbc[:, 2]
 
     @cached_property
     def is_disordered(self) -> np.ndarray:
         """Whether some site of each structure is partly empty or holds two elements."""
+        if not np.count_nonzero(self.occupancies < FULL):
+            return np.zeros(len(self), bool)
         main = (self.occupancies * (self.elements == self.elements[:, :1])).sum(axis=1)
         return self.sum_sites(main < FULL) > 0
 
     @cached_property
     def volumes(self) -> np.ndarray:
         """Cell volumes in Å³; NaN unless periodic in all three directions."""
-        return np.where(self.pbc.all(axis=1), np.abs(np.linalg.det(self.cells)), np.nan)
+        return np.where(self.is_bulk, np.abs(np.linalg.det(self.cells)), np.nan)
 
     def sum_sites(self, values: np.ndarray) -> np.ndarray:
         """Add up one number a site into one a structure."""
@@ -155,22 +161,28 @@ class Structures:
         return [Failure(self.sources[i], self.ids[i], causes[i]) for i in sorted(causes)]
 
 
-_DTYPES = {
-    "offsets": np.int64,
-    "species": np.uint8,
-    "occupancies": np.float64,
-    "positions": np.float64,
-    "cells": np.float64,
-    "pbc": np.bool_,
-    "ids": object,
-    "sources": object,
-}
+_DTYPES = (
+    ("offsets", np.dtype(np.int64)),
+    ("species", np.dtype(np.uint8)),
+    ("occupancies", np.dtype(np.float64)),
+    ("positions", np.dtype(np.float64)),
+    ("cells", np.dtype(np.float64)),
+    ("pbc", np.dtype(bool)),
+    ("ids", np.dtype(object)),
+    ("sources", np.dtype(object)),
+)
 
 
 def offsets_from_sizes(sizes: Sequence[int] | np.ndarray) -> np.ndarray:
     offsets = np.zeros(len(sizes) + 1, np.int64)
-    np.cumsum(sizes, out=offsets[1:])
-    return offsets
+    offsets[1:] = sizes
+    return np.add.accumulate(offsets)
+
+
+def join_ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The numbers from each start, so many of each, one range after another."""
+    offsets = offsets_from_sizes(sizes)
+    return np.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(sizes)
 
 
 def is_known(values: np.ndarray) -> np.ndarray:

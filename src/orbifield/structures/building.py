@@ -48,11 +48,11 @@ def assemble(
         offsets_from_sizes(sizes),
         species,
         np.ones(species.shape) if occupancies is None else np.reshape(occupancies, species.shape),
-        np.reshape(positions, (-1, 3)),
-        np.reshape(cells, (n, 3, 3)),
-        np.reshape(pbc, (n, 3)),
+        np.asarray(positions).reshape(-1, 3),
+        np.asarray(cells).reshape(n, 3, 3),
+        np.asarray(pbc).reshape(n, 3),
         np.array(list(map(str, range(n))) if ids is None else ids, object),
-        np.full(n, source, object),
+        np.array([source] * n, object),
         dict(info or {}),
         dict(arrays or {}),
     )
@@ -98,7 +98,7 @@ def concatenate(batches: Sequence[Structures]) -> Structures:
         )
 
     return Structures(
-        offsets_from_sizes(np.concatenate([b.offsets[1:] - b.offsets[:-1] for b in batches])),
+        offsets_from_sizes(joined("sizes")),
         padded("species"),
         padded("occupancies"),
         joined("positions"),

@@ -46,18 +46,17 @@ def element_property(name: str) -> np.ndarray:
 def parse_elements(elements: str | Iterable[str | int]) -> list[int]:
     """Sorted atomic numbers from `"Fe,Co"`, `["Fe", 27]` or the name of a family."""
     items = re.findall(r"[^,;\s]+", elements) if isinstance(elements, str) else elements
-    numbers: set[int] = set()
-    for item in items:
-        name = str(item).strip()
-        if name.lower() in FAMILIES:
-            numbers.update(FAMILIES[name.lower()])
-        elif name.capitalize() in SPECIES:
-            numbers.add(int(ATOMIC_NUMBERS[SPECIES[name.capitalize()]]))
-        elif name.isdigit() and 1 <= int(name) <= len(_TABLE):
-            numbers.add(int(name))
-        else:
-            raise OrbifieldError(
-                f"unknown element {name!r}: give symbols such as Fe,Co or one of "
-                + ", ".join(FAMILIES)
-            )
-    return sorted(numbers)
+    return sorted({number for item in items for number in _numbers_named(str(item).strip())})
+
+
+@cache
+def _numbers_named(name: str) -> tuple[int, ...]:
+    if name.lower() in FAMILIES:
+        return FAMILIES[name.lower()]
+    if name.capitalize() in SPECIES:
+        return (int(ATOMIC_NUMBERS[SPECIES[name.capitalize()]]),)
+    if name.isdecimal() and 1 <= int(name) <= len(_TABLE):
+        return (int(name),)
+    raise OrbifieldError(
+        f"unknown element {name!r}: give symbols such as Fe,Co or one of " + ", ".join(FAMILIES)
+    )

@@ -1,12 +1,14 @@
 """Batches from ASE and pymatgen objects, which are recognised without importing either."""
 
 import os
+from collections.abc import Mapping
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from orbifield.errors import OrbifieldError
+from orbifield.structures.ase_occupancies import apply_ase_occupancies, list_shares
 from orbifield.structures.batch import Structures
 from orbifield.structures.building import (
     OPEN,
@@ -18,10 +20,10 @@ from orbifield.structures.building import (
     join_columns,
     site_columns,
 )
-from orbifield.structures.disorder import apply_ase_occupancies, merge_sites
+from orbifield.structures.disorder import merge_sites
 from orbifield.structures.elements import SPECIES
 
-LAST_ELEMENT = SPECIES["Og"]
+_KNOWN_OR_ZERO = np.array([*range(SPECIES["Og"] + 1), 0], np.uint8)
 SITE_RESULTS = {"magmoms": "magmom", "forces": "forces", "charges": "charges"}
 
 
@@ -77,10 +79,9 @@ def _from_ase(atoms_list: list[Any], position: int) -> Structures:
                 extras[index][SITE_RESULTS[key]] = np.asarray(results[key])
     numbers = [table["numbers"] for table in tables]
     sizes = list(map(len, numbers))
-    species = np.concatenate(numbers)
     rows = assemble(
         sizes,
-        np.where((species > 0) & (species <= LAST_ELEMENT), species, 0),
+        _KNOWN_OR_ZERO.take(np.concatenate(numbers), mode="clip"),
         np.concatenate([table["positions"] for table in tables]),
         np.concatenate([atoms.cell.array for atoms in atoms_list]),
         np.concatenate([atoms.pbc for atoms in atoms_list]),
@@ -88,7 +89,12 @@ def _from_ase(atoms_list: list[Any], position: int) -> Structures:
         info=info_columns(records),
         arrays=join_columns(extras, sizes),
     )
-    return merge_sites(apply_ase_occupancies(rows, [record.get("occupancy") for record in records]))
+    shares = {
+        index: list_shares(record["occupancy"])
+        for index, record in enumerate(records)
+        if "occupancy" in record and isinstance(record["occupancy"], Mapping)
+    }
+    return merge_sites(apply_ase_occupancies(rows, shares))
 
 
 def _stored_results(atoms: Any) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from orbifield._threads import map_ordered
 from orbifield.errors import Failure, OrbifieldError, StructureError
 from orbifield.structures.batch import Structures
 from orbifield.structures.building import OPEN, Entry, concatenate, from_entries
-from orbifield.structures.disorder import find_bad_occupancies, merge_sites
+from orbifield.structures.disorder import merge_sites
 from orbifield.structures.finding import ARCHIVE, Paths
 from orbifield.structures.formats import detection, streams
 from orbifield.structures.formats.documents import MALFORMED, read_json
@@ -95,7 +95,7 @@ def read_piece(piece: Piece, text_keys: Collection[str] = ()) -> Outcome:
 def sift(rows: Structures, faults: dict[int, str], anonymous: Collection[int] = ()) -> Outcome:
     """Merge mixed sites, and part sound structures from failures."""
     batch = merge_sites(rows)
-    problems = find_problems(batch) | find_bad_occupancies(rows) | faults
+    problems = find_problems(batch) | faults
     if not problems:
         return batch, []
     failures = [

@@ -64,7 +64,7 @@ def _search(
     """spglib's data set for each structure that has one, after the structure's index."""
     if not 0 < tolerance < np.inf:
         raise OrbifieldError(f"the symmetry tolerance must be a length above 0, not {tolerance!r}")
-    wanted = structures.pbc.all(axis=1) & (structures.sizes <= MAX_SITES_SEARCHED)
+    wanted = structures.is_bulk & (structures.sizes <= MAX_SITES_SEARCHED)
     wanted[list(find_problems(structures))] = False
     if not wanted.any():
         return

@@ -77,7 +77,7 @@ def _boxes(rows: Structures) -> np.ndarray:
     """A whole cell for each structure, since CIF knows no open directions."""
     cells = rows.cells.copy()
     cells[rows.is_molecule] = np.eye(3)
-    for index in np.flatnonzero(~rows.pbc.all(axis=1) & ~(np.abs(np.linalg.det(cells)) > 1e-6)):
+    for index in np.flatnonzero(~rows.is_bulk & ~(np.abs(np.linalg.det(cells)) > 1e-6)):
         one = rows[index]
         cells[index] = complete_cells(one.cells, one.pbc)[0]
         for axis in np.flatnonzero(~one.pbc[0]):

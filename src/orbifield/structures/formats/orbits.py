@@ -7,9 +7,8 @@ import numpy as np
 from orbifield._jit import kernel
 from orbifield.errors import OrbifieldError
 from orbifield.structures.coincidence import SAME_POSITION, find_leaders
-from orbifield.structures.disorder import MAX_FILLING
 from orbifield.structures.formats.space_groups import Operators
-from orbifield.structures.validation import MAX_SITES
+from orbifield.structures.validation import MAX_FILLING, MAX_SITES
 
 ROUNDING = 0.0021  # the most that three decimals move two images apart, as a fraction
 COARSE_ROUNDING = 0.021  # the same for thirds written as 0.33 and 0.67

@@ -11,9 +11,9 @@ from urllib.parse import unquote
 import numpy as np
 
 from orbifield.errors import OrbifieldError
-from orbifield.structures.batch import Structures, offsets_from_sizes
+from orbifield.structures.ase_occupancies import Share, apply_ase_occupancies, list_shares
+from orbifield.structures.batch import Structures, join_ranges, offsets_from_sizes
 from orbifield.structures.building import assemble, join_columns
-from orbifield.structures.disorder import apply_ase_occupancies
 from orbifield.structures.elements import SPECIES
 from orbifield.structures.formats.spans import byte_set, distinct_texts, parse_numbers, split_words
 from orbifield.structures.formats.species import species_code
@@ -83,8 +83,7 @@ class _Parser:
             self.fail(frame, first[frame] + 1, "a quote or bracket is not closed")
         cells, pbc = self.cells(keys)
         self.owners = np.repeat(np.arange(len(sizes)), sizes)
-        starts = offsets_from_sizes(sizes)[:-1]
-        self.atom_lines = np.arange(len(self.owners)) + (first + 2 - starts)[self.owners]
+        self.atom_lines = join_ranges(first + 2, sizes)
         species, positions, arrays = self.atoms(keys)
         own_ids = keys.pop_texts("id")
         good = np.ones(len(sizes), bool)
@@ -211,9 +210,8 @@ class _Parser:
             return values
         if kind == "L":
             return np.array([_truth(word) for word in words], object)[codes]
-        return np.array([None if word == NO_TEXT else unquote(word) for word in words], object)[
-            codes
-        ]
+        texts = [None if word == NO_TEXT else unquote(word) for word in words]
+        return np.array(texts, object)[codes]
 
     def fail_atoms(self, atoms: np.ndarray, cause: str) -> None:
         if len(atoms):
@@ -224,20 +222,15 @@ class _Parser:
     def with_occupancies(self, rows: Structures) -> Structures:
         """Apply an `occupancy` column, or the table that ASE writes under that key."""
         column = rows.info.get("occupancy", np.empty(0))
-        tables: list[object] = [None] * len(column)
+        tables: dict[int, list[Share]] = {}
         for frame, value in enumerate(column):
             if isinstance(value, str) and value.startswith(JSON_MARK):
                 try:
                     table = json.loads(value.removeprefix(JSON_MARK))
-                    tables[frame] = {
-                        int(kind): {
-                            s: 1.0 if x in ("?", ".") else float(x) for s, x in shares.items()
-                        }
-                        for kind, shares in table.items()
-                    }
-                except (AttributeError, TypeError, ValueError):
+                    tables[frame] = list_shares(table)
+                except (AttributeError, OverflowError, TypeError, ValueError):
                     self.fail(frame, self.frames.first[frame] + 1, "its occupancy key is damaged")
-        if any(table is not None for table in tables):
+        if tables:
             rows = replace(rows, info={k: v for k, v in rows.info.items() if k != "occupancy"})
         return apply_ase_occupancies(rows, tables)
 

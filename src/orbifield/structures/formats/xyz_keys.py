@@ -40,9 +40,8 @@ class Keys:
         # Elsewhere, words without a value are prose rather than flags.
         kept = np.flatnonzero((states == VALUED) | is_extended[frames])
         index = {name: code for code, name in enumerate(dict.fromkeys(names))}
-        codes = np.array([index[name] for name in names], np.min_scalar_type(len(names)))[
-            codes[kept]
-        ]
+        merged = np.array([index[name] for name in names], np.min_scalar_type(len(names)))
+        codes = merged[codes[kept]]
         kept = kept[np.argsort(codes, kind="stable")]
         edges = np.cumsum(np.bincount(codes, minlength=len(index))).tolist()
         self.found = {

@@ -1,0 +1,127 @@
+"""SOAP's rows for a batch, once its parameters have been checked and its species are known."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import scipy.sparse
+
+from orbifield.descriptors import soap_centres, soap_columns
+from orbifield.descriptors.base import Descriptor
+from orbifield.descriptors.checks import first_marked
+from orbifield.descriptors.soap_centres import Choice, Selection
+from orbifield.descriptors.soap_columns import Blocks, own_slots
+from orbifield.descriptors.soap_spectrum import Densities, Settings
+from orbifield.structures import Structures
+from orbifield.structures.elements import SYMBOLS
+
+OWN_CENTRES = "SOAP's centres"  # a key of `info`, so that they stay with their structures
+
+
+@dataclass
+class SoapRows(Descriptor):
+    settings: Settings
+    numbers: list[int] | None  # the elements that may occur; None for any
+    unlisted: str  # why another has no columns
+    compression: str
+    weights: dict[int, float] | None  # by atomic number
+    centres: Choice | None
+    pooling: str
+    n_jobs: int | None
+    sparse: bool = False
+    dtype: str = "float64"
+    width: int | None = None  # if set, each structure has this many slots for its own species
+
+    def __post_init__(self) -> None:
+        numbers = [] if self.compression == "mu2" else self.numbers or []
+        self.labels = ["all"] if self.compression == "mu2" else [SYMBOLS[z] for z in numbers]
+        self.slot_table = np.zeros(len(SYMBOLS), np.uint32)  # the density that an element adds to
+        self.slot_table.put(numbers, np.arange(len(numbers)))
+        self.layout: Blocks = soap_columns.lay_out_blocks(
+            self.width or len(self.labels), *self.settings[1:3], self.compression
+        )
+
+    def transform_sparse(self, structures: Structures, errors: Literal["raise", "nan"]) -> Any:
+        """Describe each structure by its own species alone, then move the columns into place.
+
+        So the cost does not grow with the species that a structure lacks.
+        """
+        held = self._held_slots(structures)
+        width = int(held.sum(axis=1).max(initial=1))
+        if width == held.shape[1]:
+            return self.transform(structures, errors)
+        narrow = replace(self, width=width)
+        rows, layout = narrow.transform(structures, errors), narrow.layout
+        shifts = soap_columns.block_shifts(layout, self.layout, own_slots(held, width))
+        blocks = np.repeat(np.arange(len(layout.pairs), dtype=np.int32), np.diff(layout.starts))
+        edges = rows.indptr[np.append(0, np.cumsum(self._row_counts(structures)))]
+        owners = np.repeat(np.arange(len(structures), dtype=np.int32), np.diff(edges))
+        columns = rows.indices + shifts.astype(np.int32)[owners, blocks[rows.indices]]
+        shape = (rows.shape[0], self._n_columns())
+        return scipy.sparse.csr_array((rows.data, columns, rows.indptr), shape)
+
+    def _n_columns(self) -> int:
+        return int(self.layout.starts[-1])
+
+    def _column_names(self) -> list[str]:
+        return soap_columns.column_names(self.layout, self.labels, *self.settings[1:3])
+
+    def _select(self, batch: Structures) -> Selection | None:
+        """The chosen centres; None for every site."""
+        if OWN_CENTRES in batch.info and len(batch):
+            return soap_centres.select_each(batch, batch.info[OWN_CENTRES])
+        return self.centres and soap_centres.select(batch, self.centres)
+
+    def _row_counts(self, structures: Structures) -> np.ndarray:
+        selection = self._select(structures) if self.per_site else None
+        return selection.counts(structures) if selection else super()._row_counts(structures)
+
+    def _costs(self, structures: Structures) -> np.ndarray:
+        # A crystal's periodic images, which a chunk holds all at once, grow with the reach cubed.
+        images = (self.settings.reach / 6) ** 3
+        return structures.sizes + np.where(structures.is_molecule, 0, 8 * images)
+
+    def _own_problems(self, batch: Structures) -> dict[int, str]:
+        problems: dict[int, str] = {}
+        for known, cause in [
+            (self.numbers, f"{self.unlisted}, so SOAP has no columns for it"),
+            (self.weights, "has no weight in species_weighting"),
+        ]:
+            if known is not None:
+                is_known = np.zeros(len(SYMBOLS), bool)
+                is_known.put(list(known), True)
+                is_other = ~is_known.take(batch.elements) & (batch.occupancies > 0)
+                for owner, place in first_marked(batch, is_other):
+                    problems.setdefault(owner, f"element {SYMBOLS[batch.elements[place]]} {cause}")
+        if selection := self._select(batch):
+            is_missing = (selection.sites < 0) & np.isnan(selection.points[:, 0])
+            for owner in np.unique(selection.owners[is_missing]).tolist():
+                problems[owner] = f"a centre's index is past its {batch.sizes[owner]:,} sites"
+            if not self.per_site:
+                for owner in np.flatnonzero(selection.counts(batch) == 0).tolist():
+                    problems[owner] = "it has none of the chosen centres"
+        return problems
+
+    def _fill(self, batch: Structures, out: np.ndarray) -> None:
+        atoms = soap_centres.list_atoms(batch)
+        centres = soap_centres.place_centres(batch, atoms, self._select(batch), self.pooling)
+        slots = self.slot_table.take(atoms.elements)
+        if self.width is not None:
+            own = own_slots(self._held_slots(batch), self.width)
+            slots = (own[atoms.owners] < slots[:, None]).sum(axis=1)
+        weights = np.ones(len(SYMBOLS))
+        for number, weight in (self.weights or {}).items():
+            weights[number] = weight
+        densities = Densities(
+            self.settings, self.layout, batch, atoms, slots, weights[atoms.elements]
+        )
+        if self.pooling == "inner":
+            densities.write_spectra_of_sums(centres, out, self.n_jobs)
+        else:
+            densities.write_spectra(centres, out, self.n_jobs)
+
+    def _held_slots(self, batch: Structures) -> np.ndarray:
+        atoms = soap_centres.list_atoms(batch)
+        held = np.zeros((len(batch), len(self.labels) or 1), bool)
+        held[atoms.owners, self.slot_table[atoms.elements]] = True
+        return held
