@@ -4,6 +4,7 @@ import logging
 import zlib
 from collections.abc import Callable
 from functools import cache
+from inspect import isfunction
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,7 @@ def kernel(
             function, fastmath=fastmath, inline=inline, allocates=allocates
         )
     # Numba names cache files after __qualname__ and watches only the function's own file.
-    function.__qualname__ += f"_{_imported_kernels_checksum(function):08x}"
+    function.__qualname__ += f"_{_imports_checksum(function):08x}"
     options: dict[str, Any] = {
         "nogil": True,
         "fastmath": set(fastmath),
@@ -46,12 +47,13 @@ def kernel(
         return numba.njit(**options)(function)
 
 
-def _imported_kernels_checksum(function: Callable[..., Any]) -> int:
-    """Changes when this file does, or any other file whose kernels `function` could call."""
+def _imports_checksum(function: Callable[..., Any]) -> int:
+    """Changes when this file does, or any other file whose functions `function` could call."""
     checksum = _file_checksum(__file__)
     for value in list(function.__globals__.values()):
-        if is_jitted(value) and value.py_func.__module__ != function.__module__:
-            callee = value.py_func
+        callee = value.py_func if is_jitted(value) else value  # `lanes` compiles plain functions
+        home = callee.__module__ if isfunction(callee) else ""
+        if home.startswith("orbifield.") and home != function.__module__:
             stamp = f"{callee.__qualname__}{_file_checksum(callee.__code__.co_filename)}"
             checksum = zlib.crc32(stamp.encode(), checksum)
     return checksum
@@ -72,7 +74,7 @@ class _CompileNotice(event.Listener):
         if not self.given and module.startswith("orbifield."):
             self.given = True
             logging.getLogger("orbifield").info(
-                "Compiling kernels for this machine. This happens once."
+                "Compiling kernels for this machine. Each is compiled only once."
             )
 
     def on_end(self, compiling: event.Event) -> None:

@@ -1,7 +1,10 @@
+import numba
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from orbifield.geometry import lanes
 from orbifield.geometry.gaussians import evaluate_gaussians, tabulate_gaussians
 from orbifield.geometry.lanes import aligned_zeros, padded
 from orbifield.geometry.tiles import Product, multiply, plan_tiles
@@ -31,3 +34,19 @@ def test_aligned_zeros():
     for count in range(1, 20):
         block = aligned_zeros(count)
         assert block.ctypes.data % 64 == 0 and block.tolist() == [0] * count
+
+
+def use_lanes(values, limit, chosen):
+    first, second = lanes.load(values, 0), lanes.load(values, 8)
+    count = lanes.store_chosen(chosen, 0, lanes.at_most(first, limit), 100)
+    return count, lanes.largest(lanes.maximum(lanes.tagged(first, 0), lanes.tagged(second, 8)))
+
+
+@given(st.permutations(range(16)), st.integers(-1, 16))
+@pytest.mark.parametrize("run", [use_lanes, numba.njit(use_lanes)], ids=["plain", "compiled"])
+def test_lanes_choose_values_and_find_the_largest(run, order, limit):
+    values, chosen = np.array(order, float), np.zeros(8, np.uint32)
+    count, best = run(values, float(limit), chosen)
+    assert chosen[:count].tolist() == [100 + k for k in range(8) if order[k] <= limit]
+    assert best == pytest.approx(15)
+    assert np.float64(best).view(np.int64) & lanes.TAG_BITS == order.index(15)

@@ -7,6 +7,7 @@ import numpy as np
 from orbifield._jit import REORDER, kernel
 from orbifield.descriptors.pair_matrix import PairMatrix, check_positive
 from orbifield.errors import GeometryError, OrbifieldError
+from orbifield.geometry.lanes import LANES
 from orbifield.geometry.lattice import dot_rows
 from orbifield.geometry.neighbours import Grid, build_grid, gather
 from orbifield.structures import Structures
@@ -84,7 +85,7 @@ class EwaldMatrix(PairMatrix):
                 int(too_many.argmax()),
                 f"its Ewald sum has more than {MAX_WAVE_ENTRIES:,} reciprocal terms: lower a",
             )
-        out, n_points, most = np.zeros(sizes @ sizes), len(grid.sites), int(n_waves.max())
+        out, n_points, most = np.zeros(sizes @ sizes), len(grid.sites) + LANES, int(n_waves.max())
         found, found_sites = np.empty((4, n_points)), np.empty(n_points, np.uint32)
         _add_images(grid, batch.offsets, a, r_cuts, found, found_sites, out)
         _add_waves(
@@ -119,9 +120,8 @@ def _add_images(
     for s in range(len(screenings)):
         first, n = offsets[s], offsets[s + 1] - offsets[s]
         for i in range(n):
-            x, y, z = grid.wrapped[first + i]
             kept = np.uint64(0)
-            for k in range(gather(grid, s, x, y, z, r_cuts[s], found, found_sites)):
+            for k in range(gather(grid, s, first + i, r_cuts[s], found, found_sites)):
                 site, squared = found_sites[k], found[3, k]
                 found_sites[kept], found[3, kept] = site, squared
                 kept += np.uint64((site <= first + i) & (squared > 1e-12))

@@ -11,7 +11,7 @@ import numpy as np
 
 from orbifield._jit import REORDER, kernel
 from orbifield.descriptors.chemistry import blocks, properties, standard_properties
-from orbifield.geometry.neighbours import build_grid, gather
+from orbifield.geometry.neighbours import Grid, build_grid, gather
 from orbifield.geometry.voronoi import Faces
 from orbifield.structures import Structures
 
@@ -317,7 +317,7 @@ def _order_parameters(bonds: np.ndarray, count: int, out: np.ndarray) -> None:
 
 @kernel
 def _describe_shells(
-    grid: tuple,
+    grid: Grid,
     owners: np.ndarray,
     sources: np.ndarray,
     found: np.ndarray,
@@ -325,18 +325,8 @@ def _describe_shells(
     out: np.ndarray,
 ) -> bool:
     """Look past the Voronoi neighbours. Returns False if the buffers are too small."""
-    wrapped = grid[0]
     for i in range(len(out)):
-        count = gather(
-            grid,
-            owners[i],
-            wrapped[i, 0],
-            wrapped[i, 1],
-            wrapped[i, 2],
-            SHELL_RADIUS,
-            found,
-            found_sites,
-        )
+        count = gather(grid, owners[i], i, SHELL_RADIUS, found, found_sites)
         if count < 0:
             return False
         for column in range(FIRST_SHELL, FIRST_PROPERTY):

@@ -16,7 +16,7 @@ from orbifield.descriptors.soap_weighting import FLAT, Weighting, weigh
 from orbifield.geometry.gaussians import Gaussians, evaluate_gaussians
 from orbifield.geometry.harmonics import solid_harmonics
 from orbifield.geometry.lanes import LANES, load, store
-from orbifield.geometry.neighbours import Grid, gather, wrap_point
+from orbifield.geometry.neighbours import Grid, find_near, wrap_point
 from orbifield.geometry.tiles import multiply
 from orbifield.geometry.voronoi import MAX_SHARED_OCCUPANCY
 
@@ -63,9 +63,9 @@ class Sources(NamedTuple):
 class Neighbourhood(NamedTuple):
     """Scratch space for one centre's neighbours."""
 
-    found: np.ndarray  # (4, capacity)
-    found_atoms: np.ndarray
-    order: np.ndarray  # (3, capacity) uint32: slot, rank within it, and the sorted order
+    found: np.ndarray  # (capacity,) uint32, points of the grid
+    places: np.ndarray  # (2, capacity) uint32: the slot of each, and its place from that slot's end
+    atoms: np.ndarray  # (capacity,) uint32, by slot
     points: np.ndarray  # (5, capacity + LANES) by slot: x, y, z, r² and weight
     ends: np.ndarray  # (n_slots,) uint32, where each slot's points end
     harmonics: np.ndarray
@@ -85,26 +85,27 @@ class Spectrum(NamedTuple):
     started: np.ndarray  # the numbers of those that do
 
 
-@kernel
+@kernel(inline=True)
 def _sort_neighbours(
-    slots: np.ndarray, weights: np.ndarray, scale: float, count: int, near: Neighbourhood
+    grid: Grid, sources: Sources, scale: float, count: int, near: Neighbourhood
 ) -> None:
-    """Copy the neighbours that were found into `near.points`, in order of slot."""
-    found, atoms, order, points, ends = near[:5]
+    """Copy the grid's points that were found into `near`, in order of slot."""
+    found, places, atoms, points, ends = near[:5]
+    images, sites, slots, weights = grid.points, grid.sites, sources.slots, sources.weights
+    x, y, z = near.centre[0], near.centre[1], near.centre[2]
     for slot in range(len(ends)):
         ends[slot] = 0
     for i in range(np.uint64(count)):
-        slot = order[0, i] = slots[atoms[i]]
-        order[1, i] = ends[slot]
-        ends[slot] += 1
+        slot = places[0, i] = slots[sites[found[i]]]
+        places[1, i] = ends[slot] = ends[slot] + 1
     for slot in range(1, len(ends)):
         ends[slot] += ends[slot - 1]
     for i in range(np.uint64(count)):
-        order[2, np.uint64(ends[order[0, i]] - order[1, i]) - np.uint64(1)] = i
-    for place in range(np.uint64(count)):
-        i = order[2, place]
-        points[0, place], points[1, place], points[2, place] = found[0, i], found[1, i], found[2, i]
-        points[3, place], points[4, place] = found[3, i], scale * weights[atoms[i]]
+        place, point = np.uint64(ends[places[0, i]] - places[1, i]), found[i]
+        dx, dy, dz = images[0, point] - x, images[1, point] - y, images[2, point] - z
+        atoms[place] = atom = sites[point]
+        points[0, place], points[1, place], points[2, place] = dx, dy, dz
+        points[3, place], points[4, place] = dx * dx + dy * dy + dz * dz, scale * weights[atom]
 
 
 @kernel(inline=True)
@@ -141,17 +142,14 @@ def _expand(
     else:
         point = centres.points[index]
         wrap_point(grid.bases[owner], grid.duals[owner], grid.ranks[owner], point, centre)
-    count = gather(
-        grid, owner, centre[0], centre[1], centre[2], sources.reach, near.found, near.found_atoms
-    )
+    count = find_near(grid, owner, centre[0], centre[1], centre[2], sources.reach, near.found)
     if count < 0:
         return False
-    _sort_neighbours(sources.slots, sources.weights, scale, count, near)
+    _sort_neighbours(grid, sources, scale, count, near)
     points = near.points
     if not sources.is_ordered:
         for i in range(count):
-            atom = near.found_atoms[near.order[2, i]]
-            points[4, i] *= _presence(sources, centres.atoms[index], atom, points[3, i])
+            points[4, i] *= _presence(sources, centres.atoms[index], near.atoms[i], points[3, i])
     if sources.weighting.function != FLAT or sources.weighting.w0 >= 0:
         for i in range(count):
             points[4, i] *= weigh(sources.weighting, points[3, i])

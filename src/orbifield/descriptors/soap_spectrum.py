@@ -173,9 +173,9 @@ class Densities:
 
     def _neighbourhood(self, capacity: int) -> Neighbourhood:
         return Neighbourhood(
-            np.empty((4, capacity)),
             np.empty(capacity, np.uint32),
-            np.empty((3, capacity), np.uint32),
+            np.empty((2, capacity), np.uint32),
+            np.empty(capacity, np.uint32),
             aligned_zeros(5 * (capacity + LANES)).reshape(5, -1),
             np.empty(self.n_slots, np.uint32),
             aligned_zeros(len(self.expansion.recurrence) ** 2 * GROUP),

@@ -9,10 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from orbifield._jit import kernel
+from orbifield.geometry.lanes import LANES, largest, load, maximum, splat
 from orbifield.geometry.lattice import dot_rows
 
-LEAF_SIZE = 12
+LEAF_SIZE = 48
 MAX_CELLS_AWAY = 64.0
+ONE = np.uint32(1)
 
 
 class BoxTree(NamedTuple):
@@ -21,7 +23,7 @@ class BoxTree(NamedTuple):
     axes: np.ndarray  # (n, 3, 3) orthonormal rows that follow the cell, so boxes hug a slab
     extents: np.ndarray  # (n, 3) how far the lattice's Wigner-Seitz cell reaches, in cell vectors
     order: np.ndarray  # (n_sites,) sites, leaf by leaf
-    points: np.ndarray  # (n_sites, 3) in that order
+    points: np.ndarray  # (3, n_sites + LANES) in that order
     boxes: np.ndarray  # (n_nodes, 6) low corner, high corner
     nodes: np.ndarray  # (n_nodes, 3) first point, end, and left child or 0; the right one follows
 
@@ -38,7 +40,7 @@ def build_box_tree(
         np.empty((n, 3, 3)),
         np.zeros((n, 3)),
         np.arange(n_sites, dtype=np.uint32),
-        np.empty((n_sites, 3)),
+        np.zeros((3, n_sites + LANES)),
         np.empty((2 * n_sites, 6)),
         np.empty((2 * n_sites, 3), np.uint32),
     )
@@ -75,7 +77,7 @@ def _build(
                 )
         for site in range(offsets[s], offsets[s + 1]):
             for c in range(3):
-                points[site, c] = dot_rows(axes, c, wrapped, site)
+                points[c, site] = dot_rows(axes, c, wrapped, site)
         node = 2 * offsets[s]
         nodes[node, 0], nodes[node, 1] = offsets[s], offsets[s + 1]
         end = node + 1
@@ -98,7 +100,7 @@ def _split(order: np.ndarray, points: np.ndarray, box: np.ndarray, first: int, e
     for c in range(3):
         low, high = np.inf, -np.inf
         for i in range(np.uint64(first), np.uint64(end)):
-            low, high = min(low, points[i, c]), max(high, points[i, c])
+            low, high = min(low, points[c, i]), max(high, points[c, i])
         box[c], box[3 + c] = low, high
         if high - low > box[3 + axis] - box[axis]:
             axis = c
@@ -107,10 +109,10 @@ def _split(order: np.ndarray, points: np.ndarray, box: np.ndarray, first: int, e
     divide = 0.5 * (box[axis] + box[3 + axis])
     middle = np.uint64(first)
     for i in range(np.uint64(first), np.uint64(end)):
-        below = points[i, axis] < divide
+        below = points[axis, i] < divide
         order[i], order[middle] = order[middle], order[i]
         for c in range(3):
-            points[i, c], points[middle, c] = points[middle, c], points[i, c]
+            points[c, i], points[c, middle] = points[c, middle], points[c, i]
         middle += np.uint64(below)
     return int(np.int64(middle)) if first < middle < end else 0
 
@@ -124,6 +126,18 @@ def _best_gain(boxes: np.ndarray, node: int, origin: tuple, vertex: tuple, targe
     return 2.0 * (x * vertex[0] + y * vertex[1] + z * vertex[2]) - vertex[3] * (
         x * x + y * y + z * z
     )
+
+
+@kernel(inline=True)
+def _leaf_gain(points: np.ndarray, first: int, end: int, origin: tuple, vertex: tuple) -> float:
+    """The most that it is among a leaf's points, and the few that follow them."""
+    best, p = splat(0.0), np.int64(first)
+    while p < end:
+        x, y = load(points[0], p) - origin[0], load(points[1], p) - origin[1]
+        z = load(points[2], p) - origin[2]
+        along = x * vertex[0] + y * vertex[1] + z * vertex[2]
+        best, p = maximum(best, along * 2.0 - (x * x + y * y + z * z) * vertex[3]), p + LANES
+    return largest(best)
 
 
 @kernel(inline=True)
@@ -193,23 +207,26 @@ def find_intruder(
                     i * bases[s, 0, 2] + j * bases[s, 1, 2] + k * bases[s, 2, 2] - cz,
                 )
                 origin = _times(axes, s, -shift[0], -shift[1], -shift[2])
-                stack[0], depth = root, 1
+                stack[0], depth = root, int(_best_gain(boxes, root, origin, vertex, target) > best)
                 while depth:
                     depth -= 1
                     node = stack[depth]
-                    if _best_gain(boxes, node, origin, vertex, target) <= best:
+                    if site >= 0 and _best_gain(boxes, node, origin, vertex, target) <= best:
                         continue
                     left = nodes[node, 2]
                     if left:  # the child that promises more goes on top
-                        flip = _best_gain(boxes, left, origin, vertex, target) > _best_gain(
-                            boxes, left + 1, origin, vertex, target
-                        )
-                        stack[depth], stack[depth + 1] = left + flip, left + 1 - flip
-                        depth += 2
+                        one = _best_gain(boxes, left, origin, vertex, target)
+                        other = _best_gain(boxes, left + ONE, origin, vertex, target)
+                        stack[depth] = left + (one > other)
+                        depth += min(one, other) > best
+                        stack[depth] = left + (one <= other)
+                        depth += max(one, other) > best
+                        continue
+                    if _leaf_gain(points, nodes[node, 0], nodes[node, 1], origin, vertex) <= best:
                         continue
                     for p in range(nodes[node, 0], nodes[node, 1]):
-                        dx, dy = points[p, 0] - origin[0], points[p, 1] - origin[1]
-                        dz = points[p, 2] - origin[2]
+                        dx, dy = points[0, p] - origin[0], points[1, p] - origin[1]
+                        dz = points[2, p] - origin[2]
                         squared = dx * dx + dy * dy + dz * dz
                         gain = 2.0 * (dx * tx + dy * ty + dz * tz) - w * squared
                         cuts = gain > max(best, least_depth * squared) and squared > beyond

@@ -17,7 +17,12 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 8
+TAG_BITS = (1 << 20) - 1
 _FLOATS = ir.VectorType(ir.DoubleType(), LANES)
+_INTEGERS = ir.VectorType(ir.IntType(64), LANES)
+_INDICES = ir.VectorType(ir.IntType(32), LANES)
+_BITS = np.arange(1 << LANES)[:, None] >> np.arange(LANES) & 1
+_SET_BITS = np.argsort(-_BITS, kind="stable").astype(np.uint8)  # by mask, those lanes come first
 
 
 def padded(count: int) -> int:
@@ -49,6 +54,31 @@ def load_splat(array: np.ndarray, index: int) -> Any:
     return splat(array[index])
 
 
+def maximum(a: Any, b: Any) -> Any:
+    """The larger in each lane. Neither may be NaN."""
+    return np.maximum(a, b)
+
+
+def largest(values: Any) -> float:
+    return values.max()
+
+
+def tagged(values: Any, first: int | np.integer) -> Any:
+    """Each value with `first` plus its lane in its lowest bits, to tell later where it was."""
+    return (values.view(np.int64) & ~TAG_BITS | np.arange(first, first + LANES)).view(np.float64)
+
+
+def at_most(values: Any, limit: float) -> int:
+    """A bit for each lane, the first lowest, that is set where the value is within the limit."""
+    return int(np.packbits(values <= limit, bitorder="little")[0])
+
+
+def store_chosen(array: np.ndarray, start: int | np.integer, bits: int, first: int) -> int:
+    """Store `first` plus each lane whose bit is set, and count them. Junk fills up the vector."""
+    array[start : start + LANES] = first + _SET_BITS[bits].astype(int)
+    return int(bits).bit_count()
+
+
 class _LanesType(types.Type):
     def __init__(self) -> None:
         super().__init__("lanes")
@@ -76,7 +106,12 @@ def _compiles(function: Any, result: Any, *arguments: Any) -> Callable[[Any], An
         return signature if fits else None
 
     # Numba reads the number of arguments from the typer's own signature.
-    by_count = (lambda a: typer(a), lambda a, b: typer(a, b), lambda a, b, c: typer(a, b, c))
+    by_count = (
+        lambda a: typer(a),
+        lambda a, b: typer(a, b),
+        lambda a, b, c: typer(a, b, c),
+        lambda a, b, c, d: typer(a, b, c, d),
+    )
     type_callable(function)(lambda context: by_count[len(arguments) - 1])
     return lower_builtin(function, *arguments)
 
@@ -92,8 +127,9 @@ def _pointer(context: Any, builder: Any, signature: Any, args: Any, count: int) 
 def _widen(builder: Any, value: Any) -> Any:
     if value.type == _FLOATS:
         return value
-    single = builder.insert_element(_FLOATS(ir.Undefined), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), LANES)(None))
+    blank = ir.VectorType(value.type, LANES)(ir.Undefined)
+    single = builder.insert_element(blank, value, ir.IntType(32)(0))
+    return builder.shuffle_vector(single, single, _INDICES(None))
 
 
 @_compiles(load, _LANES, _ROW, types.intp)
@@ -121,6 +157,43 @@ def _emit_splat(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 @_compiles(load_splat, _LANES, _ROW, types.intp)
 def _emit_load_splat(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return _widen(builder, builder.load(_pointer(context, builder, signature, args, 1)))
+
+
+@_compiles(maximum, _LANES, _LANES, _LANES)
+def _emit_maximum(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", *args), *args)
+
+
+@_compiles(largest, types.float64, _LANES)
+def _emit_largest(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    kind = ir.FunctionType(ir.DoubleType(), [_FLOATS])
+    name = f"llvm.vector.reduce.fmax.v{LANES}f64"
+    reduce = cgutils.get_or_insert_function(builder.module, kind, name)
+    return builder.call(reduce, args, fastmath=("nnan",))
+
+
+@_compiles(tagged, _LANES, _LANES, types.intp)
+def _emit_tagged(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    bits = builder.and_(builder.bitcast(args[0], _INTEGERS), _INTEGERS([~TAG_BITS] * LANES))
+    tags = builder.add(_widen(builder, args[1]), _INTEGERS(list(range(LANES))))
+    return builder.bitcast(builder.or_(bits, tags), _FLOATS)
+
+
+@_compiles(at_most, types.intp, _LANES, types.float64)
+def _emit_at_most(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    within = builder.fcmp_ordered("<=", args[0], _widen(builder, args[1]))
+    return builder.zext(builder.bitcast(within, ir.IntType(LANES)), cgutils.intp_t)
+
+
+@_compiles(store_chosen, types.intp, types.uint32[::1], types.intp, types.intp, types.intp)
+def _emit_store_chosen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    table = context.insert_const_bytes(builder.module, _SET_BITS.tobytes(), "set_bits")
+    rows = builder.bitcast(table, ir.VectorType(ir.IntType(8), LANES).as_pointer())
+    lanes = builder.zext(builder.load(builder.gep(rows, [args[2]]), align=1), _INDICES)
+    indices = builder.add(lanes, _widen(builder, builder.trunc(args[3], _INDICES.element)))
+    pointer = _pointer(context, builder, signature, args, LANES)
+    builder.store(indices, builder.bitcast(pointer, _INDICES.as_pointer()), align=4)
+    return builder.ctpop(args[2])
 
 
 def _compile_operator(function: Any, instruction: str) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from orbifield._jit import kernel
 from orbifield.errors import GeometryError
+from orbifield.geometry.lanes import LANES, at_most, load, store_chosen
 from orbifield.geometry.lattice import dot_rows, reduce_lattice
 
 MAX_IMAGES = 50_000_000  # atoms and periodic images around one cell
@@ -22,7 +23,7 @@ class Grid(NamedTuple):
     frames: np.ndarray  # (n, 6) the corner of the bins, then bins per Å along x, y and z
     shapes: np.ndarray  # (n, 4) bins along x, y and z, then the structure's first bin
     starts: np.ndarray  # (n_bins + 1,) uint32, each bin's first point
-    points: np.ndarray  # (3, n_points)
+    points: np.ndarray  # (3, n_points + LANES)
     sites: np.ndarray  # (n_points,) uint32, the site in the batch that a point is an image of
 
 
@@ -52,7 +53,7 @@ def build_grid(
         )
     frames, shapes = np.empty((n, 6)), np.empty((n, 4), np.int64)
     starts = np.zeros(2 * total + n + 2, np.uint32)
-    points, sites = np.empty((3, total)), np.empty(total, np.uint32)
+    points, sites = np.empty((3, total + LANES)), np.empty(total, np.uint32)
     grid = Grid(wrapped, bases, duals, ranks, frames, shapes, starts, points, sites)
     images, labels = np.empty((largest, 3)), np.empty((largest, 2), np.uint32)
     _fill(grid, offsets, fractions, margins, widths, images, labels)
@@ -60,48 +61,52 @@ def build_grid(
 
 
 @kernel(inline=True)
-def gather(
-    grid: Grid,
-    structure: int,
-    x: float,
-    y: float,
-    z: float,
-    radius: float,
-    found: np.ndarray,
-    found_sites: np.ndarray,
+def find_near(
+    grid: Grid, structure: int, x: float, y: float, z: float, radius: float, near: np.ndarray
 ) -> int:
-    """Collect the points within `radius` (at most the grid's reach) of a point in the reduced cell.
+    """List the grid's points within `radius` (at most its reach) of a point in the reduced cell.
 
-    `found` (4, capacity) gets their offsets from the point and their squared distances. An atom at
-    the point itself is among them. Returns the count, or -1 if the buffers may be too small.
+    An atom at the point itself is among them. Returns the count, or -1 if `near` may be too small.
     """
-    frames, shapes, starts, points, sites = grid[4:]
-    x_first, x_end = _bin_range(
-        x, radius, frames[structure, 0], frames[structure, 3], shapes[structure, 0]
-    )
-    y_first, y_end = _bin_range(
-        y, radius, frames[structure, 1], frames[structure, 4], shapes[structure, 1]
-    )
-    z_first, z_end = _bin_range(
-        z, radius, frames[structure, 2], frames[structure, 5], shapes[structure, 2]
-    )
-    count = np.uint64(0)
-    fits = True
+    frames, shapes, starts, points, _ = grid[4:]
+    frame, shape = frames[structure], shapes[structure]
+    x_first, x_end = _bin_range(x, radius, frame[0], frame[3], shape[0])
+    y_first, y_end = _bin_range(y, radius, frame[1], frame[4], shape[1])
+    z_first, z_end = _bin_range(z, radius, frame[2], frame[5], shape[2])
+    count = 0
     for k in range(z_first, z_end):
         for j in range(y_first, y_end):
-            row = shapes[structure, 3] + (k * shapes[structure, 1] + j) * shapes[structure, 0]
-            first = np.uint64(starts[np.uint64(row + x_first)])
-            end = np.uint64(starts[np.uint64(row + x_end)])
-            if count + end - first > np.uint64(len(found_sites)):
-                fits, end = False, first
-            for point in range(first, end):
-                dx, dy, dz = points[0, point] - x, points[1, point] - y, points[2, point] - z
-                squared = dx * dx + dy * dy + dz * dz
-                # Writing every point and keeping few beats a branch that is hard to guess.
-                found[0, count], found[1, count], found[2, count] = dx, dy, dz
-                found[3, count], found_sites[count] = squared, sites[point]
-                count += np.uint64(squared <= radius * radius)
-    return int(np.int64(count)) if fits else -1
+            row = shape[3] + (k * shape[1] + j) * shape[0]
+            at = int(np.int64(starts[np.uint64(row + x_first)]))
+            end = int(np.int64(starts[np.uint64(row + x_end)]))
+            if count + end - at + LANES > len(near):
+                return -1
+            while at < end:
+                dx, dy = load(points[0], at) - x, load(points[1], at) - y
+                dz = load(points[2], at) - z
+                within = at_most(dx * dx + dy * dy + dz * dz, radius * radius)
+                count += store_chosen(near, count, within & ((1 << min(end - at, LANES)) - 1), at)
+                at += LANES
+    return count
+
+
+@kernel(inline=True)
+def gather(
+    grid: Grid, structure: int, site: int, radius: float, found: np.ndarray, found_sites: np.ndarray
+) -> int:
+    """As `find_near` around a site, but give the sites of the points.
+
+    `found` (4, capacity) gets their offsets from the site and their squared distances.
+    """
+    points, sites = grid.points, grid.sites
+    x, y, z = grid.wrapped[site, 0], grid.wrapped[site, 1], grid.wrapped[site, 2]
+    count = find_near(grid, structure, x, y, z, radius, found_sites)
+    for i in range(np.uint64(max(count, 0))):
+        point = found_sites[i]
+        dx, dy, dz = points[0, point] - x, points[1, point] - y, points[2, point] - z
+        found[0, i], found[1, i], found[2, i] = dx, dy, dz
+        found[3, i], found_sites[i] = dx * dx + dy * dy + dz * dz, sites[point]
+    return count
 
 
 @kernel
@@ -306,12 +311,10 @@ def _list_pairs(
 ) -> int:
     """Write as many pairs as fit, and count them all."""
     centres, neighbours, vectors = pairs
-    wrapped = grid.wrapped
     count = 0
     for s in range(len(offsets) - 1):
         for site in range(offsets[s], offsets[s + 1]):
-            x, y, z = wrapped[site, 0], wrapped[site, 1], wrapped[site, 2]
-            n_found = gather(grid, s, x, y, z, radius, found, found_sites)
+            n_found = gather(grid, s, site, radius, found, found_sites)
             if n_found < 0:
                 return -1
             for i in range(n_found):

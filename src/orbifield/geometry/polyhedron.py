@@ -6,15 +6,15 @@ Every vertex has three edges; where more faces meet, some edges have no length. 
 leaves vertex v, counter-clockwise in k, and knows its twin and the face on its left.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from orbifield._jit import kernel
+from orbifield.geometry.lanes import LANES, TAG_BITS, largest, load, maximum, splat, tagged
 
 N_WALLS = 4  # the first planes bound the starting tetrahedron and belong to no atom
 AT_INFINITY = 1e-11  # a vertex whose w is below this, relative to its length
-PLANE_BITS = (1 << 20) - 1
 ONE = np.uint64(1)
 
 # Corners of a regular tetrahedron, tilted so that crystals rarely put a face through one.
@@ -74,18 +74,21 @@ def start(cell: Polyhedron, size: float, cone: int) -> None:
         depths[v], unproven[v] = 0.0, v
 
 
-@kernel
-def deepest_plane(planes: np.ndarray, count: int, x: float, y: float, z: float, w: float) -> int:
-    """The plane that cuts a vertex off most, or 0 (a wall) if none does.
+@kernel(inline=True)
+def deepest_plane(
+    planes: np.ndarray, count: int, x: float, y: float, z: float, w: float
+) -> tuple[np.uint64, float]:
+    """The plane that cuts a vertex off most, and how deep; next to 0 if none does.
 
-    Such a plane always keeps a face, so no cut is wasted and no sorting is needed. The index rides
-    in the low bits of the depth, which lets the loop vectorise.
+    Such a plane always keeps a face, so no cut is wasted and no sorting is needed. `planes` is
+    padded with zeros to whole vectors.
     """
-    best: Any = 0
-    for p in range(np.uint64(count)):
-        depth = np.float64(planes[0, p] * x + planes[1, p] * y + planes[2, p] * z - w)
-        best = max(best, (depth.view(np.int64) & ~PLANE_BITS) | np.int64(p))
-    return best & PLANE_BITS
+    best, p = splat(0.0), 0
+    while p < count:
+        depths = load(planes[0], p) * x - w + load(planes[1], p) * y + load(planes[2], p) * z
+        best, p = maximum(best, tagged(depths, p)), p + LANES
+    depth = np.float64(largest(best))
+    return np.uint64(depth.view(np.int64) & TAG_BITS), depth
 
 
 @kernel(inline=True)
@@ -108,9 +111,8 @@ def cut(
     for i in range(np.uint64(n_unproven)):
         v = unproven[i]
         x, y, z, w = vertices[v, 0], vertices[v, 1], vertices[v, 2], vertices[v, 3]
-        depth = qx * x + qy * y + qz * z - w
-        removed = depth > 0.5 * tolerance(x, y, z, w)
-        depths[v] = depth * removed
+        depths[v] = excess = qx * x - w + qy * y + qz * z - 0.5 * tolerance(x, y, z, w)
+        removed = excess > 0.0
         unproven[n_kept] = scratch[0, n_removed] = v
         n_removed += np.uint64(removed)
         n_kept += np.uint64(not removed)
@@ -125,10 +127,10 @@ def cut(
         back = twins[edge]
         gone, kept, new = edge >> 2, back >> 2, first + i
         x, y, z, w = vertices[kept, 0], vertices[kept, 1], vertices[kept, 2], vertices[kept, 3]
-        inside = max(w - qx * x - qy * y - qz * z, 0.0)
-        share = 1.0 / (inside + depths[gone])
-        of_gone, of_kept = inside * share, depths[gone] * share
         gx, gy, gz, gw = vertices[gone, 0], vertices[gone, 1], vertices[gone, 2], vertices[gone, 3]
+        inside, outside = max(w - qx * x - qy * y - qz * z, 0.0), qx * gx - gw + qy * gy + qz * gz
+        share = 1.0 / (inside + outside)
+        of_gone, of_kept = inside * share, outside * share
         vertices[new, 0], vertices[new, 1] = of_kept * x + of_gone * gx, of_kept * y + of_gone * gy
         vertices[new, 2], vertices[new, 3] = of_kept * z + of_gone * gz, of_kept * w + of_gone * gw
         half = np.uint64(4) * new

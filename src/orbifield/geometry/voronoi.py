@@ -12,11 +12,11 @@ import numpy as np
 from orbifield._jit import kernel
 from orbifield.errors import GeometryError
 from orbifield.geometry.box_tree import BoxTree, build_box_tree, find_intruder
+from orbifield.geometry.lanes import LANES, TAG_BITS
 from orbifield.geometry.lattice import cell_volume
 from orbifield.geometry.neighbours import Grid, build_grid, gather
 from orbifield.geometry.polyhedron import (
     N_WALLS,
-    PLANE_BITS,
     Polyhedron,
     allocate,
     cut,
@@ -36,7 +36,6 @@ SMALL_MOLECULE = 48  # up to this size, all atoms are searched at once
 CLOSED_SIZE = 96.0  # Å; a cell that does not fit a tetrahedron of this radius is built in cones
 MAX_SHARED_OCCUPANCY = 1.02  # two sites that add up to 1, as rounded in a file
 FIRST_CAPACITY = 1024  # planes
-LANES = 16
 
 
 class Faces(NamedTuple):
@@ -112,7 +111,7 @@ class Tessellator:
             if done == len(centres):
                 return join_faces(parts)
             n_planes *= 4 if crowded else 1
-            if n_planes > PLANE_BITS + 1:
+            if n_planes > TAG_BITS + 1:
                 raise GeometryError(
                     int(owners[done]), "one of its sites has over a million neighbours"
                 )
@@ -160,22 +159,12 @@ def _tessellate(
     """Returns how many centres and faces are done, and whether the scratch arrays ran out."""
     vertices, _, faces, _, unproven, proven, _, _, sums = cell
     found, found_sites, planes, used, stack = atoms
-    wrapped = grid.wrapped
-    lattice = (wrapped, grid.bases, grid.duals)
+    lattice = (grid.wrapped, grid.bases, grid.duals)
     n_faces = 0
     for index in range(len(centres)):
         centre, s = centres[index], owners[index]
         radius = radii[s]
-        n_atoms = gather(
-            grid,
-            s,
-            wrapped[centre, 0],
-            wrapped[centre, 1],
-            wrapped[centre, 2],
-            radius,
-            found,
-            found_sites,
-        )
+        n_atoms = gather(grid, s, centre, radius, found, found_sites)
         if n_atoms < 0 or n_atoms + N_WALLS + LANES > len(used):
             return index, n_faces, True
         n_planes = _make_planes(atoms, n_atoms, sites, centre)
@@ -192,10 +181,7 @@ def _tessellate(
                 v = unproven[np.uint64(n_unproven - 1)]
                 x, y, z, w = vertices[v, 0], vertices[v, 1], vertices[v, 2], vertices[v, 3]
                 least = tolerance(x, y, z, w)
-                p = np.uint64(
-                    deepest_plane(planes, (n_planes + LANES - 1) // LANES * LANES, x, y, z, w)
-                )
-                depth = planes[0, p] * x + planes[1, p] * y + planes[2, p] * z - w
+                p, depth = deepest_plane(planes, n_planes, x, y, z, w)
                 if (
                     depth <= least
                     and 4.0 * (x * x + y * y + z * z) > (radius * w) ** 2
