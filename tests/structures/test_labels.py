@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -54,7 +55,7 @@ def test_the_account_of_matches(attach):
 
 
 def test_workbook(tmp_path):
-    book = pytest.importorskip("openpyxl").Workbook()
+    book = openpyxl.Workbook()
     book.active.append(["Read me"])
     sheet = book.create_sheet("data")
     for row in (["Title"], [], [None, "Id", "gap"], [None, 7, 0.1 + 0.2], [None, "Co", "2,5"]):
