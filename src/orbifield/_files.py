@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -27,6 +27,19 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
     finally:
         if draft.exists():
             draft.unlink()
+
+
+def check_output(path: PathLike, suffixes: Collection[str] | None = None) -> None:
+    """Refuse, before any work, a file that could not be written."""
+    path = Path(path)
+    if suffixes is not None and path.suffix.lower() not in suffixes:
+        raise OrbifieldError(
+            f"{path}: the name of the output must end in one of {', '.join(suffixes)}"
+        )
+    if path.is_dir():
+        raise OrbifieldError(f"{path}: cannot write: it is a folder")
+    if not path.absolute().parent.is_dir():
+        raise OrbifieldError(f"{path}: cannot write: there is no folder {path.parent}")
 
 
 def refuse_overwriting(output: PathLike, list_inputs: Callable[[], Iterable[PathLike]]) -> None:

@@ -1,6 +1,6 @@
 """The errors that bad input raises. Anything else that escapes is a bug."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 from typing import NamedTuple
 
@@ -35,6 +35,18 @@ class StructureError(OrbifieldError):
         if len(self.failures) > FAILURES_SHOWN:
             lines.append(f"and {len(self.failures) - FAILURES_SHOWN:,} more")
         return "\n".join(lines)
+
+
+OnFailure = Callable[[Failure], None] | None
+
+
+def report_failures(failures: Sequence[Failure], on_failure: OnFailure) -> None:
+    """Tell `on_failure` of each. Without one, they raise."""
+    if on_failure is not None:
+        for failure in failures:
+            on_failure(failure)
+    elif failures:
+        raise StructureError(failures)
 
 
 class GeometryError(OrbifieldError):

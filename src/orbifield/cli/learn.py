@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import BadParameter, Context, Option
 
 import orbifield as of
-from orbifield._files import refuse_overwriting
+from orbifield._files import check_output, refuse_overwriting
 from orbifield.cli import options as o
 from orbifield.cli.console import say, show, show_table
 from orbifield.cli.reports import check_report, command_line
@@ -44,8 +44,6 @@ def train(
     Example:
       orbifield train examples/ --labels examples/labels.csv --target melting_point -o tm.orbi
     """
-    from orbifield.workflows.tables import check_output
-
     check_output(output)
     _spare_inputs(output, files, labels)
     check_report(report, output)
@@ -119,7 +117,7 @@ def evaluate(
         --recipe auto --recipe ofm-krr --folds 5
     """
     from orbifield._cluster import connect
-    from orbifield.workflows.tables import check_output, write_table
+    from orbifield.workflows.tables import write_table
 
     if sum(option is not None for option in (folds, splits or test_size, fold_key)) > 1:
         raise BadParameter("give only one of --folds, --splits and --fold-key")

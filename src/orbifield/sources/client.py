@@ -148,11 +148,8 @@ class Client:
                 cause = f"no answer within {self._timeout:g} s"
             except (*RETRIED_FAULTS, DamagedReply) as error:
                 cause = str(error) or "the connection broke"
-            except (
-                httpx.HTTPError,
-                httpx.InvalidURL,
-                UnicodeError,
-            ) as error:  # the last: a bad host
+            except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+                # UnicodeError is how a bad host name shows.
                 raise self.error(url, str(error)) from None
             if backoff is not None:
                 self.wait(url, backoff if asked is None else asked)

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from functools import partial
 
 from orbifield._files import PathLike
-from orbifield.errors import check_choice
+from orbifield.errors import OnFailure, check_choice
 from orbifield.sources import matbench, qm7
 from orbifield.sources.cache import cache_folder, check_sha256, ensure_cached
 from orbifield.sources.client import TIMEOUT
-from orbifield.sources.records import OnFailure, gathered, with_formulas
+from orbifield.sources.records import gathered, with_formulas
 from orbifield.structures import Structures
 
 

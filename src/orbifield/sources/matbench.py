@@ -11,9 +11,9 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from orbifield._progress import track
-from orbifield.errors import OrbifieldError
+from orbifield.errors import OnFailure, OrbifieldError
 from orbifield.sources.parsing import Record
-from orbifield.sources.records import OnFailure, in_batches
+from orbifield.sources.records import in_batches
 from orbifield.structures import Structures
 from orbifield.structures.building import concatenate
 from orbifield.structures.formats.documents import parse_pymatgen

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from orbifield._progress import track
-from orbifield.errors import Failure, OrbifieldError, check_choice
+from orbifield.errors import Failure, OnFailure, OrbifieldError, check_choice, report_failures
 from orbifield.sources.client import TIMEOUT, Client, ServiceError
 from orbifield.sources.fields import Names, pick_fields, split_names, top_fields
 from orbifield.sources.mp_queries import (
@@ -17,7 +17,7 @@ from orbifield.sources.mp_queries import (
     list_queries,
 )
 from orbifield.sources.parsing import Record
-from orbifield.sources.records import OnFailure, gathered, in_batches, report
+from orbifield.sources.records import gathered, in_batches
 from orbifield.structures import Structures
 from orbifield.structures.elements import SYMBOLS, parse_elements
 from orbifield.structures.formats.documents import parse_pymatgen
@@ -107,13 +107,15 @@ def stream_mp(
                 system = document.get("chemsys") or ""
                 held = set(str(system).split("-"))
                 if not system and (required or excluded or chosen.families):
-                    report([Failure(SOURCE, id_, "its chemical system is null")], on_failure)
+                    unknown = Failure(SOURCE, id_, "its chemical system is null")
+                    report_failures([unknown], on_failure)
                 elif required <= held and not excluded & held:
                     family = {"family": chosen.families.get(system)} if chosen.families else {}
                     values = pick_fields(document, names) | family
                     yield Record(id_, document.get("structure"), values)
         cause = "not found, or deprecated" + (", or outside the selection" if narrowing else "")
-        report([Failure(SOURCE, id_, cause) for id_ in wanted_ids if id_ not in seen], on_failure)
+        missing = [Failure(SOURCE, id_, cause) for id_ in wanted_ids if id_ not in seen]
+        report_failures(missing, on_failure)
 
     with Client(base_url, timeout, key) as client:
         yield from in_batches(

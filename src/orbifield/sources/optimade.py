@@ -8,10 +8,11 @@ from typing import Any
 import httpx
 
 from orbifield._progress import track
+from orbifield.errors import OnFailure
 from orbifield.sources.client import TIMEOUT, Client, ServiceError, address
 from orbifield.sources.fields import Names, pick_fields, split_names, top_fields
 from orbifield.sources.parsing import Record
-from orbifield.sources.records import OnFailure, gathered, in_batches
+from orbifield.sources.records import gathered, in_batches
 from orbifield.structures import Structures
 from orbifield.structures.formats.documents import parse_optimade
 

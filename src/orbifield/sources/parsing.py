@@ -67,9 +67,8 @@ def _with_site_properties(
         for name, values in part.items()
         if len(values) != sizes[index]
     }
-    kept = np.delete(np.arange(len(batch)), list(problems))
-    columns = join_columns([parts[i] for i in kept], [sizes[i] for i in kept])
-    sound = batch[kept]
+    sound = batch.without(problems)
+    columns = join_columns([lists[id_] for id_ in sound.ids], sound.sizes.tolist())
     return replace(sound, arrays=sound.arrays | columns), batch.failures(problems)
 
 

@@ -8,7 +8,7 @@ from functools import wraps
 from itertools import islice
 from typing import ParamSpec
 
-from orbifield.errors import Failure, OrbifieldError, StructureError
+from orbifield.errors import OnFailure, OrbifieldError, report_failures
 from orbifield.sources.parsing import Parser, Record, convert
 from orbifield.structures import Structures
 from orbifield.structures.building import concatenate
@@ -18,7 +18,6 @@ BATCH_SIZE = 1000
 
 log = logging.getLogger(__name__)
 
-OnFailure = Callable[[Failure], None] | None
 Options = ParamSpec("Options")
 
 
@@ -42,7 +41,7 @@ def in_batches(
         islice(records, min(BATCH_SIZE, limit - n_usable) if limit else BATCH_SIZE)
     ):
         batch, failures = convert(chunk, parse, source, arrays)
-        report(failures, on_failure)
+        report_failures(failures, on_failure)
         n_matched, n_usable = n_matched + len(chunk), n_usable + len(batch)
         asked |= dict.fromkeys([*chunk[0].properties, *arrays])
         found.update(batch.info, batch.arrays)
@@ -54,14 +53,6 @@ def in_batches(
         raise OrbifieldError(f"{source}: none of the {n_matched:,} matches can be used")
     if absent := [repr(name) for name in asked if name not in found]:
         log.warning("%s: no structure has %s", source, ", ".join(absent))
-
-
-def report(failures: Sequence[Failure], on_failure: OnFailure) -> None:
-    if on_failure is not None:
-        for failure in failures:
-            on_failure(failure)
-    elif failures:
-        raise StructureError(failures)
 
 
 def with_formulas(structures: Structures) -> Structures:

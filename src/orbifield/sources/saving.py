@@ -8,6 +8,7 @@ import numpy as np
 
 from orbifield._files import PathLike
 from orbifield.structures import Structures, write
+from orbifield.structures.batch import is_known
 
 
 class Saved(NamedTuple):
@@ -28,15 +29,11 @@ def save(batches: Iterable[Structures], path: PathLike) -> Saved:
         for batch in batches:
             sizes.append(len(batch))
             for name, values in batch.info.items():
-                keys[name] += int(_is_known(values).sum())
+                keys[name] += int(is_known(values).sum())
             for name, values in batch.arrays.items():
-                arrays[name] += int(np.count_nonzero(batch.sum_sites(_is_known(values))))
+                known = is_known(values).all(axis=tuple(range(1, values.ndim)))
+                arrays[name] += int(np.count_nonzero(batch.sum_sites(known)))
             yield batch
 
     write(counted(), path)
     return Saved(sum(sizes), dict(keys), dict(arrays))
-
-
-def _is_known(values: np.ndarray) -> np.ndarray:
-    known = np.not_equal(values, np.array(None)) if values.dtype == object else ~np.isnan(values)
-    return known.all(axis=tuple(range(1, values.ndim)))

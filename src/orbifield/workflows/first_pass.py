@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
@@ -54,12 +55,8 @@ def _survey(descriptor: Descriptor, numbered: tuple[int, Piece]) -> _Seen:
     structures, _ = read_piece(numbered[1])
     usable = structures.without(find_geometry_problems(structures))
     with tracking(None):
-        params = _fit_copy(descriptor, usable) if len(usable) else {}
+        params = clone(descriptor).fit(usable).fitted_params() if len(usable) else {}
     return _Seen(len(usable), params, (element_amounts(usable) > 0).sum(axis=0))
-
-
-def _fit_copy(descriptor: Descriptor, structures: Any) -> dict[str, Any]:
-    return type(descriptor)(**descriptor.get_params()).fit(structures).fitted_params()
 
 
 def _union(first: list[str], second: list[str]) -> list[str]:

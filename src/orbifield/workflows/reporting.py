@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from orbifield._files import PathLike
+from orbifield._files import PathLike, check_output
 from orbifield.errors import Failure, OrbifieldError
 from orbifield.explain.curve import learning_curve
 from orbifield.explain.importance import group_importance
@@ -22,7 +22,6 @@ from orbifield.report import write_page
 from orbifield.report.contents import explanations, models, predictions
 from orbifield.report.contents.common import Report
 from orbifield.structures import Structures
-from orbifield.workflows.tables import check_output
 
 MOST_KEPT_ROWS = 50_000
 MOST_CALIBRATED_SPLITS = 20

@@ -14,7 +14,7 @@ from orbifield._cluster import Task, map_on_cluster
 from orbifield._files import PathLike, refuse_overwriting
 from orbifield._progress import track
 from orbifield._threads import blas_threads, map_ordered
-from orbifield.errors import Failure, OrbifieldError, StructureError
+from orbifield.errors import Failure, OnFailure, OrbifieldError, report_failures
 from orbifield.structures import Piece, plan_reading
 from orbifield.structures.finding import find_files
 from orbifield.workflows.chunks import Done, Encode, Job, Receipt, Wanted, cut_piece, do_chunk
@@ -79,7 +79,7 @@ def run_job(
     wanted: Wanted = "all",
     *,
     on_rows: Callable[[pa.Table], None] | None = None,
-    on_failure: Callable[[Failure], None] | None = None,
+    on_failure: OnFailure = None,
 ) -> Summary:
     """Run a job over all input. Without `on_failure`, the first chunk with a failure raises.
 
@@ -100,7 +100,7 @@ def run_job(
         work = _work(make_job, stream, parts, encode, wanted if on_rows else "none")
         stack.enter_context(closing(work))
         for done in count_structures(work, lambda done: done.receipt.n_structures, "Structures"):
-            _report(done.receipt.failures, on_failure)
+            report_failures(done.receipt.failures, on_failure)
             summary.failures += done.receipt.failures
             summary.n_rows += done.receipt.n_rows
             if done.encoded is not None:
@@ -129,13 +129,6 @@ def _work(
     job = make_job()
     cut = partial(cut_piece, job, CHUNKS_PER_PART if parts else 1)
     yield from stream.map(partial(do_chunk, job, encode, wanted), cut, skip=n_finished)
-
-
-def _report(failures: list[Failure], on_failure: Callable[[Failure], None] | None) -> None:
-    for failure in failures:
-        if on_failure is None:
-            raise StructureError(failures)
-        on_failure(failure)
 
 
 def _encode_rows(encode: Callable[[Table], Any], table: Table, _: Receipt) -> Any:

@@ -10,7 +10,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from orbifield._files import PathLike, atomic_path
+from orbifield._files import PathLike, atomic_path, check_output
 from orbifield.errors import OrbifieldError
 from orbifield.workflows.wide import Table, WideTable, as_arrow, as_csv_lines, by_columns, join
 
@@ -46,19 +46,6 @@ def _as_text(values: np.ndarray) -> pa.Array:
         return pa.array(
             [text and text.encode(errors="backslashreplace").decode() for text in values]
         )
-
-
-def check_output(path: PathLike, suffixes: Collection[str] | None = None) -> None:
-    """Refuse, before any work, a file that could not be written."""
-    path = Path(path)
-    if suffixes is not None and path.suffix.lower() not in suffixes:
-        raise OrbifieldError(
-            f"{path}: the name of the output must end in one of {', '.join(suffixes)}"
-        )
-    if path.is_dir():
-        raise OrbifieldError(f"{path}: cannot write: it is a folder")
-    if not path.absolute().parent.is_dir():
-        raise OrbifieldError(f"{path}: cannot write: there is no folder {path.parent}")
 
 
 def write_table(table: Any, path: PathLike) -> None:
