@@ -31,6 +31,8 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
 
 def check_output(path: PathLike, suffixes: Collection[str] | None = None) -> None:
     """Refuse, before any work, a file that could not be written."""
+    if os.fspath(path).endswith(("/", os.sep)):
+        raise OrbifieldError(f"{path}: cannot write: it names a folder")
     path = Path(path)
     if suffixes is not None and path.suffix.lower() not in suffixes:
         raise OrbifieldError(

@@ -11,22 +11,17 @@ import pytest
 from samples import ROOT, shared, toy_crystals
 
 import orbifield as of
-from orbifield.cli import app, main
+from orbifield._progress import track
+from orbifield.cli import app, progress
 
 
 @pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
+def run(run_line, tmp_path, monkeypatch):
     """Runs a command line in a folder with the examples: its exit status, stdout and stderr."""
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     of.write(of.as_structures(toy_crystals()), tmp_path / "toys.extxyz")
     monkeypatch.chdir(tmp_path)
-
-    def run(line):
-        with pytest.raises(SystemExit) as stop:
-            main(line.split())
-        return stop.value.code, *capsys.readouterr()
-
-    return run
+    return run_line
 
 
 def test_help_imports_nothing_heavy():
@@ -120,6 +115,45 @@ def test_one_bad_file_stops_training_but_not_predicting(run, tmp_path):
         assert status == 1 and "broken.cif" in err and len(pd.read_csv("out.csv")) == 24
 
 
+def test_a_bad_file_does_not_hide_a_misspelt_target(run, tmp_path):
+    (tmp_path / "examples" / "broken.cif").write_text("data_x\n")
+    status, _, err = run("evaluate examples --labels examples/labels.csv --target knid")
+    assert status == 1 and "broken.cif" in err and "Did you mean 'kind'?" in err
+
+
+def test_a_model_of_any_name_may_replace_a_model(run):
+    for target in ("energy", "kind"):
+        assert run(f"train toys.extxyz --target {target} --recipe ofm-knn -o m.model")[0] == 0
+    assert of.load("m.model").target.name == "kind"
+
+
+def test_a_model_among_the_structures(run, tmp_path):
+    (tmp_path / "m.orbi").write_bytes(b"PK")
+    status, _, err = run("predict m.orbi --model site-moment")
+    assert status == 1 and "after --model" in err and "the rest" not in err
+
+
+def test_a_column_of_folds_may_have_a_grouping_s_name(run, tmp_path):
+    (tmp_path / "f.csv").write_text("id,system\n" + "".join(f"toy{i},{i % 2}\n" for i in range(40)))
+    line = "evaluate toys.extxyz --target energy --labels f.csv --fold-key system --recipe ofm-knn"
+    status, out, _ = run(line)
+    assert status == 0 and "system" in out
+
+
+def test_many_classes_are_not_printed_one_by_one(run, tmp_path):
+    (tmp_path / "c.csv").write_text("id,c\n" + "".join(f"toy{i},c{i % 13}\n" for i in range(40)))
+    status, out, _ = run("evaluate toys.extxyz --labels c.csv --target c --recipe ofm-knn -o s.csv")
+    assert status == 0 and "accuracy_c1" not in out and "Confusion" not in out
+    assert out.endswith("Wrote s.csv\n") and "accuracy_c1" in pd.read_csv("s.csv")
+
+
+def test_a_log_shows_progress_but_no_lone_first_step(capsys, monkeypatch):
+    monkeypatch.setattr(progress, "LOG_SECONDS", -1)
+    with progress.showing_progress():
+        assert list(track("ab", "Steps")) == ["a", "b"]
+    assert capsys.readouterr().err == "Steps: 2\n"
+
+
 @pytest.mark.parametrize(
     ("line", "status", "message"),
     [
@@ -133,6 +167,11 @@ def test_one_bad_file_stops_training_but_not_predicting(run, tmp_path):
             1,
             "overwrite an input",
         ),
+        ("train toys.extxyz --target energy -o models/", 1, "names a folder"),
+        ("train --target energy -o examples/Fe.cif toys.extxyz", 1, "a file that is not one"),
+        ("train toys.extxyz --target energy --task regress -o m.orbi", 2, "'regression'?"),
+        ("evaluate examples --labels label.csv --target kind", 1, "label.csv: no such table"),
+        ("evaluate examples examples/labels.csv --target kind", 1, "go after --labels"),
         ("featurize examples --set periods=no -o x.csv", 2, "true or false"),
         ("featurize examples --sites --set pooling=sum -o x.csv", 2, "one or the other"),
         ("evaluate toys.extxyz --target energy -o s.txt", 1, ".csv"),

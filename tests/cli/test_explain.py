@@ -1,11 +1,9 @@
 import re
-import shlex
 
 import pytest
 from samples import ROOT, toy_crystals
 
 import orbifield as of
-from orbifield.cli import main
 
 
 @pytest.fixture(scope="module")
@@ -21,15 +19,9 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture
-def explain(monkeypatch, capsys, folder):
+def explain(monkeypatch, run_line, folder):
     monkeypatch.chdir(folder)
-
-    def run(line):
-        with pytest.raises(SystemExit) as caught:
-            main(["explain", *shlex.split(line)])
-        return caught.value.code or 0, *capsys.readouterr()
-
-    return run
+    return lambda line: run_line(f"explain {line}")
 
 
 def test_the_printed_steps_lead_from_baseline_to_prediction(explain):

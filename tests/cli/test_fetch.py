@@ -1,5 +1,4 @@
 import re
-import shlex
 import subprocess
 import sys
 
@@ -18,21 +17,13 @@ from sources.services import (
 )
 from sources.test_datasets import qm7_file
 
-from orbifield.cli import main
-
 MOMENTS = [-0.3, 1.5, 1.5, 1.6, 1.6, 1.6]
 
 
 @pytest.fixture
-def fetch(monkeypatch, capsys, tmp_path):
+def fetch(monkeypatch, run_line, tmp_path):
     monkeypatch.chdir(tmp_path)
-
-    def run(line):
-        with pytest.raises(SystemExit) as caught:
-            main(["fetch", *shlex.split(line)])
-        return caught.value.code or 0, *capsys.readouterr()
-
-    return run
+    return lambda line: run_line(f"fetch {line}")
 
 
 @pytest.fixture

@@ -14,6 +14,7 @@ import typer
 import orbifield
 from orbifield.cli import explain, fetch, learn, screen
 from orbifield.cli.console import reporting, say
+from orbifield.cli.progress import showing_progress
 from orbifield.errors import OrbifieldError
 
 INTERRUPTED, TERMINATED = 128 + signal.SIGINT, 128 + signal.SIGTERM
@@ -62,7 +63,7 @@ def main(arguments: list[str] | None = None) -> None:
     words = sys.argv[1:] if arguments is None else arguments
     writes_files = any(word.startswith(("-o", "--output", "--report")) for word in words)
     try:
-        with reporting(writes_files), _tidy_on_sigterm():
+        with reporting(writes_files), showing_progress(), _tidy_on_sigterm():
             app(arguments, prog_name="orbifield")
     except OrbifieldError as error:
         say(f"Error: {error}")

@@ -1,22 +1,16 @@
-"""Results to stdout; progress, notices and failures to stderr."""
+"""Results to stdout; notices and failures to stderr."""
 
 import logging
 import os
 import re
 import sys
-import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
 from typing import Any, TextIO
 
-from orbifield._progress import tracking
 from orbifield.errors import OrbifieldError
 
-QUIET_SECONDS = 1.0  # work that ends sooner shows no bar
-LOG_SECONDS = 10.0  # between lines of progress, where stderr is not a terminal
-BAR_SECONDS = 0.05  # between updates of a bar
 CLOSED_PIPE = 141  # the status of a program that SIGPIPE ended
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _writes_files = ContextVar("writes_files", default=False)
@@ -25,6 +19,10 @@ _writes_files = ContextVar("writes_files", default=False)
 def printable(text: object) -> str:
     """Control characters in a user's text would otherwise steer the terminal."""
     return _CONTROLS.sub("?", str(text))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def say(message: object) -> None:
@@ -61,30 +59,30 @@ def show_table(columns: Mapping[str, Sequence[Any]]) -> None:
 
 
 def _as_text(values: Sequence[Any]) -> list[str]:
+    style = _number_style(values)
+
+    def as_text(value: Any) -> str:
+        if value is None or value != value:
+            return ""
+        return format(value, style) if isinstance(value, float) else " ".join(str(value).split())
+
+    return list(map(as_text, values))
+
+
+def _number_style(values: Sequence[Any]) -> str:
+    """The format that suits a column's typical number. It shows no -0.000."""
     sizes = sorted(abs(value) for value in values if isinstance(value, float) and value == value)
     typical = sizes[len(sizes) * 3 // 4] if sizes else 1.0
-    style = (
-        ".1f"
-        if typical >= 1000
-        else ".3f"
-        if typical >= 0.1
-        else ".4f"
-        if typical >= 0.001 or not typical
-        else ".3g"
-    )
-    return [
-        ""
-        if value is None or value != value
-        else format(value, style)
-        if isinstance(value, float)
-        else " ".join(str(value).split())
-        for value in values
-    ]
+    if typical >= 1000:
+        return "z.1f"
+    if typical >= 0.1:
+        return "z.3f"
+    return "z.4f" if typical >= 0.001 or not typical else "z.3g"
 
 
 @contextmanager
 def reporting(writes_files: bool = False) -> Iterator[None]:
-    """Show the library's notices and progress. A closed stdout ends a run that only prints."""
+    """Show the library's notices. A closed stdout ends a run that only prints."""
     _writes_files.set(writes_files)
     logger, handler = logging.getLogger("orbifield"), _Notices()
     logger.setLevel(logging.INFO)
@@ -93,62 +91,11 @@ def reporting(writes_files: bool = False) -> Iterator[None]:
         if hasattr(stream, "reconfigure"):  # a console with no μ or Å must not stop a run
             stream.reconfigure(errors="replace")
     try:
-        with tracking(_with_bar if sys.stderr.isatty() else _with_lines):
-            yield
+        yield
     finally:
         logger.removeHandler(handler)
-        if _bars.cache_info().currsize:  # work that was cut short leaves its bar, and no cursor
-            _bars().live.stop()
 
 
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         say(record.getMessage())
-
-
-def _with_lines(items: Iterable[Any], label: str, total: int | None) -> Iterator[Any]:
-    last = time.monotonic()
-    for count, item in enumerate(items, 1):
-        yield item
-        if time.monotonic() - last > LOG_SECONDS:
-            say(f"{label}: {count:,}" + (f" of {total:,}" if total else ""))
-            last = time.monotonic()
-
-
-def _with_bar(items: Iterable[Any], label: str, total: int | None) -> Iterator[Any]:
-    from threading import Timer
-
-    bars = _bars()
-    task = bars.add_task(label, total=total)
-    timer = Timer(QUIET_SECONDS, bars.start)
-    timer.daemon = True
-    timer.start()
-    try:
-        last = 0.0
-        for count, item in enumerate(items, 1):
-            yield item
-            if time.monotonic() - last > BAR_SECONDS:
-                bars.update(task, completed=count)
-                last = time.monotonic()
-    finally:
-        timer.cancel()
-        timer.join()
-        bars.remove_task(task)
-        if not bars.tasks and bars.live.is_started:
-            bars.stop()
-
-
-@cache
-def _bars() -> Any:
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
-
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),
-    )
-    return Progress(
-        *columns, console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()
-    )

@@ -1,28 +1,20 @@
 """`orbifield explain`: a model's predictions, a model as a whole, or a target's rules."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
-from typer import BadParameter, Context, Exit, Option
+from typer import BadParameter, Context, Option
 
 import orbifield as of
 from orbifield.cli import explanations
 from orbifield.cli import options as o
-from orbifield.cli.console import say, show
-from orbifield.cli.learn import labelled
-from orbifield.cli.reports import check_report, command_line
+from orbifield.cli.failures import Failures, stopping_or_skipping
+from orbifield.cli.reports import check_report, write_report
 
 
 def explain(
     context: Context,
     files: o.Files,
-    model: Annotated[
-        str | None,
-        Option(
-            metavar="PATH|NAME",
-            help="A model file, or formation-energy, site-moment or uranium-order.",
-        ),
-    ] = None,
+    model: Annotated[str | None, Option(metavar="PATH|NAME", help=o.MODEL_HELP)] = None,
     target: Annotated[str | None, Option(metavar="KEY", help=o.TARGET_HELP)] = None,
     report: o.Report = None,
     labels: o.Labels = None,
@@ -53,37 +45,27 @@ def explain(
         raise BadParameter("a model has its own task and unit, so leave out --task and --unit")
     check_report(report)
     loaded = None if model is None else of.load(model)
-    failures: list[Any] = []
     if target is None:
-        result = _explain_predictions(files, loaded, failures, jobs)
-    else:
-        kind = "classification" if loaded and loaded.target.classes else task
-        reading = labelled(files, target, labels, kind, skip_bad, jobs, skipped=failures)
-        with reading as (structures, common):
-            common |= {"elements": elements, "absolute": absolute}
-            if loaded:
-                del common["task"]
-                result = of.group_importance(loaded, structures, target, **common)
-                explanations.show_importance(result, loaded.name)
-            else:
-                result = of.explain_target(structures, target, unit=unit, **common)
-                explanations.show_rules(result, target)
+        failures = Failures("Skipped" if skip_bad else "Failed")
+        common: dict[str, Any] = {"on_failure": failures.add, "n_jobs": jobs or -1}
+        found = of.explain_predictions(loaded, of.read(files, **common), **common)
+        explanations.show_explanations(found)
+        if report and found:
+            write_report(found, report, context, failures.found, jobs)
+        if not (skip_bad and found):
+            failures.exit_if_any(some_are_done=bool(found))
+        return
+    from orbifield.workflows.labelled import read_labelled
+
+    with stopping_or_skipping(skip_bad, jobs) as (common, skipped):
+        task = "classification" if loaded and loaded.target.classes else task
+        structures = read_labelled(files, target, labels, task=task, **common)
+        common |= {"elements": elements, "absolute": absolute}
+        if loaded:
+            result = of.group_importance(loaded, structures, target, **common)
+            explanations.show_importance(result, loaded.name)
+        else:
+            result = of.explain_target(structures, target, task=task, unit=unit, **common)
+            explanations.show_rules(result, target)
     if report and len(result):
-        of.write_report(result, report, command=command_line(context), failures=failures)
-        show(f"\nWrote {report}")
-    if failures and target is None and not (skip_bad and result):
-        say(f"{len(failures):,} of the inputs failed; the rest are done.")
-        raise Exit(1)
-
-
-def _explain_predictions(
-    files: list[Path], model: Any, failures: list[Any], jobs: int | None
-) -> Any:
-    def fail(failure: Any) -> None:
-        say(f"Failed: {failure}")
-        failures.append(failure)
-
-    common = {"on_failure": fail, "n_jobs": jobs or -1}
-    found = of.explain_predictions(model, of.read(files, **common), **common)
-    explanations.show_explanations(found)
-    return found
+        write_report(result, report, context, skipped, jobs)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from orbifield.cli.console import say, show
+from orbifield.cli.console import counted, say, show
 from orbifield.errors import Failure, StructureError
 
 if TYPE_CHECKING:
@@ -170,8 +170,7 @@ def _save(batches: Iterable["Structures"], output: Path, failures: list[Failure]
     finally:
         if failures:
             say(f"Left out {len(failures):,}:\n{StructureError(failures)}")
-    plural = "" if saved.n_structures == 1 else "s"
-    show(f"Wrote {saved.n_structures:,} structure{plural} to {output}")
+    show(f"Wrote {counted(saved.n_structures, 'structure')} to {output}")
     counts = saved.keys | {f"{name} (per site)": n for name, n in saved.arrays.items()}
     width = max(map(len, counts))
     for name, count in counts.items():

@@ -1,17 +1,16 @@
 """The commands that learn: `train` and `evaluate`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import BadParameter, Context, Option
 
 import orbifield as of
-from orbifield._files import check_output, refuse_overwriting
+from orbifield._files import check_output
 from orbifield.cli import options as o
-from orbifield.cli.console import say, show, show_table
-from orbifield.cli.reports import check_report, command_line
+from orbifield.cli.console import show
+from orbifield.cli.failures import stopping_or_skipping
+from orbifield.cli.reports import check_report, write_report
+from orbifield.cli.scores import show_evaluation
 
 
 def train(
@@ -19,7 +18,7 @@ def train(
     files: o.Files,
     target: o.Target,
     output: Annotated[
-        Path, Option("--output", "-o", metavar="MODEL", help="The model file to write.")
+        str, Option("--output", "-o", metavar="MODEL", help="The model file to write.")
     ],
     recipe: Annotated[
         str, Option(metavar="NAME", callback=o.check_recipes, help=", ".join(o.RECIPES))
@@ -38,22 +37,24 @@ def train(
     seed: o.Seed = 0,
     jobs: o.Jobs = None,
 ) -> None:
-    """Learn a property, print its cross-validated error, and save the model.
+    """Learn a property, print its held-out error, and save the model.
 
     \b
     Example:
       orbifield train examples/ --labels examples/labels.csv --target melting_point -o tm.orbi
     """
-    check_output(output)
-    _spare_inputs(output, files, labels)
+    from orbifield.workflows.labelled import check_model_output, read_labelled, spare_inputs
+
+    spare_inputs(output, files, labels)
+    check_model_output(output)
     check_report(report, output)
-    skipped: list[Any] = []
-    reading = labelled(files, target, labels, task, skip_bad, jobs, group_by, skipped=skipped)
-    with reading as (structures, common):
+    with stopping_or_skipping(skip_bad, jobs) as (common, skipped):
+        structures = read_labelled(files, target, labels, task=task, group_by=group_by, **common)
         model = of.train(
             structures,
             target,
             recipe,
+            task=task,
             elements=elements,
             absolute=absolute,
             unit=unit,
@@ -68,7 +69,7 @@ def train(
         show(f"The target was learned {scale}.")
     show(f"\nSaved {output}")
     if report:
-        _write_report(model, report, context, skipped, jobs)
+        write_report(model, report, context, skipped, jobs)
 
 
 def evaluate(
@@ -117,18 +118,19 @@ def evaluate(
         --recipe auto --recipe ofm-krr --folds 5
     """
     from orbifield._cluster import connect
-    from orbifield.workflows.tables import write_table
+    from orbifield.workflows.labelled import read_labelled, spare_inputs
+    from orbifield.workflows.tables import TABLE_SUFFIXES, write_table
 
     if sum(option is not None for option in (folds, splits or test_size, fold_key)) > 1:
         raise BadParameter("give only one of --folds, --splits and --fold-key")
     if output:
-        check_output(output, (".csv", ".parquet", ".json"))
-        _spare_inputs(output, files, labels)
+        check_output(output, TABLE_SUFFIXES)
+        spare_inputs(output, files, labels)
     check_report(report, output)
-    skipped: list[Any] = []
-    keys = group_by, fold_key
-    reading = labelled(files, target, labels, task, skip_bad, jobs, *keys, skipped=skipped)
-    with connect(scheduler) as client, reading as (structures, common):
+    with connect(scheduler) as client, stopping_or_skipping(skip_bad, jobs) as (common, skipped):
+        structures = read_labelled(
+            files, target, labels, task=task, group_by=group_by, fold_key=fold_key, **common
+        )
         if report:
             from orbifield.workflows.reporting import can_afford_intervals
 
@@ -138,6 +140,7 @@ def evaluate(
             structures,
             target,
             recipe or "auto",
+            task=task,
             folds=folds,
             splits=splits,
             test_size=test_size,
@@ -153,75 +156,7 @@ def evaluate(
     if output:
         write_table(evaluation.scores, output)
     show_evaluation(evaluation)
+    if output:
+        show(f"\nWrote {output}")
     if report:
-        _write_report(evaluation, report, context, skipped, jobs)
-
-
-def _spare_inputs(output: Path | str, files: list[Path], labels: Path | None) -> None:
-    from orbifield.structures import list_files
-
-    refuse_overwriting(output, lambda: [*list_files(files), *filter(None, [labels])])
-
-
-def _write_report(
-    result: Any, report: Path, context: Context, skipped: list[Any], jobs: int | None
-) -> None:
-    command = command_line(context)
-    of.write_report(result, report, command=command, failures=skipped, n_jobs=jobs or -1)
-    show(f"\nWrote {report}")
-
-
-@contextmanager
-def labelled(
-    files: list[Path],
-    target: str,
-    labels: Path | None,
-    task: str | None,
-    skip_bad: bool,
-    jobs: int | None,
-    *keys: str | None,
-    skipped: list[Any] | None = None,
-) -> Iterator[tuple[Any, dict[str, Any]]]:
-    """The structures to learn from, and the arguments that `train` and `evaluate` share."""
-    from orbifield.workflows.labelled import read_labelled
-
-    def skip(failure: Any) -> None:
-        say(f"Skipped: {failure}")
-        if skipped is not None:
-            skipped.append(failure)
-
-    common: dict[str, Any] = {"on_failure": skip if skip_bad else None, "n_jobs": jobs or -1}
-    columns = [key for key in keys if key not in (None, "formula", "system", "prototype", "none")]
-    try:
-        structures = read_labelled(
-            files, target, labels, keys=columns, as_classes=task == "classification", **common
-        )
-        yield structures, common | {"task": task and str(task)}
-    except of.StructureError as error:
-        for failure in error.failures:
-            say(f"Failed: {failure}")
-        hint = "" if skip_bad else " Mend them, or leave them out with --skip-bad"
-        raise of.OrbifieldError(
-            f"{len(error.failures):,} of the inputs cannot be used.{hint}"
-        ) from None
-
-
-def show_evaluation(evaluation: Any) -> None:
-    dataset, scores = evaluation.dataset, evaluation.scores
-    if dataset.n_unlabelled:
-        say(f"Left out {dataset.n_unlabelled:,} {dataset.row_name} with no label")
-    show(f"{evaluation.heading}\n")
-    show_table(scores.drop(columns="median_mae", errors="ignore").to_dict("list"))
-    if dataset.target.classes:
-        show("\nbaseline_accuracy is that of always naming the commonest class.")
-        for recipe in scores.recipe:
-            confusion = evaluation.confusion(recipe)
-            show(f"\nConfusion matrix of {recipe}, over all splits (columns are predictions)")
-            show_table({"true class": list(confusion.index)} | confusion.to_dict("list"))
-    else:
-        show(
-            f"\nbaseline_mae is the error of always predicting the mean; "
-            f"the median gives {scores.median_mae[0]:.4g}."
-        )
-        if "coverage" in scores:
-            show("coverage is the share of true values inside the 90% interval.")
+        write_report(evaluation, report, context, skipped, jobs)

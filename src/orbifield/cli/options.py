@@ -1,6 +1,5 @@
 """Arguments and options that several commands share."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -22,18 +21,23 @@ RECIPES = (
 )
 
 
-class TaskName(StrEnum):
-    regression = "regression"
-    classification = "classification"
-
-
 def check_recipes(names: str | list[str] | None) -> str | list[str]:
+    for name in [names] if isinstance(names, str) else names or []:
+        _check_usage("recipe", name, RECIPES)
+    return names or []
+
+
+def _check_task(name: str | None) -> str | None:
+    if name is not None:
+        _check_usage("task", name, ("regression", "classification"))
+    return name
+
+
+def _check_usage(what: str, name: str, choices: tuple[str, ...]) -> None:
     try:
-        for name in [names] if isinstance(names, str) else names or []:
-            check_choice("recipe", name, RECIPES)
+        check_choice(what, name, choices)
     except OrbifieldError as error:
         raise BadParameter(str(error)) from None
-    return names or []
 
 
 Files = Annotated[
@@ -54,13 +58,21 @@ Scheduler = Annotated[
 ]
 Seed = Annotated[int, Option(min=0, metavar="N", help="For splits and all else that is random.")]
 
+MODEL_HELP = "A model file, or formation-energy, site-moment or uranium-order."
 TARGET_HELP = "A key of the structures, a per-atom array, or a column of --labels."
 Target = Annotated[str, Option(metavar="KEY", help=TARGET_HELP)]
 Labels = Annotated[
     Path | None,
     Option(metavar="TABLE", help="CSV, TSV or xlsx; rows match structures by id or file name."),
 ]
-Task = Annotated[TaskName | None, Option(help="By default, text and 0/1 are classes.")]
+Task = Annotated[
+    str | None,
+    Option(
+        metavar="regression|classification",
+        callback=_check_task,
+        help="By default, text and 0/1 are classes.",
+    ),
+]
 Elements = Annotated[
     str | None,
     Option(metavar="LIST", help="The sites of a site target: Fe,Co or transition-metals."),

@@ -1,13 +1,14 @@
 """What the commands with `--report` share."""
 
 import shlex
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from typer import BadParameter, Context
 
+import orbifield as of
 from orbifield.cli.console import show
+from orbifield.errors import Failure
 
 MOST_FILES = 20  # that a command names; a shell's * can stand for thousands
 
@@ -22,29 +23,12 @@ def check_report(report: Path | None, output: str | Path | None = None) -> None:
         reporting.check_report(report)
 
 
-def with_report(
-    predict: Callable[..., Any],
-    model: str | None,
-    report: Path,
-    command: str,
-    *,
-    on_rows: Callable[[Any], None],
-    **hooks: Any,
-) -> Any:
-    """Run a stream of predictions, and write the report of its rows."""
-    from orbifield.workflows.reporting import PredictionReport
-
-    page = PredictionReport(model)
-
-    def keep(rows: Any) -> None:
-        page.add(rows)
-        on_rows(rows)
-
-    summary = predict(on_rows=keep, **hooks)
-    if page.n_rows:
-        page.write(report, command, summary.failures)
-        show(f"\nWrote {report}")
-    return summary
+def write_report(
+    result: Any, report: Path, context: Context, failures: list[Failure], jobs: int | None
+) -> None:
+    command = command_line(context)
+    of.write_report(result, report, command=command, failures=failures, n_jobs=jobs or -1)
+    show(f"\nWrote {report}")
 
 
 def command_line(context: Context) -> str:

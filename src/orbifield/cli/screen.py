@@ -6,12 +6,13 @@ from enum import StrEnum
 from functools import partial
 from typing import Annotated, Any
 
-from typer import BadParameter, Context, Exit, Option
+from typer import BadParameter, Context, Option
 
 import orbifield as of
 from orbifield.cli import options as o
-from orbifield.cli.console import say, show, show_table
-from orbifield.cli.reports import check_report, command_line, with_report
+from orbifield.cli.console import counted, show, show_table
+from orbifield.cli.failures import Failures
+from orbifield.cli.reports import check_report, command_line
 
 ROWS_SHOWN = 20  # of a table that also goes to a file
 ROWS_ALIGNED = 2000  # printed under one header
@@ -38,8 +39,7 @@ def predict(
         str | None,
         Option(
             metavar="PATH|NAME",
-            help="A model file, or formation-energy, site-moment or uranium-order. "
-            "By default, each of those three that applies.",
+            help=f"{o.MODEL_HELP} By default, each of those three that applies.",
         ),
     ] = None,
     output: Annotated[str | None, Option("--output", "-o", metavar="OUT", help=STREAM_HELP)] = None,
@@ -60,11 +60,14 @@ def predict(
     if output and output.lower().endswith(".npz"):
         raise BadParameter(".npz is for features; write .csv, .parquet or .json")
     check_report(report, output)
+    page = None
+    if report:
+        from orbifield.workflows.reporting import PredictionReport
+
+        page = PredictionReport(report, model, command_line(context))
     with connect(scheduler) as client:
         run = partial(of.predict_files, files, output, model, n_jobs=jobs or -1, client=client)
-        if report:
-            run = partial(with_report, run, model, report, command_line(context))
-        _stream(run, output, show_predictions)
+        _stream(run, output, show_predictions, page)
 
 
 def featurize(
@@ -114,9 +117,13 @@ def inspect(files: o.Files, output: o.Output = None, jobs: o.Jobs = None) -> Non
     _stream(run, output, lambda table: show_table(table.drop_columns("file").to_pydict()))
 
 
-def _stream(run: Callable[..., Any], output: str | None, show_rows: Callable[[Any], None]) -> None:
-    """Print all rows or, if they go to a file, the first few."""
+def _stream(
+    run: Callable[..., Any], output: str | None, show_rows: Callable[[Any], None], page: Any = None
+) -> None:
+    """Print all rows or, if they go to a file, the first few. A report's `page` gets all."""
     import pyarrow as pa
+
+    from orbifield.workflows.parts import is_folder
 
     waiting: list[Any] = []
 
@@ -126,22 +133,29 @@ def _stream(run: Callable[..., Any], output: str | None, show_rows: Callable[[An
             waiting.clear()
 
     def on_rows(table: Any) -> None:
+        if page:
+            page.add(table)
         held = sum(map(len, waiting))
-        if rows := len(table) and (ROWS_SHOWN - held if output else len(table)):
-            waiting.append(table[:rows])
-        if held + rows >= ROWS_ALIGNED:
+        shown = table[: ROWS_SHOWN - held] if output else table
+        if len(shown):
+            waiting.append(shown)
+        if held + len(shown) >= ROWS_ALIGNED:
             flush()
 
-    summary = run(on_rows=on_rows, on_failure=lambda failure: say(f"Failed: {failure}"))
+    failures = Failures()
+    summary = run(on_rows=on_rows, on_failure=failures.add)
     flush()
     if output:
-        resumed = (
-            f", of which an earlier run had done {summary.n_resumed:,}" if summary.n_resumed else ""
-        )
-        show(f"\nWrote {summary.n_rows:,} rows to {output}{resumed}")
-    if summary.failures:
-        say(f"{len(summary.failures):,} of the inputs failed; the rest are done.")
-        raise Exit(1)
+        wrote = f"\nWrote {counted(summary.n_rows, 'row')} to {output}"
+        if is_folder(output):
+            wrote += " (a folder of Parquet parts)"
+        if summary.n_resumed:
+            wrote += f", of which an earlier run had done {summary.n_resumed:,}"
+        show(wrote)
+    if page and page.n_rows:
+        page.write(summary.failures)
+        show(f"\nWrote {page.path}")
+    failures.exit_if_any(some_are_done=summary.n_rows > 0)
 
 
 def _show_features(table: Any) -> None:

@@ -80,7 +80,9 @@ def can_afford_intervals(
 class PredictionReport:
     """Keeps the first rows of a stream of predictions, by one model or by all bundled ones."""
 
+    path: PathLike
     model: PathLike | None
+    command: str
     n_rows: int = 0
     kept: list[pa.Table] = field(default_factory=list)
 
@@ -89,10 +91,10 @@ class PredictionReport:
             self.kept.append(rows[: MOST_KEPT_ROWS - self.n_rows])
         self.n_rows += len(rows)
 
-    def write(self, path: PathLike, command: str, failures: Sequence[Failure]) -> None:
+    def write(self, failures: Sequence[Failure]) -> None:
         frame = pa.concat_tables(self.kept, promote_options="default").to_pandas()
         report = predictions.predictions_report(frame, _models_of(frame, self.model), self.n_rows)
-        _write(report, path, command, failures)
+        _write(report, self.path, self.command, failures)
 
 
 def _write(report: Report, path: PathLike, command: str, failures: Sequence[Failure]) -> None:

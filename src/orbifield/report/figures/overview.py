@@ -131,7 +131,7 @@ def ranking(predictions: pd.DataFrame, label: str = "prediction") -> go.Figure:
     ]
     trace = go.Scatter(
         x=drawn["prediction"],
-        y=drawn["rank"],
+        y=drawn["rank"] + (0 if named else 1),  # names stand at 0, 1, 2...
         mode="markers",
         marker={
             "size": t.dots(len(drawn))["size"],
