@@ -2,6 +2,7 @@ import csv
 import json
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -9,9 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from samples import ROOT
 
 import orbifield as of
-from orbifield.workflows import tables, wide
+from orbifield.workflows import tables, wide, workbook
 
 
 def test_csv_text_stays_text(tmp_path):
@@ -31,6 +33,38 @@ def test_json_has_null_for_a_blank(tmp_path):
     assert records == [{"id": "=a", "x": None}, {"id": None, "x": 0.1}]
     tables.write_table(table[:0], tmp_path / "t.json")
     assert json.loads((tmp_path / "t.json").read_bytes()) == []
+
+
+def test_xlsx_text_stays_text(tmp_path):
+    ids = ["0010", "=1+1", "#N/A", "α-Fe", "1-2"]
+    frame = pd.DataFrame({"id": [*ids, "a\x01"], "=x": [0.1, np.nan, 2, 3, 4, 5], "note": ""})
+    tables.write_table(frame, tmp_path / "t.xlsx")
+    names, numbers, notes = openpyxl.load_workbook(tmp_path / "t.xlsx").active.columns
+    assert [cell.value for cell in names] == ["id", *ids, "a?"]
+    assert {cell.data_type for cell in [*names, numbers[0]]} == {"s"}
+    assert [cell.value for cell in numbers] == ["=x", 0.1, None, 2, 3, 4, 5]
+    assert not any(cell.value for cell in notes[1:])
+
+
+def test_features_in_xlsx(tmp_path):
+    files, ofm = (
+        [ROOT / "examples" / name for name in ("Fe.cif", "UN.cif")],
+        of.OrbitalFieldMatrix(),
+    )
+    of.featurize_files(files, tmp_path / "t.xlsx", ofm)
+    found = pd.read_excel(tmp_path / "t.xlsx", index_col=[0, 1])
+    assert found.index.tolist() == [("Fe", "Fe"), ("UN", "UN")]
+    np.testing.assert_allclose(found, ofm.transform(of.read(files)), rtol=1e-14)
+
+
+@pytest.mark.parametrize(
+    ("limit", "value"), [("MAX_ROWS", 5), ("MAX_COLUMNS", 1), ("MAX_CELLS", 11)]
+)
+def test_a_table_too_large_for_xlsx_is_refused(tmp_path, monkeypatch, limit, value):
+    monkeypatch.setattr(workbook, limit, value)
+    with pytest.raises(of.OrbifieldError, match="limits of xlsx"):
+        write_rows(tmp_path / "t.xlsx", 6)
+    assert not any(tmp_path.iterdir())
 
 
 def write_rows(path, n_rows):

@@ -45,7 +45,9 @@ Files = Annotated[
 ]
 Output = Annotated[
     str | None,
-    Option("--output", "-o", metavar="OUT", help="Write the table as .csv, .parquet or .json."),
+    Option(
+        "--output", "-o", metavar="OUT", help="Write the table as .csv, .xlsx, .parquet or .json."
+    ),
 ]
 Report = Annotated[
     Path | None, Option(metavar="R.html", help="Write a self-contained page of plots.")

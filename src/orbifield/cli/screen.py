@@ -28,7 +28,8 @@ DESCRIPTORS = {
 }
 DescriptorName = StrEnum("DescriptorName", {name: name for name in DESCRIPTORS})  # type: ignore[misc]
 STREAM_HELP = (
-    "Write .csv, .parquet or .json, or a folder/ of Parquet parts that a stopped run resumes."
+    "Write .csv, .xlsx, .parquet or .json, or a folder/ of Parquet parts that a stopped run "
+    "resumes."
 )
 
 
@@ -57,8 +58,6 @@ def predict(
     from orbifield._cluster import connect
     from orbifield.cli.predictions import show_predictions
 
-    if output and output.lower().endswith(".npz"):
-        raise BadParameter(".npz is for features; write .csv, .parquet or .json")
     check_report(report, output)
     page = None
     if report:

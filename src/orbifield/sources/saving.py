@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,7 +31,7 @@ def save(batches: Iterable[Structures], path: PathLike) -> Saved:
             for name, values in batch.info.items():
                 keys[name] += int(is_known(values).sum())
             for name, values in batch.arrays.items():
-                known = is_known(values).all(axis=tuple(range(1, values.ndim)))
+                known: Any = is_known(values).all(axis=tuple(range(1, values.ndim)))
                 arrays[name] += int(np.count_nonzero(batch.sum_sites(known)))
             yield batch
 

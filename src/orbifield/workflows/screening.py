@@ -61,7 +61,7 @@ def predict_files(
     Parameters
     ----------
     paths : files and folders
-    output : a .csv, .parquet or .json file, or a folder
+    output : a .csv, .xlsx, .parquet or .json file, or a folder
         A folder gets Parquet parts, and a run that was stopped goes on from them.
     model : a model file or a bundled model's name
         By default, each bundled model that applies.

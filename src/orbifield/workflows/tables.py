@@ -13,8 +13,9 @@ import pyarrow as pa
 from orbifield._files import PathLike, atomic_path, check_output
 from orbifield.errors import OrbifieldError
 from orbifield.workflows.wide import Table, WideTable, as_arrow, as_csv_lines, by_columns, join
+from orbifield.workflows.workbook import write_workbook
 
-TABLE_SUFFIXES = (".csv", ".parquet", ".json")
+TABLE_SUFFIXES = (".csv", ".xlsx", ".parquet", ".json")
 ROW_GROUP_CELLS = 1 << 24
 ROW_GROUP_ROWS = 1 << 16
 # A Parquet writer holds about 450 bytes for each column of each row group until the file ends.
@@ -49,7 +50,7 @@ def _as_text(values: np.ndarray) -> pa.Array:
 
 
 def write_table(table: Any, path: PathLike) -> None:
-    """Write a pandas or Arrow table as .csv, .parquet or .json."""
+    """Write a pandas or Arrow table as .csv, .xlsx, .parquet or .json."""
     if not isinstance(table, pa.Table):
         table = pa.Table.from_pandas(table, preserve_index=False)
     with open_table(path) as (encode, append):
@@ -199,6 +200,7 @@ def _write_npz(file: IO[bytes]) -> Iterator[Append]:
 
 FORMATS = {
     ".csv": Format(_encode_csv, _write_csv),
+    ".xlsx": Format(_unchanged, write_workbook),
     ".parquet": Format(by_columns, _write_parquet),
     ".json": Format(_encode_json, _write_json),
     ".npz": Format(_unchanged, _write_npz),
