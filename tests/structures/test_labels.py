@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -5,7 +6,7 @@ import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import water
+from samples import ROOT, water
 
 import orbifield as of
 from orbifield.structures import LabelMatch, attach_labels, interpret_column
@@ -131,3 +132,14 @@ def test_numbers_survive_either_decimal_mark(values):
     assert interpret([repr(value) for value in values]).tolist() == values
     commas = [repr(value).replace(".", ",") for value in values]
     assert interpret_column(commas, "y", commas, decimal_comma=True).tolist() == values
+
+
+def test_a_name_in_two_folders_gets_a_hint(tmp_path):
+    for name in ("a/Fe.cif", "b/Fe.cif", "a/Co.cif"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        shutil.copy(ROOT / "examples" / name[2:], tmp_path / name)
+    structures, table = of.read(tmp_path), tmp_path / "t.csv"
+    table.write_text("id,y\nFe.cif,1\nCo,2\n")
+    assert "needs its folder, as in a/Fe" in str(of.attach_labels(structures, table, "y")[1])
+    table.write_text("id,y\na/Fe,1\nCo,2\nNi,3\n")
+    assert "folder" not in str(of.attach_labels(structures, table, "y")[1])

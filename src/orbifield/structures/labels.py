@@ -12,6 +12,7 @@ from orbifield._files import PathLike
 from orbifield.errors import OrbifieldError, check_choice
 from orbifield.structures.batch import Structures
 from orbifield.structures.cell_values import interpret_column, tidy
+from orbifield.structures.formats.detection import strip_suffixes
 from orbifield.structures.matching import Directory
 from orbifield.structures.tables import MAX_TITLE_ROWS, Sheet, read_sheets
 
@@ -39,7 +40,14 @@ class LabelMatch:
             if names:
                 more = f" and {len(names) - NAMES_SHOWN:,} more" * (len(names) > NAMES_SHOWN)
                 lines.append(f"{what} ({len(names):,}): {', '.join(names[:NAMES_SHOWN])}{more}")
+        lost = {strip_suffixes(name) for name in self.rows_without_structure}
+        if shared := [id_ for id_ in self.structures_without_row if _after_folders(id_) in lost]:
+            lines.append(f"a name that several files share needs its folder, as in {shared[0]}")
         return "\n".join(lines)
+
+
+def _after_folders(id_: str) -> str | None:
+    return id_.rpartition("/")[2] if "/" in id_ else None
 
 
 class _Row(NamedTuple):
