@@ -9,8 +9,9 @@ from orbifield._files import PathLike, check_output, refuse_overwriting
 from orbifield.descriptors.checks import find_geometry_problems
 from orbifield.errors import Failure, OnFailure, OrbifieldError, StructureError
 from orbifield.learning.model_file import MANIFEST
-from orbifield.learning.splits import GROUPINGS
 from orbifield.structures import Structures, attach_labels, list_files, read
+
+NOT_KEYS = ("formula", "system", "prototype", "none")  # groupings that need no column
 
 log = logging.getLogger("orbifield")
 
@@ -35,7 +36,7 @@ def read_labelled(
     failures: list[Failure] = []
     structures = read(paths, on_failure=on_failure or failures.append, n_jobs=n_jobs)
     if labels is not None and (len(structures) or not failures):
-        group_key = None if group_by in (*GROUPINGS, "none") else group_by
+        group_key = None if group_by in NOT_KEYS else group_by
         keys = [key for key in (group_key, fold_key) if key]
         try:
             structures = _attach(structures, labels, target, keys, task == "classification")
