@@ -185,7 +185,7 @@ def _read_file(part: Part) -> Sequence[Entry | OrbifieldError]:
         data = _contents(part)
         if not data or data.isspace():
             raise OrbifieldError("the file is empty")
-        return _parse(data, part) or [OrbifieldError("it holds no structure")]
+        return _parse(data, part) or [OrbifieldError("it holds no structure, or is cut short")]
     except OrbifieldError as error:
         return [error]
     except MALFORMED as error:  # whatever else damage does, it must not cost the other files

@@ -77,10 +77,7 @@ def _sniff(lines: list[str], is_header: Callable[[list[Any]], bool]) -> str:
 
 
 def _read_workbook(data: bytes) -> list[Sheet]:
-    try:
-        import openpyxl
-    except ImportError as error:
-        raise OrbifieldError("reading xlsx needs: pip install 'orbifield[xlsx]'") from error
+    import openpyxl
 
     try:
         size = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist())

@@ -8,9 +8,9 @@ import numpy as np
 
 from orbifield._progress import tracking
 from orbifield._threads import cut_by_cost
-from orbifield.errors import Failure, StructureError
+from orbifield.errors import Failure
 from orbifield.structures import Piece, Structures, read_piece
-from orbifield.workflows.wide import Table, join
+from orbifield.workflows.wide import Table
 
 CHUNK_SITES = 1 << 15  # bounds a chunk's time
 CHUNK_CELLS = 1 << 20  # and this its memory
@@ -74,22 +74,8 @@ def cut_piece(job: Job, scale: int, numbered: tuple[int, Piece]) -> list[Chunk]:
 
 def do_chunk(job: Job, encode: Encode | None, wanted: Wanted, chunk: Chunk) -> Done:
     with tracking(None):  # the run counts structures, and not the steps of each chunk
-        table, failures = _run_around_failures(job, chunk.structures)
+        table, failures = job(chunk.structures)
     receipt = Receipt(*chunk[:3], len(chunk.structures), len(table), chunk.unread + failures)
     return Done(
         receipt, table if is_wanted(receipt, wanted) else None, encode and encode(table, receipt)
     )
-
-
-def _run_around_failures(job: Job, structures: Structures) -> Rows:
-    """A few limits show only in the middle of the work. Halve until those structures are alone."""
-    try:
-        return job(structures)
-    except StructureError as error:
-        if len(structures) <= 1:
-            return job(structures[:0])[0], error.failures
-    middle = len(structures) // 2
-    first, second = (
-        _run_around_failures(job, half) for half in (structures[:middle], structures[middle:])
-    )
-    return join([first[0], second[0]]), first[1] + second[1]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from orbifield.descriptors.checks import find_geometry_problems
+from orbifield.descriptors.checks import despite_failures, find_geometry_problems
 from orbifield.errors import Failure, OrbifieldError
 from orbifield.structures import Structures
 from orbifield.structures.batch import is_known
@@ -79,8 +79,10 @@ class Featurize:
 
     def __call__(self, structures: Structures) -> Rows:
         problems = self.descriptor.problems(structures)
-        usable = structures.without(problems)
-        names, X = as_table(self._name_rows(usable)), self.descriptor.transform(usable)
+        X = despite_failures(
+            lambda batch: self.descriptor.transform(batch.without(problems)), structures, problems
+        )
+        names = as_table(self._name_rows(structures.without(problems)))
         return WideTable(names, X, self.schema), structures.failures(problems)
 
     def _name_rows(self, structures: Structures) -> dict[str, np.ndarray]:
