@@ -7,7 +7,8 @@ from ase.spacegroup import crystal
 from samples import ROOT, shared
 
 import orbifield as of
-from orbifield.learning.bundled import CAVEATS, bundled_path, is_hexavalent
+from orbifield.learning.bundled import CAVEATS, bundled_path
+from orbifield.learning.uranium import is_hexavalent
 from orbifield.structures.composition import formulas
 
 

@@ -7,8 +7,9 @@ from sklearn import kernel_ridge as peer
 
 from orbifield.learning import kernel_ridge
 from orbifield.learning.closed_form import GroupBlocks, factorise, invert, solve
+from orbifield.learning.distances import distances_between
 from orbifield.learning.kernel_ridge import KernelRidge
-from orbifield.learning.relevance import RelevanceKernel, distances_between, error_gradient, matern
+from orbifield.learning.relevance import RelevanceKernel, error_gradient, matern
 
 
 def wave(seed, n=150, columns=3):

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from samples import random_atoms
 
 import orbifield as of
-from orbifield.learning.splits import assign_folds, draw_test_sets, group_structures, sample_groups
+from orbifield.learning.grouping import group_structures
+from orbifield.learning.splits import assign_folds, draw_test_sets, sample_groups
 from orbifield.structures.composition import formulas
 
 

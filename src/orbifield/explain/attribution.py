@@ -9,8 +9,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
+from orbifield._sparse import dense
 from orbifield._threads import cut_evenly
 from orbifield.descriptors.site_graph import join_graphs
 from orbifield.errors import OrbifieldError
@@ -18,8 +18,9 @@ from orbifield.explain.groups import Groups, mark_columns
 from orbifield.explain.masking import StandIns, mask_graph
 from orbifield.explain.shapley import plan_coalitions
 from orbifield.learning.features import Features, GraphFeatures, TableFeatures
+from orbifield.learning.members import ask_members
 from orbifield.learning.network import Bag
-from orbifield.learning.predictor import Predictor, ask_members
+from orbifield.learning.predictor import Predictor
 from orbifield.learning.relevance import RelevanceKernel
 
 SIZE = "number of atoms (the baseline is for one)"
@@ -182,7 +183,3 @@ class _GraphGame:
 
 def _ask(member: Any, features: Features, n_classes: int) -> np.ndarray:
     return ask_members([member], features, n_classes)[0].reshape(len(features), -1)
-
-
-def dense(table: Any) -> np.ndarray:
-    return table.toarray() if scipy.sparse.issparse(table) else table

@@ -12,7 +12,6 @@ from orbifield._threads import blas_threads
 from orbifield.errors import Failure, OrbifieldError
 from orbifield.explain.groups import group_columns, mark_columns
 from orbifield.explain.labelled import describe_labelled, share_in_training
-from orbifield.explain.orbitals import elements_in
 from orbifield.explain.refitting import (
     fit_unblended,
     refit_predictor,
@@ -20,6 +19,7 @@ from orbifield.explain.refitting import (
     standard_error,
 )
 from orbifield.explain.shuffling import Shuffler
+from orbifield.learning.domain import elements_in
 from orbifield.learning.evaluation import Evaluation
 from orbifield.learning.features import TableFeatures
 from orbifield.learning.model import Model, load

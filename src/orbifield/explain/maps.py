@@ -36,11 +36,10 @@ def data_map(evaluation: Evaluation, max_rows: int = 1000) -> pd.DataFrame:
             tsne = TSNE(perplexity=min(30, len(rows) / 4), init=start, max_iter=400, angle=0.7)
             plane = tsne.fit_transform(np.pad(places, ((0, 0), (0, 1)))).astype(np.float64)
     names = name_rows(dataset.structures, dataset.sites)
-    y, classes = dataset.y[rows], np.array(dataset.target.classes, object)
     table = pd.DataFrame(
         {key: values[rows] for key, values in names.items()}
         | {"x": plane[:, 0], "y": plane[:, 1]}
-        | {"value": classes[y.astype(np.int64)] if len(classes) else y}
+        | {"value": dataset.target.as_labels(dataset.y[rows])}
     )
     table.attrs = {
         "target": dataset.target.label,

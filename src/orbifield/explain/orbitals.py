@@ -7,16 +7,9 @@ words are about elements, never about electrons or charges.
 from collections.abc import Sequence
 from functools import cache
 
-import numpy as np
-
-from orbifield.structures import Structures
 from orbifield.structures.elements import LAST_DESCRIBED, SYMBOLS, valence
 
 MOST_NAMED, MOST_IN_LABEL = 6, 4  # elements spelled out for one subshell
-
-
-def elements_in(structures: Structures) -> list[int]:
-    return np.unique(structures.elements[structures.occupancies > 0]).tolist()
 
 
 def slots_of(entry: str) -> list[str]:

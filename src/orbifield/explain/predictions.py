@@ -8,16 +8,17 @@ import pandas as pd
 
 from orbifield._files import PathLike
 from orbifield._progress import track, tracking
+from orbifield._sparse import dense
 from orbifield._threads import blas_threads, map_ordered
 from orbifield.descriptors.checks import find_geometry_problems, find_undescribed_elements
 from orbifield.errors import Failure, OrbifieldError, StructureError
 from orbifield.explain import surroundings
-from orbifield.explain.attribution import Attribution, dense
+from orbifield.explain.attribution import Attribution
 from orbifield.explain.groups import group_columns
-from orbifield.explain.orbitals import elements_in
 from orbifield.explain.results import Explanation
 from orbifield.explain.rules import rules_met
 from orbifield.learning.bundled import CAVEATS
+from orbifield.learning.domain import elements_in
 from orbifield.learning.element_trees import ElementTrees, ElementTreesClassifier
 from orbifield.learning.features import Features, GraphFeatures
 from orbifield.learning.model import Model, load

@@ -12,7 +12,8 @@ from orbifield.explain.groups import Groups
 from orbifield.explain.masking import StandIns, mask_graph
 from orbifield.learning.experiment import Experiment
 from orbifield.learning.features import Features, GraphFeatures, TableFeatures
-from orbifield.learning.predictor import Predictor, ask_members
+from orbifield.learning.members import ask_members, reads_graph
+from orbifield.learning.predictor import Predictor
 
 MOST_SHUFFLES, PREDICTIONS = 10, 12_000  # fewer shuffles where they would take more predictions
 BLOCK_ROWS = 1000
@@ -28,7 +29,7 @@ class Shuffler:
         self.predictor = replace(predictor, widths=None)
         self.y, self.sizes = experiment.dataset.y[rows], experiment.sizes[rows]
         self.own = _compact(self.everyone.take(self.twins[rows]))
-        self.reads_table = not all(map(_reads_graph, predictor.members))
+        self.reads_table = not all(map(reads_graph, predictor.members))
 
     def rises(self, rng: np.random.Generator, n_jobs: int | None) -> np.ndarray:
         """(n_groups, n_rows): how much each row's loss rises, on average over the shuffles."""
@@ -65,7 +66,7 @@ class Shuffler:
             table = TableFeatures(
                 _swap(self.own.table[rows], donors.table[rows], self.groups.codes, groups)
             )
-        if any(map(_reads_graph, self.predictor.members)):
+        if any(map(reads_graph, self.predictor.members)):
             assert isinstance(self.own, GraphFeatures) and isinstance(donors, GraphFeatures)
             kept = np.arange(len(self.groups.names)) != np.full((len(self.own.graph), 1), groups[0])
             stand_ins = StandIns.from_nodes(donors.graph, _donor_nodes(self.own, donors))
@@ -77,9 +78,9 @@ class Shuffler:
         predictor, y = self.predictor, self.y[rows]
         values = np.concatenate(
             [
-                ask_members(
-                    [member], graph if _reads_graph(member) else table, predictor.n_classes
-                )[0]
+                ask_members([member], graph if reads_graph(member) else table, predictor.n_classes)[
+                    0
+                ]
                 for member in predictor.members
             ]
         )
@@ -87,10 +88,6 @@ class Shuffler:
         if predictor.n_classes:
             return 1 - value[np.arange(len(y)), y.astype(np.int64)]
         return np.abs(value - y)
-
-
-def _reads_graph(member: Any) -> bool:
-    return getattr(member, "reads_graph", False)
 
 
 def _swap(own: Any, donors: Any, codes: np.ndarray, groups: np.ndarray) -> Any:

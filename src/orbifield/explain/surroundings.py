@@ -8,9 +8,9 @@ import pandas as pd
 from orbifield.descriptors.orbital_field import OrbitalFieldMatrix
 from orbifield.descriptors.site_graph import build_site_graph
 from orbifield.descriptors.tessellation import all_faces
+from orbifield.learning.distances import distances_between
 from orbifield.learning.features import Features
 from orbifield.learning.model import Model
-from orbifield.learning.relevance import distances_between
 from orbifield.structures import Structures
 from orbifield.structures.composition import name_rows
 
@@ -70,10 +70,9 @@ def find_analogues(model: Model, features: Features | None, rows: pd.DataFrame) 
         chosen += pool[near].tolist()
         gaps += distances[near].tolist()
         origins += [number] * len(near)
-    values, classes = examples.y[chosen], np.array(model.target.classes, object)
     return pd.DataFrame(
         ({"for_site": rows.site.to_numpy()[origins]} if per_site else {})
         | {key: names[chosen] for key, names in examples.names.items()}
-        | {"value": classes[values.astype(np.int64)] if len(classes) else values}
+        | {"value": model.target.as_labels(examples.y[chosen])}
         | {"distance": np.array(gaps)}
     )

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from orbifield.errors import Failure
-from orbifield.explain.orbitals import elements_in
 from orbifield.explain.rules import RuleTree, tree_rules
 from orbifield.learning.dataset import make_dataset
+from orbifield.learning.domain import elements_in
 from orbifield.learning.experiment import Experiment
 from orbifield.learning.recipes import find_recipe
 

@@ -2,10 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 import orbifield as of
 from orbifield.learning.closed_form import EXACT_ROWS
+from orbifield.learning.domain import elements_in
 from orbifield.learning.features import GraphFeaturizer
 from orbifield.learning.forest import ForestClassifier, ForestRegressor
 from orbifield.learning.network import SiteNetwork
@@ -63,7 +62,7 @@ def auto_estimators(job: "Job") -> list[Any]:
 
 
 def has_few_species(structures: Structures) -> bool:
-    return len(np.unique(structures.elements[structures.elements > 0])) <= SOAP_SPECIES
+    return len(elements_in(structures)) <= SOAP_SPECIES
 
 
 def fading(radius: float) -> dict[str, Any]:

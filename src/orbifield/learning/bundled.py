@@ -6,11 +6,11 @@ import numpy as np
 
 from orbifield._files import PathLike
 from orbifield.errors import OrbifieldError
-from orbifield.geometry.neighbours import find_pairs
 from orbifield.learning.domain import add_note
+from orbifield.learning.uranium import is_hexavalent
 from orbifield.structures import Structures
 from orbifield.structures.composition import element_amounts, formula_units
-from orbifield.structures.elements import FAMILIES, SPECIES, element_property
+from orbifield.structures.elements import FAMILIES, SPECIES
 
 FOLDER = Path(__file__).parents[1] / "models"
 TESLA = 11.654064  # μ0·μB in T·Å³
@@ -99,51 +99,6 @@ CAVEATS = {
     "site-moment": SiteMoment(),
     "uranium-order": UraniumOrder(),
 }
-
-# Usual charges beside oxygen or fluorine, where the group does not give them
-_CHARGES = {
-    "Cr": 3,
-    "Mn": 2,
-    "Fe": 3,
-    "Co": 2,
-    "Ni": 2,
-    "Cu": 2,
-    "Ag": 1,
-    "Au": 3,
-    "Ru": 4,
-    "Rh": 3,
-    "Pd": 2,
-}
-_CHARGES |= {
-    "Os": 4,
-    "Ir": 4,
-    "Pt": 2,
-    "Tl": 1,
-    "Pb": 2,
-    "Bi": 3,
-    "Th": 4,
-    "Np": 4,
-    "Pu": 4,
-    "U": 0,
-}
-_CHARGES |= {"O": -2, "F": -1, "Cl": -1, "Br": -1, "I": -1, "N": -3, "S": 6, "Se": 4, "Te": 4}
-
-
-def is_hexavalent(batch: Structures) -> np.ndarray:
-    """Whether a uranyl group, or the balance of charges in an oxide or halide, implies U(VI)."""
-    group = np.nan_to_num(element_property("group"), nan=3)
-    charges = np.where(group > 10, group - 10, group)
-    charges[[SPECIES[symbol] for symbol in _CHARGES]] = list(_CHARGES.values())
-    amounts = element_amounts(batch, len(charges))
-    uranium = amounts[:, SPECIES["U"]]
-    oxidised = amounts[:, [SPECIES[symbol] for symbol in ("O", "F", "Cl")]].any(axis=1)
-    hexavalent = (uranium > 0) & oxidised & (-(amounts @ charges) > 5.75 * uranium)
-    candidates = np.flatnonzero((uranium > 0) & (amounts[:, SPECIES["O"]] > 0) & ~hexavalent)
-    part = batch[candidates]
-    centre, neighbour, _ = find_pairs(part.positions, part.cells, part.pbc, part.offsets, 1.9)
-    uranyl = np.bincount(centre, part.numbers[neighbour] == SPECIES["O"], len(part.numbers)) >= 2
-    hexavalent[candidates] = part.sum_sites((part.numbers == SPECIES["U"]) & ~uranyl) == 0
-    return hexavalent
 
 
 def bundled_path(model: PathLike) -> Path:

@@ -9,7 +9,7 @@ import numpy as np
 
 from orbifield.descriptors.checks import find_geometry_problems
 from orbifield.errors import Failure, OrbifieldError, StructureError
-from orbifield.learning.splits import group_structures
+from orbifield.learning.grouping import group_structures
 from orbifield.learning.targets import Target, find_target
 from orbifield.structures import Structures, as_structures
 

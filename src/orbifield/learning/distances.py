@@ -9,12 +9,11 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-import scipy.sparse
 
 from orbifield._jit import kernel
 from orbifield._threads import cut_evenly, map_ordered, run_all
 from orbifield.errors import check_choice
-from orbifield.learning.inputs import as_rows
+from orbifield.learning.inputs import as_sparse_rows
 
 Result = TypeVar("Result")
 
@@ -63,14 +62,13 @@ def map_distances(
     return map_ordered(run, distances.blocks, n_jobs)
 
 
-def compress(X: Any) -> scipy.sparse.csr_array:
-    """As `csr_array(X)` for checked rows, several times faster."""
-    if scipy.sparse.issparse(X):
-        return X
-    cells = np.flatnonzero(X != 0)
-    starts = np.searchsorted(cells, np.arange(len(X) + 1) * X.shape[1])
-    entries = X.ravel()[cells].astype(np.float64, copy=False)
-    return scipy.sparse.csr_array((entries, cells % X.shape[1], starts), X.shape)
+def distances_between(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Euclidean distances of dense rows, by one product. Near 0 they keep half their digits."""
+    squares = a @ b.T
+    squares *= -2
+    squares += np.einsum("ij,ij->i", a, a)[:, None]
+    squares += np.einsum("ij,ij->i", b, b)
+    return np.sqrt(squares.clip(0, out=squares), out=squares)
 
 
 class _Packed(NamedTuple):
@@ -91,8 +89,8 @@ class _Distances:
     def __init__(self, A: Any, B: Any, metric: str) -> None:
         check_choice("metric", metric, (*METRICS, "sqeuclidean"))
         same = B is None or B is A
-        A = compress(as_rows(A))
-        B = A if same else compress(as_rows(B, A.shape[1]))
+        A = as_sparse_rows(A)
+        B = A if same else as_sparse_rows(B, A.shape[1])
         self.metric, self.shape = metric, (A.shape[0], B.shape[0])
         self.blocks = cut_evenly(A.shape[0], max(16, BLOCK_ENTRIES // max(B.shape[0], 1)))
         self.mirrored = None

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+from orbifield._sparse import dense
 from orbifield._threads import cut_evenly
+from orbifield.learning.distances import distances_between
 from orbifield.learning.estimator import column_scales
-from orbifield.learning.relevance import distances_between
 from orbifield.structures import Structures
 from orbifield.structures.elements import SYMBOLS
 
@@ -34,7 +35,7 @@ class Space:
             np.empty(summary.shape[0]),
         )
         for block in cut_evenly(len(distances), 2048):
-            scaled = (_dense(summary[block][:, self.columns]) - self.centre) * self.scales
+            scaled = (dense(summary[block][:, self.columns]) - self.centre) * self.scales
             coordinates[block] = along = scaled @ self.axes
             off_axes = (scaled**2).sum(axis=1) - (along**2).sum(axis=1)
             distances[block] = np.sqrt(
@@ -52,7 +53,7 @@ def fit_space(features: Any) -> Space:
     columns = np.sort(
         np.argsort(-np.asarray(abs(sample).sum(axis=0)), kind="stable")[:SAMPLE_COLUMNS]
     )
-    sample = _dense(sample[:, columns])
+    sample = dense(sample[:, columns])
     centre = sample.mean(axis=0)
     scales = column_scales(sample - centre)
     scaled = (sample - centre) * scales
@@ -77,10 +78,6 @@ def _cluster(points: np.ndarray) -> np.ndarray:
     return centres
 
 
-def _dense(X: Any) -> np.ndarray:
-    return X.toarray() if scipy.sparse.issparse(X) else X
-
-
 @dataclass
 class Domain:
     elements: list[int]
@@ -92,9 +89,9 @@ class Domain:
 
     @classmethod
     def of(cls, structures: Structures, sites: np.ndarray | None, features: Any) -> "Domain":
-        elements = np.unique(structures.elements[structures.occupancies > 0])
+        elements = elements_in(structures)
         return cls(
-            elements.tolist(),
+            elements,
             [] if sites is None else np.setdiff1d(elements, structures.elements[sites]).tolist(),
             not structures.is_molecule.all(),
             bool(structures.is_molecule.any()),
@@ -129,6 +126,10 @@ class Domain:
         if not self.has_disorder:
             add_note(notes, structures.is_disordered, "disordered, unlike all training data")
         return notes
+
+
+def elements_in(structures: Structures) -> list[int]:
+    return np.unique(structures.elements[structures.occupancies > 0]).tolist()
 
 
 def add_note(notes: np.ndarray, where: np.ndarray, text: str) -> None:

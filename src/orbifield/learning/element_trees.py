@@ -6,8 +6,8 @@ from functools import cache
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse
 
+from orbifield._sparse import dense
 from orbifield._threads import cut_evenly, map_ordered
 from orbifield.errors import OrbifieldError
 from orbifield.learning.inputs import as_training_set, check_count, list_classes
@@ -141,8 +141,7 @@ class _ElementTrees(TreeModel):
         errors = np.zeros(len(splits) + 1)
         for fold in range(n_folds):
             held, ranked = np.flatnonzero(folds == fold), _rank_splits(trees, fold)
-            rows = X[held]
-            rows = rows.toarray() if scipy.sparse.issparse(rows) else rows
+            rows = dense(X[held])
             nodes = np.full(len(held), trees.starts[fold])
             for size in range(len(errors)):
                 errors[size] += weights[held] @ ((trees.values[nodes] - truth[held]) ** 2).sum(1)
@@ -177,7 +176,7 @@ class ElementTreesClassifier(_ElementTrees):
 
 def centre_elements(X: Any) -> np.ndarray:
     """Column 0 of checked rows, as atomic numbers."""
-    column = X[:, [0]].toarray()[:, 0] if scipy.sparse.issparse(X) else X[:, 0]
+    column = dense(X[:, [0]])[:, 0]
     if not np.isin(column, np.arange(LAST_DESCRIBED + 1)).all():
         raise OrbifieldError("the first column must hold the centre's atomic number, or 0")
     return column.astype(np.int64)

@@ -14,10 +14,11 @@ from orbifield._threads import blas_threads, cut_evenly, map_ordered
 from orbifield.errors import Failure, OrbifieldError
 from orbifield.learning.dataset import Dataset, make_dataset
 from orbifield.learning.experiment import Experiment
+from orbifield.learning.grouping import key_numbers
 from orbifield.learning.predictor import Prediction, join_predictions
 from orbifield.learning.recipes import Recipe, find_recipe
 from orbifield.learning.scores import Outcome, prediction_columns
-from orbifield.learning.splits import assign_folds, draw_test_sets, key_numbers
+from orbifield.learning.splits import assign_folds, draw_test_sets
 from orbifield.structures.composition import name_rows
 
 MAX_TESTED_ROWS = 200_000_000  # over all splits
@@ -68,12 +69,11 @@ class Evaluation:
         """A row for each test row of each split and recipe, with its `true` value."""
         dataset = self.dataset
         names = name_rows(dataset.structures, dataset.sites)
-        classes = np.array(dataset.target.classes, object)
         return pd.concat(
             pd.DataFrame(
                 {"recipe": outcome.recipe, "split": outcome.splits}
                 | {key: values[outcome.rows] for key, values in names.items()}
-                | {"true": classes[outcome.y.astype(np.int64)] if len(classes) else outcome.y}
+                | {"true": dataset.target.as_labels(outcome.y)}
                 | prediction_columns(dataset.target, outcome.prediction)
             )
             for outcome in self.outcomes

@@ -8,7 +8,8 @@ from orbifield._threads import blas_threads
 from orbifield.learning.closed_form import EXACT_ROWS
 from orbifield.learning.dataset import Dataset
 from orbifield.learning.features import Features, Featurizer
-from orbifield.learning.predictor import HeldOut, Prediction, Predictor, Rows, fit_predictor
+from orbifield.learning.members import Rows
+from orbifield.learning.predictor import HeldOut, Prediction, Predictor, fit_predictor
 from orbifield.learning.recipes import Job, Recipe
 from orbifield.learning.scaling import measure_sizes
 

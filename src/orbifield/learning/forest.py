@@ -157,6 +157,11 @@ class ForestRegressor(_Forest):
     def predict(self, X: Any) -> np.ndarray:
         return self._mean(X)
 
+    def predict_with_doubt(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Also the spread over the trees."""
+        by_tree = self.tree_predictions(X)
+        return by_tree.mean(axis=1), by_tree.std(axis=1)
+
 
 class ForestClassifier(_Forest):
     __doc__ = _Forest.__doc__

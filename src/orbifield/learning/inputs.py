@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+from orbifield._sparse import compress
 from orbifield.errors import OrbifieldError
 
 
@@ -26,6 +27,11 @@ def as_rows(X: Any, n_columns: int | None = None) -> Any:
     if not np.isfinite(entries).all():
         raise OrbifieldError("the features hold NaN or infinity")
     return X
+
+
+def as_sparse_rows(X: Any, n_columns: int | None = None) -> scipy.sparse.csr_array:
+    """`as_rows`, always as CSR in double precision."""
+    return compress(as_rows(X, n_columns)).astype(np.float64, copy=False)
 
 
 def as_training_set(

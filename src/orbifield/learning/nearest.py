@@ -6,9 +6,15 @@ import numpy as np
 
 from orbifield._jit import kernel
 from orbifield.errors import check_choice
-from orbifield.learning.distances import METRICS, compress, map_distances, pairwise_distances
+from orbifield.learning.distances import METRICS, map_distances, pairwise_distances
 from orbifield.learning.estimator import Estimator
-from orbifield.learning.inputs import as_rows, as_training_set, check_count, list_classes
+from orbifield.learning.inputs import (
+    as_rows,
+    as_sparse_rows,
+    as_training_set,
+    check_count,
+    list_classes,
+)
 
 COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
 WEIGHTINGS = ("distance", "uniform")
@@ -56,7 +62,7 @@ class _Neighbours(Estimator):
         X, y, groups, self.weights_ = as_training_set(X, y, groups, sample_weight)
         if self.classifies:
             self.classes_ = list_classes(y)
-        self.rows_, self.n_features_in_ = compress(X).copy(), X.shape[1]
+        self.rows_, self.n_features_in_ = as_sparse_rows(X).copy(), X.shape[1]
         self.targets_ = y.astype(np.int64 if self.classifies else np.float64)
         self.metric_, self.k_, self.weighting_ = self._tune(groups)
         self.resolution_ = self._resolution(self.metric_)
@@ -69,10 +75,12 @@ class _Neighbours(Estimator):
         check_count("k", k)
         return self._search(as_rows(X, self.n_features_in_), self.metric_, k, self.resolution_)
 
-    def _mean(self, X: Any) -> np.ndarray:
+    def _mean(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Also the distance to the nearest training row."""
         self._check_fitted()
         distances, indices = self.kneighbors(X, self._rows_needed(self.k_))
-        return self._average(distances, indices, self.k_, self.weighting_, self.resolution_)
+        means = self._average(distances, indices, self.k_, self.weighting_, self.resolution_)
+        return means, distances[:, 0]
 
     def _tune(self, groups: np.ndarray) -> tuple[str, int, str]:
         metrics = METRICS if self.metric == "auto" else (self.metric,)
@@ -147,7 +155,11 @@ class NeighboursRegressor(_Neighbours):
     __doc__ = _Neighbours.__doc__
 
     def predict(self, X: Any) -> np.ndarray:
-        return self._mean(X)[:, 0]
+        return self.predict_with_doubt(X)[0]
+
+    def predict_with_doubt(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        means, nearest = self._mean(X)
+        return means[:, 0], nearest
 
 
 class NeighboursClassifier(_Neighbours):
@@ -155,10 +167,10 @@ class NeighboursClassifier(_Neighbours):
     classifies = True
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        return self._mean(X)
+        return self._mean(X)[0]
 
     def predict(self, X: Any) -> np.ndarray:
-        return self._mean(X).argmax(axis=1)
+        return self.predict_proba(X).argmax(axis=1)
 
 
 @kernel

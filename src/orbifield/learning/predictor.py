@@ -18,6 +18,7 @@ from orbifield.learning.calibration import (
     sharpen,
 )
 from orbifield.learning.features import Features
+from orbifield.learning.members import Rows, ask_members, fit_member, reads_graph, refit_member
 from orbifield.learning.scaling import Scaling, choose_scaling
 from orbifield.learning.splits import assign_folds
 
@@ -27,19 +28,6 @@ ONE_FOLD_ROWS = 3500  # from here on, networks are validated on one fold and not
 # errors shrink. Without this margin, a blend covered 87 to 89% on the development data.
 REFIT_MARGIN = 0.02
 HELD_OUT_ROWS = 700  # enough to set the 90% interval to about 1%
-
-
-class Rows(NamedTuple):
-    """Distinct training rows."""
-
-    features: Features
-    y: np.ndarray
-    groups: np.ndarray
-    weights: np.ndarray  # how many twins each stands for
-    sizes: np.ndarray  # see `measure_sizes`
-
-    def take(self, rows: np.ndarray) -> "Rows":
-        return Rows(self.features.take(rows), *(column[rows] for column in self[1:]))
 
 
 class Prediction(NamedTuple):
@@ -101,13 +89,6 @@ class Predictor:
         )
 
 
-def ask_members(
-    members: Sequence[Any], features: Features, n_classes: int
-) -> tuple[np.ndarray, np.ndarray]:
-    values, doubts = zip(*(_ask(member, features, n_classes) for member in members), strict=True)
-    return np.array(values), np.array(doubts)
-
-
 def fit_predictor(
     members: Sequence[Any],
     rows: Rows,
@@ -141,15 +122,15 @@ def fit_predictor(
     )
     if not calibrate and len(members) == 1:
         with blas_threads(n_jobs):
-            return replace(predictor, members=[_fit(members[0], scaled, n_jobs)]), None
+            return replace(predictor, members=[fit_member(members[0], scaled, n_jobs)]), None
 
-    once = len(rows.y) >= ONE_FOLD_ROWS and any(map(_reads_graph, members))
+    once = len(rows.y) >= ONE_FOLD_ROWS and any(map(reads_graph, members))
     folds = inner_folds(rows.groups, rows.y if n_classes else None, once, seed)
     n_run = 1 if once else int(folds.max()) + 1
 
     def run(fold: int) -> tuple[list[Any], np.ndarray, np.ndarray]:
         training, held = scaled.take(np.flatnonzero(folds != fold)), np.flatnonzero(folds == fold)
-        fitted = [_fit(member, training, n_jobs) for member in members]
+        fitted = [fit_member(member, training, n_jobs) for member in members]
         values, doubts = ask_members(fitted, rows.features.take(held), n_classes)
         return (
             [member if hasattr(member, "fit_like") else None for member in fitted],
@@ -166,7 +147,7 @@ def fit_predictor(
     columns = rows.y[held], rows.groups[held], rows.weights[held], rows.sizes[held]
     with blas_threads(n_jobs):
         final = [
-            _refit(member, parts, scaled, n_jobs)
+            refit_member(member, parts, scaled, n_jobs)
             for member, *parts in zip(members, *fitted, strict=True)
         ]
     held_out = HeldOut(held, folds[held], _cross_calibrate(predictor, *answers, *columns))
@@ -241,50 +222,3 @@ def join_predictions(parts: Sequence[Prediction]) -> Prediction:
     intervals = [part.interval for part in parts if part.interval is not None]
     value = np.concatenate([part.value for part in parts])
     return Prediction(value, np.concatenate(intervals) if intervals else None)
-
-
-def _reads_graph(member: Any) -> bool:
-    return getattr(member, "reads_graph", False)
-
-
-def _inputs(member: Any, features: Features) -> Any:
-    return features if _reads_graph(member) else features.table
-
-
-def _fit(member: Any, rows: Rows, n_jobs: int | None) -> Any:
-    member = _with_threads(member.unfitted(), n_jobs)
-    member.fit(
-        _inputs(member, rows.features), rows.y, groups=rows.groups, sample_weight=rows.weights
-    )
-    return _with_threads(member, None)
-
-
-def _with_threads(member: Any, n_jobs: int | None) -> Any:
-    return member.set_params(n_jobs=n_jobs) if "n_jobs" in member.get_params() else member
-
-
-def _refit(member: Any, from_folds: list[Any], rows: Rows, n_jobs: int | None) -> Any:
-    if hasattr(member, "fit_like"):
-        return _with_threads(member.unfitted(), n_jobs).fit_like(
-            from_folds, _inputs(member, rows.features), rows.y, rows.weights
-        )
-    return _fit(member, rows, n_jobs)
-
-
-def _ask(member: Any, features: Features, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
-    """A member's values or probabilities, and its own measure of doubt, if it has one."""
-    X = _inputs(member, features)
-    if hasattr(member, "predict_with_doubt"):
-        return member.predict_with_doubt(X)
-    if n_classes:
-        seen = member.predict_proba(X)  # a small fold may lack the last classes
-        return np.pad(seen, ((0, 0), (0, n_classes - seen.shape[1]))), np.ones(len(features))
-    if hasattr(member, "tree_predictions"):
-        by_tree = member.tree_predictions(X)
-        return by_tree.mean(axis=1), by_tree.std(axis=1)
-    doubt = (
-        member.kneighbors(X, 1)[0][:, 0]
-        if hasattr(member, "kneighbors")
-        else np.ones(len(features))
-    )
-    return member.predict(X), doubt

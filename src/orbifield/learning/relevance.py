@@ -9,6 +9,7 @@ import scipy.sparse
 from orbifield._threads import cut_evenly
 from orbifield.descriptors.site_features import Column
 from orbifield.learning.closed_form import GroupBlocks, factorise, invert, solve
+from orbifield.learning.distances import distances_between
 from orbifield.learning.estimator import ColumnEstimator, column_scales
 from orbifield.learning.inputs import as_rows, as_training_set
 from orbifield.learning.splits import sample_groups
@@ -162,14 +163,6 @@ def error_gradient(
     np.fill_diagonal(by_square, 0)
     by_column = (rows * (by_square @ rows)).sum(axis=0) - by_square.sum(axis=1) @ rows**2
     return by_column, 2 * noise * float(by_kernel.trace())
-
-
-def distances_between(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    squares = a @ b.T
-    squares *= -2
-    squares += np.einsum("ij,ij->i", a, a)[:, None]
-    squares += np.einsum("ij,ij->i", b, b)
-    return np.sqrt(squares.clip(0, out=squares), out=squares)
 
 
 def _design(families: list[list[int]]) -> scipy.sparse.csr_array:

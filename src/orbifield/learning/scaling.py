@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from orbifield.learning.closed_form import GroupBlocks, factorise, invert
+from orbifield.learning.distances import distances_between
 from orbifield.learning.estimator import column_scales
-from orbifield.learning.relevance import distances_between, matern
+from orbifield.learning.relevance import matern
 from orbifield.learning.splits import sample_groups
 from orbifield.structures import Structures
 from orbifield.structures.composition import formula_units

@@ -103,7 +103,7 @@ def prediction_columns(target: Target, prediction: Prediction) -> dict[str, np.n
         return {"prediction": value} | interval
     ranked = np.sort(value, axis=1)
     return (
-        {"prediction": np.array(target.classes, object)[value.argmax(axis=1)]}
+        {"prediction": target.as_labels(value.argmax(axis=1))}
         | {f"p_{name}": column for name, column in zip(target.classes, value.T, strict=True)}
         | {"confidence": ranked[:, -1], "next_best": ranked[:, -2]}
     )

@@ -31,6 +31,10 @@ class Target:
         name = f"|{self.name}|" if self.absolute else self.name
         return f"{name} ({self.unit})" if self.unit else name
 
+    def as_labels(self, y: np.ndarray) -> np.ndarray:
+        """Values as they are, and class numbers as the classes' names."""
+        return np.array(self.classes, object)[y.astype(np.int64)] if self.classes else y
+
     def covers(self, structures: Structures) -> np.ndarray:
         """Which structures, or for a site target which sites, the target is about."""
         if not self.per_site:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse
 
 from orbifield._jit import kernel
+from orbifield._sparse import dense
 from orbifield.errors import OrbifieldError
 from orbifield.learning.estimator import Estimator
 from orbifield.learning.inputs import as_rows
@@ -85,7 +85,7 @@ class TreeModel(Estimator):
 def _single_precision(X: Any) -> np.ndarray:
     with np.errstate(over="ignore"):  # infinity is on the right side of every threshold
         X = X.astype(np.float32)
-    return np.ascontiguousarray(X.toarray() if scipy.sparse.issparse(X) else X)
+    return np.ascontiguousarray(dense(X))
 
 
 @kernel

@@ -1,0 +1,39 @@
+"""Whether a compound's uranium is U(VI), which has no moment."""
+
+import numpy as np
+
+from orbifield.geometry.neighbours import find_pairs
+from orbifield.structures import Structures
+from orbifield.structures.composition import element_amounts
+from orbifield.structures.elements import SPECIES, element_property
+
+# Usual charges beside oxygen or fluorine, where the group does not give them
+_BY_CHARGE = {
+    -3: "N",
+    -2: "O",
+    -1: "F Cl Br I",
+    0: "U",
+    1: "Ag Tl",
+    2: "Mn Co Ni Cu Pd Pt Pb",
+    3: "Cr Fe Au Rh Bi",
+    4: "Ru Os Ir Th Np Pu Se Te",
+    6: "S",
+}
+_CHARGES = {symbol: charge for charge, some in _BY_CHARGE.items() for symbol in some.split()}
+
+
+def is_hexavalent(batch: Structures) -> np.ndarray:
+    """Whether a uranyl group, or the balance of charges in an oxide or halide, implies U(VI)."""
+    group = np.nan_to_num(element_property("group"), nan=3)
+    charges = np.where(group > 10, group - 10, group)
+    charges[[SPECIES[symbol] for symbol in _CHARGES]] = list(_CHARGES.values())
+    amounts = element_amounts(batch, len(charges))
+    uranium = amounts[:, SPECIES["U"]]
+    oxidised = amounts[:, [SPECIES[symbol] for symbol in ("O", "F", "Cl")]].any(axis=1)
+    hexavalent = (uranium > 0) & oxidised & (-(amounts @ charges) > 5.75 * uranium)
+    candidates = np.flatnonzero((uranium > 0) & (amounts[:, SPECIES["O"]] > 0) & ~hexavalent)
+    part = batch[candidates]
+    centre, neighbour, _ = find_pairs(part.positions, part.cells, part.pbc, part.offsets, 1.9)
+    uranyl = np.bincount(centre, part.numbers[neighbour] == SPECIES["O"], len(part.numbers)) >= 2
+    hexavalent[candidates] = part.sum_sites((part.numbers == SPECIES["U"]) & ~uranyl) == 0
+    return hexavalent
