@@ -33,7 +33,19 @@ def test_closed_form_residuals_equal_refitting(seed, n_groups):
     kernel = matern(distances_between(X, X))[0]
     inverse = invert(factorise(kernel.copy(), 0.01))
     found = GroupBlocks(groups).solve(inverse, inverse @ y[:, None])[:, 0]
-    np.testing.assert_allclose(found, refitted_residuals(kernel, 0.01, y, groups), atol=1e-9)
+    quick = GroupBlocks(groups).residuals(factorise(kernel.copy(), 0.01), y[:, None])[:, 0]
+    expected = refitted_residuals(kernel, 0.01, y, groups)
+    np.testing.assert_allclose([found, quick], [expected, expected], atol=1e-9)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("order", "CF")
+def test_the_inverse_is_numpys_in_any_precision_and_layout(dtype, order):
+    X, _ = wave(0, 40)
+    kernel = matern(distances_between(X, X))[0]
+    inverse = invert(factorise(np.array(kernel, dtype, order=order), 0.5))
+    assert inverse.dtype == dtype
+    np.testing.assert_allclose(inverse, np.linalg.inv(kernel + 0.5 * np.eye(40)), atol=1e-4)
 
 
 def test_a_singular_kernel_gets_just_enough_noise():

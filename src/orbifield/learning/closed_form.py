@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.linalg import lapack
 
+from orbifield.learning.triangles import apply_lapack
+
 EXACT_ROWS = 12_000  # a kernel matrix of this many rows takes 1.2 GB
 
 
@@ -27,14 +29,23 @@ class GroupBlocks:
             out[rows] = np.linalg.solve(inverse[rows[:, :, None], rows[:, None, :]], vectors[rows])
         return out
 
+    def residuals(self, factor: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """Those residuals from the factor, which it overwrites, in half the time of `invert`."""
+        dual = solve(factor, targets)
+        root = apply_lapack("trtri", factor)[0].T  # root @ root.T is the inverse
+        np.copyto(root, 0, where=np.tri(len(root), k=-1, dtype=bool))
+        for rows in self.stacks:
+            own = root[rows]
+            dual[rows] = np.linalg.solve(own @ own.transpose(0, 2, 1), dual[rows])
+        return dual
+
 
 def factorise(kernel: np.ndarray, noise: float | np.ndarray) -> np.ndarray:
     """The lower Cholesky factor of `kernel` plus noise on the diagonal. It overwrites `kernel`."""
     diagonal = kernel.diagonal() + noise
-    potrf = lapack.get_lapack_funcs("potrf", [kernel])
     while True:
         np.fill_diagonal(kernel, diagonal)
-        factor, failed = potrf(kernel.T, lower=True, overwrite_a=True, clean=False)
+        factor, failed = apply_lapack("potrf", kernel.T)
         if not failed:
             return factor
         if not np.isfinite(diagonal).all():
@@ -51,7 +62,5 @@ def solve(factor: np.ndarray, targets: np.ndarray) -> np.ndarray:
 
 def invert(factor: np.ndarray) -> np.ndarray:
     """The whole inverse of the factorised matrix. It overwrites `factor`."""
-    lower = np.tril(
-        lapack.get_lapack_funcs("potri", [factor])(factor, lower=True, overwrite_c=True)[0]
-    )
-    return lower + np.tril(lower, -1).T
+    lower = apply_lapack("potri", factor)[0]
+    return np.where(np.tri(len(lower), dtype=bool), lower, lower.T)

@@ -80,7 +80,11 @@ class _Packed(NamedTuple):
 
     @classmethod
     def of(cls, X: Any) -> "_Packed":
-        return cls(X.indptr.astype(np.uint64), X.indices.astype(np.uint32), np.array(X.data))
+        return cls(
+            X.indptr.astype(np.uint64),
+            X.indices.astype(np.uint32),
+            np.require(X.data, None, ["C", "W"]),
+        )
 
 
 class _Distances:
@@ -145,17 +149,14 @@ class _TermSums:
     def __init__(self, A: Any, B: Any, term: int) -> None:
         self.term = term
         filled = np.bincount(B.indices, minlength=B.shape[1]) > WELL_FILLED * B.shape[0]
-        self.whole_a, self.whole_b = _Packed.of(A), _Packed.of(B)
-        sparse_a, sparse_b = A[:, ~filled], B[:, ~filled]
+        self.whole_a, sparse_a, self.alone_a, self.dense_a = parts = self._split(A, filled)
+        self.whole_b, sparse_b, self.alone_b, dense_b = parts if B is A else self._split(B, filled)
         self.sparse_a, self.inverted_b = _Packed.of(sparse_a), _Packed.of(sparse_b.tocsc())
-        self.alone_a, self.alone_b = self._against_zeros(sparse_a), self._against_zeros(sparse_b)
-        self.dense_a, dense_b = A[:, filled].toarray(), B[:, filled].toarray()
         if term == SQUARED:
             centre = dense_b.sum(axis=0) / max(len(dense_b), 1)  # so that less cancels
-            self.dense_a -= centre
-            dense_b -= centre
-            self.alone_a += np.einsum("ij,ij->i", self.dense_a, self.dense_a)
-            self.alone_b += np.einsum("ij,ij->i", dense_b, dense_b)
+            self.dense_a, dense_b = self.dense_a - centre, dense_b - centre
+            self.alone_a = self.alone_a + np.einsum("ij,ij->i", self.dense_a, self.dense_a)
+            self.alone_b = self.alone_b + np.einsum("ij,ij->i", dense_b, dense_b)
             self.dense_b = -2 * dense_b.T
         else:
             padding = (0, -dense_b.shape[1] % UNROLL)
@@ -164,11 +165,13 @@ class _TermSums:
             tiles = tiles.reshape(len(tiles) // TILE, TILE, tiles.shape[1])
             self.dense_b = np.ascontiguousarray(tiles.transpose(0, 2, 1))
 
-    def _against_zeros(self, X: Any) -> np.ndarray:
-        terms = X.data != 0 if self.term == RELATIVE else np.abs(X.data)
-        owners = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
-        sums = np.bincount(owners, terms**2 if self.term == SQUARED else terms, X.shape[0])
-        return sums.astype(np.float64)
+    def _split(self, X: Any, filled: np.ndarray) -> tuple[_Packed, Any, np.ndarray, np.ndarray]:
+        """All columns, the sparse ones, their sum against zeros, and the well-filled ones."""
+        sparse = X[:, ~filled]
+        terms = sparse.data != 0 if self.term == RELATIVE else np.abs(sparse.data)
+        owners = np.repeat(np.arange(X.shape[0]), np.diff(sparse.indptr))
+        alone = np.bincount(owners, terms**2 if self.term == SQUARED else terms, X.shape[0])
+        return _Packed.of(X), sparse, alone.astype(np.float64), X[:, filled].toarray()
 
     def fill(self, rows: slice, out: np.ndarray) -> None:
         if self.term == SQUARED:

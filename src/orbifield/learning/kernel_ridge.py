@@ -8,10 +8,10 @@ import numpy as np
 
 from orbifield._threads import cut_evenly
 from orbifield.errors import check_choice
-from orbifield.learning.closed_form import EXACT_ROWS, GroupBlocks, factorise, invert, solve
+from orbifield.learning.closed_form import EXACT_ROWS, GroupBlocks, factorise, solve
 from orbifield.learning.distances import map_distances, pairwise_distances
 from orbifield.learning.estimator import ColumnEstimator
-from orbifield.learning.inputs import as_rows, as_training_set
+from orbifield.learning.inputs import as_rows, as_sparse_rows, as_training_set
 from orbifield.learning.splits import sample_groups
 
 METRICS = {"laplacian": "manhattan", "gaussian": "sqeuclidean"}
@@ -55,13 +55,22 @@ class KernelRidge(ColumnEstimator):
         targets -= shift
         rng = np.random.default_rng(0)
         rows = sample_groups(groups, TUNING_ROWS, rng)
-        _, self.kernel_, self.gamma_, self.alpha_ = min(
-            self._tune(kernel, X[rows], targets[rows], groups[rows], weights[rows])
+        sample = as_sparse_rows(X[rows])
+        distances = {
+            kernel: pairwise_distances(sample, None, METRICS[kernel], self.n_jobs)
             for kernel in (METRICS if self.kernel == "auto" else [self.kernel])
+        }
+        _, self.kernel_, self.gamma_, self.alpha_ = min(
+            self._tune(kernel, distances[kernel], targets[rows], groups[rows], weights[rows])
+            for kernel in distances
         )
         if len(y) <= EXACT_ROWS:
             self.rows_ = X.copy()
-            self.dual_ = solve(factorise(self._kernel(X), self.alpha_ / weights), targets)
+            tuned_on_all = len(y) <= TUNING_ROWS
+            kernel = (
+                _decay(distances[self.kernel_], self.gamma_) if tuned_on_all else self._kernel(X)
+            )
+            self.dual_ = solve(factorise(kernel, self.alpha_ / weights), targets)
             return self
         self.rows_ = X[np.sort(rng.choice(len(y), CENTRES, replace=False))]
         normal, projected = (
@@ -79,7 +88,7 @@ class KernelRidge(ColumnEstimator):
     def predict_with_doubt(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         def apply(_: slice, distances: np.ndarray) -> np.ndarray:
             nearest = self.gamma_ * distances.min(axis=1)
-            return np.column_stack([self._decay(distances) @ self.dual_, nearest])
+            return np.column_stack([_decay(distances, self.gamma_) @ self.dual_, nearest])
 
         X = as_rows(X, self.rows_.shape[1])
         out = np.concatenate(
@@ -88,24 +97,26 @@ class KernelRidge(ColumnEstimator):
         return self._from_columns(out[:, :-1]), out[:, -1]
 
     def _kernel(self, X: Any) -> np.ndarray:
-        return self._decay(pairwise_distances(X, self.rows_, METRICS[self.kernel_], self.n_jobs))
-
-    def _decay(self, distances: np.ndarray) -> np.ndarray:
-        distances *= -self.gamma_
-        return np.exp(distances.clip(-60, out=distances), out=distances)  # denormals are slow
+        distances = pairwise_distances(X, self.rows_, METRICS[self.kernel_], self.n_jobs)
+        return _decay(distances, self.gamma_)
 
     def _tune(
-        self, kernel: str, X: Any, targets: np.ndarray, groups: np.ndarray, weights: np.ndarray
+        self,
+        kernel: str,
+        distances: np.ndarray,
+        targets: np.ndarray,
+        groups: np.ndarray,
+        weights: np.ndarray,
     ) -> tuple[float, str, float, float]:
         """Walk downhill on the grid of powers. Returns the error, the kernel, γ and α."""
-        distances = pairwise_distances(X, None, METRICS[kernel], self.n_jobs)
         unit, blocks = float(distances.mean()) or 1.0, GroupBlocks(groups)
+        scratch = np.empty_like(distances)
 
         @cache
         def error(point: tuple[int, int]) -> float:
-            matrix = np.exp((distances * (-(2.0 ** point[0]) / unit)).clip(-60))
-            inverse = invert(factorise(matrix, 10.0 ** point[1] / weights))
-            residuals = np.abs(blocks.solve(inverse, inverse @ targets))
+            matrix = _decay(distances, 2.0 ** point[0] / unit, scratch)
+            factor = factorise(matrix, 10.0 ** point[1] / weights)
+            residuals = np.abs(blocks.residuals(factor, targets))
             return float(weights @ (residuals**2 if self.n_classes else residuals).sum(axis=1))
 
         best = min([(-1, -2), (-4, -5), (1, -1)], key=error)
@@ -119,3 +130,9 @@ class KernelRidge(ColumnEstimator):
                 return error(best), kernel, 2.0 ** best[0] / unit, 10.0 ** best[1]
             moves.sort(key=lambda move: move != (better[0] - best[0], better[1] - best[1]))
             best = better
+
+
+def _decay(distances: np.ndarray, gamma: float, out: np.ndarray | None = None) -> np.ndarray:
+    """The kernel, written over `out` or else over `distances`."""
+    out = np.multiply(distances, -gamma, out=distances if out is None else out)
+    return np.exp(out.clip(-60, out=out), out=out)  # denormals are slow

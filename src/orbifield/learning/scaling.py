@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from orbifield.learning.closed_form import GroupBlocks, factorise, invert
+from orbifield.learning.closed_form import GroupBlocks, factorise
 from orbifield.learning.distances import distances_between
 from orbifield.learning.estimator import column_scales
 from orbifield.learning.relevance import matern
@@ -69,8 +69,8 @@ def choose_scaling(features: Any, y: np.ndarray, sizes: np.ndarray, groups: np.n
     targets = np.column_stack([scaling.forward(y[rows], sizes[rows]) for scaling in candidates])
     errors = np.full((len(candidates), len(rows)), np.inf)
     for noise in (1e-4, 1e-2, 1.0):
-        inverse = invert(factorise(kernel.copy(), noise))
-        held_out = targets - blocks.solve(inverse, inverse @ (targets - targets.mean(axis=0)))
+        factor = factorise(kernel.copy(), noise)
+        held_out = targets - blocks.residuals(factor, targets - targets.mean(axis=0))
         for i, scaling in enumerate(candidates):
             predicted = scaling.unbend(held_out[:, i]) * scaling.divisors(sizes[rows])
             errors[i] = min(errors[i], np.abs(predicted - y[rows]), key=np.mean)
