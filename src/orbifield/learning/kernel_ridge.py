@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from orbifield._threads import cut_evenly
+from orbifield._threads import blas_threads, cut_evenly, map_ordered
 from orbifield.errors import check_choice
 from orbifield.learning.closed_form import EXACT_ROWS, GroupBlocks, factorise, solve
 from orbifield.learning.distances import map_distances, pairwise_distances
@@ -56,20 +56,20 @@ class KernelRidge(ColumnEstimator):
         rng = np.random.default_rng(0)
         rows = sample_groups(groups, TUNING_ROWS, rng)
         sample = as_sparse_rows(X[rows])
-        distances = {
-            kernel: pairwise_distances(sample, None, METRICS[kernel], self.n_jobs)
-            for kernel in (METRICS if self.kernel == "auto" else [self.kernel])
-        }
-        _, self.kernel_, self.gamma_, self.alpha_ = min(
-            self._tune(kernel, distances[kernel], targets[rows], groups[rows], weights[rows])
-            for kernel in distances
-        )
+        kernels = list(METRICS) if self.kernel == "auto" else [self.kernel]
+
+        def tune(kernel: str) -> tuple[float, str, float, float, np.ndarray]:
+            distances = pairwise_distances(sample, None, METRICS[kernel], self.n_jobs)
+            error, gamma, alpha = self._tune(distances, targets[rows], groups[rows], weights[rows])
+            return error, kernel, gamma, alpha, distances
+
+        with blas_threads(1):  # on matrices this small, its threads mostly wait for each other
+            tuned = list(map_ordered(tune, kernels, self.n_jobs))
+        _, self.kernel_, self.gamma_, self.alpha_, distances = min(tuned)
         if len(y) <= EXACT_ROWS:
             self.rows_ = X.copy()
             tuned_on_all = len(y) <= TUNING_ROWS
-            kernel = (
-                _decay(distances[self.kernel_], self.gamma_) if tuned_on_all else self._kernel(X)
-            )
+            kernel = _decay(distances, self.gamma_) if tuned_on_all else self._kernel(X)
             self.dual_ = solve(factorise(kernel, self.alpha_ / weights), targets)
             return self
         self.rows_ = X[np.sort(rng.choice(len(y), CENTRES, replace=False))]
@@ -101,14 +101,9 @@ class KernelRidge(ColumnEstimator):
         return _decay(distances, self.gamma_)
 
     def _tune(
-        self,
-        kernel: str,
-        distances: np.ndarray,
-        targets: np.ndarray,
-        groups: np.ndarray,
-        weights: np.ndarray,
-    ) -> tuple[float, str, float, float]:
-        """Walk downhill on the grid of powers. Returns the error, the kernel, γ and α."""
+        self, distances: np.ndarray, targets: np.ndarray, groups: np.ndarray, weights: np.ndarray
+    ) -> tuple[float, float, float]:
+        """Walk downhill on the grid of powers. Returns the error, γ and α."""
         unit, blocks = float(distances.mean()) or 1.0, GroupBlocks(groups)
         scratch = np.empty_like(distances)
 
@@ -127,7 +122,7 @@ class KernelRidge(ColumnEstimator):
             allowed = (p for p in near if p[0] in WIDTH_POWERS and p[1] in NOISE_POWERS)
             better = next((p for p in allowed if error(p) < 0.999 * error(best)), None)
             if better is None:
-                return error(best), kernel, 2.0 ** best[0] / unit, 10.0 ** best[1]
+                return error(best), 2.0 ** best[0] / unit, 10.0 ** best[1]
             moves.sort(key=lambda move: move != (better[0] - best[0], better[1] - best[1]))
             best = better
 
