@@ -1,14 +1,22 @@
 """The bundled models against what a physicist knows."""
 
+import subprocess
+import sys
+from unittest.mock import Mock
+
 import numpy as np
+import pandas as pd
 import pytest
 from ase.build import bulk
 from ase.spacegroup import crystal
-from samples import ROOT, shared
+from samples import ROOT, shared, water
 
 import orbifield as of
+from orbifield.learning import features
+from orbifield.learning.answers import predict_together
 from orbifield.learning.bundled import CAVEATS, bundled_path
 from orbifield.learning.uranium import is_hexavalent
+from orbifield.structures.building import concatenate
 from orbifield.structures.composition import formulas
 
 
@@ -100,3 +108,23 @@ def test_hexavalent_uranium_in_real_compounds():
     assert not any(
         marked[name] for name in ("UF4", "BaUO3", "UO2", "USeO", "USO", "UCl3", "UN", "KUO3")
     )
+
+
+def test_models_that_predict_together_share_a_graph_and_agree(examples, monkeypatch):
+    models = [of.load(name) for name in CAVEATS]
+    batch = concatenate([examples, of.as_structures([water()])])
+    alone = [model.predict(batch, errors="note") for model in models]
+    build = Mock(wraps=features.build_site_graph)
+    monkeypatch.setattr(features, "build_site_graph", build)
+    tables, failures = predict_together(models, batch)
+    assert build.call_count == 1 and len(failures) == 1 and "molecule" in failures[0].cause
+    for table, expected in zip(tables, alone, strict=True):
+        pd.testing.assert_frame_equal(pd.DataFrame(table), expected, rtol=1e-9)
+
+
+def test_explaining_and_the_default_recipe_do_not_wait_for_scikit_learn():
+    code = (
+        "import sys, orbifield as of; s = of.read('examples'); of.train(s, s.volumes);"
+        "of.explain_predictions('site-moment', s[:1]); assert 'sklearn' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=ROOT)

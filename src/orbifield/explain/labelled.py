@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from orbifield.errors import Failure, OrbifieldError, StructureError
-from orbifield.learning.bundled import CAVEATS
 from orbifield.learning.dataset import Dataset, make_dataset
 from orbifield.learning.experiment import Experiment
 from orbifield.learning.model import Model
@@ -52,9 +51,7 @@ def describe_labelled(
     if on_failure:
         for failure in batch.failures(problems):
             on_failure(failure)
-    answered = own.covers(batch)
-    if model.name in CAVEATS:
-        answered = answered & CAVEATS[model.name].applies(batch)
+    answered = model.answers(batch)
     kept = answered if dataset.sites is None else answered[dataset.sites]
     kept = kept & ~np.isin(dataset.owners, list(problems))
     if not kept.any():

@@ -123,7 +123,6 @@ def _explain(model: Model, attribution: Attribution, structure: Structures) -> E
         sites=sites,
         neighbours=surroundings.list_neighbours(structure, sites),
         analogues=model.examples and surroundings.find_analogues(model, features, rows),
-        ofm=surroundings.labelled_matrix(structure),
         site_values=predictions.prediction if target.per_site else None,
         rules=_by_row(rows, rules, {"rule": str}) if trees else None,
     )

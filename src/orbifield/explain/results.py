@@ -1,18 +1,13 @@
 """What the explain layer returns."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 
+import orbifield as of
 from orbifield.learning.targets import Target
 from orbifield.structures import Structures
-
-# The tables about a whole model are DataFrames. Each has, in `attrs`, a "target" (its label) and a
-# "summary" (one sentence to print with it); those with scores also have "score" (their label).
-#
-#   group_importance  group, importance, spread           by falling importance
-#   learning_curve    recipe, n_train, score, spread      its "summary" is the verdict
-#   data_map          id, formula, [site, element,] x, y, value
 
 
 @dataclass(repr=False)
@@ -66,12 +61,20 @@ class Explanation:
     sites: pd.DataFrame
     neighbours: pd.DataFrame
     analogues: pd.DataFrame | None
-    ofm: pd.DataFrame
     site_values: pd.Series | None
     rules: pd.DataFrame | None = None
 
     def __repr__(self) -> str:
         return f"<Explanation of {self.target.label} for {self.structure.ids[0]}>"
+
+    @cached_property
+    def ofm(self) -> pd.DataFrame:
+        ofm = of.OrbitalFieldMatrix()  # only on demand, since it imports scikit-learn
+        return pd.DataFrame(
+            ofm.transform(self.structure).reshape(len(ofm.slots), -1),
+            pd.Index(ofm.slots, name="centre"),
+            pd.Index(ofm.slots, name="neighbour"),
+        )
 
     def span(self, site: int = 0) -> tuple[float, float]:
         """The baseline and the prediction that a row's contributions lead from and to."""

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from orbifield.descriptors.orbital_field import OrbitalFieldMatrix
 from orbifield.descriptors.site_graph import build_site_graph
 from orbifield.descriptors.tessellation import all_faces
 from orbifield.learning.distances import distances_between
@@ -41,15 +40,6 @@ def list_neighbours(structure: Structures, sites: pd.DataFrame) -> pd.DataFrame:
             "distance": faces.distance[shown],
             "weight": faces.weight[shown],
         }
-    )
-
-
-def labelled_matrix(structure: Structures) -> pd.DataFrame:
-    ofm = OrbitalFieldMatrix()
-    return pd.DataFrame(
-        ofm.transform(structure).reshape(len(ofm.slots), -1),
-        pd.Index(ofm.slots, name="centre"),
-        pd.Index(ofm.slots, name="neighbour"),
     )
 
 

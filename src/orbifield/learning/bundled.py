@@ -7,6 +7,7 @@ import numpy as np
 from orbifield._files import PathLike
 from orbifield.errors import OrbifieldError
 from orbifield.learning.domain import add_note
+from orbifield.learning.targets import is_among
 from orbifield.learning.uranium import is_hexavalent
 from orbifield.structures import Structures
 from orbifield.structures.composition import element_amounts, formula_units
@@ -45,7 +46,7 @@ class SiteMoment(Caveat):
     )
 
     def applies(self, batch: Structures) -> np.ndarray:
-        return np.isin(batch.elements, FROZEN_4F).sum(axis=1) == 0
+        return is_among(batch.elements, FROZEN_4F).sum(axis=1) == 0
 
     def annotate(
         self, batch: Structures, columns: Columns, notes: np.ndarray, usable: np.ndarray
@@ -57,7 +58,7 @@ class SiteMoment(Caveat):
             usable & ~frozen & (batch.sum_sites(frozen) > 0)[batch.owners],
             "the sums leave out the 4f sites",
         )
-        actinide = np.isin(batch.elements, FAMILIES["actinides"]).any(axis=1)
+        actinide = is_among(batch.elements, FAMILIES["actinides"]).any(axis=1)
         add_note(
             notes, usable & ~frozen & actinide, "spin only: an actinide's orbital moment opposes it"
         )

@@ -10,6 +10,7 @@ from orbifield._sparse import dense
 from orbifield._threads import cut_evenly
 from orbifield.learning.distances import distances_between
 from orbifield.learning.estimator import column_scales
+from orbifield.learning.targets import is_among
 from orbifield.structures import Structures
 from orbifield.structures.elements import SYMBOLS
 
@@ -45,8 +46,6 @@ class Space:
 
 
 def fit_space(features: Any) -> Space:
-    from sklearn.utils.extmath import randomized_svd
-
     rng = np.random.default_rng(0)
     rows = rng.permutation(len(features))
     sample = features.take(rows[:SAMPLE_ROWS]).summary
@@ -59,11 +58,23 @@ def fit_space(features: Any) -> Space:
     scaled = (sample - centre) * scales
     # Few axes for few rows, or the training rows would lie in them as no new row does.
     n_axes = max(1, min(AXES, len(sample) // 8, len(columns)))
-    axes = randomized_svd(scaled, n_axes, n_iter=2, random_state=0)[2].T
+    axes = _principal_axes(scaled, n_axes)
     space = Space(columns, centre, scales, axes, _cluster(scaled @ axes), np.inf)
     distances = space.place(features.take(rows[-5 * SAMPLE_ROWS :]).summary)[1]
     space.radius = float(np.quantile(distances, 0.99) * (1.25 + 2 / np.sqrt(len(rows)))) + 1e-6
     return space
+
+
+def _principal_axes(centred: np.ndarray, n_axes: int) -> np.ndarray:
+    """A randomised SVD. To import scikit-learn's would take longer than a small training."""
+    is_wide = len(centred) < centred.shape[1]
+    tall = centred.T if is_wide else centred
+    sketch = tall @ np.random.RandomState(0).normal(size=(tall.shape[1], n_axes + 10))
+    for _ in range(2):
+        sketch = tall @ (tall.T @ sketch)
+    basis = np.linalg.qr(sketch)[0]
+    left, _, right = np.linalg.svd(basis.T @ tall, full_matrices=False)
+    return (basis @ left if is_wide else right.T)[:, :n_axes].copy()
 
 
 def _cluster(points: np.ndarray) -> np.ndarray:
@@ -115,8 +126,8 @@ class Domain:
     def notes(self, structures: Structures) -> np.ndarray:
         """For each structure, what it has that no training structure had; "" if nothing."""
         notes = np.full(len(structures), "", object)
-        unseen = (structures.occupancies > 0) & ~np.isin(structures.elements, self.elements)
-        owners = np.broadcast_to(structures.owners[:, None], unseen.shape)[unseen]
+        unseen = (structures.occupancies > 0) & ~is_among(structures.elements, self.elements)
+        owners = structures.owners[unseen.nonzero()[0]]
         names: dict[int, list[str]] = {}
         for key in np.unique(owners * len(SYMBOLS) + structures.elements[unseen]).tolist():
             names.setdefault(key // len(SYMBOLS), []).append(SYMBOLS[key % len(SYMBOLS)])
@@ -134,5 +145,5 @@ def elements_in(structures: Structures) -> list[int]:
 
 def add_note(notes: np.ndarray, where: np.ndarray, text: str) -> None:
     """Append to some entries of an object array of notes."""
-    before = notes[where]
-    notes[where] = np.where(before == "", text, before + f"; {text}")
+    if len(before := notes[where]):
+        notes[where] = np.where(before == "", text, before + f"; {text}")

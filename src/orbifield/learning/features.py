@@ -8,12 +8,13 @@ import numpy as np
 import scipy.sparse
 
 from orbifield._progress import track
+from orbifield._sparse import compress
 from orbifield._threads import cut_by_cost, cut_evenly, map_ordered
 from orbifield.descriptors.checks import find_geometry_problems, find_undescribed_elements
 from orbifield.descriptors.site_features import Column, site_columns
 from orbifield.descriptors.site_graph import SiteGraph, build_site_graph, join_graphs
 from orbifield.descriptors.structure_features import pool_sites, structure_columns
-from orbifield.descriptors.twins import averager, find_twin_rows
+from orbifield.descriptors.twins import find_twin_rows
 from orbifield.errors import GeometryError, StructureError
 from orbifield.structures import Structures
 from orbifield.structures.batch import offsets_from_sizes
@@ -64,7 +65,7 @@ class GraphFeatures:
         structures, owners = np.unique(self.owners, return_inverse=True)
         graph = self.graph.take(structures)
         if self.nodes is None:
-            return graph, averager(graph.owners, graph.weights, len(graph))[owners]
+            return graph, _site_means(graph, owners)
         nodes = self.nodes - self.graph.offsets[self.owners] + graph.offsets[owners]
         entries = (np.ones(len(self)), nodes, np.arange(len(self) + 1))
         return graph, scipy.sparse.csr_array(entries, (len(self), len(graph.weights)))
@@ -80,7 +81,7 @@ class GraphFeatures:
         graph = self.graph
         if self.nodes is not None:
             return graph.features[self.nodes]
-        return averager(graph.owners, graph.weights, len(graph))[self.owners] @ graph.features
+        return _site_means(graph, self.owners) @ graph.features
 
     def _table(self) -> np.ndarray:
         graph, readout = self.subgraph()
@@ -90,13 +91,20 @@ class GraphFeatures:
             )
             parts = [pooled[np.unique(self.owners, return_inverse=True)[1]]]
         else:
-            means = averager(graph.owners, graph.weights, len(graph)) @ graph.features
+            means = _site_means(graph, np.arange(len(graph))) @ graph.features
             around = graph.neighbour_means(graph.features)
             parts = [readout @ graph.features, readout @ around, readout @ means[graph.owners]]
         return np.hstack([*parts, self.extra[self.owners]])
 
 
 Features = TableFeatures | GraphFeatures
+
+
+def _site_means(graph: SiteGraph, structures: np.ndarray) -> scipy.sparse.csr_array:
+    """The matrix from a row a node to the mean over the atoms of each of `structures`."""
+    n = len(graph.weights)
+    means = scipy.sparse.csr_array((graph.weights, np.arange(n), graph.offsets), (len(graph), n))
+    return means if np.array_equal(structures, np.arange(len(graph))) else means[structures]
 
 
 @dataclass
@@ -117,15 +125,12 @@ class TableFeaturizer:
         self, structures: Structures, sites: np.ndarray | None, n_jobs: int | None = None
     ) -> tuple[TableFeatures, np.ndarray]:
         """The distinct rows, and which of them each structure, or each of `sites`, has."""
-        parts = [
-            type(d)(**d.fitted_params() | {"n_jobs": n_jobs}).transform(structures)
-            for d in self.descriptors
-        ]
+        parts = [_on_threads(d, n_jobs).transform(structures) for d in self.descriptors]
         if self.with_centre:
             centres = np.zeros(len(structures)) if sites is None else structures.numbers
             parts.insert(0, centres[:, None].astype(np.float64))
         if any(map(scipy.sparse.issparse, parts)):
-            table = scipy.sparse.hstack(list(map(scipy.sparse.csr_array, parts)), format="csr")
+            table = scipy.sparse.hstack(list(map(compress, parts)), format="csr")
         else:
             table = np.hstack(parts)
         if sites is None:
@@ -168,38 +173,59 @@ class GraphFeaturizer:
         self, structures: Structures, sites: np.ndarray | None, n_jobs: int | None = None
     ) -> tuple[GraphFeatures, np.ndarray]:
         """The distinct rows, and which of them each structure, or each of `sites`, has."""
+        return self.read_off(structures, *build_graph(structures, n_jobs), sites, n_jobs)
 
-        def build(chunk: slice) -> tuple[SiteGraph, np.ndarray, np.ndarray]:
-            batch = structures[chunk]
-            try:
-                return *build_site_graph(batch, n_jobs), self._extra(batch)
-            except GeometryError as error:
-                raise StructureError(batch.failures({error.index: error.cause})) from None
-
-        chunks = cut_by_cost(structures.sizes, CHUNK_SITES)
-        built = track(map_ordered(build, chunks, n_jobs), "Describing", len(chunks))
-        graphs, nodes, extras = zip(*built, strict=True)
-        graph, extra, rows = join_graphs(graphs), np.concatenate(extras), np.arange(len(structures))
+    def read_off(
+        self,
+        structures: Structures,
+        graph: SiteGraph,
+        nodes: np.ndarray,
+        sites: np.ndarray | None,
+        n_jobs: int | None,
+    ) -> tuple[GraphFeatures, np.ndarray]:
+        """`describe`, given what `build_graph` found, which is the same for every model."""
+        extra, rows = self._extra(structures, n_jobs), np.arange(len(structures))
         if sites is None:
             return GraphFeatures(graph, rows, None, extra), rows
-        firsts = offsets_from_sizes([len(part.weights) for part in graphs])
-        site_nodes = np.concatenate(
-            [part + first for part, first in zip(nodes, firsts, strict=False)]
-        )
-        distinct, rows = np.unique(site_nodes[sites], return_inverse=True)
+        distinct, rows = np.unique(nodes[sites], return_inverse=True)
         return GraphFeatures(graph, graph.owners[distinct], distinct, extra), rows
 
-    def _extra(self, batch: Structures) -> np.ndarray:
+    def _extra(self, batch: Structures, n_jobs: int | None) -> np.ndarray:
         parts = [np.empty((len(batch), 0))]
         if self.with_size:
             parts.append(np.where(batch.is_molecule, np.log(batch.n_atoms), 0.0)[:, None])
         if self.soap is not None:
             # With an element that training never saw, the model marks the row and still answers.
-            parts.append(np.nan_to_num(self.soap.transform(batch, errors="nan")))
+            soap = _on_threads(self.soap, n_jobs).transform(batch, errors="nan")
+            parts.append(np.nan_to_num(soap, copy=False))
         return np.hstack(parts)
 
 
 Featurizer = TableFeaturizer | GraphFeaturizer
+
+
+def build_graph(structures: Structures, n_jobs: int | None) -> tuple[SiteGraph, np.ndarray]:
+    """The graph of checked structures, and each site's node."""
+
+    def build(chunk: slice) -> tuple[SiteGraph, np.ndarray]:
+        batch = structures if len(chunks) == 1 else structures[chunk]
+        try:
+            return build_site_graph(batch, n_jobs)
+        except GeometryError as error:
+            raise StructureError(batch.failures({error.index: error.cause})) from None
+
+    chunks = cut_by_cost(structures.sizes, CHUNK_SITES)
+    built = track(map_ordered(build, chunks, n_jobs), "Describing", len(chunks))
+    graphs, nodes = zip(*built, strict=True)
+    firsts = offsets_from_sizes([len(part.weights) for part in graphs])
+    site_nodes = [part + first for part, first in zip(nodes, firsts, strict=False)]
+    return join_graphs(graphs), np.concatenate(site_nodes)
+
+
+def _on_threads(descriptor: "Descriptor", n_jobs: int | None) -> "Descriptor":
+    if descriptor.n_jobs == n_jobs:
+        return descriptor
+    return type(descriptor)(**descriptor.fitted_params() | {"n_jobs": n_jobs})
 
 
 def _soap_column(name: str) -> Column:

@@ -53,7 +53,8 @@ class Pass:
         graph: SiteGraph,
         readout: scipy.sparse.csr_array,
     ) -> None:
-        self.weights, self.inputs, self.readout = weights, inputs, readout.astype(inputs.dtype)
+        self.weights, self.inputs = weights, inputs
+        self.readout = readout.astype(inputs.dtype, copy=False)
         self.edges = (
             graph.offsets,
             graph.weights,

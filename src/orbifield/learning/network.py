@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from orbifield._threads import blas_threads, cut_by_cost, run_all
 from orbifield.descriptors.site_graph import SiteGraph
 from orbifield.learning.estimator import ColumnEstimator, column_scales
 from orbifield.learning.features import GraphFeatures
-from orbifield.learning.layers import Pass, initial_weights
+from orbifield.learning.layers import Pass, Weights, initial_weights
 from orbifield.learning.optimiser import Optimiser
 
 RATE, DECAY, WARM_UP_STEPS = 0.008, 0.05, 30
@@ -72,6 +73,7 @@ class SiteNetwork(ColumnEstimator):
         self.networks_ = [
             initial_weights(n_inputs, targets.shape[1], self.width, self.depth, rng) for rng in rngs
         ]
+        vars(self).pop("_precise_networks", None)
         optimisers = [Optimiser(network, DECAY) for network in self.networks_]
         n_nodes = int(np.diff(X.graph.offsets)[structures].sum())
         n_batches = min(max(n_nodes // BATCH_NODES, LEAST_BATCHES), 1 + len(structures) // 8)
@@ -109,8 +111,7 @@ class SiteNetwork(ColumnEstimator):
         return Bag([self, *others], [3.0 * len(others)] + [1.0] * len(others))
 
     def predict_with_doubt(self, X: GraphFeatures) -> tuple[np.ndarray, np.ndarray]:
-        # Double precision, so that a prediction does not depend on what it is batched with.
-        networks = [{k: v.astype(np.float64) for k, v in w.items()} for w in self.networks_]
+        networks = self._precise_networks
         outputs = np.empty((len(networks), len(X), self.n_classes or 1))
         order = np.argsort(X.owners, kind="stable")
         structures, starts = np.unique(X.owners[order], return_index=True)
@@ -126,6 +127,11 @@ class SiteNetwork(ColumnEstimator):
             return _softmax(outputs).mean(axis=0), _softmax(outputs).std(axis=0).sum(axis=1)
         return self._from_columns(outputs.mean(axis=0)), outputs.std(axis=0)[:, 0]
 
+    @cached_property
+    def _precise_networks(self) -> list[Weights]:
+        """Double precision, so that a prediction does not depend on what it is batched with."""
+        return [{k: v.astype(np.float64) for k, v in w.items()} for w in self.networks_]
+
     def _scale_inputs(self, graph: SiteGraph, structures: np.ndarray) -> None:
         sample = graph.take(structures[:: 1 + len(structures) // 4000]).features
         self.centre_ = sample.mean(axis=0)
@@ -139,7 +145,7 @@ class SiteNetwork(ColumnEstimator):
         )
         np.subtract(graph.features, self.centre_, out=inputs[:, :n], casting="same_kind")
         inputs[:, :n] *= self.scales_.astype(dtype)
-        inputs[:, n:] = (3 * graph.elements[:, self.known_elements_]).toarray()
+        inputs[:, n:] = 3 * graph.elements.toarray()[:, self.known_elements_]
         return inputs.clip(-6, 6, out=inputs)
 
     def _loss_gradient(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:

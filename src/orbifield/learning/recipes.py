@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import orbifield as of
-from orbifield.descriptors.base import Descriptor
 from orbifield.errors import OrbifieldError, check_choice
 from orbifield.learning.auto import auto_estimators, auto_featurizer, fading, has_few_species
 from orbifield.learning.element_trees import ElementTrees, ElementTreesClassifier
@@ -14,6 +13,11 @@ from orbifield.learning.forest import ForestClassifier, ForestRegressor
 from orbifield.learning.kernel_ridge import KernelRidge
 from orbifield.learning.nearest import NeighboursClassifier, NeighboursRegressor
 from orbifield.structures import Structures
+
+if TYPE_CHECKING:  # it imports scikit-learn, which `auto` does without
+    from orbifield.descriptors.base import Descriptor
+
+Descriptors = list["Descriptor"]
 
 SORTED_ATOMS = 32  # a larger matrix is mostly padding, and its spectrum learns better
 
@@ -47,7 +51,7 @@ def find_recipe(recipe: str | Recipe) -> Recipe:
 
 
 def table_of(
-    describe: Callable[[Structures, str], list[Descriptor]], with_centre: bool = False
+    describe: Callable[[Structures, str], Descriptors], with_centre: bool = False
 ) -> Callable[[Structures, bool], Featurizer]:
     """A recipe's featurizer, from a function of the structures and the pooling."""
 
@@ -64,16 +68,16 @@ def table_of(
     return featurizer
 
 
-def _ofm(_: Structures, pooling: str) -> list[Descriptor]:
+def _ofm(_: Structures, pooling: str) -> Descriptors:
     return [of.OrbitalFieldMatrix(pooling=pooling, sparse=True)]
 
 
-def _coordination(_: Structures, pooling: str) -> list[Descriptor]:
+def _coordination(_: Structures, pooling: str) -> Descriptors:
     return [of.OrbitalFieldMatrix(distance="none", pooling=pooling, sparse=True)]
 
 
-def _matrix(name: str) -> Callable[[Structures, str], list[Descriptor]]:
-    def describe(structures: Structures, pooling: str) -> list[Descriptor]:
+def _matrix(name: str) -> Callable[[Structures, str], Descriptors]:
+    def describe(structures: Structures, pooling: str) -> Descriptors:
         if pooling == "none" and name == "CoulombMatrix":
             return [of.LocalCoulombMatrix(pooling="none")]
         small = structures.sizes.max() <= SORTED_ATOMS
@@ -82,7 +86,7 @@ def _matrix(name: str) -> Callable[[Structures, str], list[Descriptor]]:
     return describe
 
 
-def _soap(structures: Structures, pooling: str) -> list[Descriptor]:
+def _soap(structures: Structures, pooling: str) -> Descriptors:
     many = not has_few_species(structures)
     weighting = fading(2.0 if structures.is_molecule.all() else 3.0)
     compression = "mu1nu1" if many else "off"
@@ -98,11 +102,11 @@ def _soap(structures: Structures, pooling: str) -> list[Descriptor]:
     ]
 
 
-def _overlaps(_: Structures, __: str) -> list[Descriptor]:
+def _overlaps(_: Structures, __: str) -> Descriptors:
     return [of.SublatticeOverlaps()]
 
 
-def _overlaps_and_ofm(structures: Structures, pooling: str) -> list[Descriptor]:
+def _overlaps_and_ofm(structures: Structures, pooling: str) -> Descriptors:
     return _overlaps(structures, pooling) + _ofm(structures, pooling)
 
 

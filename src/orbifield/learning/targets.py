@@ -9,7 +9,7 @@ import numpy as np
 from orbifield.errors import OrbifieldError, StructureError, check_choice
 from orbifield.structures import Structures, interpret_column
 from orbifield.structures.batch import is_known
-from orbifield.structures.elements import parse_elements
+from orbifield.structures.elements import SYMBOLS, parse_elements
 
 TASKS = ("regression", "classification")
 MAX_CLASSES = 250
@@ -39,7 +39,14 @@ class Target:
         """Which structures, or for a site target which sites, the target is about."""
         if not self.per_site:
             return np.ones(len(structures), bool)
-        return np.isin(structures.numbers, self.elements) | (not self.elements)
+        return is_among(structures.numbers, self.elements) | (not self.elements)
+
+
+def is_among(numbers: np.ndarray, elements: Iterable[int]) -> np.ndarray:
+    """`np.isin` for atomic numbers, without its fixed cost."""
+    chosen = np.zeros(len(SYMBOLS), bool)
+    chosen[list(elements)] = True
+    return chosen[numbers]
 
 
 def find_target(
