@@ -129,5 +129,6 @@ def test_rules_of_a_site_target(alloys):
     iron = ofm.transform(alloys)[:, list(ofm.get_feature_names_out()).index("(d6,d6)")]
     (tree,) = of.explain_target(alloys, 0.2 + 2.0 * (iron > 5), elements="Fe", unit="μB")
     assert (tree.element, tree.n_cases) == ("Fe", (alloys.numbers == 26).sum())
+    assert tree.target == "target (μB)"
     assert tree.root.column == "(d6,d6)" and tree.root.threshold == pytest.approx(5, abs=0.5)
     assert tree.root.above.negative == 0 and tree.root.above.label.endswith("μB")

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import kernel_ridge as peer
 
+from orbifield.errors import OrbifieldError
 from orbifield.learning import kernel_ridge
 from orbifield.learning.closed_form import GroupBlocks, factorise, invert, solve
 from orbifield.learning.distances import distances_between
@@ -114,3 +115,22 @@ def test_relevance_finds_the_columns_that_matter():
         np.abs(model.predict(new) - truth).mean()
         < 0.5 * np.abs(KernelRidge().fit(X, y).predict(new) - truth).mean()
     )
+
+
+def test_no_rows_give_no_predictions():
+    X, y = wave(0, 20)
+    assert KernelRidge().fit(X, y).predict(X[:0]).shape == (0,)
+
+
+@pytest.mark.parametrize(
+    ("misuse", "message"),
+    [
+        (lambda X: KernelRidge().predict(X), "not fitted"),
+        (lambda X: KernelRidge().set_params(gamma=1.0), "gamma"),
+        (lambda X: KernelRidge(n_classes=2).fit(X, [-1, 1, -1, 1]), "numbered 0, 1, 2"),
+        (lambda X: KernelRidge(n_classes=2).fit(X, [1, 2, 1, 2]), "class 2 is past"),
+    ],
+)
+def test_misuse_is_refused(misuse, message):
+    with pytest.raises(OrbifieldError, match=message):
+        misuse(np.eye(4))

@@ -242,6 +242,24 @@ def test_a_series_is_matched_by_id(toys):
         of.train(toys, series.rename(str.upper))
 
 
+def test_numeric_ids_are_matched_but_row_numbers_are_not(toys):
+    def learned(ids, index):
+        named = replace(toys, ids=ids.astype(str))
+        return of.evaluate(named, pd.Series(energies, index), "ofm-tree", folds=2).dataset.y
+
+    rows, energies = np.arange(len(toys)), toys.info["energy"]
+    np.testing.assert_array_equal(learned(rows + 9000, rows[::-1] + 9000), energies[::-1])
+    np.testing.assert_array_equal(learned(rows, rows[::-1]), energies)  # a shuffled table
+    np.testing.assert_array_equal(learned(rows, 2 * rows), energies)  # a filtered one
+
+
+def test_recipes_that_were_not_evaluated_are_refused(toys):
+    with pytest.raises(of.OrbifieldError, match="no recipe"):
+        of.evaluate(toys, "kind", [])
+    with pytest.raises(of.OrbifieldError, match="ofm-tree"):
+        of.evaluate(toys, "kind", "ofm-tree", folds=2).confusion("auto")
+
+
 def test_a_target_that_is_often_zero_is_not_taken_to_grow_with_size(toys):
     features = TableFeatures(of.VoronoiFingerprint().transform(toys))
     for seed in range(40):

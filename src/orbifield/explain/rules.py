@@ -62,6 +62,7 @@ class RuleTree:
     element: str
     n_cases: int
     root: Branch | Leaf
+    target: str = ""  # the name of what the rules are for, with its unit
 
     def __str__(self) -> str:
         title = (
@@ -82,12 +83,14 @@ def tree_rules(
     *,
     sample_weight: Any = None,
     class_names: Sequence[str] | None = None,
+    target: str = "",
 ) -> list[RuleTree]:
     """The rules of each fitted tree that some row of `X` belongs to, with the rows as cases.
 
     `X` and `y` are as for `fit`. `column_names` are the matrix's, with or without one for the
     centre before them. `elements_present` are all the elements in the structures, by symbol or
-    number; a rule names those that the cases at its branch can have as neighbours.
+    number; a rule names those that the cases at its branch can have as neighbours. `target` only
+    labels the trees.
 
     An entry counts neighbours weighted by solid angle, and subshells are those of neutral atoms,
     so the rules speak of weighted coordination by elements, never of electrons or charges.
@@ -127,9 +130,8 @@ def tree_rules(
         rows = np.flatnonzero(centres == element)
         if len(rows):
             top = read(root, rows, _band_edges(y[rows].astype(np.float64), spread), element > 0)
-            rules.append(
-                RuleTree(SYMBOLS[element] if element else "", round(weights[rows].sum()), top)
-            )
+            symbol = SYMBOLS[element] if element else ""
+            rules.append(RuleTree(symbol, round(weights[rows].sum()), top, target))
     return rules
 
 

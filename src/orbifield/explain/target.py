@@ -51,4 +51,5 @@ def explain_target(
         elements_in(dataset.structures),
         unit,
         class_names=dataset.target.classes or None,
+        target=dataset.target.label,
     )

@@ -103,7 +103,7 @@ def make_dataset(
 
 
 def _with_values(structures: Structures, values: Any) -> tuple[Structures, str]:
-    if hasattr(values, "reindex") and values.index.dtype.kind not in "iu":  # pandas, by id
+    if hasattr(values, "reindex"):  # pandas
         values = _by_id(structures, values)
     name, column = str(getattr(values, "name", None) or "target"), np.asarray(values)
     column = column.astype(np.float64 if column.dtype.kind in "iuf" else object)
@@ -119,6 +119,13 @@ def _with_values(structures: Structures, values: Any) -> tuple[Structures, str]:
 
 
 def _by_id(structures: Structures, series: Any) -> Any:
+    """The series in the structures' order. An index of row numbers leaves it as it is."""
+    if series.index.dtype.kind in "iu":
+        numbered = series.set_axis(series.index.astype(str))
+        counts_rows = np.array_equal(np.sort(series.index), np.arange(len(series)))
+        if counts_rows or not set(numbered.index).issuperset(structures.ids):
+            return series
+        series = numbered
     if series.index.has_duplicates or not series.index.isin(structures.ids).any():
         raise OrbifieldError(
             "the target's index must hold the structures' ids, each once: "

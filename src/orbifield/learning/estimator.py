@@ -5,7 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from orbifield.errors import OrbifieldError
+from orbifield.errors import OrbifieldError, check_choice
+from orbifield.learning.inputs import list_classes
 
 LEAST_PROBABILITY = 0.02
 
@@ -21,6 +22,8 @@ class Estimator:
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
 
     def set_params(self, **params: Any) -> Self:
+        for name in params:
+            check_choice("parameter", name, list(self.get_params()))
         vars(self).update(params)
         return self
 
@@ -49,6 +52,8 @@ class ColumnEstimator(Estimator):
         raise NotImplementedError
 
     def _to_columns(self, y: np.ndarray) -> np.ndarray:
+        if self.n_classes and len(list_classes(y)) > self.n_classes:
+            raise OrbifieldError(f"class {y.max():g} is past the {self.n_classes} of n_classes")
         columns = np.eye(self.n_classes)[y.astype(np.int64)] if self.n_classes else y[:, None] * 1.0
         self.mean_ = columns.mean(axis=0)
         self.scale_ = float((columns - self.mean_).std()) or 1.0

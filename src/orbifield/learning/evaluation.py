@@ -11,7 +11,7 @@ import pandas as pd
 from orbifield._cluster import map_on_cluster
 from orbifield._progress import track
 from orbifield._threads import blas_threads, cut_evenly, map_ordered
-from orbifield.errors import Failure, OrbifieldError
+from orbifield.errors import Failure, OrbifieldError, check_choice
 from orbifield.learning.dataset import Dataset, make_dataset
 from orbifield.learning.experiment import Experiment
 from orbifield.learning.grouping import key_numbers
@@ -83,6 +83,8 @@ class Evaluation:
         """Counts over all splits, true classes as rows, for a recipe (by default the first)."""
         if not self.dataset.target.classes:
             raise OrbifieldError("a regression has no confusion matrix")
+        if recipe is not None:
+            check_choice("recipe", recipe, [outcome.recipe for outcome in self.outcomes])
         outcome = next(o for o in self.outcomes if recipe in (None, o.recipe))
         classes = self.dataset.target.classes
         return pd.DataFrame(outcome.confusions.sum(axis=0), pd.Index(classes, name="true"), classes)
@@ -129,6 +131,8 @@ def evaluate(
         Run the splits on this cluster.
     """
     chosen = [find_recipe(r) for r in ([recipes] if isinstance(recipes, str | Recipe) else recipes)]
+    if not chosen:
+        raise OrbifieldError("there is no recipe to evaluate")
     if sum(option is not None for option in (folds, splits or test_size, fold_key)) > 1:
         raise OrbifieldError("choose one kind of split: folds, random splits, or a fold key")
     dataset = make_dataset(

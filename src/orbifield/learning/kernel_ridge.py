@@ -90,10 +90,11 @@ class KernelRidge(ColumnEstimator):
             nearest = self.gamma_ * distances.min(axis=1)
             return np.column_stack([_decay(distances, self.gamma_) @ self.dual_, nearest])
 
-        X = as_rows(X, self.rows_.shape[1])
-        out = np.concatenate(
-            list(map_distances(X, self.rows_, METRICS[self.kernel_], apply, self.n_jobs))
+        self._check_fitted()
+        blocks = map_distances(
+            as_rows(X, self.rows_.shape[1]), self.rows_, METRICS[self.kernel_], apply, self.n_jobs
         )
+        out = np.concatenate([np.empty((0, self.dual_.shape[1] + 1)), *blocks])
         return self._from_columns(out[:, :-1]), out[:, -1]
 
     def _kernel(self, X: Any) -> np.ndarray:

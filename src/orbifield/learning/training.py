@@ -39,8 +39,8 @@ def train(
     structures : Structures, or ASE Atoms or pymatgen objects
     target : str or array
         A key of the structures, a per-atom array, or the values themselves, in order or as a
-        pandas Series indexed by id. Rows with no value
-        are left out.
+        pandas Series indexed by id. An index of integers counts as ids if it holds every
+        structure's and is not just 0, 1, 2... in some order. Rows with no value are left out.
     recipe : str
     task : "regression" or "classification"
         By default, text and values of only 0 and 1 are classes.
