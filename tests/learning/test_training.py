@@ -253,6 +253,13 @@ def test_numeric_ids_are_matched_but_row_numbers_are_not(toys):
     np.testing.assert_array_equal(learned(rows, 2 * rows), energies)  # a filtered one
 
 
+def test_opposite_spins_on_like_sites_get_a_warning(toys, caplog):
+    of.train(toys, "spin", "ofm-knn", absolute=True)
+    assert not caplog.text
+    of.train(toys, "spin", "ofm-knn")
+    assert "same surroundings differ" in caplog.text and "--absolute" in caplog.text
+
+
 def test_recipes_that_were_not_evaluated_are_refused(toys):
     with pytest.raises(of.OrbifieldError, match="no recipe"):
         of.evaluate(toys, "kind", [])

@@ -1,5 +1,6 @@
 """`train`: from labelled structures to a model."""
 
+import logging
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -15,6 +16,10 @@ from orbifield.learning.model import Examples, Model
 from orbifield.learning.recipes import Recipe, find_recipe
 from orbifield.learning.scores import Outcome
 from orbifield.structures.composition import name_rows
+
+log = logging.getLogger("orbifield")
+
+TWINS_DISAGREE = 0.1  # their share of the target's mean deviation that is worth a warning
 
 
 def train(
@@ -77,6 +82,7 @@ def train(
         n_jobs=n_jobs,
     )
     experiment = Experiment.describe(dataset, chosen, n_jobs)
+    _warn_if_twins_disagree(experiment)
     predictor, held_out = experiment.fit(
         np.arange(len(dataset)), keep_examples=keep_examples, seed=seed, n_jobs=n_jobs
     )
@@ -102,6 +108,22 @@ def train(
         examples,
         validation=validation,
     )
+
+
+def _warn_if_twins_disagree(experiment: Experiment) -> None:
+    """Twins are fitted and calibrated as their mean, which is 0 for an antiferromagnet's spins."""
+    target, y, twins = experiment.dataset.target, experiment.dataset.y, experiment.twins
+    if target.classes or not np.ptp(y):
+        return
+    means = np.bincount(twins, y) / np.bincount(twins)
+    if np.abs(y - means[twins]).mean() > TWINS_DISAGREE * np.abs(y - y.mean()).mean():
+        hint = " For a signed moment, learn its size with --absolute (in Python, absolute=True)."
+        log.warning(
+            "Warning: sites with the same surroundings differ in %s. The model predicts their "
+            "mean, and its intervals are for that mean.%s",
+            target.label,
+            hint if y.min() < 0 else "",
+        )
 
 
 def _examples(experiment: Experiment, domain: Domain) -> Examples:
