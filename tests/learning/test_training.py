@@ -260,6 +260,20 @@ def test_opposite_spins_on_like_sites_get_a_warning(toys, caplog):
     assert "same surroundings differ" in caplog.text and "--absolute" in caplog.text
 
 
+def test_intervals_cover_twins_that_disagree(toys):
+    table = of.evaluate(toys, "spin", "ofm-knn", folds=4, calibrate=True).predictions
+    magnetic = table[table.true != 0]
+    assert ((magnetic.low <= magnetic.true) & (magnetic.true <= magnetic.high)).mean() > 0.85
+
+
+def test_baselines_come_from_the_training_rows(toys):
+    evaluation = of.evaluate(toys, "energy", "ofm-tree", fold_key="fold")
+    y, folds = toys.info["energy"], toys.info["fold"]
+    for name, centre in (("baseline_mae", np.mean), ("median_mae", np.median)):
+        guesses = [centre(y[folds != fold]) for fold in folds]
+        assert evaluation.scores[name][0] == pytest.approx(np.abs(y - guesses).mean())
+
+
 def test_recipes_that_were_not_evaluated_are_refused(toys):
     with pytest.raises(of.OrbifieldError, match="no recipe"):
         of.evaluate(toys, "kind", [])

@@ -7,6 +7,7 @@ import scipy.sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from orbifield._progress import track
+from orbifield._sparse import compress
 from orbifield._threads import cut_by_cost, map_ordered
 from orbifield.descriptors.checks import find_geometry_problems, within_limits
 from orbifield.errors import OrbifieldError, StructureError, check_choice
@@ -55,7 +56,7 @@ class Descriptor(TransformerMixin, BaseEstimator):
             out = self._allocate((end - first, shape[1])) if dense is None else dense[first:end]
             problems = self._fill_usable(batch, out)
             failures = batch.failures(problems) if problems else []
-            return (_compress(out) if dense is None else None), failures
+            return (compress(out) if dense is None else None), failures
 
         chunks = [slice(0, 1)] if n == 1 else cut_by_cost(self._costs(structures), self._chunk_cost)
         done = list(track(map_ordered(describe, chunks, self.n_jobs), "Describing", len(chunks)))
@@ -168,13 +169,3 @@ def pooling_plan(batch: Structures, pooling: str) -> tuple[np.ndarray, np.ndarra
 def is_summed(batch: Structures, pooling: str) -> np.ndarray:
     """Whether each structure's sites are added up, rather than averaged."""
     return batch.is_molecule if pooling == "auto" else np.full(len(batch), pooling == "sum")
-
-
-def _compress(dense: np.ndarray) -> scipy.sparse.csr_array:
-    """As `csr_array(dense)`, several times faster."""
-    cells = np.flatnonzero(dense.ravel() != 0)
-    starts = np.searchsorted(cells, np.arange(len(dense) + 1) * dense.shape[1])
-    columns = (cells % dense.shape[1]).astype(np.int32)
-    return scipy.sparse.csr_array(
-        (dense.ravel()[cells], columns, starts.astype(np.int32)), dense.shape
-    )

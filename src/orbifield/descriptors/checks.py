@@ -49,19 +49,24 @@ def _indices_without(batch: Structures, problems: dict[int, str]) -> np.ndarray:
     return np.delete(np.arange(len(batch)), list(problems))
 
 
+class _Source(str):
+    """The name of a file as an object of its own, by which a failure is traced to its structure."""
+
+
 def despite_failures(
     compute: Callable[[Structures], Result], batch: Structures, problems: dict[int, str]
 ) -> Result:
     """Call `compute`, which passes over `problems`, adding to those until it raises no more.
 
-    Some faults show only in the computing. The batch that it gets has indices for ids.
+    Some faults show only in the computing, perhaps of a part of the batch.
     """
-    numbered = replace(batch, ids=np.arange(len(batch)))
+    sources = np.fromiter(map(_Source, batch.sources), object, len(batch))
+    places = {id(source): index for index, source in enumerate(sources)}
     while True:
         try:
-            return compute(numbered)
+            return compute(replace(batch, sources=sources))
         except StructureError as error:
-            problems |= {int(failure.id): failure.cause for failure in error.failures}
+            problems |= {places[id(failure.source)]: failure.cause for failure in error.failures}
 
 
 def find_undescribed_elements(structures: Structures) -> dict[int, str]:

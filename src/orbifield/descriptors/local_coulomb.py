@@ -8,13 +8,12 @@ from orbifield.descriptors.base import POOLINGS, pooling_plan
 from orbifield.descriptors.checks import find_geometry_problems, within_limits
 from orbifield.descriptors.coulomb import coulomb_matrices
 from orbifield.descriptors.pair_matrix import MAX_ATOMS, PairMatrix
-from orbifield.descriptors.tessellation import map_faces
+from orbifield.descriptors.tessellation import SLIVER, map_faces
 from orbifield.errors import GeometryError, check_choice
 from orbifield.geometry.voronoi import Faces
 from orbifield.structures import Structures
 from orbifield.structures.batch import offsets_from_sizes
 
-SLIVER = 1e-3  # of a site's largest solid angle; coordinates rounded in a file open such faces
 HEADROOM = 4  # atoms; a new site often has a few more neighbours than any seen in `fit`
 BLOCK_ENTRIES = 1 << 22
 

@@ -16,6 +16,7 @@ from orbifield.structures.batch import FULL
 
 Result = TypeVar("Result")
 
+SLIVER = 1e-3  # of a site's largest solid angle; coordinates rounded in a file open such faces
 BLOCK_SITES = 4096  # few enough for a block's faces to stay in the cache
 
 

@@ -8,7 +8,7 @@ from orbifield.explain.refitting import fit_unblended, shuffle_groups, standard_
 from orbifield.learning.dataset import MIN_GROUPS
 from orbifield.learning.evaluation import Evaluation
 from orbifield.learning.experiment import Experiment
-from orbifield.learning.scores import Outcome
+from orbifield.learning.scores import Outcome, row_errors
 
 DIVISORS = (8, 4, 2)  # together these samples are smaller than the whole
 ENOUGH_TESTED = 2000
@@ -69,15 +69,11 @@ def _test_rows(outcome: Outcome) -> tuple[np.ndarray, int]:
     return test, n_train
 
 
-def _errors(value: np.ndarray, y: np.ndarray) -> np.ndarray:
-    return np.abs(value - y) if value.ndim == 1 else 1.0 * (value.argmax(axis=1) != y)
-
-
 def _known_errors(outcome: Outcome) -> np.ndarray:
     """Each row's mean error over the splits that tested it."""
-    n_rows, errors = len(outcome.dataset), _errors(outcome.prediction.value, outcome.y)
+    n_rows = len(outcome.dataset)
     counts = np.bincount(outcome.rows, minlength=n_rows)
-    return np.bincount(outcome.rows, errors, n_rows) / counts.clip(1)
+    return np.bincount(outcome.rows, outcome.errors, n_rows) / counts.clip(1)
 
 
 def _refit(
@@ -86,7 +82,7 @@ def _refit(
     n_distinct = len(np.unique(experiment.twins[rows]))
     predictor = fit_unblended(experiment, rows, n_distinct, seed, n_jobs)
     with blas_threads(n_jobs):
-        return _errors(experiment.predict(predictor, test).value, experiment.dataset.y[test])
+        return row_errors(experiment.predict(predictor, test).value, experiment.dataset.y[test])
 
 
 def _verdict(recipe: str, points: list[Point], groups: np.ndarray, row_name: str) -> str:

@@ -1,7 +1,7 @@
 """`group_importance`: how much worse a model does when a group of its features is shuffled."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 
 from orbifield._files import PathLike
 from orbifield._threads import blas_threads
-from orbifield.errors import Failure, OrbifieldError
+from orbifield.errors import OnFailure, OrbifieldError
 from orbifield.explain.groups import group_columns, mark_columns
 from orbifield.explain.labelled import describe_labelled, share_in_training
 from orbifield.explain.refitting import (
@@ -40,7 +40,7 @@ def group_importance(
     *,
     elements: str | Iterable[str | int] | None = None,
     absolute: bool = False,
-    on_failure: Callable[[Failure], None] | None = None,
+    on_failure: OnFailure = None,
     n_jobs: int | None = None,
 ) -> pd.DataFrame:
     """A table of group, importance and spread (its standard error), by falling importance.

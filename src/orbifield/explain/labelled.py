@@ -1,13 +1,13 @@
 """Labelled structures as a trained model sees them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from orbifield.errors import Failure, OrbifieldError, StructureError
+from orbifield.errors import OnFailure, OrbifieldError, report_failures
 from orbifield.learning.dataset import Dataset, make_dataset
 from orbifield.learning.experiment import Experiment
 from orbifield.learning.model import Model
@@ -23,7 +23,7 @@ def describe_labelled(
     target: Any,
     elements: str | Iterable[str | int] | None,
     absolute: bool,
-    on_failure: Callable[[Failure], None] | None,
+    on_failure: OnFailure,
     n_jobs: int | None,
 ) -> Experiment:
     """The rows that have a label and that the model answers for, with the model's features."""
@@ -46,11 +46,7 @@ def describe_labelled(
         )
     batch = dataset.structures
     problems = model.problems(batch)
-    if problems and on_failure is None:
-        raise StructureError(batch.failures(problems))
-    if on_failure:
-        for failure in batch.failures(problems):
-            on_failure(failure)
+    report_failures(batch.failures(problems), on_failure)
     answered = model.answers(batch)
     kept = answered if dataset.sites is None else answered[dataset.sites]
     kept = kept & ~np.isin(dataset.owners, list(problems))

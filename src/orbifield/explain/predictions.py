@@ -1,6 +1,5 @@
 """`explain_predictions`: why a model says what it does about each structure."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from orbifield._progress import track, tracking
 from orbifield._sparse import dense
 from orbifield._threads import blas_threads, map_ordered
 from orbifield.descriptors.checks import find_geometry_problems, find_undescribed_elements
-from orbifield.errors import Failure, OrbifieldError, StructureError
+from orbifield.errors import Failure, OnFailure, OrbifieldError, StructureError, report_failures
 from orbifield.explain import surroundings
 from orbifield.explain.attribution import Attribution
 from orbifield.explain.groups import group_columns
@@ -32,7 +31,7 @@ def explain_predictions(
     model: Model | PathLike,
     structures: Any,
     *,
-    on_failure: Callable[[Failure], None] | None = None,
+    on_failure: OnFailure = None,
     n_jobs: int | None = None,
 ) -> list[Explanation]:
     """An `Explanation` of each structure, in input order.
@@ -57,8 +56,8 @@ def explain_predictions(
         )
     group_columns(model.featurizer, model.target, model.domain.elements)  # may refuse the model
     problems = _problems(model, structures)
-    if problems and on_failure is None:
-        raise StructureError(structures.failures(problems))
+    if on_failure is None:
+        report_failures(structures.failures(problems), None)
 
     def explain(index: int) -> Explanation | list[Failure]:
         if index in problems:
@@ -76,11 +75,8 @@ def explain_predictions(
         for found in track(work, "Explaining", len(structures)):
             if isinstance(found, Explanation):
                 explanations.append(found)
-            elif on_failure is None:
-                raise StructureError(found)
             else:
-                for failure in found:
-                    on_failure(failure)
+                report_failures(found, on_failure)
     return explanations
 
 

@@ -76,14 +76,11 @@ class Shuffler:
 
     def _loss(self, rows: np.ndarray, table: Features, graph: Features) -> np.ndarray:
         predictor, y = self.predictor, self.y[rows]
-        values = np.concatenate(
-            [
-                ask_members([member], graph if reads_graph(member) else table, predictor.n_classes)[
-                    0
-                ]
-                for member in predictor.members
-            ]
+        answers = (
+            ask_members([member], graph if reads_graph(member) else table, predictor.n_classes)
+            for member in predictor.members
         )
+        values = np.concatenate([own for own, _ in answers])
         value = predictor.combine(values, values, self.sizes[rows]).value
         if predictor.n_classes:
             return 1 - value[np.arange(len(y)), y.astype(np.int64)]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from orbifield.descriptors.site_graph import build_site_graph
-from orbifield.descriptors.tessellation import all_faces
+from orbifield.descriptors.tessellation import SLIVER, all_faces
 from orbifield.learning.distances import distances_between
 from orbifield.learning.features import Features
 from orbifield.learning.model import Model
@@ -14,7 +14,6 @@ from orbifield.structures import Structures
 from orbifield.structures.composition import name_rows
 
 N_ANALOGUES = 5
-SLIVER = 1e-3  # of a site's largest solid angle; rounded coordinates open such faces
 
 
 def list_sites(structure: Structures) -> pd.DataFrame:

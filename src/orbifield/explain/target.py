@@ -1,11 +1,11 @@
 """`explain_target`: the rules that a property follows in some data."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from orbifield.errors import Failure
+from orbifield.errors import OnFailure
 from orbifield.explain.rules import RuleTree, tree_rules
 from orbifield.learning.dataset import make_dataset
 from orbifield.learning.domain import elements_in
@@ -21,7 +21,7 @@ def explain_target(
     elements: str | Iterable[str | int] | None = None,
     absolute: bool = False,
     unit: str = "",
-    on_failure: Callable[[Failure], None] | None = None,
+    on_failure: OnFailure = None,
     n_jobs: int | None = None,
 ) -> list[RuleTree]:
     """Fit `ofm-tree` and read out its rules: a tree for each element's sites, or one in all.

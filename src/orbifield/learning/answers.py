@@ -42,8 +42,6 @@ def predict_together(
             tables = despite_failures(
                 lambda batch: _tabulate_all(models, batch, problems, n_jobs), batch, problems
             )
-        for table in tables:
-            table["id"] = batch.ids[table["id"].astype(np.int64)]
         return tables, batch.failures(problems)
 
     chunks = cut_by_cost(structures.sizes, CHUNK_SITES) or [slice(0, 0)]

@@ -1,6 +1,6 @@
 """Labelled rows: the structures, or their sites, that have a value for the target."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from orbifield.descriptors.checks import find_geometry_problems
-from orbifield.errors import Failure, OrbifieldError, StructureError
+from orbifield.errors import OnFailure, OrbifieldError, report_failures
 from orbifield.learning.grouping import group_structures
 from orbifield.learning.targets import Target, find_target
 from orbifield.structures import Structures, as_structures
@@ -56,7 +56,7 @@ def make_dataset(
     absolute: bool = False,
     unit: str = "",
     group_by: str | None = None,
-    on_failure: Callable[[Failure], None] | None = None,
+    on_failure: OnFailure = None,
     n_jobs: int | None = None,
 ) -> Dataset:
     """Find the labelled rows, and group them. See `train` for the arguments."""
@@ -77,11 +77,8 @@ def make_dataset(
     problems = find_geometry_problems(labelled)
     for recipe in recipes:
         problems |= recipe.featurizer(labelled, found.per_site).problems(labelled)
-    if problems and (on_failure is None or len(problems) == len(labelled)):
-        raise StructureError(labelled.failures(problems))
-    if problems and on_failure:
-        for failure in labelled.failures(problems):
-            on_failure(failure)
+    report_failures(labelled.failures(problems), on_failure if len(problems) < used.sum() else None)
+    if problems:
         used = used.copy()
         used[np.flatnonzero(used)[list(problems)]] = False
         labelled = structures[used]

@@ -1,6 +1,6 @@
 """`evaluate`: score recipes on the same splits."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -11,7 +11,7 @@ import pandas as pd
 from orbifield._cluster import map_on_cluster
 from orbifield._progress import track
 from orbifield._threads import blas_threads, cut_evenly, map_ordered
-from orbifield.errors import Failure, OrbifieldError, check_choice
+from orbifield.errors import OnFailure, OrbifieldError, check_choice
 from orbifield.learning.dataset import Dataset, make_dataset
 from orbifield.learning.experiment import Experiment
 from orbifield.learning.grouping import key_numbers
@@ -106,7 +106,7 @@ def evaluate(
     unit: str = "",
     calibrate: bool = False,
     seed: int = 0,
-    on_failure: Callable[[Failure], None] | None = None,
+    on_failure: OnFailure = None,
     n_jobs: int | None = None,
     client: Any = None,
 ) -> Evaluation:

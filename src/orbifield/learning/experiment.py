@@ -53,12 +53,14 @@ class Experiment:
         _, first, merged, counts = np.unique(
             keys, return_index=True, return_inverse=True, return_counts=True
         )
+        means = y[first] if n_classes else np.bincount(merged, y) / counts
         distinct = Rows(
             self.features.take(self.twins[rows[first]]),
-            y[first] if n_classes else np.bincount(merged, y) / counts,
+            means,
             self.dataset.groups[rows[first]],
             counts.astype(np.float64),
             self.sizes[rows[first]],
+            np.sqrt(np.bincount(merged, (y - means[merged]) ** 2) / counts),
         )
         members = self.recipe.estimators(
             Job(self.featurizer, len(first), n_classes, seed, keep_examples)

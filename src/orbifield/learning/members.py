@@ -16,6 +16,7 @@ class Rows(NamedTuple):
     groups: np.ndarray
     weights: np.ndarray  # how many twins each stands for
     sizes: np.ndarray  # see `measure_sizes`
+    scatter: np.ndarray  # the standard deviation of its twins' values, whose mean is `y`
 
     def take(self, rows: np.ndarray) -> "Rows":
         return Rows(self.features.take(rows), *(column[rows] for column in self[1:]))

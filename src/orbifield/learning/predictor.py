@@ -144,7 +144,7 @@ def fit_predictor(
         )
     held = np.argsort(folds, kind="stable")[: int((folds < n_run).sum())]
     answers = np.concatenate(values, axis=1), np.concatenate(doubts, axis=1)
-    columns = rows.y[held], rows.groups[held], rows.weights[held], rows.sizes[held]
+    columns = tuple(column[held] for column in rows[1:])
     with blas_threads(n_jobs):
         final = [
             refit_member(member, parts, scaled, n_jobs)
@@ -174,6 +174,8 @@ def _calibrate(
     groups: np.ndarray,
     weights: np.ndarray,
     sizes: np.ndarray,
+    scatter: np.ndarray,
+    *,
     coverage: float = COVERAGE,
 ) -> Predictor:
     n_groups, divisors = len(np.unique(groups)), predictor.scaling.divisors(sizes)
@@ -193,19 +195,16 @@ def _calibrate(
         )
     bend = predictor.scaling.bend
     errors = np.abs(bend(blended.blend(values, blended.weights)) - bend(y / divisors))
-    return replace(
-        blended,
-        widths=fit_widths(
-            blended.signs_of_doubt(values, doubts), errors, weights, n_groups, coverage
-        ),
-    )
+    errors += bend((y + scatter) / divisors) - bend(y / divisors)  # it must cover each twin
+    signs = blended.signs_of_doubt(values, doubts)
+    return replace(blended, widths=fit_widths(signs, errors, weights, n_groups, coverage))
 
 
 def _cross_calibrate(
     predictor: Predictor, values: np.ndarray, doubts: np.ndarray, *columns: np.ndarray
 ) -> Prediction:
     """Held-out predictions whose blend and calibration did not see them either."""
-    _, groups, _, sizes = columns
+    _, groups, _, sizes, _ = columns
     parts = np.unique(groups, return_inverse=True)[1] % INNER_FOLDS
     found = []
     for part in range(parts.max() + 1):

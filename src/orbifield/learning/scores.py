@@ -25,46 +25,43 @@ class Outcome:
     def y(self) -> np.ndarray:
         return self.dataset.y[self.rows]
 
+    @property
+    def errors(self) -> np.ndarray:
+        return row_errors(self.prediction.value, self.y)
+
     @cached_property
     def by_split(self) -> np.ndarray:
         """Each split's accuracy, or mean absolute error."""
-        value = self.prediction.value
-        marks = (
-            value.argmax(axis=1) == self.y
-            if self.dataset.target.classes
-            else np.abs(value - self.y)
-        )
+        marks = 1 - self.errors if self.dataset.target.classes else self.errors
         return np.bincount(self.splits, marks) / np.bincount(self.splits)
 
     @cached_property
     def confusions(self) -> np.ndarray:
         """(n_splits, true class, predicted class) counts."""
         k, n = len(self.dataset.target.classes), len(self.by_split)
-        cells = (self.splits * k + self.y.astype(np.int64)) * k + self.prediction.value.argmax(
-            axis=1
-        )
+        called = self.prediction.value.argmax(axis=1)
+        cells = (self.splits * k + self.y.astype(np.int64)) * k + called
         return np.bincount(cells, minlength=n * k * k).reshape(n, k, k)
 
     def scores(self) -> dict[str, Any]:
         own = self._class_scores() if self.dataset.target.classes else self._value_scores()
-        return {"recipe": self.recipe, "n": len(self.dataset)} | {
-            k: float(v) for k, v in own.items()
-        }
+        numbers = {name: float(score) for name, score in own.items()}
+        return {"recipe": self.recipe, "n": len(self.dataset)} | numbers
 
     def _value_scores(self) -> dict[str, Any]:
         y, everything = self.y, self.dataset.y
         errors = self.prediction.value - y
-        counts = np.bincount(self.splits)
-        training_means = (everything.sum() - np.bincount(self.splits, y)) / (
-            len(everything) - counts
-        )
+        edges = np.cumsum(np.bincount(self.splits))[:-1]
+        tests = np.split(self.rows[np.argsort(self.splits, kind="stable")], edges)
+        trainings = (np.delete(everything, test) for test in tests)
+        means, medians = np.array([(part.mean(), np.median(part)) for part in trainings]).T
         scores = {
             "mae": np.abs(errors).mean(),
             "rmse": np.sqrt(np.mean(errors**2)),
             "r2": 1 - np.mean(errors**2) / y.var() if y.var() else np.nan,
             "mae_std": self._spread(),
-            "baseline_mae": np.abs(y - training_means[self.splits]).mean(),
-            "median_mae": np.abs(y - np.median(everything)).mean(),
+            "baseline_mae": np.abs(y - means[self.splits]).mean(),
+            "median_mae": np.abs(y - medians[self.splits]).mean(),
         }
         if self.prediction.interval is not None:
             low, high = self.prediction.interval.T
@@ -91,16 +88,17 @@ class Outcome:
         return float(self.by_split.std(ddof=1)) if len(self.by_split) > 1 else np.nan
 
 
+def row_errors(value: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The absolute errors of values; for probabilities, 1 where the likeliest class is wrong."""
+    return np.abs(value - y) if value.ndim == 1 else 1.0 * (value.argmax(axis=1) != y)
+
+
 def prediction_columns(target: Target, prediction: Prediction) -> dict[str, np.ndarray]:
     """A prediction as the columns that users see."""
     value = prediction.value
     if not target.classes:
-        interval = (
-            {}
-            if prediction.interval is None
-            else dict(zip(("low", "high"), prediction.interval.T, strict=True))
-        )
-        return {"prediction": value} | interval
+        ends = () if prediction.interval is None else prediction.interval.T
+        return {"prediction": value} | dict(zip(("low", "high"), ends, strict=False))
     ranked = np.sort(value, axis=1)
     return (
         {"prediction": target.as_labels(value.argmax(axis=1))}

@@ -102,11 +102,8 @@ def find_key(structures: Structures, name: str, role: str, keys: list[str]) -> s
     close = get_close_matches(name, keys, n=1)
     cause = f"it has no {role} {name!r}, nor has any other structure."
     cause += f" Did you mean {close[0]!r}?" if close else ""
-    cause += (
-        f" The keys are: {', '.join(keys)}"
-        if keys
-        else " They have no keys: give a table of labels"
-    )
+    hint = "give a table of labels with --labels (in Python, attach_labels)"
+    cause += f" The keys are: {', '.join(keys)}" if keys else f" They have no keys: {hint}"
     raise OrbifieldError(str(structures.failures({0: cause})[0]))
 
 

@@ -1,13 +1,13 @@
 """`train`: from labelled structures to a model."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from orbifield._threads import blas_threads
-from orbifield.errors import Failure
+from orbifield.errors import OnFailure
 from orbifield.learning.dataset import make_dataset
 from orbifield.learning.domain import Domain
 from orbifield.learning.evaluation import Evaluation
@@ -34,7 +34,7 @@ def train(
     group_by: str | None = None,
     keep_examples: bool = True,
     seed: int = 0,
-    on_failure: Callable[[Failure], None] | None = None,
+    on_failure: OnFailure = None,
     n_jobs: int | None = None,
 ) -> Model:
     """Learn a property. The model's `scores` and intervals come from rows that were held out.
@@ -111,7 +111,7 @@ def train(
 
 
 def _warn_if_twins_disagree(experiment: Experiment) -> None:
-    """Twins are fitted and calibrated as their mean, which is 0 for an antiferromagnet's spins."""
+    """Twins are fitted as their mean, which is 0 for an antiferromagnet's spins."""
     target, y, twins = experiment.dataset.target, experiment.dataset.y, experiment.twins
     if target.classes or not np.ptp(y):
         return
@@ -120,7 +120,7 @@ def _warn_if_twins_disagree(experiment: Experiment) -> None:
         hint = " For a signed moment, learn its size with --absolute (in Python, absolute=True)."
         log.warning(
             "Warning: sites with the same surroundings differ in %s. The model predicts their "
-            "mean, and its intervals are for that mean.%s",
+            "mean.%s",
             target.label,
             hint if y.min() < 0 else "",
         )

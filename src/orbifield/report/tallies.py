@@ -85,8 +85,7 @@ def errors_by(outcome: Outcome, members: pd.DataFrame) -> pd.DataFrame:
 
     The error of a class is 1 if it is wrong and 0 if it is right.
     """
-    value, size = outcome.prediction.value, len(outcome.dataset)
-    errors = value.argmax(axis=1) != outcome.y if value.ndim == 2 else np.abs(value - outcome.y)
+    errors, size = outcome.errors, len(outcome.dataset)
     tests, flags = np.bincount(outcome.rows, minlength=size), members.to_numpy(np.float64)
     n, total = (tests > 0) @ flags, np.bincount(outcome.rows, errors, size) @ flags
     found = n > 0

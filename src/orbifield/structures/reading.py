@@ -10,7 +10,7 @@ import numpy as np
 
 from orbifield._progress import track
 from orbifield._threads import map_ordered
-from orbifield.errors import Failure, OrbifieldError, StructureError
+from orbifield.errors import Failure, OnFailure, OrbifieldError, StructureError
 from orbifield.structures.batch import Structures
 from orbifield.structures.building import OPEN, Entry, concatenate, from_entries
 from orbifield.structures.disorder import merge_sites
@@ -36,9 +36,7 @@ _NOTHING = Entry(np.empty(0, int), np.empty((0, 3)), np.zeros((3, 3)), OPEN)
 _ASE_JSON = re.compile(rb'\A\s*\{\s*"\d+":\s*\{.*"positions"', re.S)
 
 
-def read(
-    paths: Paths, *, on_failure: Callable[[Failure], None] | None = None, n_jobs: int | None = None
-) -> Structures:
+def read(paths: Paths, *, on_failure: OnFailure = None, n_jobs: int | None = None) -> Structures:
     """Read every structure in the given files, folders and archives, in order.
 
     Parameters

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from orbifield.descriptors.checks import despite_failures, find_geometry_problems
-from orbifield.errors import Failure, OrbifieldError
+from orbifield.errors import OrbifieldError
 from orbifield.structures import Structures
 from orbifield.structures.batch import is_known
 from orbifield.structures.building import concatenate
@@ -119,25 +119,28 @@ class PredictAll(Narrow):
     n_jobs: int | None
 
     def __call__(self, structures: Structures) -> Rows:
-        tables, owners, failures = [], [], dict[Failure, None]()
-        for model in self.models:
-            chosen = np.flatnonzero(model.applies(structures))
-            columns, refused = model.predict_columns(structures[chosen], self.n_jobs)
+        from orbifield.learning.answers import predict_together
+
+        tables, owners = [], []
+        found, failures = predict_together(self.models, structures, self.n_jobs)
+        for model, every_row in zip(self.models, found, strict=True):
+            own = structures.owners if model.target.per_site else np.arange(len(structures))
+            kept = model.applies(structures)[own]
+            columns = {key: values[kept] for key, values in every_row.items()}
             if model.target.classes:
                 columns = {
                     "predicted_class" if key == "prediction" else key: values
                     for key, values in columns.items()
                 }
-            owners.append(chosen.repeat(structures.sizes[chosen] if model.target.per_site else 1))
+            owners.append(own[kept])
             tables.append(
                 as_table({"model": np.full(len(owners[-1]), model.name, object)} | columns)
             )
-            failures |= dict.fromkeys(refused)
         table = pa.concat_tables(tables, promote_options="default")
         first = ["model", "id", "formula", "site", "element"]
         middle = [name for name in table.column_names if name not in (*first, "note")]
         order = np.argsort(np.concatenate(owners), kind="stable")
-        return table.select([*first, *middle, "note"]).take(order), list(failures)
+        return table.select([*first, *middle, "note"]).take(order), failures
 
 
 def _keys(structures: Structures) -> np.ndarray:

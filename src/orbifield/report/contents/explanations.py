@@ -72,8 +72,8 @@ def trees_report(trees: Sequence[RuleTree]) -> Report:
         if isinstance(tree.root, Leaf)
     ]
     meaning = (
-        "A rule tests one entry of the orbital-field matrix, (centre, neighbour), in 1/Å: a count "
-        "of neighbours weighted by solid angle over distance. Subshells are those of neutral atoms."
+        "A rule tests one entry of the orbital-field matrix, (centre, neighbour): a count of "
+        "neighbours weighted by solid angle. Subshells are those of neutral atoms."
     )
     sections: list[tuple[str, list[Any]]] = [("", [meaning, *drawn])]
     if plain:
@@ -81,7 +81,8 @@ def trees_report(trees: Sequence[RuleTree]) -> Report:
         reading = "P cases are in the commonest band or class, and N are not."
         sections.append(("", [Table(frame, "No clear rule", reading)]))
     n_cases = sum(tree.n_cases for tree in trees)
-    return Report("Rules in the data", f"Decision trees on {n_cases:,} cases", sections)
+    title = f"Rules for {trees[0].target}" if trees[0].target else "Rules in the data"
+    return Report(title, f"Decision trees on {n_cases:,} cases", sections)
 
 
 def _name(explanation: Explanation) -> str:
