@@ -58,20 +58,27 @@ def map_ordered(
     A call from inside another's task runs serially, so nesting never multiplies threads.
     """
     threads = count_threads(n_jobs)
-    items = iter(items)
+    if threads == 1 or getattr(_thread, "is_worker", False):
+        return map(function, items)
+    return _map_on_threads(function, iter(items), threads)
+
+
+def _map_on_threads(
+    function: Callable[[Item], Result], items: Iterator[Item], threads: int
+) -> Iterator[Result]:
     first = list(islice(items, 2))
-    if threads == 1 or len(first) < 2 or getattr(_thread, "is_worker", False):
-        yield from map(function, chain(first, items))
+    if len(first) < 2:
+        yield from map(function, first)
         return
     pool = ThreadPoolExecutor(threads, initializer=mark_as_worker)
     try:
         futures = (pool.submit(function, item) for item in chain(first, items))
-        yield from results_in_order(futures, TASKS_AHEAD_PER_THREAD * threads)
+        yield from _results_in_order(futures, TASKS_AHEAD_PER_THREAD * threads)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)  # so that Ctrl-C does not wait
 
 
-def results_in_order(futures: Iterable[Any], ahead: int) -> Iterator[Any]:
+def _results_in_order(futures: Iterable[Any], ahead: int) -> Iterator[Any]:
     """The results of futures, which are made no more than `ahead` before they are needed."""
     pending: deque[Any] = deque()
     for future in futures:

@@ -216,3 +216,22 @@ CRYST1 = "CRYST1    9.000    9.000    9.000  90.00  90.00  90.00 P 21 21 21    4
 def test_refusals(load, name, text, cause):
     with pytest.raises(of.StructureError, match=cause):
         load(name, text)
+
+
+@pytest.mark.parametrize("ending", ["\n", " T T F\n", " ! Fe\n\n", "\r\n"])
+def test_a_long_poscar_reads_as_a_short_one_does(tmp_path, ending):
+    fractions = np.random.default_rng(0).random((150, 3))
+    lines = [" ".join(map(repr, row)) for row in fractions.tolist()]
+    header = "long\n1.0\n20 0 0\n0 20 0\n0 0 20\nFe\n150\nDirect\n"
+    path = tmp_path / "POSCAR"
+
+    def read(lines):
+        path.write_bytes((header + ending.join([*lines, ""])).encode())
+        return of.read(path).positions
+
+    np.testing.assert_array_equal(read(lines), 20 * fractions)
+    assert read([*lines[:-1], "1/4 0.5D0 0"])[-1].tolist() == [5, 10, 0]
+    with pytest.raises(of.OrbifieldError, match="where a number belongs"):
+        read([*lines[:-1], "0 x 0"])
+    with pytest.raises(of.OrbifieldError, match="the atom list"):
+        read([*lines[:-1], "0 0"])

@@ -42,31 +42,8 @@ class Descriptor(TransformerMixin, BaseEstimator):
 
         An unusable structure raises `StructureError`, or with `errors="nan"` gets NaN rows.
         """
-        check_choice("value of errors", errors, ("raise", "nan"))
         self._check_params()
-        structures = as_structures(X)
-        n = len(structures)
-        rows = offsets_from_sizes(self._row_counts(structures)) if self.per_site else range(n + 1)
-        shape = (int(rows[-1]), self._n_columns())
-        dense = None if self.sparse else self._allocate(shape)
-
-        def describe(chunk: slice) -> tuple[Any, list[Any]]:
-            batch = structures if len(chunks) == 1 else structures[chunk]
-            first, end = rows[chunk.start], rows[chunk.stop]
-            out = self._allocate((end - first, shape[1])) if dense is None else dense[first:end]
-            problems = self._fill_usable(batch, out)
-            failures = batch.failures(problems) if problems else []
-            return (compress(out) if dense is None else None), failures
-
-        chunks = [slice(0, 1)] if n == 1 else cut_by_cost(self._costs(structures), self._chunk_cost)
-        done = list(track(map_ordered(describe, chunks, self.n_jobs), "Describing", len(chunks)))
-        failures = [failure for _, found in done for failure in found]
-        if failures and errors == "raise":
-            raise StructureError(failures)
-        if dense is not None:
-            return dense
-        blocks = [block for block, _ in done] or [scipy.sparse.csr_array(shape, dtype=self.dtype)]
-        return scipy.sparse.vstack(blocks, format="csr")
+        return self._describe(as_structures(X), errors)
 
     def fit_transform(self, X: Any, y: Any = None, **options: Any) -> Any:
         structures = as_structures(X)
@@ -125,6 +102,31 @@ class Descriptor(TransformerMixin, BaseEstimator):
 
     def _row_counts(self, structures: Structures) -> np.ndarray:
         return structures.sizes if self.per_site else np.ones(len(structures), np.int64)
+
+    def _describe(self, structures: Structures, errors: str) -> Any:
+        check_choice("value of errors", errors, ("raise", "nan"))
+        n = len(structures)
+        rows = offsets_from_sizes(self._row_counts(structures)) if self.per_site else range(n + 1)
+        shape = (int(rows[-1]), self._n_columns())
+        dense = None if self.sparse else self._allocate(shape)
+
+        def describe(chunk: slice) -> tuple[Any, list[Any]]:
+            batch = structures if len(chunks) == 1 else structures[chunk]
+            first, end = rows[chunk.start], rows[chunk.stop]
+            out = self._allocate((end - first, shape[1])) if dense is None else dense[first:end]
+            problems = self._fill_usable(batch, out)
+            failures = batch.failures(problems) if problems else []
+            return (compress(out) if dense is None else None), failures
+
+        chunks = [slice(0, 1)] if n == 1 else cut_by_cost(self._costs(structures), self._chunk_cost)
+        done = list(track(map_ordered(describe, chunks, self.n_jobs), "Describing", len(chunks)))
+        failures = [failure for _, found in done for failure in found]
+        if failures and errors == "raise":
+            raise StructureError(failures)
+        if dense is not None:
+            return dense
+        blocks = [block for block, _ in done] or [scipy.sparse.csr_array(shape, dtype=self.dtype)]
+        return scipy.sparse.vstack(blocks, format="csr")
 
     def _allocate(self, shape: tuple[int, int]) -> np.ndarray:
         try:

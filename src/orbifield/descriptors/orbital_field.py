@@ -83,7 +83,7 @@ class OrbitalFieldMatrix(Descriptor):
     def _fill(self, batch: Structures, out: np.ndarray) -> None:
         rows, factors = pooling_plan(batch, self.pooling)
         if not self.per_site:
-            factors = factors / batch.filling  # a site's vector already holds its occupancy
+            factors /= batch.filling  # a site's vector already holds its occupancy
         table, elements, filling = _slot_table(bool(self.periods)), batch.elements, batch.filling
 
         def add(sites: slice, faces: Faces) -> tuple[int, np.ndarray] | None:

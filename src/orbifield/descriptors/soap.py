@@ -103,7 +103,7 @@ class SOAP(Descriptor):
         rows, structures = self._rows(self._numbers()), as_structures(X)
         if centres is not None:
             structures = _with_centres(structures, centres)
-        return (rows.transform_sparse if self.sparse else rows.transform)(structures, errors)
+        return rows.describe(structures, errors)
 
     def problems(self, X: Any) -> dict[int, str]:
         return self._rows(self._numbers()).problems(X)

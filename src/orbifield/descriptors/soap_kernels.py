@@ -53,7 +53,7 @@ class Sources(NamedTuple):
     weights: np.ndarray  # of its species
     occupancies: np.ndarray
     sites: np.ndarray
-    filling: np.ndarray  # of its site
+    filling: np.ndarray  # of its site; this and the next are empty if all are ordered
     cores: np.ndarray  # two sites within the sum of these can be alternatives
     is_ordered: bool
     reach: float

@@ -1,7 +1,8 @@
 """SOAP's rows for a batch, once its parameters have been checked and its species are known."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import scipy.sparse
@@ -33,25 +34,26 @@ class SoapRows(Descriptor):
     width: int | None = None  # if set, each structure has this many slots for its own species
 
     def __post_init__(self) -> None:
-        numbers = [] if self.compression == "mu2" else self.numbers or []
+        numbers = () if self.compression == "mu2" else tuple(self.numbers or ())
         self.labels = ["all"] if self.compression == "mu2" else [SYMBOLS[z] for z in numbers]
-        self.slot_table = np.zeros(len(SYMBOLS), np.uint32)  # the density that an element adds to
-        self.slot_table.put(numbers, np.arange(len(numbers)))
+        self.slot_table = _places(numbers)[0]  # the density that each element adds to
         self.layout: Blocks = soap_columns.lay_out_blocks(
             self.width or len(self.labels), *self.settings[1:3], self.compression
         )
 
-    def transform_sparse(self, structures: Structures, errors: Literal["raise", "nan"]) -> Any:
-        """Describe each structure by its own species alone, then move the columns into place.
+    def describe(self, structures: Structures, errors: str) -> Any:
+        """Sparse rows are made for each structure's own species, and then moved into place.
 
-        So the cost does not grow with the species that a structure lacks.
+        So their cost does not grow with the species that a structure lacks.
         """
+        if not self.sparse:
+            return self._describe(structures, errors)
         held = self._held_slots(structures)
         width = int(held.sum(axis=1).max(initial=1))
         if width == held.shape[1]:
-            return self.transform(structures, errors)
+            return self._describe(structures, errors)
         narrow = replace(self, width=width)
-        rows, layout = narrow.transform(structures, errors), narrow.layout
+        rows, layout = narrow._describe(structures, errors), narrow.layout
         shifts = soap_columns.block_shifts(layout, self.layout, own_slots(held, width))
         blocks = np.repeat(np.arange(len(layout.pairs), dtype=np.int32), np.diff(layout.starts))
         edges = rows.indptr[np.append(0, np.cumsum(self._row_counts(structures)))]
@@ -88,9 +90,7 @@ class SoapRows(Descriptor):
             (self.weights, "has no weight in species_weighting"),
         ]:
             if known is not None:
-                is_known = np.zeros(len(SYMBOLS), bool)
-                is_known.put(list(known), True)
-                is_other = ~is_known.take(batch.elements) & (batch.occupancies > 0)
+                is_other = _places(tuple(known))[1].take(batch.elements) & (batch.occupancies > 0)
                 for owner, place in first_marked(batch, is_other):
                     problems.setdefault(owner, f"element {SYMBOLS[batch.elements[place]]} {cause}")
         if selection := self._select(batch):
@@ -125,3 +125,11 @@ class SoapRows(Descriptor):
         held = np.zeros((len(batch), len(self.labels) or 1), bool)
         held[atoms.owners, self.slot_table[atoms.elements]] = True
         return held
+
+
+@lru_cache(maxsize=32)
+def _places(numbers: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """By atomic number: its place among `numbers`, or 0, and whether it is not among them."""
+    places, is_other = np.zeros(len(SYMBOLS), np.uint32), np.ones(len(SYMBOLS), bool)
+    places[list(numbers)], is_other[list(numbers)] = range(len(numbers)), False
+    return places, is_other

@@ -20,7 +20,7 @@ from orbifield.descriptors.soap_kernels import (
     Spectrum,
 )
 from orbifield.descriptors.soap_weighting import POLY, Weighting
-from orbifield.descriptors.vacancies import SHORTEST_BOND
+from orbifield.descriptors.vacancies import core_radii
 from orbifield.geometry.gaussians import tabulate_gaussians
 from orbifield.geometry.harmonics import recurrence_table
 from orbifield.geometry.lanes import LANES, aligned_zeros, padded
@@ -28,7 +28,6 @@ from orbifield.geometry.neighbours import build_grid
 from orbifield.geometry.tiles import Product, plan_tiles
 from orbifield.structures import Structures
 from orbifield.structures.batch import offsets_from_sizes
-from orbifield.structures.elements import element_property
 
 CENTRES_PER_TASK = 2048
 FIRST_CAPACITY = 1000  # neighbours; not a power of two, whose rows would evict each other
@@ -112,14 +111,18 @@ class Densities:
         positions = batch.positions.take(atoms.sites, axis=0)
         widths = np.where(batch.is_molecule, reach, reach / 2)
         self.grid = build_grid(positions, batch.cells, batch.pbc, offsets, reach, widths)
+        is_ordered = batch.species.shape[1] == 1 and not np.count_nonzero(atoms.occupancies != 1)
+        filling = cores = np.empty(0)
+        if not is_ordered:
+            filling, cores = batch.filling[atoms.sites], core_radii(batch)[atoms.sites]
         self.sources = Sources(
             slots.astype(np.uint32, copy=False),
             weights,
             atoms.occupancies,
             atoms.sites,
-            batch.filling[atoms.sites],
-            SHORTEST_BOND * element_property("single_bond_radius")[batch.numbers[atoms.sites]],
-            batch.species.shape[1] == 1 and not np.count_nonzero(atoms.occupancies != 1),
+            filling,
+            cores,
+            is_ordered,
             reach,
             settings.weighting,
         )

@@ -17,13 +17,18 @@ SHORTEST_BOND = 0.7  # of the sum of single-bond radii; N₂ has 0.77 and uranyl
 MAX_LEVELS = 32
 
 
+def core_radii(batch: Structures) -> np.ndarray:
+    """By site. Two atoms are never nearer each other than the sum of theirs."""
+    return SHORTEST_BOND * element_property("single_bond_radius")[batch.numbers]
+
+
 class Vacancies:
     """The windows of a batch's sites, and the values of u that each structure is built at."""
 
     def __init__(self, batch: Structures) -> None:
         self.owners = batch.owners
         self.filling = np.where(batch.filling < FULL, batch.filling, 1.0)
-        self.cores = SHORTEST_BOND * element_property("single_bond_radius")[batch.numbers]
+        self.cores = core_radii(batch)
         self.reach = 2.01 * float(self.cores.max())
         self.opens, self.closes = self._windows(batch)
         self.edges = self._edges(len(batch))

@@ -35,7 +35,7 @@ USUAL_VOLUME = 16.0  # Å³ an atom, where the cell does not tell
 SMALL_MOLECULE = 48  # up to this size, all atoms are searched at once
 CLOSED_SIZE = 96.0  # Å; a cell that does not fit a tetrahedron of this radius is built in cones
 MAX_SHARED_OCCUPANCY = 1.02  # two sites that add up to 1, as rounded in a file
-FIRST_CAPACITY = 1024  # planes
+FIRST_CAPACITY = 400  # planes; not a power of two, whose rows would evict each other
 
 
 class Faces(NamedTuple):
@@ -110,11 +110,10 @@ class Tessellator:
             done += n_done
             if done == len(centres):
                 return join_faces(parts)
-            n_planes *= 4 if crowded else 1
-            if n_planes > TAG_BITS + 1:
-                raise GeometryError(
-                    int(owners[done]), "one of its sites has over a million neighbours"
-                )
+            if crowded and n_planes > TAG_BITS:
+                cause = "one of its sites has over a million neighbours"
+                raise GeometryError(int(owners[done]), cause)
+            n_planes = min(4 * n_planes, TAG_BITS + 1) if crowded else n_planes
 
 
 def join_faces(parts: list[Faces]) -> Faces:

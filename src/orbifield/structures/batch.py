@@ -105,7 +105,7 @@ class Structures:
     @cached_property
     def owners(self) -> np.ndarray:
         """The index of each site's structure."""
-        return np.arange(len(self)).repeat(self.sizes)
+        return np.arange(len(self.cells)).repeat(self.sizes)
 
     @cached_property
     def elements(self) -> np.ndarray:
@@ -129,12 +129,12 @@ class Structures:
 
     @cached_property
     def is_molecule(self) -> np.ndarray:
-        return ~(self.pbc[:, 0] | self.pbc[:, 1] | self.pbc[:, 2])
+        return ~np.logical_or.reduce(self.pbc, 1)
 
     @cached_property
     def is_bulk(self) -> np.ndarray:
         """Whether each structure is periodic in all three directions."""
-        return self.pbc[:, 0] & self.pbc[:, 1] & self.pbc[:, 2]
+        return np.logical_and.reduce(self.pbc, 1)
 
     @cached_property
     def is_disordered(self) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from itertools import chain
 from numbers import Real
 from typing import Any, NamedTuple
@@ -122,18 +123,19 @@ def join_columns(
     joined = {}
     for key, indices in holders.items():
         blocks = [parts[index][key] for index in indices]
-        numeric = all(block.dtype.kind in "fiu" for block in blocks)
-        shape = max({block.shape[1:] for block in blocks}, key=lambda s: (math.prod(s), len(s)))
-        column = np.concatenate(
-            [b if b.shape[1:] == shape else _widen(b, shape) for b in blocks],
-            dtype=np.float64 if numeric else object,
-        )
-        if not numeric and any(block.dtype.kind == "f" for block in blocks):
+        kinds, shapes = {b.dtype.kind for b in blocks}, {b.shape[1:] for b in blocks}
+        if len(shapes) > 1:
+            shape = max(shapes, key=lambda s: (math.prod(s), len(s)))
+            blocks = [b if b.shape[1:] == shape else _widen(b, shape) for b in blocks]
+        numeric = kinds.issubset("fiu")
+        column = np.concatenate(blocks, dtype=np.float64 if numeric else object)
+        if not numeric and "f" in kinds:
             column[column != column] = None
         if len(indices) < len(parts):
             held = np.zeros(len(parts), bool)
             held[indices] = True
-            values, column = column, np.full((sum(lengths), *shape), np.nan if numeric else None)
+            blank = np.nan if numeric else None
+            values, column = column, np.full((sum(lengths), *column.shape[1:]), blank)
             column[np.repeat(held, lengths)] = values
         joined[key] = column
     return joined
@@ -151,19 +153,25 @@ def _widen(block: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 def info_columns(records: Sequence[Mapping[str, Any]]) -> dict[str, np.ndarray]:
     """Per-structure keys other than `id`. Only numbers, text and truth values are kept."""
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for key in dict.fromkeys(chain.from_iterable(records)):
         if key == "id":
             continue
         values = [record.get(key) for record in records]
-        kinds = set(map(type, values)) - {type(None)}
-        scalars = {kind for kind in kinds if issubclass(kind, Real | str | np.bool_)}
-        if scalars:
-            if scalars != kinds:
-                values = [value if type(value) in scalars else None for value in values]
-            numeric = all(issubclass(kind, Real) and kind is not bool for kind in scalars)
-            columns[str(key)] = np.array(values, np.float64 if numeric else object)
+        dtype, dropped = _column_type(frozenset(map(type, values)))
+        if dtype is not None:
+            if dropped:
+                values = [None if type(value) in dropped else value for value in values]
+            columns[str(key)] = np.array(values, dtype)
     return columns
+
+
+@lru_cache(maxsize=256)
+def _column_type(kinds: frozenset[type]) -> tuple[type | None, frozenset[type]]:
+    """The dtype for values of these types, if any are kept, and the types that are not."""
+    kept = {kind for kind in kinds if issubclass(kind, Real | str | np.bool_)}
+    numeric = all(issubclass(kind, Real) and kind is not bool for kind in kept)
+    return (np.float64 if numeric else object) if kept else None, kinds - kept - {type(None)}
 
 
 def site_columns(properties: Mapping[str, Sequence[Any]]) -> dict[str, np.ndarray]:

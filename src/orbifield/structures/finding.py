@@ -36,17 +36,17 @@ def find_files(paths: Paths) -> list[Found]:
             raise OrbifieldError(
                 f"expected the path of a file or folder, not a {type(item).__name__}"
             )
-        path = os.path.expanduser(item)  # noqa: PTH111 (Path would make "" the working folder)
-        if not os.path.exists(path):  # noqa: PTH110
-            raise OrbifieldError(f"{path}: no such file or folder")
-        if Path(path).is_dir():
+        path = os.path.expanduser(item)
+        if os.path.isfile(path):
+            found.append(Found(path, recognise(os.path.basename(path), path) or detection.UNKNOWN))
+        elif os.path.isdir(path):
             if not (inside := list(_walk(path, set()))):
                 raise OrbifieldError(f"{path}: the folder holds no structure files")
             found += inside
-        elif not Path(path).is_file():
+        elif os.path.exists(path):
             raise OrbifieldError(f"{path}: pipes and devices cannot be read; save it as a file")
         else:
-            found.append(Found(path, recognise(Path(path).name, path) or detection.UNKNOWN))
+            raise OrbifieldError(f"{path}: no such file or folder")
     return found
 
 
@@ -106,14 +106,14 @@ def recognise_among_others(name: str, origin: str | bytes) -> str | None:
 
 def name_files(paths: Sequence[str]) -> list[str]:
     """File names without suffixes. Those that clash get folders, or their suffixes back."""
-    names = [detection.strip_suffixes(os.path.basename(path)) for path in paths]  # noqa: PTH119
+    names = [detection.strip_suffixes(os.path.basename(path)) for path in paths]
     counts = Counter(names)
     clashes: dict[str, list[int]] = {}
     for index, name in enumerate(names):
         if counts[name] > 1:
             clashes.setdefault(name, []).append(index)
     for name, indices in clashes.items():
-        parts = [Path(os.path.abspath(paths[index])).parts for index in indices]  # noqa: PTH100
+        parts = [Path(os.path.abspath(paths[index])).parts for index in indices]
         levels = zip(*(part[:-1] for part in parts), strict=False)
         shared = len(list(takewhile(lambda level: len(set(level)) == 1, levels)))
         folders = Counter(part[:-1] for part in set(parts))

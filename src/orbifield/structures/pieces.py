@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from types import SimpleNamespace
@@ -58,7 +59,7 @@ def _cut_file(part: Part) -> Iterator[tuple[Part, int]]:
             yield from _cut_archive(part)
             return
         with streams.explain_damage():
-            size = Path(part.path).stat().st_size
+            size = os.path.getsize(part.path)
         is_compressed = bool(streams.split_compression(part.path)[1])
         if part.format == "xyz" and (is_compressed or size > PIECE_BYTES):
             yield from _cut_xyz(part, part.path)

@@ -48,7 +48,7 @@ def encode_part(table: Table, receipt: Receipt) -> tuple[str, pa.Buffer]:
 
 def file_digest(path: PathLike) -> str:
     try:
-        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path is slow to make)
+        with open(path, "rb", buffering=0) as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError:
         return "unreadable"
@@ -156,7 +156,7 @@ def _digest(files: list[str]) -> str:
     """Of names and contents: dates change with a copy, and need not with an edit."""
     digest = hashlib.sha256()
     for path in track(files, "Checking files", len(files)):
-        digest.update(repr((os.path.abspath(path), file_digest(path))).encode())  # noqa: PTH100
+        digest.update(repr((os.path.abspath(path), file_digest(path))).encode())
     return digest.hexdigest()
 
 

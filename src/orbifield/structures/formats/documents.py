@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -77,6 +78,7 @@ def _is_pymatgen(node: dict[str, Any]) -> bool:
     return "lattice" in node or (isinstance(first, dict) and "species" in first)
 
 
+@lru_cache(maxsize=256)
 def _code(symbol: str) -> int:
     if (code := SPECIES.get(symbol.strip().capitalize())) is None:
         raise OrbifieldError(f"cannot tell which element {symbol!r} is")

@@ -2,7 +2,7 @@
 
 import io
 import re
-from itertools import islice, takewhile
+from itertools import filterfalse, islice, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -10,18 +10,20 @@ import numpy as np
 from orbifield.errors import OrbifieldError
 from orbifield.structures.building import Entry
 from orbifield.structures.elements import SPECIES
+from orbifield.structures.formats.spans import find_lines, parse_numbers, split_words
 from orbifield.structures.formats.species import formula_terms, species_code
 from orbifield.structures.formats.text import check_ending, is_number, number, plain_text, vectors
 from orbifield.structures.validation import MAX_SITES
 
+LONG_LIST = 100  # atoms
 ENGLISH_WORDS = {"Am", "As", "At", "Be", "He", "I", "In", "No"}
 
 
 def read_poscar(data: bytes, path: str = "") -> list[Entry]:
     text = plain_text(data)
-    lines = io.StringIO(text)
-    comment = lines.readline()
-    rows = (line.partition("#")[0].partition("!")[0].split() for line in lines)
+    comment, _, rest = text.partition("\n")
+    lines = io.StringIO(re.sub("#.*", "", rest.replace("!", "#")))
+    rows = map(str.split, lines)
     filled = filter(None, rows)
     first = next(filled, [])
     if first and not is_number(first[0]) and not comment.strip():  # blank lines above the comment
@@ -46,15 +48,27 @@ def read_poscar(data: bytes, path: str = "") -> list[Entry]:
         row = next(filled, [])
     if not row or row[0][0].lower() not in "dfck":
         raise OrbifieldError("it has no line saying Direct or Cartesian after the atom counts")
-    sites = list(islice(filled, sum(counts)))
-    coordinates = vectors(sites, sum(counts), "the atom list")
+    sites = list(islice(filterfalse(str.isspace, lines), sum(counts)))
+    coordinates = _coordinates(sites, sum(counts))
     _check_rest(list(islice(rows, 8)), text)
     positions = coordinates if row[0][0].lower() in "ck" else coordinates @ cell
-    names = names or _names_elsewhere(comment, sites, counts, path)
+    names = names or _names_elsewhere(comment, list(map(str.split, sites)), counts, path)
     if len(names) != len(counts):
         raise OrbifieldError(f"it names {len(names)} species but has {len(counts)} atom counts")
     species = np.repeat([species_code(name) for name in names], counts)
     return [Entry(species, positions * scale, cell * scale)]
+
+
+def _coordinates(lines: list[str], count: int) -> np.ndarray:
+    """Kernels parse a long list of plain numbers. Any other is read word by word."""
+    if len(lines) == count > LONG_LIST:
+        text = np.frombuffer(("".join(lines).rstrip() + "\n").encode(), np.uint8)
+        words, offsets = split_words(text, find_lines(text))
+        if np.diff(offsets).min() >= 3:
+            values, failed = parse_numbers(text, words[(offsets[:-1, None] + range(3)).ravel()])
+            if not failed.any():
+                return values.reshape(count, 3)
+    return vectors(list(map(str.split, lines)), count, "the atom list")
 
 
 def _scale(scales: list[float], cell: np.ndarray) -> np.ndarray:

@@ -33,6 +33,14 @@ def byte_set(characters: bytes) -> np.ndarray:
 BLANKS = byte_set(b" \t\r\n\x0b\x0c\x1a")
 
 
+def find_lines(text: np.ndarray) -> np.ndarray:
+    """The spans of the lines that end in a line break."""
+    ends = np.flatnonzero(text == NEWLINE)
+    lines = np.zeros((len(ends), 2), np.int64)
+    lines[1:, 0], lines[:, 1] = ends[:-1] + 1, ends
+    return lines
+
+
 def split_words(
     text: np.ndarray, spans: np.ndarray, gaps: np.ndarray = BLANKS
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -40,7 +40,7 @@ def open_bytes(origin: str | bytes) -> Iterator[IO[bytes]]:
         file: Any = (
             io.BufferedReader(io.BytesIO(origin))
             if isinstance(origin, bytes)
-            else open(origin, "rb")  # noqa: PTH123, SIM115
+            else open(origin, "rb")  # noqa: SIM115
         )
         with file:
             head = file.peek(6)

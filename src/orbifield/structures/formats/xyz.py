@@ -15,10 +15,16 @@ from orbifield.structures.ase_occupancies import Share, apply_ase_occupancies, l
 from orbifield.structures.batch import Structures, join_ranges, offsets_from_sizes
 from orbifield.structures.building import assemble, join_columns
 from orbifield.structures.elements import SPECIES
-from orbifield.structures.formats.spans import byte_set, distinct_texts, parse_numbers, split_words
+from orbifield.structures.formats.spans import (
+    byte_set,
+    distinct_texts,
+    find_lines,
+    parse_numbers,
+    split_words,
+)
 from orbifield.structures.formats.species import species_code
 from orbifield.structures.formats.text import check_ending, is_number
-from orbifield.structures.formats.xyz_frames import find_frames, find_lines
+from orbifield.structures.formats.xyz_frames import find_frames
 from orbifield.structures.formats.xyz_keys import JSON_MARK, TRUTHS, Keys
 from orbifield.structures.validation import MAX_SITES
 

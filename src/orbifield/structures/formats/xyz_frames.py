@@ -7,7 +7,7 @@ import numpy as np
 
 from orbifield._jit import kernel
 from orbifield.errors import OrbifieldError
-from orbifield.structures.formats.spans import BLANKS, NEWLINE, NINE, ZERO
+from orbifield.structures.formats.spans import BLANKS, NINE, ZERO, find_lines
 from orbifield.structures.formats.streams import MIB
 from orbifield.structures.validation import MAX_SITES
 
@@ -34,14 +34,6 @@ class Run(NamedTuple):
     line: int
     frame: int
     is_last: bool
-
-
-def find_lines(text: np.ndarray) -> np.ndarray:
-    """The spans of the lines that end in a line break."""
-    ends = np.flatnonzero(text == NEWLINE)
-    lines = np.zeros((len(ends), 2), np.int64)
-    lines[1:, 0], lines[:, 1] = ends[:-1] + 1, ends
-    return lines
 
 
 def find_frames(text: np.ndarray, lines: np.ndarray, file_edges: np.ndarray) -> Frames:
