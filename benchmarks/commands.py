@@ -12,12 +12,21 @@ import inputs
 from harness import Case
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-GLUE = """
-import ase.io, numpy, dscribe.descriptors as d
-atoms = ase.io.read({0!r}, ":")
-species = {{z for a in atoms for z in a.numbers}}
-numpy.savez({1!r}, X=d.SOAP(5, 6, 4, species=species, periodic=True, average="outer").create(atoms))
+READING = """
+import sys, pathlib, pymatgen.core
+structures = [pymatgen.core.Structure.from_file(p) for p in pathlib.Path(sys.argv[1]).iterdir()]
 """
+GLUE = {
+    "ASE and DScribe": """
+import sys, ase.io, numpy, dscribe.descriptors as d
+atoms = ase.io.read(sys.argv[1], ":")
+species = {z for a in atoms for z in a.numbers}
+soap = d.SOAP(5, 6, 4, species=species, periodic=True, average="outer")
+numpy.savez(sys.argv[2], X=soap.create(atoms))
+""",
+    "pymatgen (reading only)": READING,
+    "pymatgen": READING + "print([(s.formula, s.get_space_group_info(0.1)) for s in structures])",
+}
 
 
 def cases(data_dir: Path | None) -> Iterator[Case]:
@@ -33,37 +42,43 @@ def cases(data_dir: Path | None) -> Iterator[Case]:
             "predict one.cif": ["predict", iron],
             "explain one.cif": ["explain", iron, "--model", "site-moment"],
             "train examples/": ["train", *labelled, "-o", out / "m.orbi"],
+            "evaluate examples/": ["evaluate", *labelled],
+            "predict examples/ --report": ["predict", EXAMPLES, "--report", out / "r.html"],
         }.items():
             yield Case(
                 f"`orbifield {label}`", _python("-m", "orbifield", *arguments), importing, 1, "run"
             )
 
-        ase.io.write(out / "many.extxyz", inputs.small_crystals() * 10)
-        ours = _python(
-            "-m",
-            "orbifield",
-            "featurize",
-            out / "many.extxyz",
-            "--descriptor",
-            "soap",
-            "--jobs",
-            "1",
-            "-o",
-            out / "x.npz",
-        )
-        glue = _python("-c", GLUE.format(str(out / "many.extxyz"), str(out / "y.npz")))
-        yield Case(
-            "`orbifield featurize --descriptor soap`, 6,000 crystals",
-            ours,
-            {"ASE and DScribe": glue},
-            1,
-            "run",
-        )
+        yield from _batch_cases(out)
 
         cold = _python("-m", "orbifield", "predict", iron, NUMBA_CACHE_DIR=str(out / "cache"))
         yield Case(
             "`orbifield predict one.cif`, first run, compiling", cold, {}, 1, "run", compiles=False
         )
+
+
+def _batch_cases(out: Path) -> Iterator[Case]:
+    many, huge, cifs = out / "many.extxyz", out / "huge.extxyz", out / "cifs"
+    ase.io.write(many, inputs.small_crystals() * 10)
+    ase.io.write(huge, inputs.huge_cell())
+    cifs.mkdir()
+    for index, atoms in enumerate(inputs.small_crystals() * 3):
+        ase.io.write(cifs / f"{index}.cif", atoms)
+    soap = ["featurize", "--descriptor", "soap", "-o", out / "x.npz"]
+    for label, arguments, peer in (
+        ("featurize --descriptor soap`, 6,000 crystals", [*soap, many], "ASE and DScribe"),
+        ("featurize --descriptor soap`, 100,000-atom cell", [*soap, huge], "ASE and DScribe"),
+        (
+            "featurize`, 1,800 CIFs",
+            ["featurize", "-o", out / "x.parquet", cifs],
+            "pymatgen (reading only)",
+        ),
+        ("predict`, 1,800 CIFs", ["predict", "-o", out / "x.csv", cifs], "pymatgen (reading only)"),
+        ("inspect`, 1,800 CIFs", ["inspect", cifs], "pymatgen"),
+    ):
+        ours = _python("-m", "orbifield", *arguments, "--jobs", "1")
+        glue = _python("-c", GLUE[peer], arguments[-1], out / "y.npz")
+        yield Case(f"`orbifield {label}", ours, {peer: glue}, 1, "run")
 
 
 def _python(*arguments: object, **environment: str) -> Callable[[], object]:

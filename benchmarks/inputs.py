@@ -71,6 +71,10 @@ def disordered() -> list[Atoms]:
     return [atoms] * 300
 
 
+def count_sites(atoms: list[Atoms]) -> int:
+    return sum(map(len, atoms))
+
+
 def as_atoms(structures: of.Structures) -> list[Atoms]:
     return [Atoms(s.numbers, s.positions, cell=s.cells[0], pbc=s.pbc[0]) for s in structures]
 
@@ -82,4 +86,6 @@ CRYSTALS = {
     "100,000-atom cell": huge_cell,
     "slabs": slabs,
     "ten elements": ten_elements,
+    "disordered cells": disordered,
 }
+KINDS = CRYSTALS | {"molecules": molecules}

@@ -16,51 +16,54 @@ import orbifield as of
 
 
 def cases(data_dir: Path | None) -> Iterator[Case]:
-    yield from list(molecule_cases("one molecule a call", inputs.molecules()[:1]))[1:2]
-    yield from list(molecule_cases("G2 molecules", inputs.molecules()))[1:2]
-    for name in ("one small crystal a call", "many small crystals"):
-        yield from list(crystal_cases(name, inputs.CRYSTALS[name]()))[1:]
+    yield coulomb_case("one molecule a call", inputs.molecules()[:1])
+    yield coulomb_case("molecules", inputs.molecules())
+    yield coulomb_case("zeolite of 972 atoms", inputs.zeolite())
     if data_dir is not None:
-        yield from molecule_cases("qm7", inputs.as_atoms(of.read(data_dir / "qm7.extxyz.gz")[::4]))
-        yield from crystal_cases(
-            "latx", inputs.as_atoms(of.read(data_dir / "latx.extxyz.gz")[::20])
-        )
+        qm7 = inputs.as_atoms(of.read(data_dir / "qm7.extxyz.gz")[::4])
+        for permutation in ("none", "sorted_l2", "random", "eigenspectrum"):
+            yield coulomb_case("QM7", qm7, permutation)
+    # No matrix is defined for a disordered cell, or fits in memory for a huge one.
+    left_out = ("100,000-atom cell", "disordered cells")
+    kinds = {name: make() for name, make in inputs.CRYSTALS.items() if name not in left_out}
+    if data_dir is not None:
+        kinds["latx"] = inputs.as_atoms(of.read(data_dir / "latx.extxyz.gz")[::20])
+    for make_case in (sine_case, ewald_case):
+        for name, crystals in kinds.items():
+            yield make_case(name, crystals[:300])
 
 
-def molecule_cases(name: str, molecules: list[Atoms]) -> Iterator[Case]:
+def coulomb_case(name: str, molecules: list[Atoms], permutation: str = "sorted_l2") -> Case:
     size = max(map(len, molecules))
-    for permutation in ("none", "sorted_l2", "random", "eigenspectrum"):
-        noise = {"sigma": 1.0, "seed": 0} if permutation == "random" else {}
-        yield Case(
-            f"Coulomb matrix, {permutation}, {name}",
-            partial(of.CoulombMatrix(size, permutation, **noise).transform, molecules),
-            {
-                "DScribe": partial(
-                    dscribe.CoulombMatrix(size, permutation, **noise).create, molecules
-                )
-            },
-            len(molecules),
-            "molecule",
-        )
+    noise = {"sigma": 1.0, "seed": 0} if permutation == "random" else {}
+    return Case(
+        f"Coulomb matrix, {permutation}, {name}",
+        partial(of.CoulombMatrix(size, permutation, **noise).transform, molecules),
+        {"DScribe": partial(dscribe.CoulombMatrix(size, permutation, **noise).create, molecules)},
+        len(molecules),
+        "structure",
+    )
 
 
-def crystal_cases(name: str, crystals: list[Atoms]) -> Iterator[Case]:
-    size = max(map(len, crystals))
+def sine_case(name: str, crystals: list[Atoms]) -> Case:
     # DScribe's sine matrix does not run with current ASE. matminer gets its own kind of object.
     structures = [AseAtomsAdaptor.get_structure(atoms) for atoms in crystals]
-    for permutation in ("none", "eigenspectrum"):
-        peer = matminer.SineCoulombMatrix(flatten=permutation == "eigenspectrum").fit(structures)
-        yield Case(
-            f"sine matrix, {permutation}, {name}",
-            partial(of.SineMatrix(size, permutation).transform, crystals),
-            {"matminer": lambda peer=peer: [np.asarray(peer.featurize(s)) for s in structures]},
-            sum(map(len, crystals)),
-            "site",
-        )
-    yield Case(
-        f"Ewald matrix, accuracy 1e-5, {name}",
-        partial(of.EwaldMatrix(size).transform, crystals[:300]),
-        {"DScribe": partial(dscribe.EwaldSumMatrix(size).create, crystals[:300])},
-        sum(map(len, crystals[:300])),
+    peer = matminer.SineCoulombMatrix().fit(structures)
+    return Case(
+        f"sine matrix, eigenspectrum, {name}",
+        partial(of.SineMatrix(max(map(len, crystals)), "eigenspectrum").transform, crystals),
+        {"matminer": lambda: [np.asarray(peer.featurize(one)) for one in structures]},
+        inputs.count_sites(crystals),
+        "site",
+    )
+
+
+def ewald_case(name: str, crystals: list[Atoms]) -> Case:
+    size = max(map(len, crystals))
+    return Case(
+        f"Ewald matrix, {name}",
+        partial(of.EwaldMatrix(size).transform, crystals),
+        {"DScribe": partial(dscribe.EwaldSumMatrix(size).create, crystals)},
+        inputs.count_sites(crystals),
         "site",
     )

@@ -12,6 +12,7 @@ import numpy as np
 from ase import Atoms
 from harness import Case
 from matminer.featurizers.structure import OrbitalFieldMatrix, SiteStatsFingerprint
+from matminer.utils.caching import _get_all_nearest_neighbors
 from pymatgen.io.ase import AseAtomsAdaptor
 
 import orbifield as of
@@ -19,63 +20,46 @@ import orbifield as of
 
 def cases(data_dir: Path | None) -> Iterator[Case]:
     freud.parallel.set_num_threads(1)
-    ofm = of.OrbitalFieldMatrix()
+    ofm, fingerprint = of.OrbitalFieldMatrix(), of.VoronoiFingerprint()
+    theirs = {"matminer": partial(_matminer, OrbitalFieldMatrix())}
+    cells = {"freud (cells only)": _freud}
+    preset = SiteStatsFingerprint.from_preset("LocalPropertyDifference_ward-prb-2017")
+    ward = {"matminer (Ward's local properties)": partial(_matminer, preset)}
     if data_dir is not None:
         latx = inputs.as_atoms(of.read(data_dir / "latx.extxyz.gz"))
-        ours, sample = partial(ofm.transform, latx), latx[::150]
-        yield Case(
-            "OFM, latx",
-            ours,
-            {"matminer": _matminer(OrbitalFieldMatrix(), sample)},
-            _sites(latx),
-            "site",
-            _sites(sample),
-        )
-        yield Case("OFM, latx", ours, {"freud (cells only)": _freud(latx)}, _sites(latx), "site")
-        threaded = partial(of.OrbitalFieldMatrix(n_jobs=2).transform, latx)
-        yield Case("OFM, latx, two threads", threaded, {"one thread": ours}, _sites(latx), "site")
-        ward = SiteStatsFingerprint.from_preset("LocalPropertyDifference_ward-prb-2017")
-        yield Case(
-            "Voronoi fingerprint, latx",
-            partial(of.VoronoiFingerprint().transform, latx),
-            {"matminer (Ward's local properties)": _matminer(ward, sample[::4])},
-            _sites(latx),
-            "site",
-            _sites(sample[::4]),
-        )
-    for name, make in inputs.CRYSTALS.items():
+        yield _case("OFM, latx", ofm, latx, theirs, latx[::150])
+        yield _case("OFM, latx", ofm, latx, cells)
+        alone = {"one thread": lambda atoms: partial(ofm.transform, atoms)}
+        yield _case("OFM, latx, two threads", of.OrbitalFieldMatrix(n_jobs=2), latx, alone)
+        yield _case("fingerprint, latx", fingerprint, latx, ward, latx[::600])
+    for name, make in inputs.KINDS.items():
+        yield _case(f"OFM, {name}", ofm, make(), cells if name in inputs.CRYSTALS else {})
+    yield _case("OFM, 1,000,000-atom cell", ofm, [inputs.huge_cell()[0].repeat((5, 2, 1))], {})
+    for name, make in inputs.KINDS.items():
         atoms = make()
-        yield Case(
-            f"OFM, {name}",
-            partial(ofm.transform, atoms),
-            {"freud (cells only)": _freud(atoms)},
-            _sites(atoms),
-            "site",
-        )
-    one = inputs.one_crystal()
-    yield Case(
-        "OFM, one small crystal a call",
-        partial(ofm.transform, one),
-        {"matminer": _matminer(OrbitalFieldMatrix(), one)},
-        5,
-        "site",
-    )
-    million = [inputs.huge_cell()[0].repeat((5, 2, 1))]
-    for name, atoms in (
-        ("1,000,000-atom cell", million),
-        ("molecules", inputs.molecules()),
-        ("disordered cells", inputs.disordered()),
-    ):
-        yield Case(f"OFM, {name}", partial(ofm.transform, atoms), {}, _sites(atoms), "site")
+        peers = {} if name in ("100,000-atom cell", "slabs", "molecules") else ward
+        yield _case(f"fingerprint, {name}", fingerprint, atoms, peers, atoms[:3])
+    for name in ("one small crystal a call", "many small crystals"):
+        atoms = inputs.CRYSTALS[name]()
+        local = of.LocalCoulombMatrix(pooling="none").fit(atoms)
+        yield _case(f"local Coulomb matrix, {name}", local, atoms, cells)
 
 
-def _sites(atoms: list[Atoms]) -> int:
-    return sum(map(len, atoms))
+def _case(name: str, ours, atoms: list[Atoms], peers: dict, sample: list | None = None) -> Case:
+    """Each of `peers` makes a call from the atoms, or from a `sample` if it is slow."""
+    calls = {peer: prepare(sample or atoms) for peer, prepare in peers.items()}
+    sizes = inputs.count_sites(atoms), inputs.count_sites(sample or atoms)
+    return Case(name, partial(ours.transform, atoms), calls, sizes[0], "site", sizes[1])
 
 
 def _matminer(featurizer: OrbitalFieldMatrix, atoms: list[Atoms]) -> Callable[[], object]:
     structures = [AseAtomsAdaptor.get_structure(one) for one in atoms]
-    return lambda: np.array([featurizer.featurize(structure) for structure in structures])
+
+    def run() -> np.ndarray:
+        _get_all_nearest_neighbors.cache_clear()  # or a repeat would reuse the last tessellation
+        return np.array([featurizer.featurize(structure) for structure in structures])
+
+    return run
 
 
 def _freud(atoms: list[Atoms]) -> Callable[[], None]:

@@ -1,11 +1,12 @@
 """Reading and writing files, against ASE and pymatgen."""
 
+import itertools
 import tempfile
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
 import ase.io
+import inputs
 import numpy as np
 from ase import Atoms
 from ase.build import bulk
@@ -13,11 +14,11 @@ from ase.spacegroup import crystal
 from harness import Case
 from pymatgen.core import Structure
 from pymatgen.io.ase import AseAtomsAdaptor
-from pymatgen.io.cif import CifWriter
 
 import orbifield as of
 
 METALS = ("Fe", "Co", "Ni", "Ti", "Sm", "Nd", "U", "Al")
+PEERS = {"ASE": ase.io.read, "pymatgen": Structure.from_file}
 
 
 def rattled_alloys(count: int) -> list[Atoms]:
@@ -58,37 +59,58 @@ def symmetric_crystals() -> list[Atoms]:
     ]
 
 
-def cif_case(name: str, folder: Path, texts: list[str]) -> Case:
-    folder.mkdir()
-    files = [folder / f"{index:04}.cif" for index in range(len(texts))]
-    for file, text in zip(files, texts, strict=True):
-        file.write_text(text)
-
-    def with_pymatgen() -> object:
-        with warnings.catch_warnings(action="ignore"):
-            return [Structure.from_file(file) for file in files]
-
-    peers = {"ASE": lambda: [ase.io.read(file) for file in files], "pymatgen": with_pymatgen}
-    return Case(name, lambda: of.read(folder), peers, len(files), "files")
+def read_case(name: str, files: list[Path], peers: tuple[str, ...] = tuple(PEERS)) -> Case:
+    calls = {peer: lambda peer=peer: list(map(PEERS[peer], files)) for peer in peers}
+    return Case(f"read {name}", lambda: of.read(files), calls, len(files), "file")
 
 
 def cases(data_dir: Path | None) -> Iterator[Case]:
-    """The inputs are generated, so `data_dir` is not needed."""
-    convert = AseAtomsAdaptor.get_structure
-    alloys = rattled_alloys(5000)
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        plain = [str(CifWriter(convert(atoms))) for atoms in alloys[:200]]
-        yield cif_case("read a folder of CIFs in P1", folder / "plain", plain)
-        symmetric = [str(CifWriter(convert(a), symprec=0.01)) for a in symmetric_crystals()]
-        yield cif_case("read a folder of CIFs with symmetry", folder / "symmetric", symmetric * 12)
+        yield from generated_cases(Path(name))
+    if data_dir is not None and (real := data_dir.parent / "files").is_dir():
+        yield read_case("an OUTCAR", [real / "OUTCAR_Co_moments.gz"], ("ASE",))
+        yield read_case("a vasprun.xml", [real / "vasprun_relaxation.xml.gz"])
 
-        frames, copy = folder / "alloys.extxyz", folder / "copy.extxyz"
-        ase.io.write(frames, alloys)
-        peers = {"ASE": lambda: ase.io.read(frames, ":")}
-        yield Case("read extended XYZ", lambda: of.read(frames), peers, len(alloys), "structures")
-        batch = of.as_structures(alloys)
-        peers = {"ASE": lambda: ase.io.write(copy, alloys)}
-        yield Case(
-            "write extended XYZ", lambda: of.write(batch, copy), peers, len(alloys), "structures"
-        )
+
+def generated_cases(folder: Path) -> Iterator[Case]:
+    numbers = itertools.count()
+
+    def save(structures: list[Atoms], suffix: str, **options) -> list[Path]:
+        """ASE writes a format that is named, and pymatgen the others."""
+        files = [folder / f"{next(numbers)}{suffix}" for _ in structures]
+        for file, atoms in zip(files, structures, strict=True):
+            if "format" in options:
+                ase.io.write(file, atoms, **options)
+            else:
+                AseAtomsAdaptor.get_structure(atoms).to(str(file), **options)
+        return files
+
+    alloys = rattled_alloys(5000)
+    symmetric = save(symmetric_crystals() * 12, ".cif", symprec=0.01)
+    yield read_case("one small CIF a call", symmetric[:1])
+    yield read_case("CIFs with symmetry", symmetric)
+    yield read_case("CIFs in P1", save(alloys[:200], ".cif"))
+    yield read_case("disordered CIFs", save(inputs.disordered()[:100], ".cif", format="cif"))
+    yield read_case("the zeolite as CIF", save(inputs.zeolite(), ".cif"))
+    poscars = save(inputs.slabs(), ".vasp", format="vasp")
+    yield read_case("one POSCAR a call", poscars[:1])
+    yield read_case("slabs as POSCARs", poscars)
+    yield read_case("100,000 atoms as POSCAR", save(inputs.huge_cell(), ".vasp", format="vasp"))
+    yield read_case("pymatgen's JSON", save(alloys[:200], ".json"), ("pymatgen",))
+    molecules = save(inputs.molecules(), ".xyz", format="xyz")
+    yield read_case("one XYZ molecule a call", molecules[:1], ("ASE",))
+    yield read_case("molecules as XYZ files", molecules, ("ASE",))
+    huge = save(inputs.huge_cell(), ".extxyz", format="extxyz")
+    yield read_case("100,000 atoms as extended XYZ", huge, ("ASE",))
+    pseudos = {metal: f"{metal}.upf" for metal in METALS}
+    espresso = save(alloys[:100], ".pwi", format="espresso-in", pseudopotentials=pseudos)
+    yield read_case("Quantum ESPRESSO inputs", espresso, ("ASE",))
+    yield read_case("XSF files, through ASE", save(alloys[:100], ".xsf", format="xsf"), ("ASE",))
+
+    frames, copy = folder / "alloys.extxyz", folder / "copy.extxyz"
+    ase.io.write(frames, alloys)
+    peers = {"ASE": lambda: ase.io.read(frames, ":")}
+    yield Case("read extended XYZ", lambda: of.read(frames), peers, len(alloys), "structure")
+    batch = of.as_structures(alloys)
+    peers = {"ASE": lambda: ase.io.write(copy, alloys)}
+    yield Case("write extended XYZ", lambda: of.write(batch, copy), peers, len(alloys), "structure")

@@ -1,17 +1,35 @@
-"""Whole recipes, tuning included, beside untuned scikit-learn on features that are ready made."""
+"""Whole recipes, tuning included, beside scikit-learn on features that are ready made."""
 
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+import inputs
 import numpy as np
+import spglib
 from harness import Case
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.kernel_ridge import KernelRidge
-from sklearn.model_selection import KFold, ShuffleSplit, cross_val_score
+from sklearn.model_selection import GridSearchCV, KFold, ShuffleSplit, cross_val_score
 from sklearn.neighbors import KNeighborsRegressor
+from sklearn.tree import DecisionTreeRegressor
 
 import orbifield as of
+from orbifield._sparse import dense
+from orbifield.learning.recipes import RECIPES
+
+SEARCHES = {
+    "krr": (
+        KernelRidge(),
+        {"kernel": ["laplacian", "rbf"], "gamma": [0.1, 1, 10], "alpha": [1e-6, 1e-3]},
+    ),
+    "knn": (
+        KNeighborsRegressor(weights="distance"),
+        {"metric": ["euclidean", "manhattan", "cosine"], "n_neighbors": [1, 2, 4, 8]},
+    ),
+    "tree": (DecisionTreeRegressor(min_samples_leaf=5), {"max_depth": [1, 2, 3, 4]}),
+    "forest": (RandomForestRegressor(max_features=10), {}),
+}
 
 
 def cases(data_dir: Path | None) -> Iterator[Case]:
@@ -39,23 +57,39 @@ def cases(data_dir: Path | None) -> Iterator[Case]:
         "evaluate soap-forest, uranium, 300 splits", ours, peers, 300, "split", 10, compiles=False
     )
 
-    sample = latx[np.flatnonzero(latx.sizes <= 32)[:1000]]
-    for recipe in (
-        "ofm-tree",
-        "ofm-forest",
-        "coulomb-krr",
-        "sine-krr",
-        "ewald-krr",
-        "soap-krr",
-        "auto",
-    ):
-        of.train(sample[:20], "formation_energy", recipe)
-        ours = partial(of.train, sample, "formation_energy", recipe, n_jobs=2)
-        yield Case(
-            f"train {recipe}, 1,000 crystals, two threads", ours, {}, 1, "run", compiles=False
-        )
+    yield from training_cases(latx[np.flatnonzero(latx.sizes <= 32)[:1000]])
 
+    for name, make in inputs.CRYSTALS.items():
+        atoms = make()
+        predict = partial(of.load("site-moment").predict, atoms)
+        yield Case(
+            f"predict with site-moment, {name}", predict, {}, inputs.count_sites(atoms), "site"
+        )
     crystals = of.read(data_dir / "site_moments.extxyz.gz")[::20]
     for name in ("site-moment", "formation-energy"):
         predict = partial(of.load(name).predict, crystals)
-        yield Case(f"predict with {name}", predict, {}, len(crystals.positions), "site")
+        yield Case(f"predict with {name}, magnets", predict, {}, len(crystals.positions), "site")
+
+
+def training_cases(sample: of.Structures) -> Iterator[Case]:
+    """`train` gives a tuned model and a five-fold score, as a grid search does."""
+    y = sample.info["formation_energy"]
+    crystals = [(s.cells[0], s.positions @ np.linalg.inv(s.cells[0]), s.numbers) for s in sample]
+
+    def search(recipe: str, X: np.ndarray) -> None:
+        estimator, grid = SEARCHES[recipe.rpartition("-")[2]]
+        if recipe.endswith("forest"):  # its columns hold the space group
+            for crystal in crystals:
+                spglib.get_symmetry_dataset(crystal, 0.1)
+        GridSearchCV(estimator, grid).fit(X / np.abs(X).sum(axis=1).mean(), y)
+
+    for name, recipe in RECIPES.items():
+        of.train(sample[:20], "formation_energy", name)
+        peers = {}
+        if name != "auto":
+            X = dense(recipe.featurizer(sample, False).describe(sample, None)[0].table)
+            peers = {"scikit-learn's grid search": partial(search, name, X)}
+        ours = partial(of.train, sample, "formation_energy", name)
+        yield Case(f"train {name}, 1,000 crystals", ours, peers, 1, "run", compiles=False)
+    ours = partial(of.train, sample, "formation_energy", n_jobs=2)
+    yield Case("train auto, 1,000 crystals, two threads", ours, {}, 1, "run", compiles=False)

@@ -2,7 +2,7 @@
 
 DScribe gives the same numbers. featomic has a basis of its own, of the same size, and is spared
 the neighbours between `r_cut` and `r_cut` + 3.7 `sigma` that the other two count. Every
-calculator is built before the clock starts.
+calculator is built before the clock starts. The peers take a disordered cell as if it were ordered.
 """
 
 from collections.abc import Callable, Iterator
@@ -27,10 +27,10 @@ def cases(data_dir: Path | None) -> Iterator[Case]:
     if data_dir is not None:
         molecules = inputs.as_atoms(of.read(data_dir / "qm7.extxyz.gz")[::24])
         chosen += [("SOAP, QM7", molecules, "none"), ("SOAP, QM7 averaged", molecules, "mean")]
-    chosen += [(f"SOAP, {name}", make(), "mean") for name, make in inputs.CRYSTALS.items()]
+    chosen += [(f"SOAP, {name}", make(), "mean") for name, make in inputs.KINDS.items()]
     for name, atoms, pooling in chosen:
-        species = sorted({int(number) for structure in atoms for number in structure.numbers})
-        for n_max, l_max in BASES[:1] if name.removeprefix("SOAP, ") in inputs.CRYSTALS else BASES:
+        species = sorted(set(of.as_structures(atoms).elements.ravel().tolist()) - {0})
+        for n_max, l_max in BASES[:1] if name.removeprefix("SOAP, ") in inputs.KINDS else BASES:
             ours = of.SOAP(
                 r_cut=R_CUT, n_max=n_max, l_max=l_max, sigma=SIGMA, species=species, pooling=pooling
             )
@@ -38,7 +38,7 @@ def cases(data_dir: Path | None) -> Iterator[Case]:
                 name=f"{name} ({n_max},{l_max})",
                 ours=partial(ours.transform, atoms),
                 peers={"DScribe": _dscribe(ours, atoms), "featomic": _featomic(ours, atoms)},
-                size=sum(map(len, atoms)),
+                size=inputs.count_sites(atoms),
                 unit="atoms",
             )
 
