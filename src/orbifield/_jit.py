@@ -27,6 +27,7 @@ def kernel(
 
     Unless it `allocates` (creates or returns arrays), a kernel counts no references. Those counts
     are atomic, and in a tight loop that passes arrays around they cost more than the arithmetic.
+    Only other kernels may call an `inline` one: to leave out its wrapper saves compiling.
     """
     if function is None:
         return lambda function: kernel(
@@ -40,6 +41,8 @@ def kernel(
         "_nrt": allocates,
         "error_model": "numpy",
         "forceinline": inline,
+        "no_cpython_wrapper": inline,
+        "no_cfunc_wrapper": True,
     }
     try:
         return numba.njit(cache=True, **options)(function)

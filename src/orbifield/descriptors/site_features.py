@@ -55,16 +55,11 @@ SCALARS = (
     ("charge transfer", "electrostatic energy"),
     ("neighbours", "share of like atoms"),
 )
-N_SCALARS, N_STRETCHES, N_LENGTHS, N_SHELLS = (
-    len(SCALARS),
-    len(STRETCHES),
-    len(LENGTHS),
-    len(SHELLS),
-)
+N_SCALARS, N_SHELLS = len(SCALARS), len(SHELLS)
 LIKE_DISTANCE, CHARGE, SITE_POTENTIAL = 17, 18, 23
 FIRST_STRETCH = N_SCALARS
-FIRST_LENGTH = FIRST_STRETCH + N_STRETCHES
-FIRST_ANGLE = FIRST_LENGTH + N_LENGTHS
+FIRST_LENGTH = FIRST_STRETCH + len(STRETCHES)
+FIRST_ANGLE = FIRST_LENGTH + len(LENGTHS)
 FIRST_SHELL = FIRST_ANGLE + len(ANGLE_WEIGHTS) * L_MAX
 FIRST_PROPERTY = FIRST_SHELL + len(SHELL_WEIGHTS) * N_SHELLS
 PROPERTY_VIEWS = (
@@ -122,10 +117,8 @@ def site_features(batch: Structures, faces: Faces) -> np.ndarray:
     scratch = np.empty((7, np.diff(starts).max(initial=1)))
     _describe_cells(starts, faces, raw, own, scratch, out)
     grid = build_grid(batch.positions, batch.cells, batch.pbc, batch.offsets, SHELL_RADIUS, 4.0)
-    charges = (
-        out[:, CHARGE]
-        - (batch.sum_sites(out[:, CHARGE] * batch.filling) / batch.n_atoms)[batch.owners]
-    )
+    mean_charges = batch.sum_sites(out[:, CHARGE] * batch.filling) / batch.n_atoms
+    charges = out[:, CHARGE] - mean_charges[batch.owners]
     sources = np.column_stack([raw[:, [NUMBER, IN_D, IN_F]], charges, batch.filling])
     size = 1024
     while not _describe_shells(
@@ -169,17 +162,15 @@ def fade(distance: float, start: float, end: float) -> float:
 
 
 @kernel(inline=True)
-def spread(
-    out: np.ndarray, row: int, first: int, knots: np.ndarray, value: float, weight: float
-) -> None:
+def spread(out: np.ndarray, knots: np.ndarray, value: float, weight: float) -> None:
     """Add a weight to a histogram with even knots, as a quadratic B-spline."""
     last = len(knots) - 1
     x = min(max((value - knots[0]) / (knots[1] - knots[0]), 0.0), float(last))
     k = int(x + 0.5)
     t = x - k
-    out[row, np.uint64(first + max(k - 1, 0))] += weight * 0.5 * (0.5 - t) ** 2
-    out[row, np.uint64(first + k)] += weight * (0.75 - t * t)
-    out[row, np.uint64(first + min(k + 1, last))] += weight * 0.5 * (0.5 + t) ** 2
+    out[np.uint64(max(k - 1, 0))] += weight * 0.5 * (0.5 - t) ** 2
+    out[np.uint64(k)] += weight * (0.75 - t * t)
+    out[np.uint64(min(k + 1, last))] += weight * 0.5 * (0.5 + t) ** 2
 
 
 @kernel(fastmath=REORDER)
@@ -195,9 +186,8 @@ def _describe_cells(
     n_properties = own.shape[1]
     for i in range(len(out)):
         first, count = starts[i], starts[i + 1] - starts[i]
-        enclosed = coordination = squares = volume = mean = mean_square = stretch_sum = (
-            stretch_square
-        ) = 0.0
+        enclosed = coordination = squares = volume = 0.0
+        mean = mean_square = stretch_sum = stretch_square = 0.0
         valence = stiffness = d_overlap = f_overlap = charge = valence_charge = ionicity = 0.0
         attraction = repulsion = like = near_total = 0.0
         shortest, least_stretch, stiffest = FADE_END, 3.0, 0.0
@@ -219,10 +209,8 @@ def _describe_cells(
             squares += share * share
             volume += share * r**3
             mean, mean_square = mean + share * r, mean_square + share * r * r
-            stretch_sum, stretch_square = (
-                stretch_sum + share * stretch,
-                stretch_square + share * stretch**2,
-            )
+            stretch_sum += share * stretch
+            stretch_square += share * stretch**2
             shortest = min(shortest, r + 7.0 * (1.0 - solid))
             least_stretch = min(least_stretch, stretch + 3.0 * (1.0 - solid))
             valence += bond
@@ -236,8 +224,8 @@ def _describe_cells(
             repulsion += share * (raw[i, DENSITY] - raw[j, DENSITY]) ** 2
             like += share * max(0.0, 1.0 - abs(raw[i, NUMBER] - raw[j, NUMBER]))
             near_total += near
-            spread(out, i, FIRST_STRETCH, STRETCHES, stretch, share)
-            spread(out, i, FIRST_LENGTH, LENGTHS, r, share)
+            spread(out[i, FIRST_STRETCH:], STRETCHES, stretch, share)
+            spread(out[i, FIRST_LENGTH:], LENGTHS, r, share)
             for c in range(3):
                 scratch[c, k] = vectors[f, c] / r
             scratch[3, k], scratch[4, k], scratch[5, k] = share, near, share * polarity
@@ -346,14 +334,8 @@ def _describe_shells(
             potential += weight * sources[j, 3] * r * inverse * (1.0 - r / SHELL_RADIUS) ** 2
             amounts = (1.0, like, sources[j, 1], sources[j, 2], sources[j, 3])
             for channel in range(len(amounts)):
-                spread(
-                    out,
-                    i,
-                    FIRST_SHELL + channel * N_SHELLS,
-                    SHELLS,
-                    r,
-                    amounts[channel] * weight * inverse,
-                )
+                histogram = out[i, FIRST_SHELL + channel * N_SHELLS :]
+                spread(histogram, SHELLS, r, amounts[channel] * weight * inverse)
         out[i, LIKE_DISTANCE] = -np.log(closeness) / 12
         out[i, SITE_POTENTIAL], out[i, SITE_POTENTIAL + 1] = potential, potential * sources[i, 3]
     return True

@@ -20,6 +20,7 @@ from orbifield.descriptors.site_features import (
 from orbifield.descriptors.structure_features import site_shares
 from orbifield.descriptors.tessellation import all_faces
 from orbifield.descriptors.twins import averager, find_twins, project
+from orbifield.geometry.voronoi import Faces
 from orbifield.structures import Structures
 from orbifield.structures.batch import join_ranges, offsets_from_sizes
 
@@ -124,18 +125,10 @@ def _ranges(offsets: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.nda
 
 @kernel
 def _fill_channels(
-    faces: tuple, radii: np.ndarray, shares: np.ndarray, edges: np.ndarray, out: np.ndarray
+    faces: Faces, radii: np.ndarray, shares: np.ndarray, edges: np.ndarray, out: np.ndarray
 ) -> None:
     centres, neighbours, _, angles, _, distances, _ = faces
     for f in range(len(edges)):
-        weight = (
-            shares[centres[f]] * fade(distances[f], FADE_START, FADE_END) * angles[f] / (4 * np.pi)
-        )
-        spread(
-            out,
-            edges[f],
-            0,
-            BOND_STRETCHES,
-            distances[f] / (radii[centres[f]] + radii[neighbours[f]]),
-            weight,
-        )
+        weight = shares[centres[f]] * fade(distances[f], FADE_START, FADE_END) * angles[f]
+        stretch = distances[f] / (radii[centres[f]] + radii[neighbours[f]])
+        spread(out[edges[f]], BOND_STRETCHES, stretch, weight / (4 * np.pi))

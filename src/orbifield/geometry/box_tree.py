@@ -14,7 +14,6 @@ from orbifield.geometry.lattice import dot_rows
 
 LEAF_SIZE = 48
 MAX_CELLS_AWAY = 64.0
-ONE = np.uint32(1)
 
 
 class BoxTree(NamedTuple):
@@ -152,11 +151,11 @@ def _times(
 
 
 @kernel(inline=True)
-def _shifts(fraction: float, extent: float, ball: float) -> tuple[int, int]:
+def _shifts(fraction: float, extent: float, ball: float, dual: np.ndarray) -> tuple[int, int]:
     """The cells that can hold the image nearest a point, as first and end."""
     if extent == 0.0:
         return 0, 1
-    reach = min(extent, ball) + 1e-9
+    reach = min(extent, ball * np.sqrt(dual[0] ** 2 + dual[1] ** 2 + dual[2] ** 2)) + 1e-9
     return int(np.ceil(fraction - reach - 1.0)), int(np.floor(fraction + reach)) + 1
 
 
@@ -193,10 +192,9 @@ def find_intruder(
     )
     scale = 1.0 / max(w, away / MAX_CELLS_AWAY, 1e-9)
     fa, fb, fc = _times(duals, s, cx + x * scale, cy + y * scale, cz + z * scale)
-    dual = duals[s]
-    i_first, i_end = _shifts(fa, extents[s, 0], ball * np.sqrt(dot_rows(dual, 0, dual, 0)))
-    j_first, j_end = _shifts(fb, extents[s, 1], ball * np.sqrt(dot_rows(dual, 1, dual, 1)))
-    k_first, k_end = _shifts(fc, extents[s, 2], ball * np.sqrt(dot_rows(dual, 2, dual, 2)))
+    i_first, i_end = _shifts(fa, extents[s, 0], ball, duals[s, 0])
+    j_first, j_end = _shifts(fb, extents[s, 1], ball, duals[s, 1])
+    k_first, k_end = _shifts(fc, extents[s, 2], ball, duals[s, 2])
     best, site, best_shift = least_depth * beyond, -1, (0.0, 0.0, 0.0)
     for i in range(i_first, i_end):
         for j in range(j_first, j_end):
@@ -207,7 +205,8 @@ def find_intruder(
                     i * bases[s, 0, 2] + j * bases[s, 1, 2] + k * bases[s, 2, 2] - cz,
                 )
                 origin = _times(axes, s, -shift[0], -shift[1], -shift[2])
-                stack[0], depth = root, int(_best_gain(boxes, root, origin, vertex, target) > best)
+                stack[0] = root
+                depth = int(_best_gain(boxes, stack[0], origin, vertex, target) > best)
                 while depth:
                     depth -= 1
                     node = stack[depth]
@@ -216,7 +215,7 @@ def find_intruder(
                     left = nodes[node, 2]
                     if left:  # the child that promises more goes on top
                         one = _best_gain(boxes, left, origin, vertex, target)
-                        other = _best_gain(boxes, left + ONE, origin, vertex, target)
+                        other = _best_gain(boxes, np.uint32(left + 1), origin, vertex, target)
                         stack[depth] = left + (one > other)
                         depth += min(one, other) > best
                         stack[depth] = left + (one <= other)

@@ -12,7 +12,7 @@ def reduce_lattice(cell: np.ndarray, pbc: np.ndarray, basis: np.ndarray, dual: n
     The periodic vectors come first, shortest first; orthonormal vectors complete the rest.
     `dual` gets the rows for which `dual[k] @ point` is the k-th fractional coordinate.
     """
-    rank = 0
+    rank = np.int64(0)
     for row in range(3):
         if pbc[row]:
             for c in range(3):
@@ -27,19 +27,19 @@ def reduce_lattice(cell: np.ndarray, pbc: np.ndarray, basis: np.ndarray, dual: n
         for c in range(3):
             p, q = (c + 1) % 3, (c + 2) % 3
             dual[row, c] = basis[a, p] * basis[b, q] - basis[a, q] * basis[b, p]
-    volume = dot_rows(basis, 0, dual, 0)
+    volume = basis[0, 0] * dual[0, 0] + basis[0, 1] * dual[0, 1] + basis[0, 2] * dual[0, 2]
     for row in range(3):
         for c in range(3):
             dual[row, c] /= volume
-    return rank
+    return int(rank)
 
 
-@kernel
+@kernel(inline=True)
 def dot_rows(a: np.ndarray, i: int, b: np.ndarray, j: int) -> float:
     return a[i, 0] * b[j, 0] + a[i, 1] * b[j, 1] + a[i, 2] * b[j, 2]
 
 
-@kernel
+@kernel(inline=True)
 def cell_volume(cell: np.ndarray) -> float:
     volume = 0.0
     for c in range(3):
@@ -48,7 +48,7 @@ def cell_volume(cell: np.ndarray) -> float:
     return abs(volume)
 
 
-@kernel
+@kernel(inline=True)
 def _shorten(basis: np.ndarray, rank: int) -> bool:
     """Make one step towards a reduced basis, and say whether there was one to make."""
     for i in range(rank):
@@ -69,14 +69,14 @@ def _shorten(basis: np.ndarray, rank: int) -> bool:
                 length = 0.0
                 for c in range(3):
                     length += (basis[2, c] + s * basis[0, c] + t * basis[1, c]) ** 2
-                if length < (1 - 1e-6) * dot_rows(basis, 2, basis, 2):
+                if length < (1 - 1e-6) * dot_rows(basis, rank - 1, basis, rank - 1):
                     for c in range(3):
                         basis[2, c] += s * basis[0, c] + t * basis[1, c]
                     return True
     return False
 
 
-@kernel
+@kernel(inline=True)
 def _complete(basis: np.ndarray, row: int) -> None:
     """Set a row to a unit vector at right angles to those before it."""
     x, y, z = 1.0, 0.0, 0.0

@@ -109,14 +109,14 @@ def gather(
     return count
 
 
-@kernel
+@kernel(inline=True)
 def wrap_point(
     basis: np.ndarray, dual: np.ndarray, rank: int, point: np.ndarray, wrapped: np.ndarray
 ) -> None:
     """Move a point into the reduced cell."""
     x, y, z = point[0], point[1], point[2]
-    for k in range(rank):
-        shift = np.floor(dual[k, 0] * x + dual[k, 1] * y + dual[k, 2] * z)
+    for k in range(3):
+        shift = np.floor(dual[k, 0] * x + dual[k, 1] * y + dual[k, 2] * z) if k < rank else 0.0
         x, y, z = x - shift * basis[k, 0], y - shift * basis[k, 1], z - shift * basis[k, 2]
     wrapped[0], wrapped[1], wrapped[2] = x, y, z
 
@@ -216,7 +216,7 @@ def _fill(
         first_bin += n_bins
 
 
-@kernel
+@kernel(inline=True)
 def _make_images(
     wrapped: np.ndarray,
     fractions: np.ndarray,
@@ -237,16 +237,19 @@ def _make_images(
                 x = wrapped[site, 0] + k * basis[2, 0] + j * basis[1, 0]
                 y = wrapped[site, 1] + k * basis[2, 1] + j * basis[1, 1]
                 z = wrapped[site, 2] + k * basis[2, 2] + j * basis[1, 2]
-                for i in range(int(i_first), int(i_end)):
+                i = i_first
+                while (
+                    i < i_end
+                ):  # a counted loop would be unrolled, to no gain
                     images[count, 0] = x + i * basis[0, 0]
                     images[count, 1] = y + i * basis[0, 1]
                     images[count, 2] = z + i * basis[0, 2]
                     labels[count, 0] = site
-                    count += np.uint64(1)
+                    i, count = i + 1.0, count + np.uint64(1)
     return int(np.int64(count))
 
 
-@kernel
+@kernel(inline=True)
 def _lay_out_bins(
     images: np.ndarray, count: int, width: float, frame: np.ndarray, shape: np.ndarray
 ) -> int:

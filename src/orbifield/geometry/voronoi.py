@@ -154,12 +154,12 @@ def _tessellate(
     atoms: _Atoms,
     cell: Polyhedron,
     out: Faces,
-) -> tuple[int, int, bool]:
+) -> tuple[int, np.int64, bool]:
     """Returns how many centres and faces are done, and whether the scratch arrays ran out."""
     vertices, _, faces, _, unproven, proven, _, _, sums = cell
     found, found_sites, planes, used, stack = atoms
     lattice = (grid.wrapped, grid.bases, grid.duals)
-    n_faces = 0
+    n_faces = np.int64(0)
     for index in range(len(centres)):
         centre, s = centres[index], owners[index]
         radius = radii[s]
@@ -168,14 +168,15 @@ def _tessellate(
             return index, n_faces, True
         n_planes = _make_planes(atoms, n_atoms, sites, centre)
         cone = 0 if radius > MAX_NEAR_RADIUS else -1
-        n_used = 0
+        n_used = np.int64(0)
         while cone < 4:
             start(cell, CLOSED_SIZE, cone)
             for i in range(np.uint64(n_used)):
                 p = np.uint64(used[i])
                 for c in range(3):
                     planes[c, p] = 2.0 * sums[p, c] / sums[p, 3]
-            n_vertices, n_unproven, n_proven, bounded = 4, 4, 0, True
+            n_vertices = n_unproven = np.int64(4)
+            n_proven, bounded = np.int64(0), True
             while n_unproven and bounded:
                 v = unproven[np.uint64(n_unproven - 1)]
                 x, y, z, w = vertices[v, 0], vertices[v, 1], vertices[v, 2], vertices[v, 3]

@@ -167,7 +167,7 @@ def _gate_backward(hidden: np.ndarray, d_out: np.ndarray) -> None:
 def _exchange(edges: tuple, sent: np.ndarray, joined: np.ndarray, backward: bool) -> None:
     """Add what each node hears to the last columns of `joined`, or apply the transpose of that."""
     offsets, shares, edge_offsets, steps, channels = edges
-    size = sent.shape[1]
+    size, forward = sent.shape[1], np.bool_(False)
     first = joined.shape[1] - (N_CHANNELS + 1) * size
     for s in range(len(offsets) - 1):
         lead = offsets[s]
@@ -176,21 +176,16 @@ def _exchange(edges: tuple, sent: np.ndarray, joined: np.ndarray, backward: bool
                 for channel in range(N_CHANNELS):
                     if channels[edge, channel] > 0.0:
                         heard = joined[i, first + channel * size :]
-                        _add(
-                            sent[i + steps[edge]],
-                            heard,
-                            size,
-                            3.0 * channels[edge, channel],
-                            backward,
-                        )
+                        factor = 3.0 * channels[edge, channel]
+                        _add(sent[i + steps[edge]], heard, size, factor, backward)
         # The last channel is the structure's mean, which passes through its first node.
         common = joined[lead, first + N_CHANNELS * size :]
         for i in range(lead + 1, offsets[s + 1] if backward else 0):
-            _add(joined[i, first + N_CHANNELS * size :], common, size, 1.0, False)
+            _add(joined[i, first + N_CHANNELS * size :], common, size, 1.0, forward)
         for i in range(lead, offsets[s + 1]):
             _add(sent[i], common, size, shares[i], backward)
         for i in range(lead + 1, 0 if backward else offsets[s + 1]):
-            _add(common, joined[i, first + N_CHANNELS * size :], size, 1.0, False)
+            _add(common, joined[i, first + N_CHANNELS * size :], size, 1.0, forward)
 
 
 @kernel(fastmath=REORDER, inline=True)

@@ -32,6 +32,8 @@ def is_hexavalent(batch: Structures) -> np.ndarray:
     oxidised = amounts[:, [SPECIES[symbol] for symbol in ("O", "F", "Cl")]].any(axis=1)
     hexavalent = (uranium > 0) & oxidised & (-(amounts @ charges) > 5.75 * uranium)
     candidates = np.flatnonzero((uranium > 0) & (amounts[:, SPECIES["O"]] > 0) & ~hexavalent)
+    if len(candidates) == 0:
+        return hexavalent
     part = batch[candidates]
     centre, neighbour, _ = find_pairs(part.positions, part.cells, part.pbc, part.offsets, 1.9)
     uranyl = np.bincount(centre, part.numbers[neighbour] == SPECIES["O"], len(part.numbers)) >= 2

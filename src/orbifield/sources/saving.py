@@ -2,9 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import NamedTuple
 
 from orbifield._files import PathLike
 from orbifield.structures import Structures, write
@@ -30,9 +28,8 @@ def save(batches: Iterable[Structures], path: PathLike) -> Saved:
             sizes.append(len(batch))
             for name, values in batch.info.items():
                 keys[name] += int(is_known(values).sum())
-            for name, values in batch.arrays.items():
-                known: Any = is_known(values).all(axis=tuple(range(1, values.ndim)))
-                arrays[name] += int(np.count_nonzero(batch.sum_sites(known)))
+            for name in batch.arrays:
+                arrays[name] += int(batch.has_values(name).sum())
             yield batch
 
     write(counted(), path)

@@ -153,6 +153,12 @@ class Structures:
         """Add up one number a site into one a structure."""
         return np.bincount(self.owners, values, len(self)).astype(np.float64, copy=False)
 
+    def has_values(self, name: str) -> np.ndarray:
+        """Which structures have a value of a per-site array on some site."""
+        values = self.arrays[name]
+        known: Any = is_known(values).all(axis=tuple(range(1, values.ndim)))
+        return self.sum_sites(known) > 0
+
     def without(self, indices: Collection[int]) -> "Structures":
         return self[np.delete(np.arange(len(self)), list(indices))] if indices else self
 

@@ -89,13 +89,13 @@ def _find_leaders(
                 heads[slot] = site
 
 
-@kernel
+@kernel(inline=True)
 def _slot(i: int, j: int, k: int, n_bins: np.ndarray, n_slots: int) -> int:
     mixed = (i % n_bins[0]) * 73856093 + (j % n_bins[1]) * 19349663 + (k % n_bins[2]) * 83492791
     return mixed % n_slots
 
 
-@kernel
+@kernel(inline=True)
 def _coincide(
     one: np.ndarray, other: np.ndarray, cell: np.ndarray, inverse: np.ndarray, pbc: np.ndarray
 ) -> bool:

@@ -79,13 +79,13 @@ def _list_faults(
     return count
 
 
-@kernel
+@kernel(inline=True)
 def _cell_fault(cell: np.ndarray, pbc: np.ndarray, n_atoms: float) -> int:
     for row in range(3):
         for column in range(3):
             if pbc[row] and not abs(cell[row, column]) <= MAX_LENGTH:
                 return WILD_CELL
-    a, b, c = np.int64(0), np.int64(1), np.int64(2)  # literals would each compile `_gram` anew
+    a, b, c = np.int64(0), np.int64(1), np.int64(2)
     aa, bb, cc = _gram(cell, pbc, a, a), _gram(cell, pbc, b, b), _gram(cell, pbc, c, c)
     ab, ac, bc = _gram(cell, pbc, a, b), _gram(cell, pbc, a, c), _gram(cell, pbc, b, c)
     squared_volume = aa * (bb * cc - bc * bc) - ab * (ab * cc - 2 * ac * bc) - bb * ac * ac
@@ -95,7 +95,7 @@ def _cell_fault(cell: np.ndarray, pbc: np.ndarray, n_atoms: float) -> int:
     return DENSE if is_bulk and squared_volume < (MIN_VOLUME_PER_ATOM * n_atoms) ** 2 else SOUND
 
 
-@kernel
+@kernel(inline=True)
 def _gram(cell: np.ndarray, pbc: np.ndarray, i: np.int64, j: np.int64) -> float:
     """The product of two cell vectors. An open one counts as a unit vector normal to the rest."""
     if pbc[i] and pbc[j]:

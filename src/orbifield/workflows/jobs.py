@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -146,9 +146,8 @@ class PredictAll(Narrow):
 def _keys(structures: Structures) -> np.ndarray:
     """The keys and per-atom arrays that each structure has a value for, in alphabetical order."""
     has_value = {name: is_known(values) for name, values in structures.info.items()}
-    for name, values in structures.arrays.items():
-        known: Any = is_known(values).all(axis=tuple(range(1, values.ndim)))
-        has_value[name] = (structures.sum_sites(known) > 0) | has_value.get(name, False)
+    for name in structures.arrays:
+        has_value[name] = structures.has_values(name) | has_value.get(name, False)
     keys = np.full(len(structures), "", object)
     for name in sorted(has_value.keys() - {"formula"}):
         keys[has_value[name]] += f" {name}"

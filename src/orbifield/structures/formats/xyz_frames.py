@@ -104,7 +104,7 @@ def _find_frames(
     return n_frames
 
 
-@kernel
+@kernel(inline=True)
 def _atom_count(text: np.ndarray, at: int, stop: int, blanks: np.ndarray) -> int:
     while at < stop and blanks[text[at]]:
         at += 1
