@@ -68,7 +68,7 @@ def read_back():
     def read(path):
         path = Path(path)
         if path.suffix == ".csv":
-            return pd.read_csv(path, float_precision="round_trip")
+            return pd.read_csv(path, engine="pyarrow")  # which rounds numbers correctly
         if path.suffix == ".json":
             return pd.DataFrame(json.loads(path.read_bytes()))
         if path.suffix == ".npz":
