@@ -4,13 +4,12 @@ import logging
 import zlib
 from collections.abc import Callable
 from functools import cache
-from inspect import isfunction
+from inspect import isfunction, unwrap
 from pathlib import Path
 from typing import Any
 
 import numba
 from numba.core import event
-from numba.extending import is_jitted
 
 # Lets sums vectorise and fuse. It keeps NaN and infinity meaningful, unlike `fastmath=True`.
 REORDER = frozenset({"reassoc", "contract", "nsz", "arcp"})
@@ -54,9 +53,10 @@ def _imports_checksum(function: Callable[..., Any]) -> int:
     """Changes when this file does, or any other file whose functions `function` could call."""
     checksum = _file_checksum(__file__)
     for value in list(function.__globals__.values()):
-        callee = value.py_func if is_jitted(value) else value  # `lanes` compiles plain functions
-        home = callee.__module__ if isfunction(callee) else ""
-        if home.startswith("orbifield.") and home != function.__module__:
+        # Plain functions count too: `lanes` compiles some, and others come with constants.
+        callee: Any = unwrap(value) if callable(value) else None
+        is_ours = isfunction(callee) and callee.__module__.startswith("orbifield.")
+        if is_ours and callee.__module__ != function.__module__:
             stamp = f"{callee.__qualname__}{_file_checksum(callee.__code__.co_filename)}"
             checksum = zlib.crc32(stamp.encode(), checksum)
     return checksum

@@ -8,9 +8,10 @@ import pkgutil
 from importlib import import_module
 
 import numpy as np
+import pandas as pd
 import pytest
 from ase import Atoms
-from samples import random_atoms
+from samples import random_atoms, rock_salt, water
 from scipy.spatial.transform import Rotation
 from sklearn.base import clone
 from sklearn.linear_model import Ridge
@@ -165,3 +166,13 @@ def test_a_bad_structure_is_named_with_its_cause(descriptor, spoil):
     X = descriptor.transform(atoms, errors="nan")
     assert np.isnan(X[1]).all()
     np.testing.assert_array_equal(X[[0, 2, 3]], good[[0, 2, 3]])
+
+
+@pytest.mark.parametrize("kind", [of.OrbitalFieldMatrix, of.SOAP])
+@pytest.mark.parametrize("pooling", ["mean", "none"])
+def test_pandas_output_keeps_the_index_of_structures(kind, pooling):
+    series = pd.Series([water(), rock_salt()], ["a", "b"], object)
+    descriptor = kind(pooling=pooling).set_output(transform="pandas")
+    for rows in (descriptor.fit_transform(series), descriptor.transform(series)):
+        assert rows.index.tolist() == (["a", "b"] if pooling == "mean" else [0, 1, 2, 3, 4])
+        np.testing.assert_array_equal(rows, kind(pooling=pooling).fit_transform(list(series)))

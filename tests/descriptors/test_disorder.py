@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from ase import Atoms
-from ase.build import bulk
+from ase.build import add_adsorbate, bulk, fcc111
 from samples import random_atoms, rock_salt
 
 import orbifield as of
@@ -91,3 +91,13 @@ def test_a_supercell_of_a_disordered_crystal_is_the_same():
 def test_close_sites_that_are_too_full_overlap():
     with pytest.raises(of.StructureError, match="overlap"):
         of.voronoi(with_occupancies(Atoms("O2", [(0, 0, 0), (0, 0, 0.2)]), {0: 0.7, 1: 0.7}))
+
+
+@pytest.mark.parametrize("pbc", [(True, True, False), (True, False, False)])
+def test_a_partly_filled_adatom_has_the_faces_of_a_full_one(pbc):
+    slab = fcc111("Pt", (2, 2, 3))
+    add_adsorbate(slab, "O", 2.0, "ontop")
+    slab.pbc = pbc
+    full, half = of.voronoi(slab), of.voronoi(with_occupancies(slab, {12: 0.5}))
+    angles = [np.sort(faces.solid_angle[faces.centre == 12]) for faces in (full, half)]
+    np.testing.assert_allclose(*angles, atol=1e-10)

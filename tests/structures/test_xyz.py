@@ -158,3 +158,9 @@ def test_limits_of_a_stream(load, monkeypatch, limit):
 def test_too_many_keys(load):
     with pytest.raises(of.StructureError, match="distinct keys"):
         load("a.xyz", "".join(frame(f"k{i}=1") for i in range(2001)))
+
+
+def test_a_bad_occupancy_is_named_by_its_row_in_the_file(load):
+    text = "2\nProperties=species:S:1:pos:R:3:occupancy:R:1\nFe 0 0 0 0\nO 2 0 0 -1\n"
+    with pytest.raises(of.OrbifieldError, match="site 1 has a negative"):
+        load("a.xyz", text)

@@ -37,12 +37,14 @@ def test_json_has_null_for_a_blank(tmp_path):
 
 def test_xlsx_text_stays_text(tmp_path):
     ids = ["0010", "=1+1", "#N/A", "α-Fe", "1-2"]
-    frame = pd.DataFrame({"id": [*ids, "a\x01"], "=x": [0.1, np.nan, 2, 3, 4, 5], "note": ""})
+    frame = pd.DataFrame(
+        {"id": [*ids, "a\x01\uffff"], "=x": [0.1, np.nan, 2, 3, 4, np.inf], "note": ""}
+    )
     tables.write_table(frame, tmp_path / "t.xlsx")
     names, numbers, notes = openpyxl.load_workbook(tmp_path / "t.xlsx").active.columns
-    assert [cell.value for cell in names] == ["id", *ids, "a?"]
+    assert [cell.value for cell in names] == ["id", *ids, "a??"]
     assert {cell.data_type for cell in [*names, numbers[0]]} == {"s"}
-    assert [cell.value for cell in numbers] == ["=x", 0.1, None, 2, 3, 4, 5]
+    assert [cell.value for cell in numbers] == ["=x", 0.1, None, 2, 3, 4, "inf"]
     assert not any(cell.value for cell in notes[1:])
 
 

@@ -42,12 +42,16 @@ class Descriptor(TransformerMixin, BaseEstimator):
 
         An unusable structure raises `StructureError`, or with `errors="nan"` gets NaN rows.
         """
+        if self._has_wrong_index(X):
+            return self.transform(as_structures(X), errors)
         self._check_params()
         return self._describe(as_structures(X), errors)
 
     def fit_transform(self, X: Any, y: Any = None, **options: Any) -> Any:
         structures = as_structures(X)
-        return self.fit(structures).transform(structures, **options)
+        rows = self.fit(structures).transform(structures, **options)
+        keeps_index = hasattr(X, "iloc") and hasattr(rows, "iloc") and not self.per_site
+        return rows.set_axis(X.index) if keeps_index else rows
 
     def problems(self, X: Any) -> dict[int, str]:
         """Why `transform` would refuse each structure that it would, by index."""
@@ -127,6 +131,10 @@ class Descriptor(TransformerMixin, BaseEstimator):
             return dense
         blocks = [block for block, _ in done] or [scipy.sparse.csr_array(shape, dtype=self.dtype)]
         return scipy.sparse.vstack(blocks, format="csr")
+
+    def _has_wrong_index(self, X: Any) -> bool:
+        """Whether `set_output` would put a pandas index of structures on rows of sites."""
+        return hasattr(X, "iloc") and self.per_site
 
     def _allocate(self, shape: tuple[int, int]) -> np.ndarray:
         try:

@@ -4,7 +4,8 @@ import numpy as np
 
 from orbifield.descriptors.base import POOLINGS, Descriptor, is_summed
 from orbifield.descriptors.checks import find_undescribed_elements
-from orbifield.descriptors.site_features import Column, site_columns, site_features
+from orbifield.descriptors.site_columns import Column, site_columns
+from orbifield.descriptors.site_features import site_features
 from orbifield.descriptors.structure_features import pool_sites, site_shares, structure_columns
 from orbifield.descriptors.tessellation import all_faces
 from orbifield.errors import check_choice

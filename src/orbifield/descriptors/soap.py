@@ -21,7 +21,7 @@ from orbifield.structures.elements import SYMBOLS, parse_elements
 
 DEFAULT_R_CUT = 5.0
 LIMITS = {"r_cut": (1, 50), "n_max": (1, 40), "l_max": (0, 20), "sigma": (0.001, 10)}
-DTYPES = ("float64", "float32", np.float64, np.float32)
+DTYPES = ("float64", "float32", np.float64, np.float32, np.dtype("f8"), np.dtype("f4"))
 
 
 class SOAP(Descriptor):
@@ -100,6 +100,8 @@ class SOAP(Descriptor):
         `centres` has a list of site indices and positions for each structure, and overrides the
         constructor's.
         """
+        if self._has_wrong_index(X):
+            return self.transform(as_structures(X), errors, centres)
         rows, structures = self._rows(self._numbers()), as_structures(X)
         if centres is not None:
             structures = _with_centres(structures, centres)

@@ -5,7 +5,8 @@ from functools import cache
 import numpy as np
 
 from orbifield.descriptors.chemistry import blocks
-from orbifield.descriptors.site_features import N_SCALARS, Column, site_average, site_columns
+from orbifield.descriptors.site_columns import N_SCALARS, Column, site_columns
+from orbifield.descriptors.site_features import site_average
 from orbifield.descriptors.twins import averager
 from orbifield.structures import Structures
 from orbifield.structures.elements import LAST_DESCRIBED, SYMBOLS

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse
 
-from orbifield.descriptors.site_features import FIRST_LENGTH, FIRST_STRETCH, STRETCHES, site_columns
+from orbifield.descriptors.site_columns import FIRST_LENGTH, FIRST_STRETCH, STRETCHES, site_columns
 from orbifield.descriptors.site_graph import BOND_STRETCHES, SiteGraph
 from orbifield.learning.network import SiteNetwork
 

@@ -7,7 +7,7 @@ from orbifield.descriptors.fingerprint import VoronoiFingerprint
 from orbifield.descriptors.local_coulomb import LocalCoulombMatrix
 from orbifield.descriptors.orbital_field import OrbitalFieldMatrix
 from orbifield.descriptors.pair_matrix import PairMatrix
-from orbifield.descriptors.site_features import site_columns
+from orbifield.descriptors.site_columns import site_columns
 from orbifield.descriptors.soap import SOAP
 from orbifield.descriptors.structure_features import structure_columns
 from orbifield.descriptors.sublattice import SublatticeOverlaps

@@ -170,12 +170,14 @@ def find_intruder(
     beyond: float,
     least_depth: float,
     present: np.ndarray,
+    always: int,
     stack: np.ndarray,
 ) -> tuple[int, float, float, float]:
     """The atom nearest a vertex of a site's cell, if nearer than that site: its site and offset.
 
     The site is -1 if there is none. Atoms within a squared distance `beyond` are passed over,
-    as are those whose plane cuts no deeper than `least_depth`.
+    as are those whose plane cuts no deeper than `least_depth`, and all but site `always` that are
+    not `present`.
     """
     axes, extents, order, points, boxes, nodes = tree
     wrapped, bases, duals = lattice
@@ -229,7 +231,7 @@ def find_intruder(
                         squared = dx * dx + dy * dy + dz * dz
                         gain = 2.0 * (dx * tx + dy * ty + dz * tz) - w * squared
                         cuts = gain > max(best, least_depth * squared) and squared > beyond
-                        if cuts and present[order[p]]:
+                        if cuts and (present[order[p]] or order[p] == always):
                             best, site, best_shift = gain, int(np.int64(order[p])), shift
     if site < 0:
         return site, 0.0, 0.0, 0.0

@@ -238,9 +238,7 @@ def _make_images(
                 y = wrapped[site, 1] + k * basis[2, 1] + j * basis[1, 1]
                 z = wrapped[site, 2] + k * basis[2, 2] + j * basis[1, 2]
                 i = i_first
-                while (
-                    i < i_end
-                ):  # a counted loop would be unrolled, to no gain
+                while i < i_end:  # a counted loop would be unrolled, to no gain
                     images[count, 0] = x + i * basis[0, 0]
                     images[count, 1] = y + i * basis[0, 1]
                     images[count, 2] = z + i * basis[0, 2]

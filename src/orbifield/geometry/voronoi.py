@@ -166,7 +166,9 @@ def _tessellate(
         n_atoms = gather(grid, s, centre, radius, found, found_sites)
         if n_atoms < 0 or n_atoms + N_WALLS + LANES > len(used):
             return index, n_faces, True
-        n_planes = _make_planes(atoms, n_atoms, sites, centre)
+        # Without its own images, an absent site above a slab would face every atom of the surface.
+        always = centre if grid.ranks[s] < 3 else -1
+        n_planes = _make_planes(atoms, n_atoms, sites, centre, always)
         cone = 0 if radius > MAX_NEAR_RADIUS else -1
         n_used = np.int64(0)
         while cone < 4:
@@ -197,6 +199,7 @@ def _tessellate(
                         0.999 * radius**2,
                         least,
                         sites.present,
+                        always,
                         stack,
                     )
                     if site >= 0 and not _is_known(atoms, n_planes - N_WALLS, site, dx, dy, dz):
@@ -245,14 +248,14 @@ def _tessellate(
 
 
 @kernel(inline=True)
-def _make_planes(atoms: _Atoms, n_atoms: int, sites: Sites, centre: int) -> int:
+def _make_planes(atoms: _Atoms, n_atoms: int, sites: Sites, centre: int, always: int) -> int:
     """Give each atom its plane; that of the centre itself, or of an absent atom, cuts nothing."""
     found, found_sites, planes, _, _ = atoms
     present, filling, cores = sites
     if len(cores):
         for i in range(np.uint64(n_atoms)):
             site = found_sites[i]
-            if not present[site] or (
+            if not (present[site] or site == always) or (
                 filling[site] + filling[centre] <= MAX_SHARED_OCCUPANCY
                 and found[3, i] < (cores[site] + cores[centre]) ** 2
             ):

@@ -11,7 +11,7 @@ from orbifield._progress import track
 from orbifield._sparse import compress
 from orbifield._threads import cut_by_cost, cut_evenly, map_ordered
 from orbifield.descriptors.checks import find_geometry_problems, find_undescribed_elements
-from orbifield.descriptors.site_features import Column, site_columns
+from orbifield.descriptors.site_columns import Column, site_columns
 from orbifield.descriptors.site_graph import SiteGraph, build_site_graph, join_graphs
 from orbifield.descriptors.structure_features import pool_sites, structure_columns
 from orbifield.descriptors.twins import find_twin_rows

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse
 
 from orbifield._threads import cut_evenly
-from orbifield.descriptors.site_features import Column
+from orbifield.descriptors.site_columns import Column
 from orbifield.learning.closed_form import GroupBlocks, factorise, invert, solve
 from orbifield.learning.distances import distances_between
 from orbifield.learning.estimator import ColumnEstimator, column_scales

@@ -23,7 +23,7 @@ def list_shares(table: Mapping[Any, Any]) -> list[Share]:
             for symbol, amount in given.items()
         }
         if len(amounts) > 1 or min(amounts.values(), default=1) < FULL:
-            shares += [(float(kind), code, amount) for code, amount in amounts.items()]
+            shares += [(float(int(kind)), code, amount) for code, amount in amounts.items()]
     return shares
 
 

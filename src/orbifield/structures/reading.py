@@ -93,7 +93,10 @@ def read_piece(piece: Piece, text_keys: Collection[str] = ()) -> Outcome:
 def sift(rows: Structures, faults: dict[int, str], anonymous: Collection[int] = ()) -> Outcome:
     """Merge mixed sites, and part sound structures from failures."""
     batch = merge_sites(rows)
-    problems = find_problems(batch) | faults
+    problems = find_problems(batch)
+    if problems and batch is not rows:  # name the file's rows, some of which may have been dropped
+        problems |= {i: cause for i, cause in find_problems(rows).items() if i in problems}
+    problems |= faults
     if not problems:
         return batch, []
     failures = [

@@ -1,5 +1,7 @@
 """A table as an xlsx workbook, where text stays text: a spreadsheet alters ids in a CSV."""
 
+import math
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any
@@ -11,6 +13,7 @@ from orbifield.workflows.wide import Table, as_arrow, join
 
 MAX_ROWS, MAX_COLUMNS = 1_048_575, 16_384  # of Excel's sheets, below the header
 MAX_CELLS = 10_000_000  # each is a Python call
+_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 @contextmanager
@@ -32,14 +35,14 @@ def write_workbook(file: IO[bytes]) -> Iterator[Callable[[Table], None]]:
 
 def _save(table: pa.Table, file: IO[bytes]) -> None:
     from openpyxl import Workbook
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+    from openpyxl.cell.cell import WriteOnlyCell
 
     def as_cell(value: Any) -> Any:
-        if not isinstance(value, str):
-            return value
+        if not isinstance(value, str):  # a sheet has no infinite number
+            return str(value) if value in (math.inf, -math.inf) else value
         if not value:
             return None
-        cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("?", value))
+        cell = WriteOnlyCell(sheet, _NOT_XML.sub("?", value))
         cell.data_type = "s"  # or =A1 would be a formula
         return cell
 
