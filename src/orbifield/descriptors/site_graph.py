@@ -80,7 +80,8 @@ def build_site_graph(batch: Structures, n_jobs: int | None = None) -> tuple[Site
     own = project(features)
     seen = faces.solid_angle[:, None] / (4 * np.pi) * own[faces.neighbour]
     around = np.column_stack([np.bincount(faces.centre, column, len(own)) for column in seen.T])
-    nodes = find_twins(batch.owners, own + around[:, ::-1], SAME_SITE)
+    check = project(features, seed=1) / 8  # among many sites, some pair agrees in three by chance
+    nodes = find_twins(batch.owners, np.hstack([own + around[:, ::-1], check]), SAME_SITE)
     n_nodes = int(nodes.max()) + 1
     average = averager(nodes, batch.filling, n_nodes)
     amounts = np.bincount(nodes, batch.filling)

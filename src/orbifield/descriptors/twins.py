@@ -6,35 +6,50 @@ import numpy as np
 import scipy.sparse
 
 N_PROJECTIONS = 3
+WIDEST = 4.0  # tolerances between twins; a chain of sites that differ by rounding may be this long
 
 
-def project(X: Any) -> np.ndarray:
+def project(X: Any, seed: int = 0) -> np.ndarray:
     """A few fixed random mixtures of the columns, each of about the size of a row."""
-    directions = np.random.default_rng(0).normal(size=(X.shape[1], N_PROJECTIONS))
+    directions = np.random.default_rng(seed).normal(size=(X.shape[1], N_PROJECTIONS))
     return np.asarray(X @ directions)
 
 
-def find_twins(
-    within: np.ndarray, projections: np.ndarray, tolerance: float | np.ndarray
-) -> np.ndarray:
-    """Number the classes of rows that share `within` and agree in every projection.
+def row_lengths(X: Any) -> np.ndarray:
+    squares = X.multiply(X).sum(axis=1) if scipy.sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
+    return np.sqrt(squares)
+
+
+def find_chains(within: np.ndarray, projections: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """Number the classes of rows that share `within`, and that small steps join in each projection.
 
     Classes are numbered in order of `within`.
     """
     labels = within
-    limits = np.broadcast_to(tolerance, len(within))
     for values in projections.T:
         order = np.lexsort((values, labels))
-        differs = (np.diff(labels[order]) != 0) | (np.diff(values[order]) > limits[order][1:])
+        differs = (np.diff(labels[order]) != 0) | (np.diff(values[order]) > steps[order][1:])
         labels = np.zeros(len(order), np.int64)
         labels[order[1:]] = np.cumsum(differs)
     return labels
 
 
-def find_twin_rows(within: np.ndarray, X: Any, tolerance: float | np.ndarray = 1e-5) -> np.ndarray:
-    """`find_twins` for the rows of a dense or sparse matrix, relative to each row's length."""
-    squares = X.multiply(X).sum(axis=1) if scipy.sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
-    return find_twins(within, project(X), tolerance * np.sqrt(squares))
+def find_twins(
+    within: np.ndarray, projections: np.ndarray, tolerance: float | np.ndarray
+) -> np.ndarray:
+    """`find_chains`, with ever smaller steps for a class whose ends are far apart.
+
+    Among thousands of slightly different sites, each has a close neighbour in every projection.
+    """
+    labels, steps = within, np.full(len(within), tolerance)
+    while True:
+        labels = find_chains(labels, projections, steps)
+        member = np.empty(len(labels), np.int64)
+        member[labels] = np.arange(len(labels))
+        is_far = np.abs(projections - projections[member[labels]]).max(axis=1) > WIDEST * tolerance
+        if not is_far.any():
+            return labels
+        steps[np.isin(labels, labels[is_far])] /= 8
 
 
 def averager(labels: np.ndarray, weights: np.ndarray, n_labels: int) -> scipy.sparse.csr_array:

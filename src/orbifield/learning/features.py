@@ -14,7 +14,7 @@ from orbifield.descriptors.checks import find_geometry_problems, find_undescribe
 from orbifield.descriptors.site_columns import Column, site_columns
 from orbifield.descriptors.site_graph import SiteGraph, build_site_graph, join_graphs
 from orbifield.descriptors.structure_features import pool_sites, structure_columns
-from orbifield.descriptors.twins import find_twin_rows
+from orbifield.descriptors.twins import find_twins, project, row_lengths
 from orbifield.errors import GeometryError, StructureError
 from orbifield.structures import Structures
 from orbifield.structures.batch import offsets_from_sizes
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from orbifield.descriptors.base import Descriptor
 
 CHUNK_SITES = 4096
+SAME_ROW = 1e-5  # of its length
 TABLE_ROWS = 1024  # built at a time, which bounds the scratch memory
 
 
@@ -136,7 +137,8 @@ class TableFeaturizer:
         if sites is None:
             return TableFeatures(table), np.arange(len(structures))
         table = table[sites]
-        twins = find_twin_rows(structures.owners[sites] * 128 + structures.numbers[sites], table)
+        kinds = structures.owners[sites] * 128 + structures.numbers[sites]
+        twins = find_twins(kinds, project(table), SAME_ROW * row_lengths(table))
         return TableFeatures(table[np.unique(twins, return_index=True)[1]]), twins
 
 

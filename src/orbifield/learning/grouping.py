@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse
 
 import orbifield as of
-from orbifield.descriptors.twins import find_twin_rows
+from orbifield.descriptors.twins import find_chains, project, row_lengths
 from orbifield.errors import StructureError
 from orbifield.learning.targets import find_key
 from orbifield.structures import Structures
@@ -30,11 +30,9 @@ def group_structures(
     if len(repeated):
         ofm = of.OrbitalFieldMatrix(pooling="mean", sparse=True, n_jobs=n_jobs)
         X = ofm.transform(structures[repeated], errors="nan")
-        copies[repeated] = len(structures) + find_twin_rows(
-            same_formula[repeated],
-            X,
-            np.where(structures.is_molecule[repeated], SAME_MOLECULE, SAME_CRYSTAL),
-        )
+        steps = np.where(structures.is_molecule[repeated], SAME_MOLECULE, SAME_CRYSTAL)
+        chains = find_chains(same_formula[repeated], project(X), steps * row_lengths(X))
+        copies[repeated] = len(structures) + chains
     if group_by is None:
         return _numbered(copies)
     chosen = (

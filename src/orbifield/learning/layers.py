@@ -52,8 +52,10 @@ class Pass:
         inputs: np.ndarray,
         graph: SiteGraph,
         readout: scipy.sparse.csr_array,
+        *,
+        for_gradients: bool = True,
     ) -> None:
-        self.weights, self.inputs = weights, inputs
+        self.weights, self.inputs, self.for_gradients = weights, inputs, for_gradients
         self.readout = readout.astype(inputs.dtype, copy=False)
         self.edges = (
             graph.offsets,
@@ -64,10 +66,11 @@ class Pass:
         )
         self.blocks: list[_Block] = []
         state = inputs @ weights["input"]
-        while f"send{len(self.blocks)}" in weights:
-            state += self._block(state)
+        depth = sum(name.startswith("send") for name in weights)
+        for index in range(depth):
+            state += self._block(index, state)
         state = self.readout @ state
-        self.state = state + self._block(state)
+        self.state = state + self._block(depth, state)
         self.output = self.state @ weights["output"] + weights["output_bias"]
 
     def gradients(self, d_output: np.ndarray) -> Weights:
@@ -81,8 +84,8 @@ class Pass:
         found["input"] = self.inputs.T @ d_state
         return found
 
-    def _block(self, state: np.ndarray) -> np.ndarray:
-        index, (n, width) = len(self.blocks), state.shape
+    def _block(self, index: int, state: np.ndarray) -> np.ndarray:
+        n, width = state.shape
         up = self.weights[f"up{index}"]
         joined, scales = np.zeros((n, len(up)), state.dtype), np.empty(n, state.dtype)
         _normalise(state, joined, scales)
@@ -90,7 +93,8 @@ class Pass:
             _exchange(self.edges, joined[:, :width] @ self.weights[f"send{index}"], joined, False)
         hidden, gated = joined @ up, np.empty_like(state)
         _gate(hidden, self.weights[f"bias{index}"], gated)
-        self.blocks.append(_Block(joined, scales, hidden, gated))
+        if self.for_gradients:
+            self.blocks.append(_Block(joined, scales, hidden, gated))
         return gated @ self.weights[f"down{index}"]
 
     def _block_backward(self, index: int, d_state: np.ndarray, found: Weights) -> None:

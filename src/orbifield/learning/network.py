@@ -121,7 +121,8 @@ class SiteNetwork(ColumnEstimator):
             graph, readout = X.take(rows).subgraph()
             inputs = self._inputs(graph, np.float64)
             outputs[:, rows] = [
-                Pass(weights, inputs, graph, readout).output for weights in networks
+                Pass(weights, inputs, graph, readout, for_gradients=False).output
+                for weights in networks
             ]
         if self.n_classes:
             return _softmax(outputs).mean(axis=0), _softmax(outputs).std(axis=0).sum(axis=1)
