@@ -1,4 +1,4 @@
-"""Kinds of input that no kernel was tuned on."""
+"""Kinds of input that the development data lack."""
 
 import numpy as np
 from ase import Atoms
