@@ -38,14 +38,14 @@ class VoronoiFingerprint(Descriptor):
     def _check_params(self) -> None:
         check_choice("pooling", self.pooling, POOLINGS)
 
-    def _columns(self) -> tuple[Column, ...]:
+    def columns(self) -> tuple[Column, ...]:
         return site_columns() if self.per_site else structure_columns()
 
     def _n_columns(self) -> int:
-        return len(self._columns())
+        return len(self.columns())
 
     def _column_names(self) -> list[str]:
-        return [column.name for column in self._columns()]
+        return [column.name for column in self.columns()]
 
     def _own_problems(self, batch: Structures) -> dict[int, str]:
         return find_undescribed_elements(batch)

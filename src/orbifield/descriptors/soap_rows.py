@@ -14,6 +14,7 @@ from orbifield.descriptors.soap_centres import Choice, Selection
 from orbifield.descriptors.soap_columns import Blocks, own_slots
 from orbifield.descriptors.soap_spectrum import Densities, Settings
 from orbifield.structures import Structures
+from orbifield.structures.batch import offsets_from_sizes
 from orbifield.structures.elements import SYMBOLS
 
 OWN_CENTRES = "SOAP's centres"  # a key of `info`, so that they stay with their structures
@@ -56,7 +57,7 @@ class SoapRows(Descriptor):
         rows, layout = narrow._describe(structures, errors), narrow.layout
         shifts = soap_columns.block_shifts(layout, self.layout, own_slots(held, width))
         blocks = np.repeat(np.arange(len(layout.pairs), dtype=np.int32), np.diff(layout.starts))
-        edges = rows.indptr[np.append(0, np.cumsum(self._row_counts(structures)))]
+        edges = rows.indptr[offsets_from_sizes(self._row_counts(structures))]
         owners = np.repeat(np.arange(len(structures), dtype=np.int32), np.diff(edges))
         columns = rows.indices + shifts.astype(np.int32)[owners, blocks[rows.indices]]
         shape = (rows.shape[0], self._n_columns())

@@ -7,9 +7,7 @@ from orbifield.descriptors.fingerprint import VoronoiFingerprint
 from orbifield.descriptors.local_coulomb import LocalCoulombMatrix
 from orbifield.descriptors.orbital_field import OrbitalFieldMatrix
 from orbifield.descriptors.pair_matrix import PairMatrix
-from orbifield.descriptors.site_columns import site_columns
 from orbifield.descriptors.soap import SOAP
-from orbifield.descriptors.structure_features import structure_columns
 from orbifield.descriptors.sublattice import SublatticeOverlaps
 from orbifield.errors import OrbifieldError
 from orbifield.explain.groups import ABSENT_PAIRS, Label
@@ -66,7 +64,7 @@ def _label_columns(descriptor: Any) -> list[Label]:
     if isinstance(descriptor, SublatticeOverlaps):
         return [_sublattice_label(name) for name in names]
     if isinstance(descriptor, VoronoiFingerprint):
-        names = [c.group for c in (site_columns() if descriptor.per_site else structure_columns())]
+        names = [column.group for column in descriptor.columns()]
     elif isinstance(descriptor, PairMatrix):
         if descriptor.permutation == "eigenspectrum":
             raise OrbifieldError(
