@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 import orbifield as of
-from orbifield.learning.dataset import make_dataset
-from orbifield.learning.predictor import inner_folds
+from orbifield.learning.data.dataset import make_dataset
+from orbifield.learning.ensemble.ensemble import inner_folds
 from orbifield.structures.composition import element_amounts
 from orbifield.structures.elements import FAMILIES, SPECIES
 

@@ -10,8 +10,8 @@ from scipy.spatial.distance import cdist
 from sklearn.ensemble import ExtraTreesRegressor, RandomForestClassifier
 
 import orbifield as of
-from orbifield.learning.distances import METRICS, pairwise_distances
-from orbifield.learning.forest import ForestClassifier, ForestRegressor
+from orbifield.estimators.distances import METRICS, pairwise_distances
+from orbifield.estimators.trees.forest import ForestClassifier, ForestRegressor
 
 
 def cases(data_dir: Path | None) -> Iterator[Case]:

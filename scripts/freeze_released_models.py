@@ -9,8 +9,8 @@ from pathlib import Path
 from ase.build import bulk, molecule
 
 import orbifield as of
+from orbifield.estimators.network.site_network import SiteNetwork
 from orbifield.learning.auto import auto_featurizer
-from orbifield.learning.network import SiteNetwork
 from orbifield.learning.recipes import RECIPES
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import orbifield as of
-from orbifield.learning.bundled import FOLDER, FROZEN_4F
+from orbifield.learning.bundled.physics import FOLDER, FROZEN_4F
 from orbifield.structures.elements import LAST_DESCRIBED, SYMBOLS
 
 

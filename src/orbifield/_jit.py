@@ -53,7 +53,7 @@ def _imports_checksum(function: Callable[..., Any]) -> int:
     """Changes when this file does, or any other file whose functions `function` could call."""
     checksum = _file_checksum(__file__)
     for value in list(function.__globals__.values()):
-        # Plain functions count too: `lanes` compiles some, and others come with constants.
+        # Plain functions count too: `simd` compiles some, and others come with constants.
         callee: Any = unwrap(value) if callable(value) else None
         is_ours = isfunction(callee) and callee.__module__.startswith("orbifield.")
         if is_ours and callee.__module__ != function.__module__:

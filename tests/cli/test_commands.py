@@ -12,7 +12,8 @@ from samples import ROOT, shared, toy_crystals
 
 import orbifield as of
 from orbifield._progress import track
-from orbifield.cli import app, progress
+from orbifield.cli import app
+from orbifield.cli.display import progress
 
 
 @pytest.fixture
@@ -35,7 +36,7 @@ def test_help_imports_nothing_heavy():
 def test_predicting_does_not_wait_for_scikit_learn():
     command = [sys.executable, "-X", "importtime", "-m", "orbifield", "predict", "examples/UO2.cif"]
     imports = subprocess.run(command, capture_output=True, text=True, check=True, cwd=ROOT).stderr
-    assert "orbifield.learning.trees" in imports and "sklearn" not in imports
+    assert "orbifield.estimators.trees.arrays" in imports and "sklearn" not in imports
 
 
 def test_each_help_has_an_example(run):

@@ -114,5 +114,5 @@ def test_help_has_an_example_and_the_output_is_required(fetch, command):
 
 
 def test_help_loads_nothing_heavy():
-    script = "import sys, orbifield.cli.fetch; print({'httpx', 'numpy'} & set(sys.modules))"
+    script = "import sys, orbifield.cli; print({'httpx', 'numpy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"

@@ -24,7 +24,7 @@ from orbifield.descriptors.base import Descriptor
 
 DESCRIPTORS = [
     cls
-    for module in pkgutil.iter_modules(descriptors.__path__, "orbifield.descriptors.")
+    for module in pkgutil.walk_packages(descriptors.__path__, "orbifield.descriptors.")
     for name, cls in inspect.getmembers(import_module(module.name), inspect.isclass)
     if issubclass(cls, Descriptor) and cls.__module__ == module.name and name in of.__all__
 ]

@@ -4,10 +4,10 @@ from ase.build import bulk
 from samples import toy_crystals
 
 import orbifield as of
+from orbifield.estimators.kernels.relevance import RelevanceKernel
+from orbifield.estimators.network.site_network import SiteNetwork
+from orbifield.estimators.trees.forest import ForestClassifier, ForestRegressor
 from orbifield.learning.auto import auto_featurizer
-from orbifield.learning.forest import ForestClassifier, ForestRegressor
-from orbifield.learning.network import SiteNetwork
-from orbifield.learning.relevance import RelevanceKernel
 
 
 @pytest.fixture(scope="session")

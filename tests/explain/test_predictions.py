@@ -9,10 +9,10 @@ from samples import ROOT, random_atoms, smco5, water
 from sklearn.dummy import DummyRegressor
 
 import orbifield as of
-from orbifield.explain.attribution import SIZE
-from orbifield.learning.bundled import CAVEATS
-from orbifield.learning.domain import fit_space
-from orbifield.learning.features import TableFeatures, TableFeaturizer
+from orbifield.explain.attribution.shares import SIZE
+from orbifield.learning.bundled.physics import CAVEATS
+from orbifield.learning.data.featurizers import TableFeatures, TableFeaturizer
+from orbifield.learning.model.domain import fit_space
 
 GROUPS = {"composition", "neighbours", "charge transfer", "bond lengths"}
 GROUPS |= {"packing", "angles", "outer shells"}

@@ -6,8 +6,8 @@ import scipy.sparse
 from samples import random_atoms
 
 import orbifield as of
+from orbifield.estimators.trees.element_trees import ElementTrees, ElementTreesClassifier
 from orbifield.explain.rules import Leaf, tree_rules
-from orbifield.learning.element_trees import ElementTrees, ElementTreesClassifier
 
 ELEMENTS = ("Fe", "Fe", "Co", "Sm")
 OFM = of.OrbitalFieldMatrix(distance="none", pooling="none")

@@ -6,8 +6,8 @@ from ase.build import bulk
 from samples import toy_crystals, water
 
 import orbifield as of
-from orbifield.explain.importance import _refit
-from orbifield.learning.network import SiteNetwork
+from orbifield.estimators.network.site_network import SiteNetwork
+from orbifield.explain.importance.permutation import _refit
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +50,7 @@ def test_importance_is_measured_on_rows_that_were_not_fitted(alloys, noise, capl
 def test_a_network_is_tested_without_being_trained_again(alloys, recipes, monkeypatch, per_site):
     y = alloys.numbers if per_site else alloys.sum_sites(alloys.numbers) / 4
     model = of.train(alloys, y * 1.0, recipes["network"])
-    monkeypatch.setattr("orbifield.explain.shuffling.MOST_SHUFFLES", 2)
+    monkeypatch.setattr("orbifield.explain.importance.shuffling.MOST_SHUFFLES", 2)
     monkeypatch.delattr(SiteNetwork, "fit")
     table = of.group_importance(model).set_index("group").importance
     assert table.idxmax() in ("composition", "neighbours")

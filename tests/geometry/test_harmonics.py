@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orbifield.geometry.harmonics import recurrence_table, solid_harmonics
-from orbifield.geometry.lanes import padded
+from orbifield.geometry.simd import padded
 
 
 def harmonics(vectors, l_max, weights=1.0):

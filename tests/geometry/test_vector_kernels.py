@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orbifield.geometry import lanes
+from orbifield.geometry import simd
 from orbifield.geometry.gaussians import evaluate_gaussians, tabulate_gaussians
-from orbifield.geometry.lanes import aligned_zeros, padded
+from orbifield.geometry.simd import aligned_zeros, padded
 from orbifield.geometry.tiles import Product, multiply, plan_tiles
 
 
@@ -37,9 +37,9 @@ def test_aligned_zeros():
 
 
 def use_lanes(values, limit, chosen):
-    first, second = lanes.load(values, 0), lanes.load(values, 8)
-    count = lanes.store_chosen(chosen, 0, lanes.at_most(first, limit), 100)
-    return count, lanes.largest(lanes.maximum(lanes.tagged(first, 0), lanes.tagged(second, 8)))
+    first, second = simd.load(values, 0), simd.load(values, 8)
+    count = simd.store_chosen(chosen, 0, simd.at_most(first, limit), 100)
+    return count, simd.largest(simd.maximum(simd.tagged(first, 0), simd.tagged(second, 8)))
 
 
 @given(st.permutations(range(16)), st.integers(-1, 16))
@@ -49,4 +49,4 @@ def test_lanes_choose_values_and_find_the_largest(run, order, limit):
     count, best = run(values, float(limit), chosen)
     assert chosen[:count].tolist() == [100 + k for k in range(8) if order[k] <= limit]
     assert best == pytest.approx(15)
-    assert np.float64(best).view(np.int64) & lanes.TAG_BITS == order.index(15)
+    assert np.float64(best).view(np.int64) & simd.TAG_BITS == order.index(15)

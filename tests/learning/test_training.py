@@ -13,10 +13,10 @@ from sklearn.kernel_ridge import KernelRidge
 
 import orbifield as of
 from orbifield.cli import options
+from orbifield.learning.data.featurizers import TableFeatures
+from orbifield.learning.ensemble.transform import choose_scaling, measure_sizes
 from orbifield.learning.experiment import Experiment
-from orbifield.learning.features import TableFeatures
 from orbifield.learning.recipes import RECIPES
-from orbifield.learning.scaling import choose_scaling, measure_sizes
 
 SITE_RECIPES = ["auto", "ofm-krr", "ofm-knn", "ofm-tree", "coulomb-krr", "soap-krr"]
 

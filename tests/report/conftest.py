@@ -6,7 +6,7 @@ import pytest
 from samples import toy_crystals
 
 import orbifield as of
-from orbifield.learning import bundled
+from orbifield.learning.bundled import physics as bundled
 
 SCRIPT = "<script>alert(1)</script>"
 LINK = '<a href="x">%{y}$a$</a>'

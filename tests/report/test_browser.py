@@ -11,7 +11,7 @@ import pytest
 from samples import smco5
 
 import orbifield as of
-from orbifield.learning.predictor import Prediction
+from orbifield.learning.ensemble.ensemble import Prediction
 from orbifield.learning.scores import Outcome
 from orbifield.report import figures, write_page
 from orbifield.report.contents import models

@@ -11,7 +11,7 @@ from samples import ROOT, toy_crystals
 
 import orbifield as of
 from orbifield.cli import main
-from orbifield.learning.bundled import CAVEATS
+from orbifield.learning.bundled.physics import CAVEATS
 from orbifield.report import write_page
 from orbifield.report.contents import predictions
 from orbifield.workflows import reporting

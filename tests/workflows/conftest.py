@@ -12,8 +12,8 @@ from ase import Atoms
 from ase.build import bulk
 
 import orbifield as of
-from orbifield.structures import pieces
-from orbifield.workflows import chunks
+from orbifield.structures.io import pieces
+from orbifield.workflows.streaming import chunks
 
 PAIRS = ["NaCl", "KBr", "MgO", "FeO", "UN", "CoS", "SmN", "TiC"]
 

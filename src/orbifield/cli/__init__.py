@@ -12,9 +12,9 @@ from typing import Annotated
 import typer
 
 import orbifield
-from orbifield.cli import explain, fetch, learn, screen
-from orbifield.cli.console import reporting, say
-from orbifield.cli.progress import showing_progress
+from orbifield.cli.commands import explain, fetch, learn, stream
+from orbifield.cli.display.console import reporting, say
+from orbifield.cli.display.progress import showing_progress
 from orbifield.errors import OrbifieldError
 
 INTERRUPTED, TERMINATED = 128 + signal.SIGINT, 128 + signal.SIGTERM
@@ -26,12 +26,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
-    screen.predict,
+    stream.predict,
     learn.train,
     learn.evaluate,
     explain.explain,
-    screen.featurize,
-    screen.inspect,
+    stream.featurize,
+    stream.inspect,
 ):
     app.command()(command)
 app.add_typer(fetch.app, name="fetch")

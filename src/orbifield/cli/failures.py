@@ -8,7 +8,7 @@ from typing import Any
 
 from typer import Exit
 
-from orbifield.cli.console import say
+from orbifield.cli.display.console import say
 from orbifield.errors import Failure, OrbifieldError, StructureError
 
 _LABELS = "Labels go after --labels, in train, evaluate and explain"

@@ -7,7 +7,7 @@ from typing import Any
 from typer import BadParameter, Context
 
 import orbifield as of
-from orbifield.cli.console import show
+from orbifield.cli.display.console import show
 from orbifield.errors import Failure
 
 MOST_FILES = 20  # that a command names; a shell's * can stand for thousands

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from orbifield._threads import blas_threads
-from orbifield.explain.refitting import fit_unblended, shuffle_groups, standard_error
-from orbifield.learning.dataset import MIN_GROUPS
+from orbifield.explain.importance.refitting import fit_unblended, shuffle_groups, standard_error
+from orbifield.learning.data.dataset import MIN_GROUPS
 from orbifield.learning.evaluation import Evaluation
 from orbifield.learning.experiment import Experiment
 from orbifield.learning.scores import Outcome, row_errors

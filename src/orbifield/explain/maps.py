@@ -5,8 +5,8 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from orbifield.errors import OrbifieldError
-from orbifield.learning.domain import fit_space
 from orbifield.learning.evaluation import Evaluation
+from orbifield.learning.model.domain import fit_space
 from orbifield.structures.composition import name_rows
 
 FEWEST_ROWS, MOST_ROWS = 4, 20_000

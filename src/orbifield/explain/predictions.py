@@ -11,17 +11,17 @@ from orbifield._sparse import dense
 from orbifield._threads import blas_threads, map_ordered
 from orbifield.descriptors.checks import find_geometry_problems, find_undescribed_elements
 from orbifield.errors import Failure, OnFailure, OrbifieldError, StructureError, report_failures
+from orbifield.estimators.trees.element_trees import ElementTrees, ElementTreesClassifier
 from orbifield.explain import surroundings
-from orbifield.explain.attribution import Attribution
-from orbifield.explain.groups import group_columns
+from orbifield.explain.attribution.groups import group_columns
+from orbifield.explain.attribution.shares import Attribution
 from orbifield.explain.results import Explanation
 from orbifield.explain.rules import rules_met
-from orbifield.learning.bundled import CAVEATS
-from orbifield.learning.domain import elements_in
-from orbifield.learning.element_trees import ElementTrees, ElementTreesClassifier
-from orbifield.learning.features import Features, GraphFeatures
-from orbifield.learning.model import Model, load
-from orbifield.learning.scaling import measure_sizes
+from orbifield.learning.bundled.physics import CAVEATS
+from orbifield.learning.data.featurizers import Features, GraphFeatures
+from orbifield.learning.ensemble.transform import measure_sizes
+from orbifield.learning.model.domain import elements_in
+from orbifield.learning.model.model import Model, load
 from orbifield.structures import Structures, as_structures
 
 MAX_STRUCTURES, MAX_SITES = 1000, 2000

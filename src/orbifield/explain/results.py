@@ -6,7 +6,7 @@ from functools import cached_property
 import pandas as pd
 
 import orbifield as of
-from orbifield.learning.targets import Target
+from orbifield.learning.data.targets import Target
 from orbifield.structures import Structures
 
 

@@ -9,10 +9,14 @@ import numpy as np
 import scipy.sparse
 
 from orbifield.errors import OrbifieldError
+from orbifield.estimators.inputs import as_rows, as_training_set
+from orbifield.estimators.trees.arrays import LEAF
+from orbifield.estimators.trees.element_trees import (
+    ElementTrees,
+    ElementTreesClassifier,
+    centre_elements,
+)
 from orbifield.explain.orbitals import holders_in_words, slots_of
-from orbifield.learning.element_trees import ElementTrees, ElementTreesClassifier, centre_elements
-from orbifield.learning.inputs import as_rows, as_training_set
-from orbifield.learning.trees import LEAF
 from orbifield.structures.elements import LAST_DESCRIBED, SYMBOLS, parse_elements, valence
 
 MOST_BANDS = 5

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from orbifield.descriptors.site_graph import build_site_graph
-from orbifield.descriptors.tessellation import SLIVER, all_faces
-from orbifield.learning.distances import distances_between
-from orbifield.learning.features import Features
-from orbifield.learning.model import Model
+from orbifield.descriptors.fingerprint.graph import build_site_graph
+from orbifield.descriptors.voronoi.tessellation import SLIVER, all_faces
+from orbifield.estimators.distances import distances_between
+from orbifield.learning.data.featurizers import Features
+from orbifield.learning.model.model import Model
 from orbifield.structures import Structures
 from orbifield.structures.composition import name_rows
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from orbifield.errors import OnFailure
 from orbifield.explain.rules import RuleTree, tree_rules
-from orbifield.learning.dataset import make_dataset
-from orbifield.learning.domain import elements_in
+from orbifield.learning.data.dataset import make_dataset
 from orbifield.learning.experiment import Experiment
+from orbifield.learning.model.domain import elements_in
 from orbifield.learning.recipes import find_recipe
 
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from orbifield._jit import kernel
-from orbifield.geometry.lanes import LANES, largest, load, maximum, splat
 from orbifield.geometry.lattice import dot_rows
+from orbifield.geometry.simd import LANES, largest, load, maximum, splat
 
 LEAF_SIZE = 48
 MAX_CELLS_AWAY = 64.0

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orbifield._jit import kernel
-from orbifield.geometry.lanes import LANES, aligned_zeros, load, load_splat, padded, store
+from orbifield.geometry.simd import LANES, aligned_zeros, load, load_splat, padded, store
 
 MAX_REST = 2.5e-3  # of γ r²; the first term left out is then under 1e-15
 FLOOR = 1e-70  # as good as zero, yet products stay clear of slow subnormal numbers

@@ -3,7 +3,7 @@
 import numpy as np
 
 from orbifield._jit import kernel
-from orbifield.geometry.lanes import LANES, load, splat, store
+from orbifield.geometry.simd import LANES, load, splat, store
 
 
 def recurrence_table(l_max: int) -> np.ndarray:

@@ -6,8 +6,8 @@ import numpy as np
 
 from orbifield._jit import kernel
 from orbifield.errors import GeometryError
-from orbifield.geometry.lanes import LANES, at_most, load, store_chosen
 from orbifield.geometry.lattice import dot_rows, reduce_lattice
+from orbifield.geometry.simd import LANES, at_most, load, store_chosen
 
 MAX_IMAGES = 50_000_000  # atoms and periodic images around one cell
 SLICES_PER_BIN = 4  # bins are thin along x, since a run of them is read in one sweep

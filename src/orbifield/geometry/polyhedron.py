@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orbifield._jit import kernel
-from orbifield.geometry.lanes import LANES, TAG_BITS, largest, load, maximum, splat, tagged
+from orbifield.geometry.simd import LANES, TAG_BITS, largest, load, maximum, splat, tagged
 
 N_WALLS = 4  # the first planes bound the starting tetrahedron and belong to no atom
 AT_INFINITY = 1e-11  # a vertex whose w is below this, relative to its length

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orbifield._jit import kernel
-from orbifield.geometry.lanes import LANES, load, load_splat, splat, store
+from orbifield.geometry.simd import LANES, load, load_splat, splat, store
 
 
 class Product(NamedTuple):

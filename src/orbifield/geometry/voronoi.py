@@ -12,7 +12,6 @@ import numpy as np
 from orbifield._jit import kernel
 from orbifield.errors import GeometryError
 from orbifield.geometry.box_tree import BoxTree, build_box_tree, find_intruder
-from orbifield.geometry.lanes import LANES, TAG_BITS
 from orbifield.geometry.lattice import cell_volume
 from orbifield.geometry.neighbours import Grid, build_grid, gather
 from orbifield.geometry.polyhedron import (
@@ -27,6 +26,7 @@ from orbifield.geometry.polyhedron import (
     start,
     tolerance,
 )
+from orbifield.geometry.simd import LANES, TAG_BITS
 
 SMALLEST_FACE = 1e-11  # sr; a smaller face is rounding error at a degenerate vertex
 NEAR_ATOMS = 40  # how many atoms the first search aims for; it affects speed alone

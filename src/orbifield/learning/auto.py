@@ -3,13 +3,13 @@
 from typing import TYPE_CHECKING, Any
 
 import orbifield as of
-from orbifield.learning.closed_form import EXACT_ROWS
-from orbifield.learning.domain import elements_in
-from orbifield.learning.features import GraphFeaturizer
-from orbifield.learning.forest import ForestClassifier, ForestRegressor
-from orbifield.learning.network import SiteNetwork
-from orbifield.learning.predictor import ONE_FOLD_ROWS
-from orbifield.learning.relevance import RelevanceKernel, column_families
+from orbifield.estimators.kernels.closed_form import EXACT_ROWS
+from orbifield.estimators.kernels.relevance import RelevanceKernel, column_families
+from orbifield.estimators.network.site_network import SiteNetwork
+from orbifield.estimators.trees.forest import ForestClassifier, ForestRegressor
+from orbifield.learning.data.featurizers import GraphFeaturizer
+from orbifield.learning.ensemble.ensemble import ONE_FOLD_ROWS
+from orbifield.learning.model.domain import elements_in
 from orbifield.structures import Structures
 
 if TYPE_CHECKING:

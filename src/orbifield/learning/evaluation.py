@@ -12,13 +12,13 @@ from orbifield._cluster import map_on_cluster
 from orbifield._progress import track
 from orbifield._threads import blas_threads, cut_evenly, map_ordered
 from orbifield.errors import OnFailure, OrbifieldError, check_choice
-from orbifield.learning.dataset import Dataset, make_dataset
+from orbifield.learning.data.dataset import Dataset, make_dataset
+from orbifield.learning.data.grouping import key_numbers
+from orbifield.learning.data.splits import assign_folds, draw_test_sets
+from orbifield.learning.ensemble.ensemble import Prediction, join_predictions
 from orbifield.learning.experiment import Experiment
-from orbifield.learning.grouping import key_numbers
-from orbifield.learning.predictor import Prediction, join_predictions
 from orbifield.learning.recipes import Recipe, find_recipe
 from orbifield.learning.scores import Outcome, prediction_columns
-from orbifield.learning.splits import assign_folds, draw_test_sets
 from orbifield.structures.composition import name_rows
 
 MAX_TESTED_ROWS = 200_000_000  # over all splits

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from orbifield._threads import blas_threads
-from orbifield.learning.closed_form import EXACT_ROWS
-from orbifield.learning.dataset import Dataset
-from orbifield.learning.features import Features, Featurizer
-from orbifield.learning.members import Rows
-from orbifield.learning.predictor import HeldOut, Prediction, Predictor, fit_predictor
+from orbifield.estimators.kernels.closed_form import EXACT_ROWS
+from orbifield.learning.data.dataset import Dataset
+from orbifield.learning.data.featurizers import Features, Featurizer
+from orbifield.learning.ensemble.ensemble import HeldOut, Prediction, Predictor, fit_predictor
+from orbifield.learning.ensemble.members import Rows
+from orbifield.learning.ensemble.transform import measure_sizes
 from orbifield.learning.recipes import Job, Recipe
-from orbifield.learning.scaling import measure_sizes
 
 
 @dataclass

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import orbifield as of
 from orbifield.errors import OrbifieldError, check_choice
+from orbifield.estimators.kernels.ridge import KernelRidge
+from orbifield.estimators.nearest import NeighboursClassifier, NeighboursRegressor
+from orbifield.estimators.trees.element_trees import ElementTrees, ElementTreesClassifier
+from orbifield.estimators.trees.forest import ForestClassifier, ForestRegressor
 from orbifield.learning.auto import auto_estimators, auto_featurizer, fading, has_few_species
-from orbifield.learning.element_trees import ElementTrees, ElementTreesClassifier
-from orbifield.learning.features import Featurizer, TableFeaturizer
-from orbifield.learning.forest import ForestClassifier, ForestRegressor
-from orbifield.learning.kernel_ridge import KernelRidge
-from orbifield.learning.nearest import NeighboursClassifier, NeighboursRegressor
+from orbifield.learning.data.featurizers import Featurizer, TableFeaturizer
 from orbifield.structures import Structures
 
 if TYPE_CHECKING:  # it imports scikit-learn, which `auto` does without

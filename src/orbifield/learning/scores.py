@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from orbifield.learning.dataset import Dataset
-from orbifield.learning.predictor import Prediction
-from orbifield.learning.targets import Target
+from orbifield.learning.data.dataset import Dataset
+from orbifield.learning.data.targets import Target
+from orbifield.learning.ensemble.ensemble import Prediction
 
 
 @dataclass

@@ -8,11 +8,11 @@ import numpy as np
 
 from orbifield._threads import blas_threads
 from orbifield.errors import OnFailure
-from orbifield.learning.dataset import make_dataset
-from orbifield.learning.domain import Domain
+from orbifield.learning.data.dataset import make_dataset
 from orbifield.learning.evaluation import Evaluation
 from orbifield.learning.experiment import Experiment
-from orbifield.learning.model import Examples, Model
+from orbifield.learning.model.domain import Domain
+from orbifield.learning.model.model import Examples, Model
 from orbifield.learning.recipes import Recipe, find_recipe
 from orbifield.learning.scores import Outcome
 from orbifield.structures.composition import name_rows

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from orbifield.errors import OrbifieldError, check_choice
-from orbifield.learning.dataset import Dataset
+from orbifield.learning.data.dataset import Dataset
 from orbifield.learning.evaluation import Evaluation
 from orbifield.learning.scores import Outcome, prediction_columns
 from orbifield.structures.composition import element_amounts, name_rows

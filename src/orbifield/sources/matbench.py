@@ -16,7 +16,7 @@ from orbifield.sources.parsing import Record
 from orbifield.sources.records import in_batches
 from orbifield.structures import Structures
 from orbifield.structures.building import concatenate
-from orbifield.structures.formats.documents import parse_pymatgen
+from orbifield.structures.io.documents import parse_pymatgen
 
 HOST = "https://ml.materialsproject.org/projects"
 FOLDS, SEED = 5, 18012019  # as in Matbench's script that made its validation file

@@ -20,7 +20,7 @@ from orbifield.sources.parsing import Record
 from orbifield.sources.records import gathered, in_batches
 from orbifield.structures import Structures
 from orbifield.structures.elements import SYMBOLS, parse_elements
-from orbifield.structures.formats.documents import parse_pymatgen
+from orbifield.structures.io.documents import parse_pymatgen
 
 BASE_URL = "https://api.materialsproject.org"
 SOURCE = "Materials Project"

@@ -14,7 +14,7 @@ from orbifield.sources.fields import Names, pick_fields, split_names, top_fields
 from orbifield.sources.parsing import Record
 from orbifield.sources.records import gathered, in_batches
 from orbifield.structures import Structures
-from orbifield.structures.formats.documents import parse_optimade
+from orbifield.structures.io.documents import parse_optimade
 
 STRUCTURE_FIELDS = (
     "lattice_vectors",

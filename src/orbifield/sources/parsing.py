@@ -9,8 +9,8 @@ import numpy as np
 from orbifield.errors import Failure, OrbifieldError
 from orbifield.structures import Structures
 from orbifield.structures.building import Entry, concatenate, from_entries, join_columns
-from orbifield.structures.formats.documents import MALFORMED
-from orbifield.structures.reading import sift
+from orbifield.structures.io.documents import MALFORMED
+from orbifield.structures.io.reading import sift
 
 Parser = Callable[[Any], Entry]
 

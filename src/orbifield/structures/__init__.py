@@ -1,13 +1,13 @@
 """Batches of structures, the files that hold them, and element data."""
 
 from orbifield.structures.batch import Structures
-from orbifield.structures.cell_values import interpret_column
-from orbifield.structures.finding import list_files
-from orbifield.structures.labels import LabelMatch, attach_labels
+from orbifield.structures.io.finding import list_files
+from orbifield.structures.io.pieces import Piece, plan_reading
+from orbifield.structures.io.reading import read, read_piece
+from orbifield.structures.io.writing import write
 from orbifield.structures.objects import as_structures
-from orbifield.structures.pieces import Piece, plan_reading
-from orbifield.structures.reading import read, read_piece
-from orbifield.structures.writing import write
+from orbifield.structures.tables.cell_values import interpret_column
+from orbifield.structures.tables.labels import LabelMatch, attach_labels
 
 __all__ = [
     "LabelMatch",

@@ -8,7 +8,7 @@ from typing import Any
 from orbifield._files import PathLike, check_output, refuse_overwriting
 from orbifield.descriptors.checks import find_geometry_problems
 from orbifield.errors import Failure, OnFailure, OrbifieldError, StructureError
-from orbifield.learning.model_file import MANIFEST
+from orbifield.learning.model.file import MANIFEST
 from orbifield.structures import Structures, attach_labels, list_files, read
 
 NOT_KEYS = ("formula", "system", "prototype", "none")  # groupings that need no column

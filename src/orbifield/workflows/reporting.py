@@ -11,13 +11,13 @@ import pyarrow as pa
 from orbifield._files import PathLike, check_output
 from orbifield.errors import Failure, OrbifieldError
 from orbifield.explain.curve import learning_curve
-from orbifield.explain.importance import group_importance
+from orbifield.explain.importance.permutation import group_importance
 from orbifield.explain.maps import data_map
 from orbifield.explain.results import Explanation
 from orbifield.explain.rules import RuleTree
-from orbifield.learning.bundled import CAVEATS
+from orbifield.learning.bundled.physics import CAVEATS
 from orbifield.learning.evaluation import Evaluation
-from orbifield.learning.model import Model, load
+from orbifield.learning.model.model import Model, load
 from orbifield.report import write_page
 from orbifield.report.contents import explanations, models, predictions
 from orbifield.report.contents.common import Report

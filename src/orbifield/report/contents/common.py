@@ -10,8 +10,8 @@ import pandas as pd
 
 import orbifield
 from orbifield.errors import Failure
-from orbifield.learning.calibration import COVERAGE
-from orbifield.learning.targets import Target
+from orbifield.learning.data.targets import Target
+from orbifield.learning.ensemble.calibration import COVERAGE
 from orbifield.report.figures import importance
 from orbifield.report.figures.theme import amount, with_unit
 from orbifield.report.page import Caution, Command, Highlights, Table

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from orbifield.learning.bundled import CAVEATS
+from orbifield.learning.bundled.physics import CAVEATS
+from orbifield.learning.data.targets import Target
 from orbifield.learning.evaluation import Evaluation
-from orbifield.learning.model import Model
-from orbifield.learning.targets import Target
+from orbifield.learning.model.model import Model
 from orbifield.report import figures, tallies
 from orbifield.report.contents.common import Report, highlights, importance_item, sentence, table
 from orbifield.report.page import Caution, Table

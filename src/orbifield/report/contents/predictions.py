@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from orbifield.learning.bundled import CAVEATS
-from orbifield.learning.model import Model
+from orbifield.learning.bundled.physics import CAVEATS
+from orbifield.learning.model.model import Model
 from orbifield.report import figures
 from orbifield.report.contents.common import MOST_CELLS, Report, highlights, sentence, table
 from orbifield.report.contents.models import model_settings

@@ -5,7 +5,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from orbifield.errors import OrbifieldError
-from orbifield.learning.calibration import COVERAGE
+from orbifield.learning.ensemble.calibration import COVERAGE
 from orbifield.learning.evaluation import Evaluation
 from orbifield.learning.scores import Outcome
 from orbifield.report import tallies

@@ -9,7 +9,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.colors import hex_to_rgb, sequential, unlabel_rgb
 
-from orbifield.learning.targets import Target
+from orbifield.learning.data.targets import Target
 
 # The colours of Okabe and Ito, which stay apart under each kind of colour blindness
 BLUE, ORANGE, GREEN, RED, SKY, PINK, YELLOW = COLOURS = (

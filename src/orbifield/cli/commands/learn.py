@@ -1,0 +1,162 @@
+"""The commands that learn: `train` and `evaluate`."""
+
+from typing import Annotated
+
+from typer import BadParameter, Context, Option
+
+import orbifield as of
+from orbifield._files import check_output
+from orbifield.cli import options as o
+from orbifield.cli.display.console import show
+from orbifield.cli.display.scores import show_evaluation
+from orbifield.cli.failures import stopping_or_skipping
+from orbifield.cli.reports import check_report, write_report
+
+
+def train(
+    context: Context,
+    files: o.Files,
+    target: o.Target,
+    output: Annotated[
+        str, Option("--output", "-o", metavar="MODEL", help="The model file to write.")
+    ],
+    recipe: Annotated[
+        str, Option(metavar="NAME", callback=o.check_recipes, help=", ".join(o.RECIPES))
+    ] = "auto",
+    report: o.Report = None,
+    labels: o.Labels = None,
+    task: o.Task = None,
+    elements: o.Elements = None,
+    absolute: o.Absolute = False,
+    unit: o.Unit = "",
+    group_by: o.GroupBy = None,
+    examples: Annotated[
+        bool, Option(help="Whether the model may hold its training rows and labels.")
+    ] = True,
+    skip_bad: o.SkipBad = False,
+    seed: o.Seed = 0,
+    jobs: o.Jobs = None,
+) -> None:
+    """Learn a property, print its held-out error, and save the model.
+
+    \b
+    Example:
+      orbifield train examples/ --labels examples/labels.csv --target melting_point -o tm.orbi
+    """
+    from orbifield.workflows.labelled import check_model_output, read_labelled, spare_inputs
+
+    spare_inputs(output, files, labels)
+    check_model_output(output)
+    check_report(report, output)
+    with stopping_or_skipping(skip_bad, jobs) as (common, skipped):
+        structures = read_labelled(files, target, labels, task=task, group_by=group_by, **common)
+        model = of.train(
+            structures,
+            target,
+            recipe,
+            task=task,
+            elements=elements,
+            absolute=absolute,
+            unit=unit,
+            group_by=group_by,
+            keep_examples=examples,
+            seed=seed,
+            **common,
+        )
+    model.save(output)
+    show_evaluation(model.validation)
+    if scale := str(model.predictor.scaling):
+        show(f"The target was learned {scale}.")
+    show(f"\nSaved {output}")
+    if report:
+        write_report(model, report, context, skipped, jobs)
+
+
+def evaluate(
+    context: Context,
+    files: o.Files,
+    target: o.Target,
+    recipe: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            callback=o.check_recipes,
+            help=f"Repeat it to compare: {', '.join(o.RECIPES)}",
+        ),
+    ] = None,
+    output: o.Output = None,
+    report: o.Report = None,
+    folds: Annotated[
+        int | None, Option(min=2, metavar="N", help="Cross-validate. [default: 10]")
+    ] = None,
+    splits: Annotated[
+        int | None, Option(min=1, metavar="N", help="Use N random, stratified splits.")
+    ] = None,
+    test_size: Annotated[
+        float | None,
+        Option(min=0, max=1, metavar="SHARE", help="What each of those holds out. [default: 0.3]"),
+    ] = None,
+    fold_key: Annotated[
+        str | None, Option(metavar="KEY", help="Take each structure's fold from this key.")
+    ] = None,
+    group_by: o.GroupBy = None,
+    labels: o.Labels = None,
+    task: o.Task = None,
+    elements: o.Elements = None,
+    absolute: o.Absolute = False,
+    unit: o.Unit = "",
+    skip_bad: o.SkipBad = False,
+    seed: o.Seed = 0,
+    jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
+) -> None:
+    """Score recipes on held-out rows, all on the same splits.
+
+    \b
+    Example:
+      orbifield evaluate examples/ --labels examples/labels.csv --target melting_point \\
+        --recipe auto --recipe ofm-krr --folds 5
+    """
+    from orbifield._cluster import connect
+    from orbifield.workflows.labelled import read_labelled, spare_inputs
+    from orbifield.workflows.writers.tables import TABLE_SUFFIXES, write_table
+
+    if sum(option is not None for option in (folds, splits or test_size, fold_key)) > 1:
+        raise BadParameter("give only one of --folds, --splits and --fold-key")
+    if output:
+        check_output(output, TABLE_SUFFIXES)
+        spare_inputs(output, files, labels)
+    check_report(report, output)
+    with connect(scheduler) as client, stopping_or_skipping(skip_bad, jobs) as (common, skipped):
+        structures = read_labelled(
+            files, target, labels, task=task, group_by=group_by, fold_key=fold_key, **common
+        )
+        if report:
+            from orbifield.workflows.reporting import can_afford_intervals
+
+            n_splits = folds or splits or (1 if test_size else None)
+            common["calibrate"] = can_afford_intervals(structures, target, n_splits, fold_key)
+        evaluation = of.evaluate(
+            structures,
+            target,
+            recipe or "auto",
+            task=task,
+            folds=folds,
+            splits=splits,
+            test_size=test_size,
+            fold_key=fold_key,
+            group_by=group_by,
+            elements=elements,
+            absolute=absolute,
+            unit=unit,
+            seed=seed,
+            client=client,
+            **common,
+        )
+    if output:
+        write_table(evaluation.scores, output)
+    show_evaluation(evaluation)
+    if output:
+        show(f"\nWrote {output}")
+    if report:
+        write_report(evaluation, report, context, skipped, jobs)

@@ -1,0 +1,188 @@
+"""The commands that stream: `predict`, `featurize` and `inspect`."""
+
+import json
+from collections.abc import Callable
+from enum import StrEnum
+from functools import partial
+from typing import Annotated, Any
+
+from typer import BadParameter, Context, Option
+
+import orbifield as of
+from orbifield.cli import options as o
+from orbifield.cli.display.console import counted, show, show_table
+from orbifield.cli.failures import Failures
+from orbifield.cli.reports import check_report, command_line
+
+ROWS_SHOWN = 20  # of a table that also goes to a file
+ROWS_ALIGNED = 2000  # printed under one header
+DESCRIPTORS = {
+    "ofm": "OrbitalFieldMatrix",
+    "fingerprint": "VoronoiFingerprint",
+    "soap": "SOAP",
+    "sublattice": "SublatticeOverlaps",
+    "coulomb": "CoulombMatrix",
+    "local-coulomb": "LocalCoulombMatrix",
+    "sine": "SineMatrix",
+    "ewald": "EwaldMatrix",
+}
+DescriptorName = StrEnum("DescriptorName", {name: name for name in DESCRIPTORS})  # type: ignore[misc]
+STREAM_HELP = (
+    "Write .csv, .xlsx, .parquet or .json, or a folder/ of Parquet parts that a stopped run "
+    "resumes."
+)
+
+
+def predict(
+    context: Context,
+    files: o.Files,
+    model: Annotated[
+        str | None,
+        Option(
+            metavar="PATH|NAME",
+            help=f"{o.MODEL_HELP} By default, each of those three that applies.",
+        ),
+    ] = None,
+    output: Annotated[str | None, Option("--output", "-o", metavar="OUT", help=STREAM_HELP)] = None,
+    report: o.Report = None,
+    jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
+) -> None:
+    """Predict, with 90% intervals or class probabilities.
+
+    \b
+    Examples:
+      orbifield predict examples/
+      orbifield predict examples/ --model site-moment -o moments.csv
+    """
+    from orbifield._cluster import connect
+    from orbifield.cli.display.predictions import show_predictions
+
+    check_report(report, output)
+    page = None
+    if report:
+        from orbifield.workflows.reporting import PredictionReport
+
+        page = PredictionReport(report, model, command_line(context))
+    with connect(scheduler) as client:
+        run = partial(of.predict_files, files, output, model, n_jobs=jobs or -1, client=client)
+        _stream(run, output, show_predictions, page)
+
+
+def featurize(
+    files: o.Files,
+    output: Annotated[str, Option("--output", "-o", metavar="OUT", help=f"{STREAM_HELP} Or .npz.")],
+    descriptor: Annotated[DescriptorName, Option(case_sensitive=False)] = DescriptorName["ofm"],
+    sites: Annotated[bool, Option("--sites", help="A row a site, not a structure.")] = False,
+    settings: Annotated[
+        list[str] | None,
+        Option(
+            "--set",
+            metavar="NAME=VALUE",
+            help="A parameter of the descriptor, such as species=Fe,O or n_atoms_max=40.",
+        ),
+    ] = None,
+    jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
+) -> None:
+    """Write a descriptor's named columns.
+
+    \b
+    Examples:
+      orbifield featurize examples/ -o ofm.parquet
+      orbifield featurize examples/Fe.cif --descriptor soap --set n_max=4 --sites -o soap.npz
+    """
+    from orbifield._cluster import connect
+
+    built = _build_descriptor(
+        "local-coulomb" if sites and descriptor == "coulomb" else descriptor, sites, settings or []
+    )
+    with connect(scheduler) as client:
+        _stream(
+            partial(of.featurize_files, files, output, built, n_jobs=jobs or -1, client=client),
+            output,
+            _show_features,
+        )
+
+
+def inspect(files: o.Files, output: o.Output = None, jobs: o.Jobs = None) -> None:
+    """Show what each file holds, as orbifield reads it.
+
+    \b
+    Example:
+      orbifield inspect examples/
+    """
+    run = partial(of.inspect_files, files, output, n_jobs=jobs or -1)
+    _stream(run, output, lambda table: show_table(table.drop_columns("file").to_pydict()))
+
+
+def _stream(
+    run: Callable[..., Any], output: str | None, show_rows: Callable[[Any], None], page: Any = None
+) -> None:
+    """Print all rows or, if they go to a file, the first few. A report's `page` gets all."""
+    import pyarrow as pa
+
+    from orbifield.workflows.writers.parts import is_folder
+
+    waiting: list[Any] = []
+
+    def flush() -> None:
+        if waiting:
+            show_rows(pa.concat_tables(waiting))
+            waiting.clear()
+
+    def on_rows(table: Any) -> None:
+        if page:
+            page.add(table)
+        held = sum(map(len, waiting))
+        shown = table[: ROWS_SHOWN - held] if output else table
+        if len(shown):
+            waiting.append(shown)
+        if held + len(shown) >= ROWS_ALIGNED:
+            flush()
+
+    failures = Failures()
+    summary = run(on_rows=on_rows, on_failure=failures.add)
+    flush()
+    if output:
+        wrote = f"\nWrote {counted(summary.n_rows, 'row')} to {output}"
+        if is_folder(output):
+            wrote += " (a folder of Parquet parts)"
+        if summary.n_resumed:
+            wrote += f", of which an earlier run had done {summary.n_resumed:,}"
+        show(wrote)
+    if page and page.n_rows:
+        page.write(summary.failures)
+        show(f"\nWrote {page.path}")
+    failures.exit_if_any(some_are_done=summary.n_rows > 0)
+
+
+def _show_features(table: Any) -> None:
+    names = [name for name in ("id", "formula", "site", "element") if name in table.column_names]
+    columns = table.column_names[len(names) :]
+    filled = [name for name in columns[:2048] if table[name].to_numpy().any()][:6]
+    show_table(table.select(names + filled).to_pydict())
+    show(f"({len(filled)} of {len(columns):,} columns)")
+
+
+def _build_descriptor(name: str, sites: bool, settings: list[str]) -> Any:
+    descriptor = getattr(of, DESCRIPTORS[name])()
+    known = set(descriptor.get_params()) - {"n_jobs"}
+    if sites and "pooling" not in known:
+        raise BadParameter(f"--descriptor {name} describes whole structures, so it has no --sites")
+    params: dict[str, Any] = {"pooling": "none"} if sites else {}
+    for setting in settings:
+        key, equals, text = setting.partition("=")
+        if not equals or key not in known:
+            raise BadParameter(
+                f"--set takes NAME=VALUE, and {name} has: {', '.join(sorted(known))}"
+            )
+        try:
+            params[key] = json.loads(text.lower() if text in ("True", "False") else text)
+        except json.JSONDecodeError:
+            params[key] = text
+        if isinstance(getattr(descriptor, key), bool) and not isinstance(params[key], bool):
+            raise BadParameter(f"--set {key} takes true or false")
+    if sites and params["pooling"] != "none":
+        raise BadParameter("--sites means pooling=none: give one or the other")
+    return descriptor.set_params(**params)

@@ -1,0 +1,1 @@
+"""The Voronoi fingerprint, as a table and as a graph of sites."""

@@ -1,0 +1,135 @@
+"""Structures as graphs of their distinct sites, joined by Voronoi faces."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse
+
+from orbifield._jit import kernel
+from orbifield.descriptors.equivalence import averager, find_twins, project
+from orbifield.descriptors.fingerprint.chemistry import properties
+from orbifield.descriptors.fingerprint.pooling import site_shares
+from orbifield.descriptors.fingerprint.sites import (
+    FADE_END,
+    FADE_START,
+    fade,
+    site_average,
+    site_features,
+    spread,
+)
+from orbifield.descriptors.voronoi.tessellation import all_faces
+from orbifield.geometry.voronoi import Faces
+from orbifield.structures import Structures
+from orbifield.structures.batch import join_ranges, offsets_from_sizes
+
+BOND_STRETCHES = np.linspace(0.85, 1.65, 6)
+N_CHANNELS = len(BOND_STRETCHES)
+SAME_SITE = 2e-3  # in projections of about 200 columns of order 1
+
+
+@dataclass
+class SiteGraph:
+    """Sites of a structure with the same surroundings are one node, so each is computed once."""
+
+    offsets: np.ndarray  # (n + 1,) each structure's nodes
+    features: np.ndarray  # (n_nodes, n_columns)
+    elements: scipy.sparse.csr_array  # (n_nodes, 103) each element's share of the node
+    weights: np.ndarray  # (n_nodes,) the node's share of its structure's atoms
+    edge_offsets: np.ndarray  # (n_nodes + 1,)
+    edge_steps: np.ndarray  # (n_edges,) the neighbour's node number, less the centre's
+    edge_channels: np.ndarray  # (n_edges, N_CHANNELS) solid angle, split by bond stretch
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self)), np.diff(self.offsets))
+
+    def take(self, structures: np.ndarray) -> "SiteGraph":
+        """The graph of some structures, given in rising order."""
+        if len(structures) == len(self):
+            return self
+        offsets, nodes = _ranges(self.offsets, structures)
+        edge_offsets, edges = _ranges(self.edge_offsets, nodes)
+        return SiteGraph(
+            offsets,
+            self.features[nodes],
+            self.elements[nodes],
+            self.weights[nodes],
+            edge_offsets,
+            self.edge_steps[edges],
+            self.edge_channels[edges],
+        )
+
+    def neighbour_means(self, values: np.ndarray) -> np.ndarray:
+        """For each node, the mean over its neighbours of a row a node, by solid angle."""
+        n = len(self.weights)
+        centres = np.repeat(np.arange(n), np.diff(self.edge_offsets))
+        return (
+            averager(centres, self.edge_channels.sum(axis=1), n) @ values[centres + self.edge_steps]
+        )
+
+
+def build_site_graph(batch: Structures, n_jobs: int | None = None) -> tuple[SiteGraph, np.ndarray]:
+    """The graph of a checked batch, and each site's node."""
+    faces = all_faces(batch, n_jobs)
+    features = site_features(batch, faces)
+    own = project(features)
+    seen = faces.solid_angle[:, None] / (4 * np.pi) * own[faces.neighbour]
+    around = np.column_stack([np.bincount(faces.centre, column, len(own)) for column in seen.T])
+    check = project(features, seed=1) / 8  # among many sites, some pair agrees in three by chance
+    nodes = find_twins(batch.owners, np.hstack([own + around[:, ::-1], check]), SAME_SITE)
+    n_nodes = int(nodes.max()) + 1
+    average = averager(nodes, batch.filling, n_nodes)
+    amounts = np.bincount(nodes, batch.filling)
+    node_owners = np.zeros(n_nodes, np.int64)
+    node_owners[nodes] = batch.owners
+    pairs, edges = np.unique(
+        nodes[faces.centre] * n_nodes + nodes[faces.neighbour], return_inverse=True
+    )
+    channels = np.zeros((len(pairs), N_CHANNELS))
+    radii = site_average(batch, properties()["covalent radius"][:, None])[:, 0]
+    _fill_channels(faces, radii, batch.filling / amounts[nodes], edges, channels)
+    graph = SiteGraph(
+        np.searchsorted(node_owners, np.arange(len(batch) + 1)),
+        average @ features,
+        scipy.sparse.csr_array(average @ site_shares(batch)),
+        amounts / batch.n_atoms[node_owners],
+        np.searchsorted(pairs // n_nodes, np.arange(n_nodes + 1)),
+        pairs % n_nodes - pairs // n_nodes,
+        channels,
+    )
+    return graph, nodes
+
+
+def join_graphs(graphs: Sequence[SiteGraph]) -> SiteGraph:
+    if len(graphs) == 1:
+        return graphs[0]
+    return SiteGraph(
+        offsets_from_sizes(np.concatenate([np.diff(g.offsets) for g in graphs])),
+        np.concatenate([g.features for g in graphs]),
+        scipy.sparse.vstack([g.elements for g in graphs], format="csr"),
+        np.concatenate([g.weights for g in graphs]),
+        offsets_from_sizes(np.concatenate([np.diff(g.edge_offsets) for g in graphs])),
+        np.concatenate([g.edge_steps for g in graphs]),
+        np.concatenate([g.edge_channels for g in graphs]),
+    )
+
+
+def _ranges(offsets: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    sizes = offsets[chosen + 1] - offsets[chosen]
+    return offsets_from_sizes(sizes), join_ranges(offsets[chosen], sizes)
+
+
+@kernel
+def _fill_channels(
+    faces: Faces, radii: np.ndarray, shares: np.ndarray, edges: np.ndarray, out: np.ndarray
+) -> None:
+    centres, neighbours, _, angles, _, distances, _ = faces
+    for f in range(len(edges)):
+        weight = shares[centres[f]] * fade(distances[f], FADE_START, FADE_END) * angles[f]
+        stretch = distances[f] / (radii[centres[f]] + radii[neighbours[f]])
+        spread(out[edges[f]], BOND_STRETCHES, stretch, weight / (4 * np.pi))

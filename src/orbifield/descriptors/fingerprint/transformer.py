@@ -1,0 +1,60 @@
+"""The Voronoi fingerprint: a rich descriptor whose length does not depend on the elements."""
+
+import numpy as np
+
+from orbifield.descriptors.base import POOLINGS, Descriptor, is_summed
+from orbifield.descriptors.checks import find_undescribed_elements
+from orbifield.descriptors.fingerprint.columns import Column, site_columns
+from orbifield.descriptors.fingerprint.pooling import pool_sites, site_shares, structure_columns
+from orbifield.descriptors.fingerprint.sites import site_features
+from orbifield.descriptors.voronoi.tessellation import all_faces
+from orbifield.errors import check_choice
+from orbifield.structures import Structures
+from orbifield.structures.elements import LAST_DESCRIBED
+
+
+class VoronoiFingerprint(Descriptor):
+    """Chemistry, bond lengths, packing, angles and outer shells, from the Voronoi cells.
+
+    A site's row describes its element, its neighbours and its cell. A structure's row holds the
+    mean, spread and extremes of those over its sites, their means over the sites of each block of
+    the periodic table, and the element fractions.
+
+    Parameters
+    ----------
+    pooling : "auto", "mean", "sum" or "none"
+        A row a site ("none") or a structure. "sum" multiplies the means and the element fractions
+        by the number of atoms, and "auto" does so for molecules.
+    n_jobs : int or None
+        Threads; -1 is all cores.
+    """
+
+    _chunk_cost = 4096.0
+
+    def __init__(self, *, pooling: str = "auto", n_jobs: int | None = None) -> None:
+        self.pooling = pooling
+        self.n_jobs = n_jobs
+
+    def _check_params(self) -> None:
+        check_choice("pooling", self.pooling, POOLINGS)
+
+    def columns(self) -> tuple[Column, ...]:
+        return site_columns() if self.per_site else structure_columns()
+
+    def _n_columns(self) -> int:
+        return len(self.columns())
+
+    def _column_names(self) -> list[str]:
+        return [column.name for column in self.columns()]
+
+    def _own_problems(self, batch: Structures) -> dict[int, str]:
+        return find_undescribed_elements(batch)
+
+    def _fill(self, batch: Structures, out: np.ndarray) -> None:
+        sites = site_features(batch, all_faces(batch, self.n_jobs))
+        if self.per_site:
+            out[:] = sites
+            return
+        out[:] = pool_sites(sites, batch.owners, batch.filling, site_shares(batch))
+        summed = is_summed(batch, self.pooling)
+        out[:, : sites.shape[1] + LAST_DESCRIBED] *= np.where(summed, batch.n_atoms, 1.0)[:, None]

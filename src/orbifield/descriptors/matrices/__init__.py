@@ -1,0 +1,1 @@
+"""The Coulomb, sine and Ewald matrices."""

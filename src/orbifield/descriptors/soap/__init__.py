@@ -1,0 +1,1 @@
+"""SOAP, and the sublattice overlaps that are built on it."""

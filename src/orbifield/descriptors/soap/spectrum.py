@@ -1,0 +1,212 @@
+"""Run SOAP's kernels on a batch: their constants, their scratch space and their threads."""
+
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from orbifield._threads import cut_by_cost, map_ordered
+from orbifield.descriptors.soap import kernels
+from orbifield.descriptors.soap.basis import density_reach, radial_basis
+from orbifield.descriptors.soap.centres import Atoms, Centres
+from orbifield.descriptors.soap.columns import Blocks, block_entries
+from orbifield.descriptors.soap.kernels import (
+    GROUP,
+    Expansion,
+    Neighbourhood,
+    Packing,
+    Sources,
+    Spectrum,
+)
+from orbifield.descriptors.soap.weighting import POLY, Weighting
+from orbifield.descriptors.voronoi.vacancies import core_radii
+from orbifield.geometry.gaussians import tabulate_gaussians
+from orbifield.geometry.harmonics import recurrence_table
+from orbifield.geometry.neighbours import build_grid
+from orbifield.geometry.simd import LANES, aligned_zeros, padded
+from orbifield.geometry.tiles import Product, plan_tiles
+from orbifield.structures import Structures
+from orbifield.structures.batch import offsets_from_sizes
+
+CENTRES_PER_TASK = 2048
+FIRST_CAPACITY = 1000  # neighbours; not a power of two, whose rows would evict each other
+
+
+class Settings(NamedTuple):
+    r_cut: float
+    n_max: int
+    l_max: int
+    sigma: float
+    weighting: Weighting = Weighting()
+
+    @property
+    def reach(self) -> float:
+        """The distance past which atoms add nothing."""
+        reach = density_reach(self.r_cut, self.sigma)
+        return min(reach, self.weighting.r0) if self.weighting.function == POLY else reach
+
+
+@lru_cache(maxsize=32)
+def plan_expansion(r_cut: float, n_max: int, l_max: int, sigma: float) -> Expansion:
+    basis = radial_basis(r_cut, n_max, l_max, sigma)
+    width, degrees = padded(n_max), np.arange(l_max + 1)
+    gaussians = tabulate_gaussians(basis.decays.ravel(), density_reach(r_cut, sigma))
+    mixing = aligned_zeros((l_max + 1) * n_max * width)
+    norms = np.sqrt(np.pi * np.sqrt(8 / (2 * degrees + 1)))  # each factor of p takes its root
+    mixing.reshape(-1, n_max, width)[..., :n_max] = basis.mixing * norms[:, None, None]
+    primitive, mixed, spectrum = [], [], []
+    for degree in range(l_max + 1):
+        orders, lm, square = 2 * degree + 1, degree**2, degree * n_max * width
+        density = (lm * width, width)
+        harmonics, radials = (lm * GROUP, GROUP, 1), (degree * n_max, len(gaussians.decays))
+        primitive.append(Product(orders, n_max, 1, *harmonics, *radials, *density))
+        mixed.append(Product(orders, n_max, n_max, *density, 1, square, width, *density))
+        spectrum.append(
+            Product(n_max, n_max, orders, lm * width, 1, width, *density, square, width)
+        )
+    full, symmetric = (
+        np.ravel_multi_index(block_entries(n_max, l_max, half), (l_max + 1, n_max, width))
+        for half in (False, True)
+    )
+    return Expansion(
+        recurrence_table(l_max),
+        gaussians,
+        mixing,
+        plan_tiles(primitive),
+        plan_tiles(mixed),
+        plan_tiles(spectrum),
+        _plan_packing(full),
+        _plan_packing(symmetric),
+        density_size=(l_max + 1) ** 2 * width,
+        block_size=len(mixing),
+    )
+
+
+def _plan_packing(entries: np.ndarray) -> Packing:
+    vectors, column = [], 0
+    while column + LANES <= len(entries):
+        vectors.append(column)
+        column += int(
+            (entries[column : column + LANES] - entries[column] == np.arange(LANES)).sum()
+        )
+    return Packing(entries.astype(np.uint32), np.array(vectors, np.uint32), column)
+
+
+class Densities:
+    """A batch's atoms, each adding with a weight to the density in one slot of `layout`."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        layout: Blocks,
+        batch: Structures,
+        atoms: Atoms,
+        slots: np.ndarray,
+        weights: np.ndarray,
+    ) -> None:
+        self.expansion, self.layout = plan_expansion(*settings[:4]), layout
+        self.n_slots, reach = len(layout.numbers), settings.reach
+        offsets = atoms.sites.searchsorted(batch.offsets)
+        positions = batch.positions.take(atoms.sites, axis=0)
+        widths = np.where(batch.is_molecule, reach, reach / 2)
+        self.grid = build_grid(positions, batch.cells, batch.pbc, offsets, reach, widths)
+        is_ordered = batch.species.shape[1] == 1 and not np.count_nonzero(atoms.occupancies != 1)
+        filling = cores = np.empty(0)
+        if not is_ordered:
+            filling, cores = batch.filling[atoms.sites], core_radii(batch)[atoms.sites]
+        self.sources = Sources(
+            slots.astype(np.uint32, copy=False),
+            weights,
+            atoms.occupancies,
+            atoms.sites,
+            filling,
+            cores,
+            is_ordered,
+            reach,
+            settings.weighting,
+        )
+
+    def write_spectra(self, centres: Centres, out: np.ndarray, n_jobs: int | None) -> None:
+        """Fill zeroed rows with the sum of their centres' power spectra."""
+
+        def write(part: Centres, near: Neighbourhood, rows: np.ndarray) -> bool:
+            primitives = aligned_zeros(self.n_slots * self.expansion.density_size)
+            shared = (self.expansion, self.layout, self.grid, self.sources)
+            return kernels.write_spectra(*shared, part, near, primitives, self._spectrum(), rows)
+
+        self._run(write, centres, out, n_jobs)
+
+    def write_spectra_of_sums(self, centres: Centres, out: np.ndarray, n_jobs: int | None) -> None:
+        """Fill zeroed rows with the power spectrum of the sum of their centres' densities."""
+
+        def add(part: Centres, near: Neighbourhood, rows: np.ndarray) -> bool:
+            return kernels.add_densities(self.expansion, self.grid, self.sources, part, near, rows)
+
+        sums = np.zeros((len(out), self.n_slots * self.expansion.density_size))
+        self._run(add, centres, sums, n_jobs)
+        is_present = sums.reshape(len(out), self.n_slots, -1).any(axis=2)
+        kernels.write_density_spectra(
+            self.expansion, self.layout, sums, is_present, self._spectrum(), out
+        )
+
+    def _run(
+        self,
+        work: Callable[[Centres, Neighbourhood, np.ndarray], bool],
+        centres: Centres,
+        out: np.ndarray,
+        n_jobs: int | None,
+    ) -> None:
+        def run(task: slice) -> tuple[slice, np.ndarray] | None:
+            part = Centres(*[column[task] for column in centres])
+            rows = slice(int(part.rows[0]), int(part.rows[-1]) + 1)
+            # Tasks that cut through a row would race for it, so each gets its own copy.
+            first, end = centres.rows.searchsorted((rows.start, rows.stop)).tolist()
+            is_shared = end - first > len(part.rows)
+            target = np.zeros_like(out[rows]) if is_shared else out[rows]
+            capacity = FIRST_CAPACITY
+            while not work(part, self._neighbourhood(capacity), target):
+                capacity *= 5
+                target[:] = 0
+            return (rows, target) if is_shared else None
+
+        for result in map_ordered(run, _cut_tasks(centres.owners), n_jobs):
+            if result is not None:
+                out[result[0]] += result[1]
+
+    def _neighbourhood(self, capacity: int) -> Neighbourhood:
+        return Neighbourhood(
+            np.empty(capacity, np.uint32),
+            np.empty((2, capacity), np.uint32),
+            np.empty(capacity, np.uint32),
+            aligned_zeros(5 * (capacity + LANES)).reshape(5, -1),
+            np.empty(self.n_slots, np.uint32),
+            aligned_zeros(len(self.expansion.recurrence) ** 2 * GROUP),
+            aligned_zeros(len(self.expansion.gaussians.decays) * GROUP + LANES),
+            np.empty(GROUP),
+            np.empty((2, GROUP), np.int32),
+            np.empty(3),
+        )
+
+    def _spectrum(self) -> Spectrum:
+        n_blocks = len(self.layout.pairs)
+        return Spectrum(
+            np.empty(self.n_slots + 1, np.int64),
+            aligned_zeros((self.n_slots + 1) * self.expansion.density_size),
+            aligned_zeros(n_blocks * self.expansion.block_size + LANES),
+            np.zeros(n_blocks, bool),
+            np.empty(n_blocks, np.int64),
+        )
+
+
+def _cut_tasks(owners: np.ndarray) -> Iterator[slice]:
+    """Runs of whole structures, or pieces of a large one that do not depend on its company."""
+    if 0 < len(owners) <= CENTRES_PER_TASK:
+        yield slice(0, len(owners))
+        return
+    counts = np.bincount(owners)
+    offsets = offsets_from_sizes(counts)
+    for run in cut_by_cost(counts, CENTRES_PER_TASK):
+        first, end = int(offsets[run.start]), int(offsets[run.stop])
+        size = CENTRES_PER_TASK if run.stop - run.start == 1 else 2 * CENTRES_PER_TASK
+        yield from (slice(start, min(start + size, end)) for start in range(first, end, size))

@@ -1,0 +1,84 @@
+"""The Voronoi faces of a batch, which every Voronoi descriptor starts from."""
+
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+
+from orbifield._threads import cut_evenly, map_ordered
+from orbifield.descriptors.checks import find_geometry_problems
+from orbifield.descriptors.voronoi.vacancies import Vacancies
+from orbifield.errors import GeometryError, StructureError
+from orbifield.geometry.voronoi import Faces, Sites, Tessellator, join_faces
+from orbifield.structures import Structures, as_structures
+from orbifield.structures.batch import FULL
+
+Result = TypeVar("Result")
+
+SLIVER = 1e-3  # of a site's largest solid angle; coordinates rounded in a file open such faces
+BLOCK_SITES = 4096  # few enough for a block's faces to stay in the cache
+
+
+def voronoi(structures: Any, n_jobs: int | None = None) -> Faces:
+    """The Voronoi faces of every site, as a named tuple of arrays with a row a face.
+
+    The fields are `centre` and `neighbour` (sites, numbered through the whole batch), `vector`,
+    `solid_angle`, `area`, `distance` and `weight`. A face that runs to infinity has the limit of
+    its solid angle and an infinite area. Around partly empty sites, the solid angle, area and
+    weight are averages over which sites are filled.
+    """
+    batch = as_structures(structures)
+    problems = find_geometry_problems(batch)
+    try:
+        if not problems:
+            return all_faces(batch, n_jobs)
+    except GeometryError as error:
+        problems = {error.index: error.cause}
+    raise StructureError(batch.failures(problems))
+
+
+def all_faces(batch: Structures, n_jobs: int | None = None) -> Faces:
+    """The faces of a checked batch."""
+    return join_faces(list(map_faces(batch, lambda _, faces: faces, n_jobs)))
+
+
+def map_faces(
+    batch: Structures, function: Callable[[slice, Faces], Result], n_jobs: int | None
+) -> Iterator[Result]:
+    """Call `function(sites, faces)` for consecutive blocks of a checked batch's sites, on threads.
+
+    Only a structure larger than a block is split, and always in the same places, so that sums over
+    its sites do not depend on what else is in the batch.
+    """
+    vacancies = Vacancies(batch) if np.count_nonzero(batch.filling < FULL) else None
+    tessellator = Tessellator(
+        batch.positions,
+        batch.cells,
+        batch.pbc,
+        batch.offsets,
+        vacancies.reach if vacancies else 0.0,
+    )
+    everyone = Sites(np.ones(len(batch.positions), bool), np.empty(0), np.empty(0))
+
+    def run(block: slice) -> Result:
+        centres = np.arange(block.start, block.stop)
+        if vacancies:
+            return function(block, vacancies.average_faces(tessellator, centres))
+        return function(block, tessellator.faces(centres, everyone))
+
+    return map_ordered(run, _blocks(batch), n_jobs)
+
+
+def _blocks(batch: Structures) -> list[slice]:
+    offsets = batch.offsets
+    if offsets[-1] <= BLOCK_SITES:
+        return [slice(0, int(offsets[-1]))]
+    large = batch.sizes > BLOCK_SITES
+    starts_block = (np.diff(offsets[:-1] // BLOCK_SITES) > 0) | large[1:] | large[:-1]
+    edges = [0, *offsets[1:-1][starts_block].tolist(), int(offsets[-1])]
+    return [
+        slice(first + part.start, first + part.stop)
+        for first, end in pairwise(edges)
+        for part in cut_evenly(end - first, 2 * BLOCK_SITES)
+    ]

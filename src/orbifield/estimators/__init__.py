@@ -1,0 +1,1 @@
+"""Estimators: tables or graphs in, predictions out. They know no structures."""

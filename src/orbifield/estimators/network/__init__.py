@@ -1,0 +1,1 @@
+"""Message-passing networks on graphs of sites."""

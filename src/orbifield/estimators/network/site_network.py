@@ -1,0 +1,173 @@
+"""Message-passing networks on the site graph. Their memory does not grow with the training set."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from orbifield._progress import track
+from orbifield._threads import blas_threads, cut_by_cost, run_all
+from orbifield.descriptors.fingerprint.graph import SiteGraph
+from orbifield.estimators.base import ColumnEstimator, column_scales
+from orbifield.estimators.network.layers import Pass, Weights, initial_weights
+from orbifield.estimators.network.optimiser import Optimiser
+from orbifield.learning.data.featurizers import GraphFeatures
+
+RATE, DECAY, WARM_UP_STEPS = 0.008, 0.05, 30
+LEAST_BATCHES, BATCH_NODES = 10, 2000
+PREDICTION_NODES = 1024
+
+
+class SiteNetwork(ColumnEstimator):
+    """The mean of a few networks, trained for the absolute error or the cross-entropy.
+
+    Parameters
+    ----------
+    n_networks, width, depth, epochs : int
+        `depth` is the number of times that sites hear from their neighbours.
+    n_classes : int
+        0 for regression.
+    seed : int
+    n_jobs : int or None
+        Networks train side by side. Results do not depend on it.
+    """
+
+    reads_graph = True
+
+    def __init__(
+        self,
+        *,
+        n_networks: int = 2,
+        width: int = 96,
+        depth: int = 2,
+        epochs: int = 40,
+        n_classes: int = 0,
+        seed: int = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_networks = n_networks
+        self.width = width
+        self.depth = depth
+        self.epochs = epochs
+        self.n_classes = n_classes
+        self.seed = seed
+        self.n_jobs = n_jobs
+
+    def fit(
+        self, X: GraphFeatures, y: np.ndarray, groups: Any = None, sample_weight: Any = None
+    ) -> Self:
+        targets = (
+            np.eye(self.n_classes)[y.astype(np.int64)] if self.n_classes else self._to_columns(y)
+        )
+        # A structure's sites err together, so each structure counts once. Otherwise a few large
+        # cells would drown the simple crystals.
+        weights = np.ones(len(y)) if sample_weight is None else np.array(sample_weight, np.float64)
+        weights /= np.bincount(X.owners, weights)[X.owners]
+        weights /= weights.mean()
+        structures = np.unique(X.owners)
+        self._scale_inputs(X.graph, structures)
+        rngs = np.random.default_rng([self.seed, int(structures.sum())]).spawn(self.n_networks)
+        n_inputs = len(self.centre_) + int(self.known_elements_.sum())
+        self.networks_ = [
+            initial_weights(n_inputs, targets.shape[1], self.width, self.depth, rng) for rng in rngs
+        ]
+        vars(self).pop("_precise_networks", None)
+        optimisers = [Optimiser(network, DECAY) for network in self.networks_]
+        n_nodes = int(np.diff(X.graph.offsets)[structures].sum())
+        n_batches = min(max(n_nodes // BATCH_NODES, LEAST_BATCHES), 1 + len(structures) // 8)
+        rows = GraphFeatures(X.graph, X.owners, X.nodes, X.extra)  # without its table
+
+        def run_epoch(index: int) -> None:
+            batch_of = np.empty(len(X.graph), np.int64)
+            batch_of[rngs[index].permutation(structures)] = np.arange(len(structures)) % n_batches
+            order = np.argsort(batch_of[X.owners], kind="stable")
+            for batch in np.split(order, np.cumsum(np.bincount(batch_of[X.owners]))[:-1]):
+                graph, readout = rows.take(batch).subgraph()
+                run = Pass(self.networks_[index], self._inputs(graph, np.float32), graph, readout)
+                pull = self._loss_gradient(run.output, targets[batch]) * (
+                    weights[batch, None] / len(batch)
+                )
+                done = optimisers[index].steps + 1
+                rate = RATE * min(done / WARM_UP_STEPS, 1.005 - done / (n_batches * self.epochs))
+                optimisers[index].step(run.gradients(pull.astype(np.float32)), rate)
+
+        with blas_threads(1):
+            for _ in track(range(self.epochs), "Training networks", self.epochs):
+                run_all(run_epoch, range(self.n_networks), self.n_jobs)
+        return self
+
+    def fit_like(
+        self, others: Sequence["SiteNetwork"], X: GraphFeatures, y: np.ndarray, sample_weight: Any
+    ) -> "Bag":
+        """Keep the networks from folds of these rows: an average does better than any one.
+
+        Where there was time for every fold, two that see all rows get most of the vote.
+        """
+        if len(others) == 1:
+            return Bag(list(others))
+        self.set_params(n_networks=2).fit(X, y, sample_weight=sample_weight).set_params(n_jobs=None)
+        return Bag([self, *others], [3.0 * len(others)] + [1.0] * len(others))
+
+    def predict_with_doubt(self, X: GraphFeatures) -> tuple[np.ndarray, np.ndarray]:
+        networks = self._precise_networks
+        outputs = np.empty((len(networks), len(X), self.n_classes or 1))
+        order = np.argsort(X.owners, kind="stable")
+        structures, starts = np.unique(X.owners[order], return_index=True)
+        starts = np.append(starts, len(X))
+        for chunk in cut_by_cost(np.diff(X.graph.offsets)[structures], PREDICTION_NODES):
+            rows = order[starts[chunk.start] : starts[chunk.stop]]
+            graph, readout = X.take(rows).subgraph()
+            inputs = self._inputs(graph, np.float64)
+            outputs[:, rows] = [
+                Pass(weights, inputs, graph, readout, for_gradients=False).output
+                for weights in networks
+            ]
+        if self.n_classes:
+            return _softmax(outputs).mean(axis=0), _softmax(outputs).std(axis=0).sum(axis=1)
+        return self._from_columns(outputs.mean(axis=0)), outputs.std(axis=0)[:, 0]
+
+    @cached_property
+    def _precise_networks(self) -> list[Weights]:
+        """Double precision, so that a prediction does not depend on what it is batched with."""
+        return [{k: v.astype(np.float64) for k, v in w.items()} for w in self.networks_]
+
+    def _scale_inputs(self, graph: SiteGraph, structures: np.ndarray) -> None:
+        sample = graph.take(structures[:: 1 + len(structures) // 4000]).features
+        self.centre_ = sample.mean(axis=0)
+        self.scales_ = column_scales(sample - self.centre_)
+        self.known_elements_ = graph.elements.T @ np.isin(graph.owners, structures) > 0
+
+    def _inputs(self, graph: SiteGraph, dtype: type) -> np.ndarray:
+        n = len(self.centre_)
+        inputs: np.ndarray = np.empty(
+            (len(graph.weights), n + int(self.known_elements_.sum())), dtype
+        )
+        np.subtract(graph.features, self.centre_, out=inputs[:, :n], casting="same_kind")
+        inputs[:, :n] *= self.scales_.astype(dtype)
+        inputs[:, n:] = 3 * graph.elements.toarray()[:, self.known_elements_]
+        return inputs.clip(-6, 6, out=inputs)
+
+    def _loss_gradient(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        if self.n_classes:
+            return _softmax(outputs) - (0.98 * targets + 0.02 / self.n_classes)
+        return (outputs - targets) / np.hypot(outputs - targets, 0.02)
+
+
+@dataclass
+class Bag:
+    """The mean of networks that were trained on different rows."""
+
+    parts: list[SiteNetwork]
+    votes: list[float] | None = None  # equal, if None
+    reads_graph = True
+
+    def predict_with_doubt(self, X: GraphFeatures) -> tuple[np.ndarray, np.ndarray]:
+        values, doubts = zip(*(part.predict_with_doubt(X) for part in self.parts), strict=True)
+        return np.average(values, 0, self.votes), np.average(doubts, 0, self.votes)
+
+
+def _softmax(logits: np.ndarray) -> np.ndarray:
+    shares = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return shares / shares.sum(axis=-1, keepdims=True)

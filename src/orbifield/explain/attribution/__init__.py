@@ -1,0 +1,1 @@
+"""One prediction, split into contributions."""

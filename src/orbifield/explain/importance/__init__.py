@@ -1,0 +1,1 @@
+"""What a whole model relies on."""

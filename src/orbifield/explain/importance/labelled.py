@@ -1,0 +1,92 @@
+"""Labelled structures as a trained model sees them."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from orbifield.errors import OnFailure, OrbifieldError, report_failures
+from orbifield.learning.data.dataset import Dataset, make_dataset
+from orbifield.learning.experiment import Experiment
+from orbifield.learning.model.model import Model
+from orbifield.learning.recipes import Recipe
+from orbifield.structures.composition import formulas
+
+SAME_PLACE = 1e-3  # in a model's space, whose axes have a spread of 1 or more
+
+
+def describe_labelled(
+    model: Model,
+    structures: Any,
+    target: Any,
+    elements: str | Iterable[str | int] | None,
+    absolute: bool,
+    on_failure: OnFailure,
+    n_jobs: int | None,
+) -> Experiment:
+    """The rows that have a label and that the model answers for, with the model's features."""
+    own = model.target
+    recipe = Recipe(model.recipe, lambda *_: model.featurizer, lambda _: model.predictor.members)
+    dataset = make_dataset(
+        structures,
+        own.name if target is None else target,
+        task="classification" if own.classes else "regression",
+        elements=elements,
+        absolute=absolute or own.absolute,
+        unit=own.unit,
+        on_failure=on_failure,
+        n_jobs=n_jobs,
+    )
+    if dataset.target.per_site != own.per_site:
+        raise OrbifieldError(
+            f"{dataset.target.name!r} has values for {dataset.row_name}, but the model predicts "
+            f"for {'sites' if own.per_site else 'structures'}"
+        )
+    batch = dataset.structures
+    problems = model.problems(batch)
+    report_failures(batch.failures(problems), on_failure)
+    answered = model.answers(batch)
+    kept = answered if dataset.sites is None else answered[dataset.sites]
+    kept = kept & ~np.isin(dataset.owners, list(problems))
+    if not kept.any():
+        raise OrbifieldError(f"the model answers for none of the labelled {dataset.row_name}")
+    return Experiment.describe(_keep(_with_classes(dataset, own.classes), kept), recipe, n_jobs)
+
+
+def share_in_training(model: Model, experiment: Experiment, rows: np.ndarray) -> float:
+    """The share of `rows` that have the formula and the features of a row that the model holds."""
+    if model.examples is None:
+        return 0.0
+    dataset, known = experiment.dataset, model.examples
+    names = formulas(dataset.structures[dataset.owners[rows]])
+    places = model.domain.space.place(experiment.features.take(experiment.twins[rows]).summary)[0]
+    tables = (pd.DataFrame({"formula": f}).reset_index() for f in (names, known.names["formula"]))
+    own, other = pd.merge(*tables, on="formula")[["index_x", "index_y"]].to_numpy().T
+    same = np.linalg.norm(places[own] - known.coordinates[other], axis=1) < SAME_PLACE
+    return len(np.unique(own[same])) / len(rows)
+
+
+def _with_classes(dataset: Dataset, classes: list[str]) -> Dataset:
+    """Number the classes as the model does."""
+    if not classes:
+        return dataset
+    if unknown := [name for name in dataset.target.classes if name not in classes]:
+        raise OrbifieldError(
+            f"{dataset.target.name!r} has the class {unknown[0]!r}, but the model knows only "
+            + ", ".join(classes)
+        )
+    numbers = np.array([classes.index(name) for name in dataset.target.classes], np.float64)
+    target = replace(dataset.target, classes=classes)
+    return replace(dataset, target=target, y=numbers[dataset.y.astype(np.int64)])
+
+
+def _keep(dataset: Dataset, rows: np.ndarray) -> Dataset:
+    batch, sites = dataset.structures, dataset.sites
+    used = np.isin(np.arange(len(batch)), dataset.owners[rows])
+    if sites is not None:
+        sites = (np.cumsum(used[batch.owners]) - 1)[sites[rows]]
+    return replace(
+        dataset, structures=batch[used], sites=sites, y=dataset.y[rows], groups=dataset.groups[rows]
+    )

@@ -1,0 +1,137 @@
+"""`group_importance`: how much worse a model does when a group of its features is shuffled."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from orbifield._files import PathLike
+from orbifield._threads import blas_threads
+from orbifield.errors import OnFailure, OrbifieldError
+from orbifield.explain.attribution.groups import group_columns, mark_columns
+from orbifield.explain.importance.labelled import describe_labelled, share_in_training
+from orbifield.explain.importance.refitting import (
+    fit_unblended,
+    refit_predictor,
+    shuffle_groups,
+    standard_error,
+)
+from orbifield.explain.importance.shuffling import Shuffler
+from orbifield.learning.data.featurizers import TableFeatures
+from orbifield.learning.ensemble.ensemble import Predictor
+from orbifield.learning.evaluation import Evaluation
+from orbifield.learning.model.domain import elements_in
+from orbifield.learning.model.model import Model, load
+
+log = logging.getLogger("orbifield")
+
+FEWEST_TESTED, MOST_TESTED = 60, 1000
+SAMPLE_ROWS = 2000  # the fewest to refit on, where the data are too large to fit twice
+
+Trial = tuple[Predictor, np.ndarray]  # a predictor, and rows that it has not seen
+
+
+def group_importance(
+    model: Evaluation | Model | PathLike,
+    structures: Any = None,
+    target: Any = None,
+    *,
+    elements: str | Iterable[str | int] | None = None,
+    absolute: bool = False,
+    on_failure: OnFailure = None,
+    n_jobs: int | None = None,
+) -> pd.DataFrame:
+    """A table of group, importance and spread (its standard error), by falling importance.
+
+    A group's importance is the rise in mean absolute error, or the fall in the probability of the
+    true class, when held-out rows take that group's features from random other rows.
+
+    Parameters
+    ----------
+    model : an Evaluation, a Model, a model file or a bundled model's name
+        An evaluation's first recipe, or a model fresh from `train`, is refitted without the rows
+        of a split and tested on those. Any other model needs `structures`.
+    structures : Structures, or ASE Atoms or pymatgen objects
+        Labelled rows to test the model on. A warning is logged if it was trained on them.
+    target, elements, absolute, on_failure, n_jobs
+        As for `train`. By default the target is the model's.
+    """
+    if not isinstance(model, Evaluation | Model):
+        model = load(model)
+    rng = np.random.default_rng(0)
+    if structures is None:
+        evaluation = model if isinstance(model, Evaluation) else model.validation
+        if evaluation is None:
+            raise OrbifieldError("a saved model has no held-out rows: give labelled structures")
+        experiment, whose = evaluation.experiments[0], "held-out"
+        seen = elements_in(experiment.dataset.structures)
+        trials = _refit(evaluation, model.predictor if isinstance(model, Model) else None, n_jobs)
+    elif isinstance(model, Model):
+        experiment = describe_labelled(
+            model, structures, target, elements, absolute, on_failure, n_jobs
+        )
+        seen, whose = model.domain.elements, "labelled"
+        trials = iter([(model.predictor, np.arange(len(experiment.dataset)))])
+    else:
+        raise OrbifieldError("an evaluation has its own rows: give structures only with a model")
+
+    dataset = experiment.dataset
+    groups = group_columns(experiment.featurizer, dataset.target, seen)
+    if isinstance(experiment.features, TableFeatures):
+        groups = groups.merge_equal_pairs(mark_columns(experiment.features.table))
+    tested, rises = [], []
+    for predictor, rows in trials:
+        tested.append(np.sort(rng.permutation(rows)[:MOST_TESTED]))
+        with blas_threads(1):
+            rises.append(Shuffler(experiment, predictor, tested[-1], groups).rises(rng, n_jobs))
+    rows, by_row = np.concatenate(tested), np.concatenate(rises, axis=1)
+    table = pd.DataFrame(
+        {
+            "group": groups.names,
+            "importance": by_row.mean(axis=1),
+            "spread": [standard_error(own, dataset.groups[rows]) for own in by_row],
+        }
+    )[by_row.any(axis=1)].sort_values("importance", ascending=False, ignore_index=True)
+    score = "rise in mean absolute error"
+    if dataset.target.classes:
+        score = "fall in the probability of the true class"
+    elif dataset.target.unit:
+        score += f" ({dataset.target.unit})"
+    summary = (
+        f"The {score} on {len(np.unique(rows)):,} {whose} {dataset.row_name} when one group of "
+        "features is shuffled."
+    )
+    if isinstance(model, Model) and structures is not None:
+        if share := share_in_training(model, experiment, rows):
+            warning = (
+                f"The model was trained on {share:.0%} of these rows, which inflates importance."
+            )
+            log.warning("Warning: %s", warning)
+            summary += f" {warning}"
+        elif model.examples is None:
+            summary += " The model holds no training rows, so it cannot tell if it saw these."
+    table.attrs = {"target": dataset.target.label, "score": score, "summary": summary}
+    return table
+
+
+def _refit(
+    evaluation: Evaluation, trained: Predictor | None, n_jobs: int | None
+) -> Iterator[Trial]:
+    """One split, or as many as it takes to test enough rows."""
+    experiment, outcome = evaluation.experiments[0], evaluation.outcomes[0]
+    dataset, seed = experiment.dataset, evaluation.settings["seed"]
+    for split in range(len(outcome.by_split)):
+        test = outcome.rows[outcome.splits == split]
+        rows = np.delete(np.arange(len(dataset)), test)
+        if "held_out" in evaluation.settings:
+            rows = shuffle_groups(dataset, rows, np.random.default_rng(seed))
+            rows = np.sort(rows[: max(SAMPLE_ROWS, len(rows) // 5)])
+        if trained is None:
+            yield fit_unblended(experiment, rows, len(experiment.features), seed, n_jobs), test
+        else:
+            fold = split - len(outcome.by_split)
+            yield refit_predictor(experiment, trained, fold, rows, n_jobs), test
+        if (outcome.splits <= split).sum() >= FEWEST_TESTED:
+            return

@@ -1,0 +1,113 @@
+"""The models that come with the package, and what a physicist must be told with each answer."""
+
+from pathlib import Path
+
+import numpy as np
+
+from orbifield._files import PathLike
+from orbifield.errors import OrbifieldError
+from orbifield.learning.bundled.uranium import is_hexavalent
+from orbifield.learning.data.targets import is_among
+from orbifield.learning.model.domain import add_note
+from orbifield.structures import Structures
+from orbifield.structures.composition import element_amounts, formula_units
+from orbifield.structures.elements import FAMILIES, SPECIES
+
+FOLDER = Path(__file__).parent
+TESLA = 11.654064  # μ0·μB in T·Å³
+FROZEN_4F = [
+    number for number in range(SPECIES["Ce"], SPECIES["Yb"] + 1) if number != SPECIES["Gd"]
+]
+Columns = dict[str, np.ndarray]
+
+
+class Caveat:
+    """What a bundled model says beyond its number. `summary` is printed under its table."""
+
+    quantity = "formation energy (eV/atom)"
+    summary = "Formation energy at 0 K as the Materials Project computes it with DFT."
+
+    def applies(self, batch: Structures) -> np.ndarray | bool:
+        """Which rows the model answers for."""
+        return True
+
+    def annotate(
+        self, batch: Structures, columns: Columns, notes: np.ndarray, usable: np.ndarray
+    ) -> Columns:
+        """Add to the notes of the usable structures, and return further columns."""
+        return {"quantity": np.full(len(notes), self.quantity, object)}
+
+
+class SiteMoment(Caveat):
+    quantity = "size of the collinear DFT spin moment (μB)"
+    summary = (
+        "The size of each site's collinear DFT spin moment, with no orbital part. The sums hold "
+        "only if all spins are parallel, and leave out blank sites."
+    )
+
+    def applies(self, batch: Structures) -> np.ndarray:
+        return is_among(batch.elements, FROZEN_4F).sum(axis=1) == 0
+
+    def annotate(
+        self, batch: Structures, columns: Columns, notes: np.ndarray, usable: np.ndarray
+    ) -> Columns:
+        usable, frozen = usable[batch.owners], ~self.applies(batch)
+        notes[usable & frozen] = "no answer: the training data has no 4f moment for this element"
+        add_note(
+            notes,
+            usable & ~frozen & (batch.sum_sites(frozen) > 0)[batch.owners],
+            "the sums leave out the 4f sites",
+        )
+        actinide = is_among(batch.elements, FAMILIES["actinides"]).any(axis=1)
+        add_note(
+            notes, usable & ~frozen & actinide, "spin only: an actinide's orbital moment opposes it"
+        )
+        moments = columns["prediction"]
+        totals = batch.sum_sites(np.nan_to_num(moments) * batch.filling)
+        totals[batch.sum_sites(~np.isnan(moments)) == 0] = np.nan
+        units = formula_units(batch)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return {
+                "parallel_spins_muB_per_formula": (totals / units)[batch.owners],
+                "parallel_spins_tesla": (TESLA * totals / batch.volumes)[batch.owners],
+            } | super().annotate(batch, columns, notes, usable)
+
+
+class UraniumOrder(Caveat):
+    quantity = "magnetic order (most training labels are model-labelled)"
+    summary = (
+        "Magnetic order of a uranium compound: FM, AFM, or PM for none. Most of the training "
+        "labels, and all for PM, are model-labelled."
+    )
+
+    def applies(self, batch: Structures) -> np.ndarray:
+        return element_amounts(batch)[:, SPECIES["U"]] > 0
+
+    def annotate(
+        self, batch: Structures, columns: Columns, notes: np.ndarray, usable: np.ndarray
+    ) -> Columns:
+        notes[usable & ~self.applies(batch)] = "no answer: not a uranium compound"
+        add_note(
+            notes,
+            np.flatnonzero(usable)[is_hexavalent(batch[usable])],
+            "likely U(VI): with no 5f electron, uranium has no moment",
+        )
+        return super().annotate(batch, columns, notes, usable)
+
+
+CAVEATS = {
+    "formation-energy": Caveat(),
+    "site-moment": SiteMoment(),
+    "uranium-order": UraniumOrder(),
+}
+
+
+def bundled_path(model: PathLike) -> Path:
+    """The file of a bundled model's name, or the path as it is."""
+    if model in CAVEATS:
+        return FOLDER / f"{model}.orbi"
+    if not Path(model).exists():
+        raise OrbifieldError(
+            f"{model}: no such model file. The bundled models are {', '.join(CAVEATS)}"
+        )
+    return Path(model)

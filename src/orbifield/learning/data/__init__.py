@@ -1,0 +1,1 @@
+"""Labelled rows: their target, features, groups and splits."""

@@ -1,0 +1,131 @@
+"""Labelled rows: the structures, or their sites, that have a value for the target."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from orbifield.descriptors.checks import find_geometry_problems
+from orbifield.errors import OnFailure, OrbifieldError, report_failures
+from orbifield.learning.data.grouping import group_structures
+from orbifield.learning.data.targets import Target, find_target
+from orbifield.structures import Structures, as_structures
+
+if TYPE_CHECKING:
+    from orbifield.learning.recipes import Recipe
+
+MIN_GROUPS = 4
+
+
+@dataclass
+class Dataset:
+    structures: Structures  # those with at least one row
+    target: Target
+    sites: np.ndarray | None  # each row's site, for a site target
+    y: np.ndarray  # values, or class numbers
+    groups: np.ndarray  # rows of one group stay on one side of every split
+    n_unlabelled: int  # the structures, or sites, that were left out for want of a value
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        """Each row's structure."""
+        return np.arange(len(self)) if self.sites is None else self.structures.owners[self.sites]
+
+    @property
+    def row_name(self) -> str:
+        return "structures" if self.sites is None else "sites"
+
+    @property
+    def classes(self) -> np.ndarray | None:
+        """The class numbers, which splits are stratified by."""
+        return self.y if self.target.classes else None
+
+
+def make_dataset(
+    structures: Any,
+    target: Any,
+    recipes: Sequence["Recipe"] = (),
+    *,
+    task: str | None = None,
+    elements: str | Iterable[str | int] | None = None,
+    absolute: bool = False,
+    unit: str = "",
+    group_by: str | None = None,
+    on_failure: OnFailure = None,
+    n_jobs: int | None = None,
+) -> Dataset:
+    """Find the labelled rows, and group them. See `train` for the arguments."""
+    if not isinstance(group_by, str | None):
+        raise OrbifieldError("group_by is a name: put the groups in `structures.info` under a key")
+    structures = as_structures(structures)
+    if len(structures) == 0:
+        raise OrbifieldError("there are no structures to learn from")
+    if not isinstance(target, str):
+        structures, target = _with_values(structures, target)
+    found, y = find_target(
+        structures, target, task=task, elements=elements, absolute=absolute, unit=unit
+    )
+    known = ~np.isnan(y)
+    used = structures.sum_sites(known) > 0 if found.per_site else known
+    n_unlabelled = int((found.covers(structures) & ~known).sum())
+    labelled = structures if used.all() else structures[used]
+    problems = find_geometry_problems(labelled)
+    for recipe in recipes:
+        problems |= recipe.featurizer(labelled, found.per_site).problems(labelled)
+    report_failures(labelled.failures(problems), on_failure if len(problems) < used.sum() else None)
+    if problems:
+        used = used.copy()
+        used[np.flatnonzero(used)[list(problems)]] = False
+        labelled = structures[used]
+    in_use = used[structures.owners] if found.per_site else used
+    sites = np.flatnonzero(known[in_use]) if found.per_site else None
+    structures, known = labelled, known & in_use
+    if group_by == "none":
+        groups = np.arange(known.sum())
+    else:
+        groups = group_structures(structures, group_by, n_jobs)
+        groups = groups if sites is None else groups[structures.owners[sites]]
+    if groups.max() + 1 < MIN_GROUPS:
+        what = "distinct structures" if group_by is None else f"groups by {group_by}"
+        raise OrbifieldError(
+            f"learning {found.name!r} takes at least {MIN_GROUPS} {what} with a value, "
+            f"and there are {groups.max() + 1}"
+        )
+    return Dataset(structures, found, sites, y[known], groups, n_unlabelled)
+
+
+def _with_values(structures: Structures, values: Any) -> tuple[Structures, str]:
+    if hasattr(values, "reindex"):  # pandas
+        values = _by_id(structures, values)
+    name, column = str(getattr(values, "name", None) or "target"), np.asarray(values)
+    column = column.astype(np.float64 if column.dtype.kind in "iuf" else object)
+    if column.shape == (len(structures),):
+        return replace(structures, info=structures.info | {name: column}), name
+    if column.shape[:1] == (len(structures.positions),):
+        info = {key: kept for key, kept in structures.info.items() if key != name}
+        return replace(structures, info=info, arrays=structures.arrays | {name: column}), name
+    raise OrbifieldError(
+        f"the target has shape {column.shape}, but there are {len(structures):,} structures "
+        f"with {len(structures.positions):,} sites"
+    )
+
+
+def _by_id(structures: Structures, series: Any) -> Any:
+    """The series in the structures' order. An index of row numbers leaves it as it is."""
+    if series.index.dtype.kind in "iu":
+        numbered = series.set_axis(series.index.astype(str))
+        counts_rows = np.array_equal(np.sort(series.index), np.arange(len(series)))
+        if counts_rows or not set(numbered.index).issuperset(structures.ids):
+            return series
+        series = numbered
+    if series.index.has_duplicates or not series.index.isin(structures.ids).any():
+        raise OrbifieldError(
+            "the target's index must hold the structures' ids, each once: "
+            "pass `series.to_numpy()` to match by position, or use `attach_labels`"
+        )
+    return series.reindex(structures.ids)

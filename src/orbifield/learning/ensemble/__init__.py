@@ -1,0 +1,1 @@
+"""Several estimators fitted, weighted and calibrated as one."""

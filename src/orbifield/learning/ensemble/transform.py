@@ -1,0 +1,97 @@
+"""The scale that a target is learned on: per atom or as it is, and straight or compressed."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from orbifield.estimators.base import column_scales
+from orbifield.estimators.distances import distances_between
+from orbifield.estimators.kernels.closed_form import GroupBlocks, factorise
+from orbifield.estimators.kernels.relevance import matern
+from orbifield.learning.data.splits import sample_groups
+from orbifield.structures import Structures
+from orbifield.structures.composition import formula_units
+
+SIZES = ("none", "cell", "formula unit")
+TRIAL_ROWS = 800
+# A division by size must lower the error by this factor, and by so many standard errors.
+MARGIN, EVIDENCE, LEAST_GROUPS = 1.1, 3.0, 8
+
+
+@dataclass
+class Scaling:
+    size: str = "none"  # the target grows with the atoms in this
+    curve: str = "identity"  # or "log", or "asinh" about `centre`
+    centre: float = 0.0
+    spread: float = 1.0
+
+    def divisors(self, sizes: np.ndarray) -> np.ndarray:
+        return sizes[:, SIZES.index(self.size)]
+
+    def forward(self, y: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        return self.bend(y / self.divisors(sizes))
+
+    def bend(self, values: np.ndarray) -> np.ndarray:
+        if self.curve == "log":
+            return np.log(values)
+        return np.arcsinh((values - self.centre) / self.spread) if self.curve == "asinh" else values
+
+    def unbend(self, values: np.ndarray) -> np.ndarray:
+        if self.curve == "log":
+            return np.exp(values)
+        return np.sinh(values) * self.spread + self.centre if self.curve == "asinh" else values
+
+    def __str__(self) -> str:
+        """How this differs from the target as it is; empty if it does not."""
+        size = "" if self.size == "none" else f"per atom of the {self.size}"
+        curve = {"identity": "", "log": "as a logarithm", "asinh": "with its tails compressed"}
+        return " and ".join(filter(None, [size, curve[self.curve]]))
+
+
+def measure_sizes(structures: Structures) -> np.ndarray:
+    """(n, 3): a column for each of `SIZES`."""
+    atoms = structures.n_atoms
+    return np.column_stack([np.ones(len(structures)), atoms, atoms / formula_units(structures)])
+
+
+def choose_scaling(features: Any, y: np.ndarray, sizes: np.ndarray, groups: np.ndarray) -> Scaling:
+    """The scaling under which a plain kernel model predicts held-out groups best."""
+    rows = sample_groups(groups, TRIAL_ROWS, np.random.default_rng(0))
+    candidates = [
+        scaling for size in SIZES for scaling in _curves(y / sizes[:, SIZES.index(size)], size)
+    ]
+    table = features.take(rows).table
+    table = (table - table.mean(axis=0)) * column_scales(table - table.mean(axis=0))
+    distances = distances_between(table, table)
+    distances *= 0.5 / (distances.mean() or 1.0)
+    kernel, blocks = matern(distances)[0], GroupBlocks(groups[rows])
+    targets = np.column_stack([scaling.forward(y[rows], sizes[rows]) for scaling in candidates])
+    errors = np.full((len(candidates), len(rows)), np.inf)
+    for noise in (1e-4, 1e-2, 1.0):
+        factor = factorise(kernel.copy(), noise)
+        held_out = targets - blocks.residuals(factor, targets - targets.mean(axis=0))
+        for i, scaling in enumerate(candidates):
+            predicted = scaling.unbend(held_out[:, i]) * scaling.divisors(sizes[rows])
+            errors[i] = min(errors[i], np.abs(predicted - y[rows]), key=np.mean)
+    means = errors.mean(axis=1) * (1 + 1e-3 * np.arange(len(candidates)))  # ties go to the simpler
+    best = int(means.argmin())
+    plain = int(means[[scaling.size == "none" for scaling in candidates]].argmin())
+    # Growing with the cell by mistake is far worse than the reverse, so it takes clear evidence.
+    rival = min(errors[plain], np.abs(y[rows] - np.median(y[rows])), key=np.mean)
+    gains = np.sqrt(rival) - np.sqrt(errors[best])
+    n_groups = len(np.unique(groups[rows]))
+    is_clear = n_groups >= LEAST_GROUPS and gains.mean() > EVIDENCE * gains.std() / np.sqrt(
+        n_groups
+    )
+    return candidates[best if is_clear and MARGIN * means[best] < rival.mean() else plain]
+
+
+def _curves(values: np.ndarray, size: str) -> list[Scaling]:
+    curves = [Scaling(size)]
+    low, centre, high = np.percentile(values, [25, 50, 75]).tolist()
+    if values.min() > 0:
+        curves.append(Scaling(size, "log"))
+    if high > low and np.abs(values - centre).max() > 10 * (high - low):
+        curves.append(Scaling(size, "asinh", centre, high - low))
+    return curves

@@ -1,0 +1,1 @@
+"""The trained model: its predictions, its applicability domain and its file."""

@@ -1,1 +1,0 @@
-"""File formats: a reader turns the bytes of one file into entries, or refuses."""

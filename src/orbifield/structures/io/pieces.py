@@ -1,0 +1,121 @@
+"""Cut the input into pieces that any thread or process can read by itself."""
+
+import io
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+from types import SimpleNamespace
+from typing import IO, Any, NamedTuple
+
+from orbifield.errors import OrbifieldError
+from orbifield.structures.io import detection, finding, streams
+
+PIECE_BYTES = 3 << 19
+FILES_PER_PIECE = 256
+COMPRESSION = 5  # about how much structure files shrink
+
+
+class Part(NamedTuple):
+    """A file, or a run of whole frames of a long XYZ file. `fault` says why it cannot be read."""
+
+    path: str
+    name: str
+    format: str
+    data: bytes | None = None  # the contents, where a worker could not seek to them
+    span: tuple[int, int] | None = None  # the offset and length of the run
+    lines_before: int = 0
+    frames_before: int = 0
+    is_whole: bool = True
+    fault: str = ""
+
+
+class Piece(NamedTuple):
+    parts: tuple[Part, ...]
+
+
+def plan_reading(paths: finding.Paths) -> Iterator[Piece]:
+    """Small, picklable pieces in input order, for `read_piece`. Only file names are held."""
+    files = finding.find_files(paths)
+    names = finding.name_files([file.path for file in files])
+    parts: list[Part] = []
+    total = 0
+    for (path, form), name in zip(files, names, strict=True):
+        for part, size in _cut_file(Part(path, name, form)):
+            if parts and (total + size > PIECE_BYTES or len(parts) == FILES_PER_PIECE):
+                yield Piece(tuple(parts))
+                parts, total = [], 0
+            parts.append(part)
+            total += size
+    if parts:
+        yield Piece(tuple(parts))
+
+
+def _cut_file(part: Part) -> Iterator[tuple[Part, int]]:
+    """The parts of one file, each with about the size of its text."""
+    try:
+        if part.format == finding.ARCHIVE:
+            yield from _cut_archive(part)
+            return
+        with streams.explain_damage():
+            size = os.path.getsize(part.path)
+        is_compressed = bool(streams.split_compression(part.path)[1])
+        if part.format == "xyz" and (is_compressed or size > PIECE_BYTES):
+            yield from _cut_xyz(part, part.path)
+        else:
+            yield part, size * (COMPRESSION if is_compressed else 1)
+    except OrbifieldError as error:
+        yield part._replace(fault=str(error)), 0
+
+
+def _cut_xyz(part: Part, origin: str | bytes) -> Iterator[tuple[Part, int]]:
+    from orbifield.structures.io.xyz.frames import cut_stream
+
+    with streams.open_bytes(origin) as file:
+        is_seekable = isinstance(file, io.BufferedReader) and isinstance(origin, str)
+        head = file.read(1 << 16)
+        file.seek(0)
+        encoding = json.detect_encoding(head)
+        if not encoding.startswith("utf-8") or (b"\r" in head and b"\n" not in head):
+            file, is_seekable = _as_utf8(file, encoding), False
+        for run in cut_stream(file, PIECE_BYTES):
+            cut = part._replace(
+                data=None if is_seekable else run.data,
+                span=(run.offset, len(run.data)),
+                lines_before=run.line,
+                frames_before=run.frame,
+                is_whole=run.offset == 0 and run.is_last,
+            )
+            yield cut, len(run.data)
+
+
+def _as_utf8(file: IO[bytes], encoding: str) -> Any:
+    text = io.TextIOWrapper(file, encoding, "replace")
+    return SimpleNamespace(read=lambda size: text.read(size).encode())
+
+
+def _cut_archive(archive: Part) -> Iterator[tuple[Part, int]]:
+    found = False
+    with streams.open_archive(Path(archive.path)) as members:
+        paths = {
+            f"{archive.path}/{PurePosixPath(member)}": opener
+            for member, opener in members.items()
+            if not any(map(finding.is_hidden, PurePosixPath(member).parts))
+            and not detection.is_other_file(PurePosixPath(member).name)
+        }
+        for (path, opener), name in zip(paths.items(), finding.name_files([*paths]), strict=True):
+            part = Part(path, name, detection.UNKNOWN)
+            try:
+                with streams.explain_damage():
+                    data = streams.read_within(opener(), streams.MAX_FILE_BYTES)
+                form = finding.recognise_among_others(Path(path).name, data)
+                found |= form is not None
+                if form == "xyz":
+                    yield from _cut_xyz(part._replace(format=form), data)
+                elif form:
+                    yield part._replace(format=form, data=data), len(data)
+            except (OrbifieldError, NotImplementedError) as error:
+                found = True
+                yield part._replace(fault=str(error)), 0
+    if not found:
+        raise OrbifieldError("the archive holds no structure files")

@@ -1,0 +1,1 @@
+"""VASP's input and output files."""

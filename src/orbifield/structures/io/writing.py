@@ -1,0 +1,75 @@
+"""Write structures as extended XYZ or CIF."""
+
+import gzip
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from orbifield._files import PathLike, atomic_path
+from orbifield._threads import cut_by_cost
+from orbifield.errors import OrbifieldError, StructureError
+from orbifield.structures.batch import Structures
+from orbifield.structures.disorder import split_sites
+from orbifield.structures.io.detection import suffix_of
+from orbifield.structures.io.streams import COMPRESSORS, split_compression
+from orbifield.structures.objects import as_structures, is_structure
+from orbifield.structures.validation import find_problems
+
+SUFFIXES = (".extxyz", ".xyz", ".cif")
+SITES_PER_RUN = 100_000
+GZIP_LEVEL = 3  # several times as fast as the default, and a tenth larger
+
+
+def write(structures: Any, path: PathLike) -> None:
+    """Write structures with their ids, keys, per-site arrays and occupancies.
+
+    Parameters
+    ----------
+    structures : Structures, ASE Atoms or pymatgen objects, or an iterable of any of them
+        An iterable of batches is written as it comes, so it may be larger than memory.
+    path : path
+        Ends in `.extxyz`, `.xyz` or `.cif`, and then in `.gz`, `.bz2` or `.xz` to compress.
+        The file appears whole or not at all.
+    """
+    name = Path(path).name
+    suffix, compression = suffix_of(name), split_compression(name)[1]
+    if suffix not in SUFFIXES:
+        raise OrbifieldError(f"{path}: to write structures, end the name in {', '.join(SUFFIXES)}")
+    with atomic_path(path) as draft, ExitStack() as stack:
+        file: Any = stack.enter_context(draft.open("wb"))
+        if compression == ".gz":  # without name or time, so that equal data gives equal bytes
+            file = stack.enter_context(gzip.GzipFile("", "wb", GZIP_LEVEL, file, mtime=0))
+        elif compression:
+            file = stack.enter_context(COMPRESSORS[compression].open(file, "wb"))
+        written = 0
+        for batch in _batches(structures):
+            if problems := find_problems(batch):
+                raise StructureError(batch.failures(problems))
+            for run in cut_by_cost(batch.sizes + 10, SITES_PER_RUN):
+                rows = split_sites(batch[run])
+                file.write(_format(rows, suffix, written))
+                written += len(rows)
+
+
+def _batches(structures: Any) -> Iterator[Structures]:
+    if (
+        is_structure(structures)
+        or isinstance(structures, str)
+        or not isinstance(structures, Iterable)
+    ):
+        yield as_structures(structures)
+        return
+    for are_batches, run in groupby(structures, lambda item: isinstance(item, Structures)):
+        yield from run if are_batches else [as_structures(run)]  # noqa: B031
+
+
+def _format(rows: Structures, suffix: str, n_before: int) -> bytes:
+    if suffix == ".cif":
+        from orbifield.structures.io.cif.writer import format_cif
+
+        return format_cif(rows, n_before)
+    from orbifield.structures.io.xyz.writer import format_xyz
+
+    return format_xyz(rows)

@@ -1,0 +1,123 @@
+"""Write extended XYZ. Arrow formats whole columns, with the shortest digits that read back."""
+
+import json
+import re
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from orbifield.errors import OrbifieldError
+from orbifield.structures.batch import Structures
+from orbifield.structures.elements import ATOMIC_NUMBERS, SPECIES, SYMBOLS
+from orbifield.structures.io.xyz.keys import JSON_MARK, RESERVED, TRUTHS
+from orbifield.structures.io.xyz.reader import ISOTOPE_COLUMN, NO_TEXT, PLAIN_LAYOUT
+
+_NEEDS_QUOTES = re.compile(r"""[\s"'\\=,{}\[\]]|^$""")
+# Text that would come back as a number or otherwise changed.
+_NEEDS_JSON = re.compile(
+    r"[\x00-\x1f\x85\xa0−\u2028\u2029\ufeff\ud800-\udfff]|^\s|\s$|^_JSON |^$"
+    r"|^[-+]?((\d+(?:\.\d*)?|\.\d+)(([ed]|\*\^)[-+]?\d+)?|nan|inf|infinity)$",
+    re.IGNORECASE,
+)
+
+
+def format_xyz(rows: Structures) -> bytes:
+    """The frames of a batch that has one species a row."""
+    taken = {key for key in rows.info if key.lower() in RESERVED}
+    taken |= {
+        key for key in rows.arrays if key.lower() in ("species", "pos", "positions", "occupancy")
+    }
+    if taken:
+        raise OrbifieldError(f"extended XYZ reserves the name {min(taken)!r}: rename that key")
+    species = rows.species[:, 0]
+    columns = {
+        **rows.arrays,
+        "occupancy": _where_any(rows, rows.occupancies[:, 0] != 1, rows.occupancies[:, 0]),
+        ISOTOPE_COLUMN: _where_any(
+            rows,
+            species >= SPECIES["D"],
+            np.select([species == SPECIES[symbol] for symbol in "HDT"], [1, 2, 3]),
+        ),
+    }
+    words = [pa.array(SYMBOLS).take(ATOMIC_NUMBERS[species]), *map(_numbers, rows.positions.T)]
+    layout = [pa.repeat(f"Properties={PLAIN_LAYOUT}", len(rows))]
+    for name, values in columns.items():
+        values = values.reshape(len(values), int(np.prod(values.shape[1:])))
+        missing = np.isnan(values) if values.dtype.kind in "fiu" else np.equal(values, None)  # type: ignore[call-overload]
+        held = rows.sum_sites(~missing.all(axis=1)) > 0
+        if held.any():
+            kind, texts = _site_words(values)
+            words += [_only(text, held[rows.owners]) for text in texts]
+            field = f"{_escape_word(name, ':=,')}:{kind}:{values.shape[1]}"
+            layout.append(_only(pa.repeat(field, len(rows)), held))
+    lattice = _join([_numbers(entry) for entry in rows.cells.reshape(-1, 9).T], " ")
+    flags = _join([pa.array(["F", "T"]).take(axis.astype(np.int8)) for axis in rows.pbc.T], " ")
+    comment = [
+        _only(_join(['Lattice="', lattice, '"'], ""), rows.cells.any(axis=(1, 2))),
+        _join(layout, ":"),
+        _pairs("id", rows.ids),
+        *(_pairs(key, values) for key, values in rows.info.items()),
+        _join(['pbc="', flags, '"'], ""),
+    ]
+    atoms = pc.binary_join(pa.ListArray.from_arrays(rows.offsets, _join(words, " ")), "\n")
+    frames = _join([_numbers(rows.sizes), _join(comment, " "), atoms, ""], "\n")
+    return b"".join(frames.cast(pa.binary()).to_pylist())
+
+
+def _where_any(rows: Structures, matters: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """`values` in the structures where some site matters, and NaN in the others."""
+    return np.where((rows.sum_sites(matters) > 0)[rows.owners], values, np.nan)
+
+
+def _numbers(values: np.ndarray) -> Any:
+    return pa.array(values).cast(pa.string())
+
+
+def _join(parts: list[Any], separator: str) -> Any:
+    return pc.binary_join_element_wise(*parts, separator, null_handling="skip")
+
+
+def _only(texts: Any, kept: Any) -> Any:
+    return texts if kept.all() else pc.if_else(kept, texts, None)
+
+
+def _site_words(values: np.ndarray) -> tuple[str, list[Any]]:
+    if values.dtype.kind in "fiu":
+        return "R", [_numbers(column) for column in values.T]
+    distinct = set(values.ravel().tolist())
+    is_truth = all(isinstance(value, bool | np.bool_) for value in distinct - {None})
+    words = {v: "FT"[bool(v)] if is_truth else _escape_word(str(v)) for v in distinct - {None}}
+    words |= {None: NO_TEXT, "": NO_TEXT}
+    return "L" if is_truth else "S", [pa.array(map(words.get, c), pa.string()) for c in values.T]
+
+
+def _escape_word(text: str, also: str = "") -> str:
+    return re.sub(rf"""[\s%"'\\{also}]""", lambda match: quote(match[0], safe=""), text)
+
+
+def _pairs(key: str, values: np.ndarray) -> Any:
+    """`key=value` for each structure, or null where it has no value."""
+    if re.search(r"[\r\n]", key):
+        raise OrbifieldError(f"the key {key!r} has a line break in its name")
+    if values.dtype.kind in "fiu":
+        texts = _only(_numbers(values), ~np.isnan(values))
+    else:
+        texts = pa.array([_value(value, key == "id") for value in values.tolist()], pa.string())
+    return pc.binary_join_element_wise(_quoted(key), texts, "=")
+
+
+def _value(value: Any, is_id: bool) -> str | None:
+    if value is None or not isinstance(value, str):
+        return None if value is None else _quoted(str(value))
+    if (value in TRUTHS or _NEEDS_JSON.search(value)) and not (is_id and value.isalnum()):
+        value = JSON_MARK + json.dumps(value)
+    return _quoted(value)
+
+
+def _quoted(text: str) -> str:
+    if _NEEDS_QUOTES.search(text):
+        return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+    return text

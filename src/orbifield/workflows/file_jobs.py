@@ -1,0 +1,96 @@
+"""`inspect`, `featurize` and `predict` from files to files, in bounded memory."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from orbifield._files import PathLike
+from orbifield.workflows.streaming.chunks import Job, Wanted
+from orbifield.workflows.streaming.jobs import Featurize, Inspect, Predict, PredictAll
+from orbifield.workflows.streaming.runner import Stream, Summary, run_job
+from orbifield.workflows.writers.parts import file_digest, is_folder
+from orbifield.workflows.writers.tables import FORMATS
+
+if TYPE_CHECKING:
+    from orbifield.descriptors.base import Descriptor
+
+
+def inspect_files(
+    paths: Any, output: PathLike | None = None, *, n_jobs: int | None = None, **hooks: Any
+) -> Summary:
+    """Tabulate what each structure is. See `predict_files` for the arguments."""
+    return run_job(Inspect, Stream(paths, n_jobs), output, {"job": "inspect"}, **hooks)
+
+
+def featurize_files(
+    paths: Any,
+    output: PathLike,
+    descriptor: "Descriptor",
+    *,
+    n_jobs: int | None = None,
+    client: Any = None,
+    **hooks: Any,
+) -> Summary:
+    """Write a descriptor's rows. See `predict_files` for the arguments.
+
+    The output may also be an .npz file. If the columns depend on the data and the descriptor is
+    not fitted, a first pass over the input finds them. With an output, `on_rows` sees only the
+    first chunk, as a preview.
+    """
+    from orbifield.workflows.streaming.first_pass import known_params
+
+    stream, params = Stream(paths, n_jobs, client), known_params(descriptor)
+    if "sparse" in params:
+        params["sparse"] = False
+    make_job = partial(_make_featurize, type(descriptor)(**params), stream)
+    settings = {"descriptor": type(descriptor).__name__} | params
+    wanted: Wanted = "all" if output is None else "first"
+    return run_job(make_job, stream, output, settings, FORMATS, wanted, **hooks)
+
+
+def predict_files(
+    paths: Any,
+    output: PathLike | None = None,
+    model: PathLike | None = None,
+    *,
+    n_jobs: int | None = None,
+    client: Any = None,
+    **hooks: Any,
+) -> Summary:
+    """Write a model's predictions, and return the number of rows and the failures.
+
+    Parameters
+    ----------
+    paths : files and folders
+    output : a .csv, .xlsx, .parquet or .json file, or a folder
+        A folder gets Parquet parts, and a run that was stopped goes on from them.
+    model : a model file or a bundled model's name
+        By default, each bundled model that applies.
+    n_jobs : int or None
+        Threads; -1 is all cores.
+    client : dask.distributed.Client
+        Its workers read the input, so they must see the same files.
+    on_failure : function
+        Told of each file or structure that fails, and the run goes on. By default they raise.
+    on_rows : function
+        Given each chunk of rows as an Arrow table, in order, those of an earlier run included.
+    """
+    from orbifield.learning.bundled.physics import CAVEATS, bundled_path
+    from orbifield.learning.model.model import load
+
+    stream = Stream(paths, n_jobs, client)
+    names: list[PathLike] = list(CAVEATS) if model is None else [model]
+    models = [load(name) for name in names]
+    job = PredictAll(models, stream.n_jobs) if model is None else Predict(models[0], stream.n_jobs)
+    is_resumable = output is not None and is_folder(output)
+    settings = {"models": [file_digest(bundled_path(name)) for name in names if is_resumable]}
+    return run_job(lambda: job, stream, output, settings, **hooks)
+
+
+def _make_featurize(descriptor: "Descriptor", stream: Stream) -> Job:
+    from orbifield.workflows.streaming.first_pass import learn_params
+
+    if descriptor.learns_columns:
+        if (params := learn_params(descriptor, stream)) is None:
+            return Inspect()  # it gives no row either, and names each failure
+        descriptor.set_params(**params)
+    return Featurize(descriptor.set_params(n_jobs=stream.n_jobs))

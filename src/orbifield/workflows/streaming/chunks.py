@@ -1,0 +1,81 @@
+"""The two tasks of a run, the same on threads and on Dask: read and cut a piece; do a chunk."""
+
+import math
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple, Protocol
+
+import numpy as np
+
+from orbifield._progress import tracking
+from orbifield._threads import cut_by_cost
+from orbifield.errors import Failure
+from orbifield.structures import Piece, Structures, read_piece
+from orbifield.workflows.writers.wide import Table
+
+CHUNK_SITES = 1 << 15  # bounds a chunk's time
+CHUNK_CELLS = 1 << 20  # and this its memory
+Rows = tuple[Table, list[Failure]]
+
+
+class Job(Protocol):
+    def __call__(self, structures: Structures) -> Rows: ...
+
+    def count_cells(self, structures: Structures) -> np.ndarray:
+        """About how many values the table gets for each structure."""
+
+
+class Chunk(NamedTuple):
+    """One of the chunks of a numbered piece. The first carries what could not be read."""
+
+    piece: int
+    position: int
+    n_chunks: int
+    structures: Structures
+    unread: list[Failure]
+
+
+class Receipt(NamedTuple):
+    """What came of a chunk."""
+
+    piece: int
+    position: int
+    n_chunks: int
+    n_structures: int
+    n_rows: int
+    failures: list[Failure]
+
+
+class Done(NamedTuple):
+    receipt: Receipt
+    rows: Table | None  # if someone wants them
+    encoded: Any = None  # for the output; None without one, or if it has them already
+
+
+Encode = Callable[[Table, Receipt], Any]
+Wanted = Literal["all", "first", "none"]  # the chunks whose rows the caller sees
+
+
+def is_wanted(receipt: Receipt, wanted: Wanted) -> bool:
+    return wanted == "all" or (wanted == "first" and receipt.piece == receipt.position == 0)
+
+
+def cut_piece(job: Job, scale: int, numbered: tuple[int, Piece]) -> list[Chunk]:
+    """Read a piece, and cut it into chunks of equal cost, `scale` times the usual at most."""
+    number, piece = numbered
+    structures, unread = read_piece(piece)
+    costs = np.maximum(structures.sizes / CHUNK_SITES, job.count_cells(structures) / CHUNK_CELLS)
+    total = float(costs.sum())
+    cuts = cut_by_cost(costs, 1.000001 * total / math.ceil(total / scale)) if total else [slice(0)]
+    return [
+        Chunk(number, position, len(cuts), structures[cut], [] if position else unread)
+        for position, cut in enumerate(cuts)
+    ]
+
+
+def do_chunk(job: Job, encode: Encode | None, wanted: Wanted, chunk: Chunk) -> Done:
+    with tracking(None):  # the run counts structures, and not the steps of each chunk
+        table, failures = job(chunk.structures)
+    receipt = Receipt(*chunk[:3], len(chunk.structures), len(table), chunk.unread + failures)
+    return Done(
+        receipt, table if is_wanted(receipt, wanted) else None, encode and encode(table, receipt)
+    )

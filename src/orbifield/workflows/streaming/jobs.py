@@ -1,0 +1,154 @@
+"""What `inspect`, `featurize` and `predict` do to one chunk of structures."""
+
+import logging
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from orbifield.descriptors.checks import despite_failures, find_geometry_problems
+from orbifield.errors import OrbifieldError
+from orbifield.structures import Structures
+from orbifield.structures.batch import is_known
+from orbifield.structures.building import concatenate
+from orbifield.structures.composition import cell_contents, name_rows
+from orbifield.workflows.streaming.chunks import Rows
+from orbifield.workflows.writers.tables import as_table
+from orbifield.workflows.writers.wide import WideTable
+
+if TYPE_CHECKING:
+    from orbifield.descriptors.base import Descriptor
+    from orbifield.learning.model.model import Model
+
+MAX_COLUMNS = 900_000  # Parquet's readers refuse a million
+MANY_COLUMNS = 50_000
+FEWER = "compression=mu2 for SOAP, or permutation=eigenspectrum for a matrix, gives far fewer"
+
+log = logging.getLogger("orbifield")
+
+
+class Narrow:
+    """A job with so few columns that its time, and not its table, limits a chunk."""
+
+    def count_cells(self, structures: Structures) -> np.ndarray:
+        return structures.sizes
+
+
+class Inspect(Narrow):
+    def __call__(self, structures: Structures) -> Rows:
+        from orbifield.structures.symmetry import space_groups
+
+        problems = find_geometry_problems(structures)
+        usable = structures.without(problems)
+        table = as_table(
+            name_rows(usable, None)
+            | {
+                "cell_contents": cell_contents(usable),
+                "n_sites": usable.sizes,
+                "volume": usable.volumes,
+                "space_group": np.ma.masked_equal(space_groups(usable), 0),
+                "disordered": usable.is_disordered,
+                "keys": _keys(usable),
+                "file": usable.sources,
+            }
+        )
+        return table, structures.failures(problems)
+
+
+class Featurize:
+    def __init__(self, descriptor: "Descriptor") -> None:
+        """`descriptor` knows its columns, and gives dense rows."""
+        self.descriptor = descriptor
+        nothing = concatenate([])
+        X = descriptor.transform(nothing)
+        self.width = X.shape[1]
+        if self.width > MAX_COLUMNS:
+            raise OrbifieldError(
+                f"{self.width:,} columns are past the limit of {MAX_COLUMNS:,}: {FEWER}"
+            )
+        if self.width > MANY_COLUMNS:
+            log.info("%s", f"The table has {self.width:,} columns: {FEWER}")
+        kind = pa.from_numpy_dtype(X.dtype)
+        fields = [pa.field(name, kind, False) for name in descriptor.get_feature_names_out()]
+        self.schema = pa.schema([*as_table(self._name_rows(nothing)).schema, *fields])
+
+    def count_cells(self, structures: Structures) -> np.ndarray:
+        rows = structures.sizes if self.descriptor.per_site else np.ones(len(structures))
+        return rows * self.width
+
+    def __call__(self, structures: Structures) -> Rows:
+        problems = self.descriptor.problems(structures)
+        X = despite_failures(
+            lambda batch: self.descriptor.transform(batch.without(problems)), structures, problems
+        )
+        names = as_table(self._name_rows(structures.without(problems)))
+        return WideTable(names, X, self.schema), structures.failures(problems)
+
+    def _name_rows(self, structures: Structures) -> dict[str, np.ndarray]:
+        if not self.descriptor.per_site:
+            return name_rows(structures, None)
+        if (centres := getattr(self.descriptor, "centres", None)) is None:
+            return name_rows(structures, np.arange(len(structures.positions)))
+        from orbifield.descriptors.soap.centres import parse_centres, select
+
+        chosen = select(structures, parse_centres(centres))
+        is_point = chosen.sites < 0
+        names = name_rows(
+            structures, np.where(is_point, structures.offsets[chosen.owners], chosen.sites)
+        )
+        names["element"][is_point] = None
+        return names | {"site": np.ma.masked_array(names["site"], is_point)}
+
+
+@dataclass
+class Predict(Narrow):
+    model: "Model"
+    n_jobs: int | None
+
+    def __call__(self, structures: Structures) -> Rows:
+        columns, failures = self.model.predict_columns(structures, self.n_jobs)
+        return as_table(columns), failures
+
+
+@dataclass
+class PredictAll(Narrow):
+    """For each structure, the rows of each model that applies. Classes go in `predicted_class`."""
+
+    models: list["Model"]
+    n_jobs: int | None
+
+    def __call__(self, structures: Structures) -> Rows:
+        from orbifield.learning.model.predicting import predict_together
+
+        tables, owners = [], []
+        found, failures = predict_together(self.models, structures, self.n_jobs)
+        for model, every_row in zip(self.models, found, strict=True):
+            own = structures.owners if model.target.per_site else np.arange(len(structures))
+            kept = model.applies(structures)[own]
+            columns = {key: values[kept] for key, values in every_row.items()}
+            if model.target.classes:
+                columns = {
+                    "predicted_class" if key == "prediction" else key: values
+                    for key, values in columns.items()
+                }
+            owners.append(own[kept])
+            tables.append(
+                as_table({"model": np.full(len(owners[-1]), model.name, object)} | columns)
+            )
+        table = pa.concat_tables(tables, promote_options="default")
+        first = ["model", "id", "formula", "site", "element"]
+        middle = [name for name in table.column_names if name not in (*first, "note")]
+        order = np.argsort(np.concatenate(owners), kind="stable")
+        return table.select([*first, *middle, "note"]).take(order), failures
+
+
+def _keys(structures: Structures) -> np.ndarray:
+    """The keys and per-atom arrays that each structure has a value for, in alphabetical order."""
+    has_value = {name: is_known(values) for name, values in structures.info.items()}
+    for name in structures.arrays:
+        has_value[name] = structures.has_values(name) | has_value.get(name, False)
+    keys = np.full(len(structures), "", object)
+    for name in sorted(has_value.keys() - {"formula"}):
+        keys[has_value[name]] += f" {name}"
+    return np.array([names[1:] for names in keys], object)

@@ -1,0 +1,148 @@
+"""Read, compute and write a chunk at a time, on threads or on a Dask cluster."""
+
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain, islice, repeat
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pyarrow as pa
+
+from orbifield._cluster import Task, map_on_cluster
+from orbifield._files import PathLike, refuse_overwriting
+from orbifield._progress import track
+from orbifield._threads import blas_threads, map_ordered
+from orbifield.errors import Failure, OnFailure, OrbifieldError, report_failures
+from orbifield.structures import Piece, plan_reading
+from orbifield.structures.io.finding import find_files
+from orbifield.workflows.streaming.chunks import (
+    Done,
+    Encode,
+    Job,
+    Receipt,
+    Wanted,
+    cut_piece,
+    do_chunk,
+)
+from orbifield.workflows.writers.parts import CHUNKS_PER_PART, Parts, encode_part, is_folder
+from orbifield.workflows.writers.tables import TABLE_SUFFIXES, Append, open_table
+from orbifield.workflows.writers.wide import Table, as_arrow
+
+Result = TypeVar("Result")
+
+
+@dataclass
+class Summary:
+    """What a run did. `n_resumed` of its `n_rows` were written by an earlier one."""
+
+    n_rows: int = 0
+    n_resumed: int = 0
+    failures: list[Failure] = field(default_factory=list)
+
+
+class Stream:
+    """Where a job's input comes from, and what runs it."""
+
+    def __init__(self, paths: Any, n_jobs: int | None = None, client: Any = None) -> None:
+        is_one = isinstance(paths, str) or not isinstance(paths, Iterable)
+        self.paths = [paths] if is_one else list(paths)
+        if not self.paths:
+            raise OrbifieldError("there are no input files")
+        self.n_jobs = None if client else n_jobs  # a worker's threads each have a task already
+        self.client = client
+
+    def files(self) -> list[str]:
+        return [file.path for file in find_files(self.paths)]
+
+    def map(
+        self, function: Task, split: Task | None = None, skip: int = 0
+    ) -> Generator[Any, None, None]:
+        """Apply `function` to each numbered piece, or to each item that `split` makes of one."""
+        pieces = plan_reading(self.paths)
+        items = islice(enumerate(map(_absolute, pieces) if self.client else pieces), skip, None)
+        if self.client:
+            yield from map_on_cluster(function, items, self.client, split)
+            return
+        inputs = chain.from_iterable(map_ordered(split, items, self.n_jobs)) if split else items
+        with blas_threads(1):
+            yield from map_ordered(function, inputs, self.n_jobs)
+
+
+def count_structures(
+    results: Iterable[Result], size: Callable[[Result], int], label: str
+) -> Iterator[Result]:
+    """Pass `results` through, and report each as the structures that it stands for."""
+    steps = chain.from_iterable(chain(repeat(None, size(each) - 1), [each]) for each in results)
+    return (step for step in track(steps, label) if step is not None)
+
+
+def run_job(
+    make_job: Callable[[], Job],
+    stream: Stream,
+    output: PathLike | None,
+    settings: dict[str, Any],
+    suffixes: Collection[str] = TABLE_SUFFIXES,
+    wanted: Wanted = "all",
+    *,
+    on_rows: Callable[[pa.Table], None] | None = None,
+    on_failure: OnFailure = None,
+) -> Summary:
+    """Run a job over all input. Without `on_failure`, the first chunk with a failure raises.
+
+    The job is made once the output is known to be usable, since making it may take a first pass.
+    """
+    summary = Summary()
+    with ExitStack() as stack:
+        parts = None
+        append: Append
+        encode: Encode | None = None
+        if output is not None and is_folder(output):
+            parts = stack.enter_context(Parts(Path(output), stream.files(), settings))
+            encode, append = encode_part, parts.append
+        elif output is not None:
+            refuse_overwriting(Path(output), stream.files)
+            encode_table, append = stack.enter_context(open_table(output, suffixes))
+            encode = partial(_encode_rows, encode_table)
+        work = _work(make_job, stream, parts, encode, wanted if on_rows else "none")
+        stack.enter_context(closing(work))
+        for done in count_structures(work, lambda done: done.receipt.n_structures, "Structures"):
+            report_failures(done.receipt.failures, on_failure)
+            summary.failures += done.receipt.failures
+            summary.n_rows += done.receipt.n_rows
+            if done.encoded is not None:
+                append(done.encoded)
+            elif parts:
+                summary.n_resumed += done.receipt.n_rows
+            if on_rows and done.rows is not None:
+                on_rows(as_arrow(done.rows))
+        if output is not None and summary.failures and not summary.n_rows:
+            raise OrbifieldError(f"no structure could be used, so {output} was not written")
+    return summary
+
+
+def _work(
+    make_job: Callable[[], Job],
+    stream: Stream,
+    parts: Parts | None,
+    encode: Encode | None,
+    wanted: Wanted,
+) -> Generator[Done, None, None]:
+    """What an earlier run finished, and then the rest."""
+    n_finished = 0
+    for done in parts.recall(wanted) if parts else ():
+        n_finished = done.receipt.piece + 1
+        yield done
+    job = make_job()
+    cut = partial(cut_piece, job, CHUNKS_PER_PART if parts else 1)
+    yield from stream.map(partial(do_chunk, job, encode, wanted), cut, skip=n_finished)
+
+
+def _encode_rows(encode: Callable[[Table], Any], table: Table, _: Receipt) -> Any:
+    return encode(table)
+
+
+def _absolute(piece: Piece) -> Piece:
+    """Workers have working folders of their own."""
+    return Piece(tuple(part._replace(path=str(Path(part.path).absolute())) for part in piece.parts))

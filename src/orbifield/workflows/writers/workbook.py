@@ -1,0 +1,56 @@
+"""A table as an xlsx workbook, where text stays text: a spreadsheet alters ids in a CSV."""
+
+import math
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import IO, Any
+
+import pyarrow as pa
+
+from orbifield.errors import OrbifieldError
+from orbifield.workflows.writers.wide import Table, as_arrow, join
+
+MAX_ROWS, MAX_COLUMNS = 1_048_575, 16_384  # of Excel's sheets, below the header
+MAX_CELLS = 10_000_000  # each is a Python call
+_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+@contextmanager
+def write_workbook(file: IO[bytes]) -> Iterator[Callable[[Table], None]]:
+    chunks: list[Table] = []
+
+    def append(table: Table) -> None:
+        chunks.append(table)
+        n_rows, n_columns = sum(map(len, chunks)), len(table.schema)
+        if n_rows > MAX_ROWS or n_columns > MAX_COLUMNS or n_rows * n_columns > MAX_CELLS:
+            raise OrbifieldError(
+                f"the table is past the limits of xlsx ({MAX_ROWS:,} rows, {MAX_COLUMNS:,} "
+                f"columns, {MAX_CELLS:,} cells): write .parquet or .csv"
+            )
+
+    yield append
+    _save(as_arrow(join(chunks)), file)
+
+
+def _save(table: pa.Table, file: IO[bytes]) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell.cell import WriteOnlyCell
+
+    def as_cell(value: Any) -> Any:
+        if not isinstance(value, str):  # a sheet has no infinite number
+            return str(value) if value in (math.inf, -math.inf) else value
+        if not value:
+            return None
+        cell = WriteOnlyCell(sheet, _NOT_XML.sub("?", value))
+        cell.data_type = "s"  # or =A1 would be a formula
+        return cell
+
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet("orbifield")
+    sheet.freeze_panes = "A2"
+    sheet.append(list(map(as_cell, table.column_names)))
+    for batch in table.to_batches(1000):
+        for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
+            sheet.append(list(map(as_cell, row)))
+    book.save(file)

@@ -1,0 +1,130 @@
+"""The bundled models against what a physicist knows."""
+
+import subprocess
+import sys
+from unittest.mock import Mock
+
+import numpy as np
+import pandas as pd
+import pytest
+from ase.build import bulk
+from ase.spacegroup import crystal
+from samples import ROOT, shared, water
+
+import orbifield as of
+from orbifield.learning.bundled.physics import CAVEATS, bundled_path
+from orbifield.learning.bundled.uranium import is_hexavalent
+from orbifield.learning.data import featurizers as features
+from orbifield.learning.model.predicting import predict_together
+from orbifield.structures.building import concatenate
+from orbifield.structures.composition import formulas
+
+
+@pytest.fixture(scope="module")
+def examples():
+    return of.read(ROOT / "examples")
+
+
+@pytest.fixture(scope="module")
+def moments(examples):
+    return of.load("site-moment").predict(examples)
+
+
+@pytest.mark.parametrize("name", CAVEATS)
+def test_small_and_without_training_rows(name):
+    model = of.load(name)
+    assert bundled_path(name).stat().st_size <= 15e6
+    assert model.examples is None and not any(hasattr(m, "rows_") for m in model.predictor.members)
+
+
+@pytest.mark.parametrize(
+    ("name", "element", "low", "high"),
+    [
+        ("Fe", "Fe", 2.05, 2.35),
+        ("Co", "Co", 1.45, 1.75),
+        ("Ni", "Ni", 0.45, 0.75),
+        ("SmCo5", "Co", 1.3, 1.7),
+        ("Nd2Fe14B", "Fe", 2.0, 2.9),
+        *(
+            (name, element, 0, 0.3)
+            for name, element in (("Cu", "Cu"), ("TiO2", "Ti"), ("Si", "Si"))
+        ),
+    ],
+)
+def test_well_known_moments(moments, name, element, low, high):
+    found = moments.prediction[(moments.id == name) & (moments.element == element)]
+    assert len(found) and found.between(low, high).all()
+
+
+def test_moments_come_with_their_caveats(moments):
+    assert moments.quantity.str.contains("collinear DFT spin moment").all()
+    frozen = moments[moments.element.isin(["Sm", "Nd"])]
+    assert frozen.prediction.isna().all() and frozen.note.str.contains("no 4f moment").all()
+    assert moments.note[moments.element == "U"].str.contains("spin only").all()
+    iron = moments[moments.id == "Fe"].iloc[0]
+    assert iron.parallel_spins_muB_per_formula == pytest.approx(iron.prediction)
+    tesla = 4e-7 * np.pi * 9.27401e-24 * 2 * iron.prediction / 2.8665e-10**3
+    assert iron.parallel_spins_tesla == pytest.approx(tesla, rel=1e-5)
+    assert 6.5 < of.load("site-moment").predict(bulk("Gd")).prediction[0] < 7.7
+
+
+@pytest.mark.parametrize("name", CAVEATS)
+def test_any_cell_gives_the_same_prediction(name):
+    small = bulk("UN", "rocksalt", a=4.889)
+    large = bulk("UN", "rocksalt", a=4.889, cubic=True).repeat((1, 3, 2))
+    large.rotate(40, (1, 1, 0), rotate_cell=True)
+    one, other = (
+        of.load(name).predict(atoms).select_dtypes(float).to_numpy()[0] for atoms in (small, large)
+    )
+    np.testing.assert_allclose(one, other, atol=1e-8)
+
+
+def test_formation_energies(examples):
+    found = of.load("formation-energy").predict(examples).set_index("id").prediction
+    assert found[["Fe", "Cu", "Si", "Mg"]].abs().max() < 0.15
+    assert found["MgO"] == pytest.approx(-3.06, abs=0.15) and found["NaCl"] == pytest.approx(
+        -2.1, abs=0.15
+    )
+
+
+def test_uranium_order_answers_only_for_uranium(examples):
+    table = of.load("uranium-order").predict(examples)
+    assert table.id[table.prediction.notna()].tolist() == ["UFe2", "UN", "UO2"]
+    assert table.note[table.prediction.isna()].str.contains("not a uranium compound").all()
+    assert (
+        table.quantity.str.contains("model-labelled").all()
+        and not table.note.str.contains("U\\(VI").any()
+    )
+    trioxide = crystal("UO", [(0, 0, 0), (0.5, 0, 0)], spacegroup=221, cellpar=[4.16] * 3)
+    assert "U(VI)" in of.load("uranium-order").predict(trioxide).note[0]
+
+
+def test_hexavalent_uranium_in_real_compounds():
+    structures = of.read(
+        [shared(f"data/uranium_{part}.extxyz.gz") for part in ("order", "unlabelled")]
+    )
+    marked = dict(zip(formulas(structures), is_hexavalent(structures), strict=True))
+    assert all(marked[name] for name in ("UF6", "BaUO4", "UO3", "UCl6", "Na2UO4"))
+    assert not any(
+        marked[name] for name in ("UF4", "BaUO3", "UO2", "USeO", "USO", "UCl3", "UN", "KUO3")
+    )
+
+
+def test_models_that_predict_together_share_a_graph_and_agree(examples, monkeypatch):
+    models = [of.load(name) for name in CAVEATS]
+    batch = concatenate([examples, of.as_structures([water()])])
+    alone = [model.predict(batch, errors="note") for model in models]
+    build = Mock(wraps=features.build_site_graph)
+    monkeypatch.setattr(features, "build_site_graph", build)
+    tables, failures = predict_together(models, batch)
+    assert build.call_count == 1 and len(failures) == 1 and "molecule" in failures[0].cause
+    for table, expected in zip(tables, alone, strict=True):
+        pd.testing.assert_frame_equal(pd.DataFrame(table), expected, rtol=1e-9)
+
+
+def test_explaining_and_the_default_recipe_do_not_wait_for_scikit_learn():
+    code = (
+        "import sys, orbifield as of; s = of.read('examples'); of.train(s, s.volumes);"
+        "of.explain_predictions('site-moment', s[:1]); assert 'sklearn' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=ROOT)
