@@ -1,4 +1,4 @@
-"""A small library of structures, cut into many pieces, and ways to run jobs on it."""
+"""A small library of structures, cut into many shards, and ways to run jobs on it."""
 
 import json
 import multiprocessing
@@ -12,7 +12,7 @@ from ase import Atoms
 from ase.build import bulk
 
 import orbifield as of
-from orbifield.structures.io import pieces
+from orbifield.structures.io import shards
 from orbifield.workflows.streaming import chunks
 
 PAIRS = ["NaCl", "KBr", "MgO", "FeO", "UN", "CoS", "SmN", "TiC"]
@@ -55,9 +55,9 @@ def library(crystals, tmp_path):
 
 
 @pytest.fixture
-def small_pieces(monkeypatch):
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 4000)
-    monkeypatch.setattr(pieces, "FILES_PER_PIECE", 2)
+def small_shards(monkeypatch):
+    monkeypatch.setattr(shards, "SHARD_BYTES", 4000)
+    monkeypatch.setattr(shards, "FILES_PER_SHARD", 2)
     monkeypatch.setattr(chunks, "CHUNK_SITES", 6)
 
 

@@ -58,18 +58,18 @@ def _with_site_properties(
 ) -> tuple[Structures, list[Failure]]:
     """Properties that are lists become arrays, once the rows of mixed sites have been merged."""
     lists = {record.id: _number_lists(record) for record in records}
-    parts, sizes = [lists[id_] for id_ in batch.ids], batch.sizes.tolist()
-    if not any(parts):
+    tables, sizes = [lists[id_] for id_ in batch.ids], batch.sizes.tolist()
+    if not any(tables):
         return batch, []
-    problems = {
+    causes = {
         index: f"its {name} has {len(values)} values for {sizes[index]} sites"
-        for index, part in enumerate(parts)
-        for name, values in part.items()
+        for index, table in enumerate(tables)
+        for name, values in table.items()
         if len(values) != sizes[index]
     }
-    sound = batch.without(problems)
+    sound = batch.without(causes)
     columns = join_columns([lists[id_] for id_ in sound.ids], sound.sizes.tolist())
-    return replace(sound, arrays=sound.arrays | columns), batch.failures(problems)
+    return replace(sound, arrays=sound.arrays | columns), batch.failures(causes)
 
 
 def _number_lists(record: Record) -> dict[str, np.ndarray]:

@@ -2,8 +2,8 @@
 
 from orbifield.structures.batch import Structures
 from orbifield.structures.io.finding import list_files
-from orbifield.structures.io.pieces import Piece, plan_reading
-from orbifield.structures.io.reading import read, read_piece
+from orbifield.structures.io.reading import read, read_shard
+from orbifield.structures.io.shards import Shard, plan_reading
 from orbifield.structures.io.writing import write
 from orbifield.structures.objects import as_structures
 from orbifield.structures.tables.cell_values import interpret_column
@@ -11,7 +11,7 @@ from orbifield.structures.tables.labels import LabelMatch, attach_labels
 
 __all__ = [
     "LabelMatch",
-    "Piece",
+    "Shard",
     "Structures",
     "as_structures",
     "attach_labels",
@@ -19,6 +19,6 @@ __all__ = [
     "list_files",
     "plan_reading",
     "read",
-    "read_piece",
+    "read_shard",
     "write",
 ]

@@ -51,10 +51,10 @@ def merge_sites(rows: Structures) -> Structures:
 def _leaders(rows: Structures) -> np.ndarray:
     chosen = rows.sum_sites(rows.occupancies[:, 0] < FULL) > 0
     chosen[list(find_problems(rows))] = False
-    part, members = rows[chosen], np.flatnonzero(chosen[rows.owners])
-    cells = complete_cells(part.cells, part.pbc)
+    batch, members = rows[chosen], np.flatnonzero(chosen[rows.owners])
+    cells = complete_cells(batch.cells, batch.pbc)
     leaders = np.arange(len(rows.positions))
-    leaders[members] = members[find_leaders(part.positions, part.offsets, cells, part.pbc)]
+    leaders[members] = members[find_leaders(batch.positions, batch.offsets, cells, batch.pbc)]
     return leaders
 
 

@@ -11,7 +11,7 @@ MAX_FILLING = 1.3  # refined occupancies pass 1 by a little; more is two atoms i
 MIN_VOLUME_PER_ATOM = 0.5  # Å³; diamond has 5.7
 FLATNESS = 1e-7  # the least volume of a cell, over the product of its edges
 
-# Of several faults, the one with the lowest number is reported.
+# Of several causes, the one with the lowest number is reported.
 EMPTY, HUGE, UNKNOWN, NOT_FINITE, FAR, NEGATIVE, OVERFULL, WILD_CELL, FLAT, DENSE, SOUND = range(11)
 CAUSES = {
     EMPTY: "it has no atoms",
@@ -29,37 +29,37 @@ CAUSES = {
 
 
 def find_problems(batch: Structures) -> dict[int, str]:
-    """The first fault of each unusable structure, by index."""
-    faults = np.empty((len(batch.cells), 3), np.int64)
-    count = _list_faults(
+    """Why each unusable structure fails, by index."""
+    failures = np.empty((len(batch.cells), 3), np.int64)
+    count = _list_failures(
         batch.offsets,
         batch.species,
         batch.occupancies,
         batch.positions,
         batch.cells,
         batch.pbc,
-        faults,
+        failures,
     )
     if count == 0:
         return {}
-    return {index: CAUSES[fault].format(site) for index, fault, site in faults[:count].tolist()}
+    return {index: CAUSES[cause].format(site) for index, cause, site in failures[:count].tolist()}
 
 
 @kernel
-def _list_faults(
+def _list_failures(
     offsets: np.ndarray,
     species: np.ndarray,
     occupancies: np.ndarray,
     positions: np.ndarray,
     cells: np.ndarray,
     pbc: np.ndarray,
-    faults: np.ndarray,
+    failures: np.ndarray,
 ) -> int:
-    """Write the index, fault and site of each unusable structure, and count them."""
+    """Write the index, cause and site of each unusable structure, and count them."""
     count = 0
     for s in range(len(cells)):
         first, size = offsets[s], offsets[s + 1] - offsets[s]
-        fault = EMPTY if size == 0 else HUGE if size > MAX_SITES else SOUND
+        cause = EMPTY if size == 0 else HUGE if size > MAX_SITES else SOUND
         culprit, n_atoms = 0, 0.0
         for site in range(first, first + size):
             own, filling = UNKNOWN if species[site, 0] == 0 else SOUND, 0.0
@@ -70,17 +70,17 @@ def _list_faults(
                 filling += occupancies[site, k]
                 if not occupancies[site, k] >= 0 or filling > MAX_FILLING:
                     own = min(own, OVERFULL if occupancies[site, k] >= 0 else NEGATIVE)
-            if own < fault:
-                fault, culprit = own, site - first
+            if own < cause:
+                cause, culprit = own, site - first
             n_atoms += filling
-        fault = min(fault, _cell_fault(cells[s], pbc[s], n_atoms))
-        faults[count, 0], faults[count, 1], faults[count, 2] = s, fault, culprit
-        count += fault != SOUND
+        cause = min(cause, _check_cell(cells[s], pbc[s], n_atoms))
+        failures[count, 0], failures[count, 1], failures[count, 2] = s, cause, culprit
+        count += cause != SOUND
     return count
 
 
 @kernel(inline=True)
-def _cell_fault(cell: np.ndarray, pbc: np.ndarray, n_atoms: float) -> int:
+def _check_cell(cell: np.ndarray, pbc: np.ndarray, n_atoms: float) -> int:
     for row in range(3):
         for column in range(3):
             if pbc[row] and not abs(cell[row, column]) <= MAX_LENGTH:

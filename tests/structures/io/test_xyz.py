@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from samples import random_atoms, water
 
 import orbifield as of
-from orbifield.structures import plan_reading, read_piece
+from orbifield.structures import plan_reading, read_shard
 from orbifield.structures.building import concatenate
-from orbifield.structures.io import pieces
+from orbifield.structures.io import shards
 from orbifield.structures.io.spans import parse_numbers, split_words
 from orbifield.structures.io.xyz import frames as xyz_frames
 
@@ -128,14 +128,14 @@ def test_a_file_cut_within_its_last_number_is_refused(load):
 
 @pytest.mark.parametrize("name", ["a.xyz", "a.xyz.gz"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
-def test_nothing_depends_on_where_pieces_are_cut(tmp_path, monkeypatch, name, encoding):
+def test_nothing_depends_on_where_shards_are_cut(tmp_path, monkeypatch, name, encoding):
     frames = [frame(f"{BOX} code=00{i} e={i}", f"Fe 0 0 {i}\nO 2 0 0") for i in range(40)]
     frames[17], frames[30] = frame(atoms="Fe 0 0"), frame(f"{BOX} code=x id=own")
     data, path = "".join(frames).encode(encoding), tmp_path / name
     path.write_bytes(gzip.compress(data) if name.endswith("gz") else data)
     whole_failures, failures = [], []
     whole = of.read(path, on_failure=whole_failures.append)
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 200)
+    monkeypatch.setattr(shards, "SHARD_BYTES", 200)
     found = of.read(path, on_failure=failures.append, n_jobs=2)
     assert failures == whole_failures
     for field in ("ids", "positions", "info"):
@@ -143,14 +143,14 @@ def test_nothing_depends_on_where_pieces_are_cut(tmp_path, monkeypatch, name, en
     assert found.info["code"][7] == "007"
     plan = pickle.loads(pickle.dumps(list(plan_reading(path))))
     assert len(plan) > 8
-    assert concatenate([read_piece(piece)[0] for piece in plan]).ids.tolist() == found.ids.tolist()
-    carried = any(part.data for piece in plan for part in piece.parts)
+    assert concatenate([read_shard(shard)[0] for shard in plan]).ids.tolist() == found.ids.tolist()
+    carried = any(segment.data for shard in plan for segment in shard.segments)
     assert carried == (name.endswith("gz") or encoding == "utf-16")
 
 
 @pytest.mark.parametrize("limit", ["MAX_FRAME_BYTES", "MAX_STREAM_BYTES"])
 def test_limits_of_a_stream(load, monkeypatch, limit):
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 200)
+    monkeypatch.setattr(shards, "SHARD_BYTES", 200)
     monkeypatch.setattr(xyz_frames, limit, 100)
     with pytest.raises(of.StructureError, match="past the limit"):
         load("a.xyz.gz", gzip.compress(frame().encode() * 100))

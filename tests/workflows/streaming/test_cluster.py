@@ -56,7 +56,7 @@ def run(*arguments):
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.parquet", "out"])
-def test_workers_give_the_local_rows(library, client, small_pieces, read_back, monkeypatch, name):
+def test_workers_give_the_local_rows(library, client, small_shards, read_back, monkeypatch, name):
     monkeypatch.chdir(library.parent)  # the workers are elsewhere
     (library / "bad.cif").write_text("data_x\n")
     for output, where in ((f"local-{name}", None), (name, client)):
@@ -69,7 +69,7 @@ def test_workers_give_the_local_rows(library, client, small_pieces, read_back, m
 
 
 def test_the_client_reads_no_structure(library, client, tmp_path, monkeypatch):
-    monkeypatch.setattr("orbifield.workflows.streaming.chunks.read_piece", None)
+    monkeypatch.setattr("orbifield.workflows.streaming.chunks.read_shard", None)
     descriptor = of.OrbitalFieldMatrix(distance=lambda r: r**-2)
     assert of.featurize_files(library, tmp_path / "o.csv", descriptor, client=client).n_rows == 48
 
@@ -114,14 +114,14 @@ def featurize_and_kill(process, library, output, client):
     of.featurize_files(library, output, SINE, client=client, on_failure=lambda _: process.kill())
 
 
-def test_a_workers_death_changes_nothing(library, cluster, client, tmp_path, small_pieces):
+def test_a_workers_death_changes_nothing(library, cluster, client, tmp_path, small_shards):
     featurize_and_kill(cluster.workers[0], library, tmp_path / "dask.csv", client)
     assert len(client.nthreads()) == 1
     of.featurize_files(library, tmp_path / "local.csv", SINE, on_failure=lambda _: None)
     assert (tmp_path / "dask.csv").read_bytes() == (tmp_path / "local.csv").read_bytes()
 
 
-def test_the_schedulers_death_is_named(library, cluster, tmp_path, small_pieces, monkeypatch):
+def test_the_schedulers_death_is_named(library, cluster, tmp_path, small_shards, monkeypatch):
     monkeypatch.setattr(_cluster, "CONNECT_SECONDS", 2)
     with (
         pytest.raises(of.OrbifieldError, match="the Dask cluster stopped"),

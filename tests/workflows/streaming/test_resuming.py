@@ -25,7 +25,7 @@ def featurize(library, folder, descriptor=SINE):
 
 
 def test_killing_at_random_and_resuming_equals_one_clean_run(
-    library, crystals, tmp_path, small_pieces, fork, wait_until
+    library, crystals, tmp_path, small_shards, fork, wait_until
 ):
     of.write(crystals * 8, library / "long.extxyz")
     (library / "bad.cif").write_text("data_x\n")
@@ -47,7 +47,7 @@ def test_killing_at_random_and_resuming_equals_one_clean_run(
 
 
 def test_a_finished_run_computes_nothing_and_repeats_its_report(
-    library, model, tmp_path, small_pieces, monkeypatch
+    library, model, tmp_path, small_shards, monkeypatch
 ):
     (library / "bad.cif").write_text("data_x\n")
     rows, failures = ([], []), ([], [])
@@ -66,7 +66,7 @@ def test_a_finished_run_computes_nothing_and_repeats_its_report(
 
 
 @pytest.mark.parametrize("harm", [os.unlink, lambda path: os.truncate(path, 100)])
-def test_a_lost_or_cut_part_is_made_again(library, tmp_path, small_pieces, harm):
+def test_a_lost_or_cut_part_is_made_again(library, tmp_path, small_shards, harm):
     folder = tmp_path / "out"
     featurize(library, folder)
     before = contents(folder)

@@ -71,7 +71,7 @@ def test_a_full_disk_is_named_and_harms_no_earlier_output(library, tmp_path, sta
     assert sorted(path.name for path in tmp_path.iterdir()) == ["library", name]
 
 
-def test_a_folder_goes_on_after_a_full_disk(library, tmp_path, start, small_pieces):
+def test_a_folder_goes_on_after_a_full_disk(library, tmp_path, start, small_shards):
     folder = tmp_path / "out"
     of.featurize_files(library, folder, of.OrbitalFieldMatrix())
     before = {path: path.read_bytes() for path in folder.iterdir()}
@@ -95,7 +95,7 @@ def test_a_folder_goes_on_after_a_full_disk(library, tmp_path, start, small_piec
     ],
 )
 def test_a_signal_stops_the_run_at_once_and_leaves_no_partial_file(
-    library, tmp_path, start, small_pieces, wait_until, name, jobs, number
+    library, tmp_path, start, small_shards, wait_until, name, jobs, number
 ):
     (library / "long.extxyz").write_bytes((library / "a.extxyz").read_bytes() * 500)
     (library / "b0.cif").write_text("")

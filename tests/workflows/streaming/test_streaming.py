@@ -14,7 +14,7 @@ from samples import water
 import orbifield as of
 from orbifield._progress import tracking
 from orbifield.errors import GeometryError
-from orbifield.structures.io import pieces
+from orbifield.structures.io import shards
 from orbifield.workflows.streaming import chunks, jobs
 
 OFM = of.OrbitalFieldMatrix()
@@ -39,7 +39,7 @@ def assert_features(table, descriptor, structures):
 def test_every_format_holds_the_descriptors_rows(
     library, tmp_path, read_back, monkeypatch, name, pooling, n_jobs
 ):
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 12_000)
+    monkeypatch.setattr(shards, "SHARD_BYTES", 12_000)
     monkeypatch.setattr(chunks, "CHUNK_SITES", 30)
     descriptor, structures = of.OrbitalFieldMatrix(pooling=pooling), of.read(library)
     summary = of.featurize_files(library, tmp_path / name, descriptor, n_jobs=n_jobs)
@@ -53,7 +53,7 @@ def test_every_format_holds_the_descriptors_rows(
 
 
 @pytest.mark.parametrize("name", TABLES)
-def test_predictions_are_the_models(library, tmp_path, model, read_back, small_pieces, name):
+def test_predictions_are_the_models(library, tmp_path, model, read_back, small_shards, name):
     seen = []
     of.predict_files(library, tmp_path / name, model, n_jobs=2, on_rows=seen.append)
     expected = of.load(model).predict(of.read(library)).drop(columns="note")
@@ -66,7 +66,7 @@ def test_all_bundled_models_give_the_same_rows_for_any_layout(library, tmp_path,
     (library / "b1.cif").write_text("nonsense")
     (library / "b2.cif").write_text("nonsense")
     of.predict_files(library, tmp_path / "whole.parquet", on_failure=ignore)
-    request.getfixturevalue("small_pieces")
+    request.getfixturevalue("small_shards")
     of.predict_files(library, tmp_path / "parts", on_failure=ignore)
     whole = pd.read_parquet(tmp_path / "whole.parquet")
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "parts"), whole, atol=1e-4)
@@ -77,13 +77,13 @@ def test_all_bundled_models_give_the_same_rows_for_any_layout(library, tmp_path,
 @settings(max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.integers(300, 20_000), st.integers(1, 4), st.integers(3, 200), st.integers(1, 3))
 def test_any_layout_gives_the_same_rows_and_failures(
-    library, crystals, overlapping, monkeypatch, piece_bytes, n_files, sites, n_jobs
+    library, crystals, overlapping, monkeypatch, shard_bytes, n_files, sites, n_jobs
 ):
     of.write([overlapping] * 3 + [crystals[0]], library / "ab.extxyz")
     for name in ("0.cif", "1.cif", "z.cif"):
         (library / name).write_text("")
-    monkeypatch.setattr(pieces, "PIECE_BYTES", piece_bytes)
-    monkeypatch.setattr(pieces, "FILES_PER_PIECE", n_files)
+    monkeypatch.setattr(shards, "SHARD_BYTES", shard_bytes)
+    monkeypatch.setattr(shards, "FILES_PER_SHARD", n_files)
     monkeypatch.setattr(chunks, "CHUNK_SITES", sites)
     seen, descriptor = [], of.SineMatrix()
     summary = of.featurize_files(
@@ -96,8 +96,8 @@ def test_any_layout_gives_the_same_rows_and_failures(
 
 
 @pytest.mark.parametrize("name", TABLES)
-def test_wholly_bad_pieces_leave_the_columns_alone(
-    library, tmp_path, model, overlapping, read_back, small_pieces, name
+def test_wholly_bad_shards_leave_the_columns_alone(
+    library, tmp_path, model, overlapping, read_back, small_shards, name
 ):
     for job in (of.inspect_files, lambda *a, **k: of.predict_files(*a, model, **k)):
         job(library, tmp_path / "clean.parquet")
@@ -123,7 +123,7 @@ def test_wholly_bad_pieces_leave_the_columns_alone(
     ids=repr,
 )
 def test_first_pass_finds_the_columns_of_the_usable_structures(
-    crystals, overlapping, tmp_path, small_pieces, descriptor
+    crystals, overlapping, tmp_path, small_shards, descriptor
 ):
     good = [water(), *crystals[::5], water()]
     of.write([overlapping] * 9 + good, tmp_path / "in.extxyz")
@@ -135,8 +135,8 @@ def test_first_pass_finds_the_columns_of_the_usable_structures(
     assert_features(pd.read_parquet(output), descriptor, structures)
 
 
-def test_first_pass_counts_structures_and_not_pieces(tmp_path, monkeypatch):
-    monkeypatch.setattr(pieces, "FILES_PER_PIECE", 1)
+def test_first_pass_counts_structures_and_not_shards(tmp_path, monkeypatch):
+    monkeypatch.setattr(shards, "FILES_PER_SHARD", 1)
     of.write([bulk("SmN", "rocksalt", a=5)] * 5, tmp_path / "a.extxyz")
     for name in "bcd":
         of.write(bulk("UN", "rocksalt", a=4.9), tmp_path / f"{name}.extxyz")
@@ -272,7 +272,7 @@ def test_a_file_name_need_not_be_utf8(tmp_path, read_back, name):
     assert read_back(tmp_path / name)["id"].tolist() == [r"caf\udce9"]
 
 
-def test_progress_counts_structures(library, tmp_path, small_pieces):
+def test_progress_counts_structures(library, tmp_path, small_shards):
     counts = {}
 
     def tracker(items, label, total):

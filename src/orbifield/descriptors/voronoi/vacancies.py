@@ -34,7 +34,7 @@ class Vacancies:
         self.edges = self._edges(len(batch))
 
     def average_faces(self, tessellator: Tessellator, centres: np.ndarray) -> Faces:
-        parts = []
+        levels = []
         for level in range(MAX_LEVELS):
             low, high = self.edges[:, level], self.edges[:, level + 1]
             active = centres[(high > low)[self.owners[centres]]]
@@ -46,8 +46,8 @@ class Vacancies:
             chance = (high - low)[self.owners[faces.centre]]
             for column in (faces.solid_angle, faces.area, faces.weight):
                 column *= chance
-            parts.append(faces)
-        return _merge(join_faces(parts))
+            levels.append(faces)
+        return _merge(join_faces(levels))
 
     def _edges(self, n_structures: int) -> np.ndarray:
         """For each structure, the rising values of u at which a window opens or closes."""

@@ -18,7 +18,7 @@ from orbifield.structures.io import detection, streams
 from orbifield.structures.io.documents import MALFORMED, read_json
 from orbifield.structures.io.espresso import read_espresso
 from orbifield.structures.io.finding import ARCHIVE, Paths
-from orbifield.structures.io.pieces import Part, Piece, plan_reading
+from orbifield.structures.io.shards import Segment, Shard, plan_reading
 from orbifield.structures.io.text import TYPOGRAPHY, decode
 from orbifield.structures.io.through_ase import read_with_ase
 from orbifield.structures.io.vasp.outputs import read_outcar, read_vasprun
@@ -56,7 +56,7 @@ def read(paths: Paths, *, on_failure: OnFailure = None, n_jobs: int | None = Non
     paths = list(paths) if isinstance(paths, Iterator) else paths
     batches: list[Structures] = []
     failures: list[Failure] = []
-    for batch, failed in track(map_ordered(read_piece, plan_reading(paths), n_jobs), "Reading"):
+    for batch, failed in track(map_ordered(read_shard, plan_reading(paths), n_jobs), "Reading"):
         batches.append(batch)
         for failure in failed:
             (on_failure or failures.append)(failure)
@@ -64,9 +64,9 @@ def read(paths: Paths, *, on_failure: OnFailure = None, n_jobs: int | None = Non
         raise StructureError(failures)
     if text_keys := _keys_of_mixed_type(batches):
         # Where such a key looked like numbers, its spelling (007, 1e3) has to be fetched again.
-        for index, piece in enumerate(plan_reading(paths)):
+        for index, shard in enumerate(plan_reading(paths)):
             if not text_keys.isdisjoint(batches[index].info):
-                batches[index] = read_piece(piece, text_keys)[0]
+                batches[index] = read_shard(shard, text_keys)[0]
     return concatenate(batches)
 
 
@@ -79,76 +79,80 @@ def _keys_of_mixed_type(batches: Sequence[Structures]) -> set[str]:
     return {key for key, types in kinds.items() if len(types) > 1}
 
 
-def read_piece(piece: Piece, text_keys: Collection[str] = ()) -> Outcome:
-    """The sound structures of one piece from `plan_reading`, and why the others failed."""
+def read_shard(shard: Shard, text_keys: Collection[str] = ()) -> Outcome:
+    """The sound structures of one shard from `plan_reading`, and why the others failed."""
     outcomes: list[Outcome] = []
     with np.errstate(all="ignore"):  # absurd numbers are refused, not warned of
-        for is_xyz, run in groupby(piece.parts, lambda p: p.format == "xyz" and not p.fault):
-            parts = list(run)
-            outcomes.append(_read_xyz(parts, text_keys) if is_xyz else _read_others(parts))
+        for is_xyz, run in groupby(shard.segments, lambda p: p.format == "xyz" and not p.failure):
+            segments = list(run)
+            outcomes.append(_read_xyz(segments, text_keys) if is_xyz else _read_others(segments))
     failures = [failure for _, failed in outcomes for failure in failed]
     return concatenate([batch for batch, _ in outcomes if len(batch)]), failures
 
 
-def sift(rows: Structures, faults: dict[int, str], anonymous: Collection[int] = ()) -> Outcome:
-    """Merge mixed sites, and part sound structures from failures."""
+def sift(rows: Structures, unread: dict[int, str], anonymous: Collection[int] = ()) -> Outcome:
+    """Merge mixed sites, and separate sound structures from failures."""
     batch = merge_sites(rows)
-    problems = find_problems(batch)
-    if problems and batch is not rows:  # name the file's rows, some of which may have been dropped
-        problems |= {i: cause for i, cause in find_problems(rows).items() if i in problems}
-    problems |= faults
-    if not problems:
+    causes = find_problems(batch)
+    if causes and batch is not rows:  # name the file's rows, some of which may have been dropped
+        causes |= {i: cause for i, cause in find_problems(rows).items() if i in causes}
+    causes |= unread
+    if not causes:
         return batch, []
     failures = [
         failure._replace(id="") if index in anonymous else failure
-        for index, failure in zip(sorted(problems), batch.failures(problems), strict=True)
+        for index, failure in zip(sorted(causes), batch.failures(causes), strict=True)
     ]
-    return batch.without(problems), failures
+    return batch.without(causes), failures
 
 
-def _contents(part: Part) -> bytes:
-    if part.span is not None:
-        if part.data is not None:
-            return part.data
-        with streams.open_bytes(part.path) as file:
-            file.seek(part.span[0])
-            return file.read(part.span[1])
-    is_output = part.format in ("outcar", "vasprun") or part.format.endswith(("-out", "-output"))
-    with streams.open_bytes(part.path if part.data is None else part.data) as file:
+def _contents(segment: Segment) -> bytes:
+    if segment.span is not None:
+        if segment.data is not None:
+            return segment.data
+        with streams.open_bytes(segment.path) as file:
+            file.seek(segment.span[0])
+            return file.read(segment.span[1])
+    is_output = segment.format in ("outcar", "vasprun") or segment.format.endswith(
+        ("-out", "-output")
+    )
+    with streams.open_bytes(segment.path if segment.data is None else segment.data) as file:
         limit = streams.MAX_OUTPUT_BYTES if is_output else streams.MAX_FILE_BYTES
         return streams.read_within(file, limit)
 
 
-def _read_xyz(parts: list[Part], text_keys: Collection[str]) -> Outcome:
+def _read_xyz(segments: list[Segment], text_keys: Collection[str]) -> Outcome:
     from orbifield.structures.io.xyz.reader import read_xyz
 
     try:
-        texts = [_as_plain_utf8(_contents(part), part) for part in parts]
-        rows, files, own_ids, faults = read_xyz(texts, [p.lines_before for p in parts], text_keys)
-        counts = np.bincount(files, minlength=len(parts))
+        texts = [_as_plain_utf8(_contents(segment), segment) for segment in segments]
+        rows, files, own_ids, causes = read_xyz(
+            texts, [p.lines_before for p in segments], text_keys
+        )
+        counts = np.bincount(files, minlength=len(segments))
         if not counts.all():
             raise OrbifieldError("the file is empty")
     except OrbifieldError as error:
-        if len(parts) == 1:
-            return concatenate([]), [Failure(parts[0].path, "", str(error))]
+        if len(segments) == 1:
+            return concatenate([]), [Failure(segments[0].path, "", str(error))]
         halves = [
             _read_xyz(half, text_keys)
-            for half in (parts[: len(parts) // 2], parts[len(parts) // 2 :])
+            for half in (segments[: len(segments) // 2], segments[len(segments) // 2 :])
         ]
         return concatenate([batch for batch, _ in halves]), halves[0][1] + halves[1][1]
     starts = (np.cumsum(counts) - counts).tolist()
     unnamed = np.flatnonzero(~own_ids.astype(bool))
     for frame, file in zip(unnamed.tolist(), files[unnamed].tolist(), strict=True):
-        part = parts[file]
-        is_alone = part.is_whole and counts[file] == 1
-        index = part.frames_before + frame - starts[file]
-        own_ids[frame] = part.name if is_alone else f"{part.name}@{index}"
-    sources = np.array([part.path for part in parts], object)[files]
-    return sift(replace(rows, ids=own_ids, sources=sources), faults)
+        segment = segments[file]
+        is_alone = segment.is_whole and counts[file] == 1
+        index = segment.frames_before + frame - starts[file]
+        own_ids[frame] = segment.name if is_alone else f"{segment.name}@{index}"
+    sources = np.array([segment.path for segment in segments], object)[files]
+    return sift(replace(rows, ids=own_ids, sources=sources), causes)
 
 
-def _as_plain_utf8(data: bytes, part: Part) -> bytes:
-    if part.span is None:
+def _as_plain_utf8(data: bytes, segment: Segment) -> bytes:
+    if segment.span is None:
         data = decode(data).encode()
     if not data.isascii():
         for sign in "\ufeff\xa0−":  # quotes stay, since they may be part of a value
@@ -156,45 +160,45 @@ def _as_plain_utf8(data: bytes, part: Part) -> bytes:
     return data
 
 
-def _read_others(parts: list[Part]) -> Outcome:
+def _read_others(segments: list[Segment]) -> Outcome:
     entries: list[Entry] = []
     ids: list[str] = []
     sources: list[str] = []
-    faults: dict[int, str] = {}
+    causes: dict[int, str] = {}
     anonymous = set()
-    for part in parts:
-        results = _read_file(part)
+    for segment in segments:
+        results = _read_file(segment)
         labels = [result.label if isinstance(result, Entry) else "" for result in results]
         is_labelled = len(set(labels) - {""}) == len(labels) - labels.count("")
         for index, (result, label) in enumerate(zip(results, labels, strict=True)):
             if isinstance(result, OrbifieldError):
-                faults[len(entries)] = str(result)
+                causes[len(entries)] = str(result)
                 if len(results) == 1:
                     anonymous.add(len(entries))
             entries.append(result if isinstance(result, Entry) else _NOTHING)
             tag = label if label and is_labelled else index
-            ids.append(part.name if len(results) == 1 else f"{part.name}@{tag}")
-            sources.append(part.path)
+            ids.append(segment.name if len(results) == 1 else f"{segment.name}@{tag}")
+            sources.append(segment.path)
     rows = replace(from_entries(entries, ids), sources=np.array(sources, object))
-    return sift(rows, faults, anonymous)
+    return sift(rows, causes, anonymous)
 
 
-def _read_file(part: Part) -> Sequence[Entry | OrbifieldError]:
+def _read_file(segment: Segment) -> Sequence[Entry | OrbifieldError]:
     try:
-        if part.fault:
-            raise OrbifieldError(part.fault)
-        data = _contents(part)
+        if segment.failure:
+            raise OrbifieldError(segment.failure)
+        data = _contents(segment)
         if not data or data.isspace():
             raise OrbifieldError("the file is empty")
-        return _parse(data, part) or [OrbifieldError("it holds no structure, or is cut short")]
+        return _parse(data, segment) or [OrbifieldError("it holds no structure, or is cut short")]
     except OrbifieldError as error:
         return [error]
     except MALFORMED as error:  # whatever else damage does, it must not cost the other files
-        return [OrbifieldError(f"it is not a valid {part.format} file ({error!r:.200})")]
+        return [OrbifieldError(f"it is not a valid {segment.format} file ({error!r:.200})")]
 
 
-def _parse(data: bytes, part: Part) -> Sequence[Entry | OrbifieldError]:
-    form = part.format
+def _parse(data: bytes, segment: Segment) -> Sequence[Entry | OrbifieldError]:
+    form = segment.format
     if form == "json" and _ASE_JSON.match(data[: streams.MIB]) and b'"sites"' not in data:
         form = detection.ASE + "json"
     if form == "cif":
@@ -202,9 +206,9 @@ def _parse(data: bytes, part: Part) -> Sequence[Entry | OrbifieldError]:
 
         return read_cif(data)
     if form == "poscar":
-        return read_poscar(data, part.path)
+        return read_poscar(data, segment.path)
     if form.startswith(detection.ASE):
-        name = streams.split_compression(Path(part.path).name)[0]
+        name = streams.split_compression(Path(segment.path).name)[0]
         return read_with_ase(data, form.removeprefix(detection.ASE), name)
     if form == ARCHIVE:
         raise OrbifieldError("an archive inside an archive is not read: unpack it first")

@@ -49,14 +49,14 @@ def open_bytes(origin: str | bytes) -> Iterator[IO[bytes]]:
 
 
 def read_within(file: IO[bytes], limit: int) -> bytes:
-    chunks: list[bytes] = []
+    reads: list[bytes] = []
     size = 0
-    while chunk := file.read(MIB if chunks else 1 << 16):
-        chunks.append(chunk)
-        size += len(chunk)
+    while data := file.read(MIB if reads else 1 << 16):
+        reads.append(data)
+        size += len(data)
         if size > limit:
             raise OrbifieldError(f"its contents are past the limit of {limit // MIB:,} MiB")
-    return b"".join(chunks)
+    return b"".join(reads)
 
 
 def split_compression(name: str) -> tuple[str, str]:

@@ -18,7 +18,7 @@ from orbifield.structures.objects import as_structures, is_structure
 from orbifield.structures.validation import find_problems
 
 SUFFIXES = (".extxyz", ".xyz", ".cif")
-SITES_PER_RUN = 100_000
+SITES_PER_CHUNK = 100_000
 GZIP_LEVEL = 3  # several times as fast as the default, and a tenth larger
 
 
@@ -45,10 +45,10 @@ def write(structures: Any, path: PathLike) -> None:
             file = stack.enter_context(COMPRESSORS[compression].open(file, "wb"))
         written = 0
         for batch in _batches(structures):
-            if problems := find_problems(batch):
-                raise StructureError(batch.failures(problems))
-            for run in cut_by_cost(batch.sizes + 10, SITES_PER_RUN):
-                rows = split_sites(batch[run])
+            if causes := find_problems(batch):
+                raise StructureError(batch.failures(causes))
+            for chunk in cut_by_cost(batch.sizes + 10, SITES_PER_CHUNK):
+                rows = split_sites(batch[chunk])
                 file.write(_format(rows, suffix, written))
                 written += len(rows)
 

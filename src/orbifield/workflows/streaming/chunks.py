@@ -1,4 +1,4 @@
-"""The two tasks of a run, the same on threads and on Dask: read and cut a piece; do a chunk."""
+"""The two tasks of a run, the same on threads and on Dask: read and cut a shard; do a chunk."""
 
 import math
 from collections.abc import Callable
@@ -9,7 +9,7 @@ import numpy as np
 from orbifield._progress import tracking
 from orbifield._threads import cut_by_cost
 from orbifield.errors import Failure
-from orbifield.structures import Piece, Structures, read_piece
+from orbifield.structures import Shard, Structures, read_shard
 from orbifield.workflows.writers.wide import Table
 
 CHUNK_SITES = 1 << 15  # bounds a chunk's time
@@ -25,9 +25,9 @@ class Job(Protocol):
 
 
 class Chunk(NamedTuple):
-    """One of the chunks of a numbered piece. The first carries what could not be read."""
+    """One of the chunks of a numbered shard. The first carries what could not be read."""
 
-    piece: int
+    shard: int
     position: int
     n_chunks: int
     structures: Structures
@@ -37,7 +37,7 @@ class Chunk(NamedTuple):
 class Receipt(NamedTuple):
     """What came of a chunk."""
 
-    piece: int
+    shard: int
     position: int
     n_chunks: int
     n_structures: int
@@ -56,13 +56,13 @@ Wanted = Literal["all", "first", "none"]  # the chunks whose rows the caller see
 
 
 def is_wanted(receipt: Receipt, wanted: Wanted) -> bool:
-    return wanted == "all" or (wanted == "first" and receipt.piece == receipt.position == 0)
+    return wanted == "all" or (wanted == "first" and receipt.shard == receipt.position == 0)
 
 
-def cut_piece(job: Job, scale: int, numbered: tuple[int, Piece]) -> list[Chunk]:
-    """Read a piece, and cut it into chunks of equal cost, `scale` times the usual at most."""
-    number, piece = numbered
-    structures, unread = read_piece(piece)
+def cut_shard(job: Job, scale: int, numbered: tuple[int, Shard]) -> list[Chunk]:
+    """Read a shard, and cut it into chunks of equal cost, `scale` times the usual at most."""
+    number, shard = numbered
+    structures, unread = read_shard(shard)
     costs = np.maximum(structures.sizes / CHUNK_SITES, job.count_cells(structures) / CHUNK_CELLS)
     total = float(costs.sum())
     cuts = cut_by_cost(costs, 1.000001 * total / math.ceil(total / scale)) if total else [slice(0)]

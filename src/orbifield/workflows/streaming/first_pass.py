@@ -12,7 +12,7 @@ from orbifield._progress import tracking
 from orbifield.descriptors.base import Descriptor
 from orbifield.descriptors.checks import find_geometry_problems
 from orbifield.descriptors.soap.sublattice import choose_centre
-from orbifield.structures import Piece, read_piece
+from orbifield.structures import Shard, read_shard
 from orbifield.structures.composition import element_amounts
 from orbifield.structures.elements import SYMBOLS
 from orbifield.workflows.streaming.runner import Stream, count_structures
@@ -51,8 +51,8 @@ def learn_params(descriptor: Descriptor, stream: Stream) -> dict[str, Any] | Non
     return params
 
 
-def _survey(descriptor: Descriptor, numbered: tuple[int, Piece]) -> _Seen:
-    structures, _ = read_piece(numbered[1])
+def _survey(descriptor: Descriptor, numbered: tuple[int, Shard]) -> _Seen:
+    structures, _ = read_shard(numbered[1])
     usable = structures.without(find_geometry_problems(structures))
     with tracking(None):
         params = clone(descriptor).fit(usable).fitted_params() if len(usable) else {}

@@ -15,7 +15,7 @@ from orbifield._files import PathLike, refuse_overwriting
 from orbifield._progress import track
 from orbifield._threads import blas_threads, map_ordered
 from orbifield.errors import Failure, OnFailure, OrbifieldError, report_failures
-from orbifield.structures import Piece, plan_reading
+from orbifield.structures import Shard, plan_reading
 from orbifield.structures.io.finding import find_files
 from orbifield.workflows.streaming.chunks import (
     Done,
@@ -23,7 +23,7 @@ from orbifield.workflows.streaming.chunks import (
     Job,
     Receipt,
     Wanted,
-    cut_piece,
+    cut_shard,
     do_chunk,
 )
 from orbifield.workflows.writers.parts import CHUNKS_PER_PART, Parts, encode_part, is_folder
@@ -59,9 +59,9 @@ class Stream:
     def map(
         self, function: Task, split: Task | None = None, skip: int = 0
     ) -> Generator[Any, None, None]:
-        """Apply `function` to each numbered piece, or to each item that `split` makes of one."""
-        pieces = plan_reading(self.paths)
-        items = islice(enumerate(map(_absolute, pieces) if self.client else pieces), skip, None)
+        """Apply `function` to each numbered shard, or to each item that `split` makes of one."""
+        shards = plan_reading(self.paths)
+        items = islice(enumerate(map(_absolute, shards) if self.client else shards), skip, None)
         if self.client:
             yield from map_on_cluster(function, items, self.client, split)
             return
@@ -132,10 +132,10 @@ def _work(
     """What an earlier run finished, and then the rest."""
     n_finished = 0
     for done in parts.recall(wanted) if parts else ():
-        n_finished = done.receipt.piece + 1
+        n_finished = done.receipt.shard + 1
         yield done
     job = make_job()
-    cut = partial(cut_piece, job, CHUNKS_PER_PART if parts else 1)
+    cut = partial(cut_shard, job, CHUNKS_PER_PART if parts else 1)
     yield from stream.map(partial(do_chunk, job, encode, wanted), cut, skip=n_finished)
 
 
@@ -143,6 +143,10 @@ def _encode_rows(encode: Callable[[Table], Any], table: Table, _: Receipt) -> An
     return encode(table)
 
 
-def _absolute(piece: Piece) -> Piece:
+def _absolute(shard: Shard) -> Shard:
     """Workers have working folders of their own."""
-    return Piece(tuple(part._replace(path=str(Path(part.path).absolute())) for part in piece.parts))
+    return Shard(
+        tuple(
+            segment._replace(path=str(Path(segment.path).absolute())) for segment in shard.segments
+        )
+    )

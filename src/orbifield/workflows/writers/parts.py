@@ -15,7 +15,7 @@ import orbifield
 from orbifield._files import PathLike, atomic_path
 from orbifield._progress import track
 from orbifield.errors import Failure, OrbifieldError
-from orbifield.structures.io import pieces
+from orbifield.structures.io import shards
 from orbifield.workflows.streaming import chunks
 from orbifield.workflows.streaming.chunks import Done, Receipt, Wanted, is_wanted
 from orbifield.workflows.writers.tables import parquet_writer
@@ -43,7 +43,7 @@ def encode_part(table: Table, receipt: Receipt) -> tuple[str, pa.Buffer]:
     with parquet_writer(sink, table.schema) as writer:
         writer.write_table(as_arrow(table))
         writer.add_key_value_metadata({RECEIPT: json.dumps(receipt)})
-    return _name(receipt.piece, receipt.position), sink.getvalue()
+    return _name(receipt.shard, receipt.position), sink.getvalue()
 
 
 def file_digest(path: PathLike) -> str:
@@ -60,7 +60,7 @@ class Parts:
     def __init__(self, folder: Path, files: list[str], settings: dict[str, Any]) -> None:
         self.folder = folder
         # These decide which structures each part holds.
-        layout = [pieces.PIECE_BYTES, pieces.FILES_PER_PIECE, chunks.CHUNK_SITES]
+        layout = [shards.SHARD_BYTES, shards.FILES_PER_SHARD, chunks.CHUNK_SITES]
         layout += [chunks.CHUNK_CELLS, CHUNKS_PER_PART]
         manifest = {
             "version": [orbifield.__version__, *layout],
@@ -106,13 +106,13 @@ class Parts:
             draft.write_bytes(data)
 
     def recall(self, wanted: Wanted) -> Iterator[Done]:
-        """The chunks of the pieces before the first that lacks a part. Parts come in order."""
+        """The chunks of the shards before the first that lacks a part. Parts come in order."""
         import pyarrow.parquet as pq
 
-        for piece in count():
-            if (first := _read_receipt(self.folder / _name(piece, 0))) is None:
+        for shard in count():
+            if (first := _read_receipt(self.folder / _name(shard, 0))) is None:
                 return
-            paths = [self.folder / _name(piece, position) for position in range(first.n_chunks)]
+            paths = [self.folder / _name(shard, position) for position in range(first.n_chunks)]
             receipts = [first, *filter(None, map(_read_receipt, paths[1:]))]
             if len(receipts) < len(paths):
                 return
@@ -132,8 +132,8 @@ class Parts:
             )
 
 
-def _name(piece: int, position: int) -> str:
-    return f"part-{piece:07d}-{position:05d}.parquet"
+def _name(shard: int, position: int) -> str:
+    return f"part-{shard:07d}-{position:05d}.parquet"
 
 
 def _read_receipt(path: Path) -> Receipt | None:

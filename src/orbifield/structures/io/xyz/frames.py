@@ -46,8 +46,8 @@ def find_frames(text: np.ndarray, lines: np.ndarray, file_edges: np.ndarray) -> 
 def cut_stream(file: IO[bytes], size: int) -> Iterator[Run]:
     """Runs of about `size` bytes. A frame larger than that is a run of its own."""
     held, offset, line, frame = b"", 0, 0, 0
-    while block := file.read(max(size, min(len(held), 32 * size))):
-        held += block
+    while data := file.read(max(size, min(len(held), 32 * size))):
+        held += data
         if len(held) > MAX_FRAME_BYTES or (
             len(held) > MAX_SITES and held.count(b"\n") > 2 * MAX_SITES
         ):

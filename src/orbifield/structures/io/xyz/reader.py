@@ -37,12 +37,12 @@ _LAST_ELEMENT = SPECIES["Og"]
 
 
 class Parsed(NamedTuple):
-    """Every frame, sound or not, with its file, its own id or None, and the faults by frame."""
+    """Every frame, sound or not, with its file, its own id or None, and why frames failed."""
 
     rows: Structures
     files: np.ndarray
     own_ids: np.ndarray
-    faults: dict[int, str]
+    causes: dict[int, str]
 
 
 def read_xyz(
@@ -60,17 +60,17 @@ class _Parser:
         edges = np.searchsorted(self.lines[:, 0], starts)
         self.frames = find_frames(self.text, self.lines, edges)
         self.line_shifts = (np.array(lines_before) + 1 - edges[:-1])[self.frames.files]
-        self.faults: dict[int, str] = {}
+        self.causes: dict[int, str] = {}
         last_frames = np.searchsorted(self.frames.files, np.arange(len(texts)), "right") - 1
         for file, (text, frame) in enumerate(zip(texts, last_frames.tolist(), strict=True)):
             try:
                 check_ending(text[-1000:].decode("latin-1"))
             except OrbifieldError as error:
                 if frame >= 0 and self.frames.files[frame] == file:
-                    self.faults[frame] = str(error)
+                    self.causes[frame] = str(error)
 
     def fail(self, frame: int | np.integer, line: int, cause: str) -> None:
-        self.faults.setdefault(int(frame), f"line {line + self.line_shifts[frame]}: {cause}")
+        self.causes.setdefault(int(frame), f"line {line + self.line_shifts[frame]}: {cause}")
 
     def string(self, span: np.ndarray) -> str:
         return self.text[span[0] : span[1]].tobytes().decode("utf-8", "replace").strip()
@@ -93,12 +93,12 @@ class _Parser:
         species, positions, arrays = self.atoms(keys)
         own_ids = keys.pop_texts("id")
         good = np.ones(len(sizes), bool)
-        good[list(self.faults)] = False
+        good[list(self.causes)] = False
         info = keys.columns(good, text_keys)
         rows = assemble(
             sizes, species, positions, cells, pbc, ids=own_ids, info=info, arrays=arrays
         )
-        return Parsed(self.with_occupancies(rows), files, own_ids, self.faults)
+        return Parsed(self.with_occupancies(rows), files, own_ids, self.causes)
 
     def sizes(self) -> np.ndarray:
         """The atoms to read in each frame: none if the frame is not whole."""
@@ -164,7 +164,7 @@ class _Parser:
         atom_codes = frame_codes[self.owners]
         self.words, offsets = split_words(self.text, self.lines[self.atom_lines])
         species, positions = np.zeros(len(self.owners), np.uint8), np.zeros((len(self.owners), 3))
-        parts, taken = [], []
+        tables, taken = [], []
         for code, layout in enumerate([*layouts, None]):
             atoms = np.flatnonzero(atom_codes == code)
             if len(atoms) == 0:
@@ -188,10 +188,10 @@ class _Parser:
                 at = at + count
             if columns:
                 species[atoms], positions[atoms] = columns.pop("species"), columns.pop("pos")
-                parts.append(columns)
+                tables.append(columns)
                 taken.append(atoms)
         arrays = {}
-        for name, values in join_columns(parts, list(map(len, taken))).items():
+        for name, values in join_columns(tables, list(map(len, taken))).items():
             blank = np.nan if values.dtype.kind == "f" else None
             arrays[name] = np.full((len(species), *values.shape[1:]), blank)
             arrays[name][np.concatenate(taken)] = values

@@ -76,8 +76,8 @@ def _numbers(values: np.ndarray) -> Any:
     return pa.array(values).cast(pa.string())
 
 
-def _join(parts: list[Any], separator: str) -> Any:
-    return pc.binary_join_element_wise(*parts, separator, null_handling="skip")
+def _join(texts: list[Any], separator: str) -> Any:
+    return pc.binary_join_element_wise(*texts, separator, null_handling="skip")
 
 
 def _only(texts: Any, kept: Any) -> Any:

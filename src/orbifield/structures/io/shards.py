@@ -1,4 +1,4 @@
-"""Cut the input into pieces that any thread or process can read by itself."""
+"""Cut the input into shards that any thread or process can read by itself."""
 
 import io
 import json
@@ -11,13 +11,13 @@ from typing import IO, Any, NamedTuple
 from orbifield.errors import OrbifieldError
 from orbifield.structures.io import detection, finding, streams
 
-PIECE_BYTES = 3 << 19
-FILES_PER_PIECE = 256
+SHARD_BYTES = 3 << 19
+FILES_PER_SHARD = 256
 COMPRESSION = 5  # about how much structure files shrink
 
 
-class Part(NamedTuple):
-    """A file, or a run of whole frames of a long XYZ file. `fault` says why it cannot be read."""
+class Segment(NamedTuple):
+    """A file, or a run of whole frames of a long XYZ file. `failure` says why it cannot be read."""
 
     path: str
     name: str
@@ -27,48 +27,50 @@ class Part(NamedTuple):
     lines_before: int = 0
     frames_before: int = 0
     is_whole: bool = True
-    fault: str = ""
+    failure: str = ""
 
 
-class Piece(NamedTuple):
-    parts: tuple[Part, ...]
+class Shard(NamedTuple):
+    """What one task reads."""
+
+    segments: tuple[Segment, ...]
 
 
-def plan_reading(paths: finding.Paths) -> Iterator[Piece]:
-    """Small, picklable pieces in input order, for `read_piece`. Only file names are held."""
+def plan_reading(paths: finding.Paths) -> Iterator[Shard]:
+    """Small, picklable shards in input order, for `read_shard`. Only file names are held."""
     files = finding.find_files(paths)
     names = finding.name_files([file.path for file in files])
-    parts: list[Part] = []
+    segments: list[Segment] = []
     total = 0
     for (path, form), name in zip(files, names, strict=True):
-        for part, size in _cut_file(Part(path, name, form)):
-            if parts and (total + size > PIECE_BYTES or len(parts) == FILES_PER_PIECE):
-                yield Piece(tuple(parts))
-                parts, total = [], 0
-            parts.append(part)
+        for segment, size in _cut_file(Segment(path, name, form)):
+            if segments and (total + size > SHARD_BYTES or len(segments) == FILES_PER_SHARD):
+                yield Shard(tuple(segments))
+                segments, total = [], 0
+            segments.append(segment)
             total += size
-    if parts:
-        yield Piece(tuple(parts))
+    if segments:
+        yield Shard(tuple(segments))
 
 
-def _cut_file(part: Part) -> Iterator[tuple[Part, int]]:
-    """The parts of one file, each with about the size of its text."""
+def _cut_file(segment: Segment) -> Iterator[tuple[Segment, int]]:
+    """The segments of one file, each with about the size of its text."""
     try:
-        if part.format == finding.ARCHIVE:
-            yield from _cut_archive(part)
+        if segment.format == finding.ARCHIVE:
+            yield from _cut_archive(segment)
             return
         with streams.explain_damage():
-            size = os.path.getsize(part.path)
-        is_compressed = bool(streams.split_compression(part.path)[1])
-        if part.format == "xyz" and (is_compressed or size > PIECE_BYTES):
-            yield from _cut_xyz(part, part.path)
+            size = os.path.getsize(segment.path)
+        is_compressed = bool(streams.split_compression(segment.path)[1])
+        if segment.format == "xyz" and (is_compressed or size > SHARD_BYTES):
+            yield from _cut_xyz(segment, segment.path)
         else:
-            yield part, size * (COMPRESSION if is_compressed else 1)
+            yield segment, size * (COMPRESSION if is_compressed else 1)
     except OrbifieldError as error:
-        yield part._replace(fault=str(error)), 0
+        yield segment._replace(failure=str(error)), 0
 
 
-def _cut_xyz(part: Part, origin: str | bytes) -> Iterator[tuple[Part, int]]:
+def _cut_xyz(segment: Segment, origin: str | bytes) -> Iterator[tuple[Segment, int]]:
     from orbifield.structures.io.xyz.frames import cut_stream
 
     with streams.open_bytes(origin) as file:
@@ -78,8 +80,8 @@ def _cut_xyz(part: Part, origin: str | bytes) -> Iterator[tuple[Part, int]]:
         encoding = json.detect_encoding(head)
         if not encoding.startswith("utf-8") or (b"\r" in head and b"\n" not in head):
             file, is_seekable = _as_utf8(file, encoding), False
-        for run in cut_stream(file, PIECE_BYTES):
-            cut = part._replace(
+        for run in cut_stream(file, SHARD_BYTES):
+            cut = segment._replace(
                 data=None if is_seekable else run.data,
                 span=(run.offset, len(run.data)),
                 lines_before=run.line,
@@ -94,7 +96,7 @@ def _as_utf8(file: IO[bytes], encoding: str) -> Any:
     return SimpleNamespace(read=lambda size: text.read(size).encode())
 
 
-def _cut_archive(archive: Part) -> Iterator[tuple[Part, int]]:
+def _cut_archive(archive: Segment) -> Iterator[tuple[Segment, int]]:
     found = False
     with streams.open_archive(Path(archive.path)) as members:
         paths = {
@@ -104,18 +106,18 @@ def _cut_archive(archive: Part) -> Iterator[tuple[Part, int]]:
             and not detection.is_other_file(PurePosixPath(member).name)
         }
         for (path, opener), name in zip(paths.items(), finding.name_files([*paths]), strict=True):
-            part = Part(path, name, detection.UNKNOWN)
+            segment = Segment(path, name, detection.UNKNOWN)
             try:
                 with streams.explain_damage():
                     data = streams.read_within(opener(), streams.MAX_FILE_BYTES)
                 form = finding.recognise_among_others(Path(path).name, data)
                 found |= form is not None
                 if form == "xyz":
-                    yield from _cut_xyz(part._replace(format=form), data)
+                    yield from _cut_xyz(segment._replace(format=form), data)
                 elif form:
-                    yield part._replace(format=form, data=data), len(data)
+                    yield segment._replace(format=form, data=data), len(data)
             except (OrbifieldError, NotImplementedError) as error:
                 found = True
-                yield part._replace(fault=str(error)), 0
+                yield segment._replace(failure=str(error)), 0
     if not found:
         raise OrbifieldError("the archive holds no structure files")
