@@ -7,6 +7,11 @@ import numpy as np
 
 from orbifield.descriptors.fingerprint.chemistry import properties
 
+# A stored model asks for the version that it learned on.
+#   1: sites are like atoms if their mean atomic numbers agree
+#   2: ...by the chance that they hold the same element
+FINGERPRINT_VERSION = 2
+
 L_MAX = 8
 STRETCHES = np.linspace(0.7, 1.8, 12)  # bond length over the sum of covalent radii
 LENGTHS = np.linspace(1.0, 4.6, 10)  # Å

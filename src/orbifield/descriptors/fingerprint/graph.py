@@ -10,6 +10,7 @@ import scipy.sparse
 from orbifield._jit import kernel
 from orbifield.descriptors.equivalence import averager, find_twins, project
 from orbifield.descriptors.fingerprint.chemistry import properties
+from orbifield.descriptors.fingerprint.columns import FINGERPRINT_VERSION
 from orbifield.descriptors.fingerprint.pooling import site_shares
 from orbifield.descriptors.fingerprint.sites import (
     FADE_END,
@@ -73,10 +74,12 @@ class SiteGraph:
         )
 
 
-def build_site_graph(batch: Structures, n_jobs: int | None = None) -> tuple[SiteGraph, np.ndarray]:
+def build_site_graph(
+    batch: Structures, n_jobs: int | None = None, version: int = FINGERPRINT_VERSION
+) -> tuple[SiteGraph, np.ndarray]:
     """The graph of a checked batch, and each site's node."""
     faces = all_faces(batch, n_jobs)
-    features = site_features(batch, faces)
+    features = site_features(batch, faces, version)
     own = project(features)
     seen = faces.solid_angle[:, None] / (4 * np.pi) * own[faces.neighbour]
     around = np.column_stack([np.bincount(faces.centre, column, len(own)) for column in seen.T])

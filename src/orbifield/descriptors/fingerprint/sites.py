@@ -27,6 +27,7 @@ from orbifield.descriptors.fingerprint.columns import (
     STRETCHES,
     site_columns,
 )
+from orbifield.descriptors.fingerprint.likeness import likeness, site_occupants
 from orbifield.geometry.neighbours import Grid, build_grid, gather
 from orbifield.geometry.voronoi import Faces
 from orbifield.structures import Structures
@@ -35,23 +36,26 @@ FADE_START, FADE_END = 5.0, 7.0  # Å; a face across a wider gap counts as open
 SHELL_RADIUS = 6.0  # Å
 
 # A site's raw properties, the columns of `_raw_table`
-RADIUS, SIZE, CHI, MASS, POTENTIAL, DENSITY, VOLUME, NUMBER, IN_D, IN_F = range(10)
+RADIUS, SIZE, CHI, MASS, POTENTIAL, DENSITY, VOLUME, IN_D, IN_F = range(9)
+# What a site adds to the shells around others
+D_BLOCK, F_BLOCK, NET_CHARGE, FILLING = range(4)
 
 
-def site_features(batch: Structures, faces: Faces) -> np.ndarray:
+def site_features(batch: Structures, faces: Faces, version: int) -> np.ndarray:
     """(n_sites, n_columns) for a checked batch and all of its faces."""
     out = np.zeros((len(batch.positions), len(site_columns())))
     raw, own = site_average(batch, _raw_table()), site_average(batch, standard_properties())
     starts = np.searchsorted(faces.centre, np.arange(len(out) + 1))
     scratch = np.empty((7, np.diff(starts).max(initial=1)))
-    _describe_cells(starts, faces, raw, own, scratch, out)
+    occupants = site_occupants(batch, version)
+    _describe_cells(0, starts, faces, raw, own, occupants, scratch, out)
     grid = build_grid(batch.positions, batch.cells, batch.pbc, batch.offsets, SHELL_RADIUS, 4.0)
     mean_charges = batch.sum_sites(out[:, CHARGE] * batch.filling) / batch.n_atoms
     charges = out[:, CHARGE] - mean_charges[batch.owners]
-    sources = np.column_stack([raw[:, [NUMBER, IN_D, IN_F]], charges, batch.filling])
+    sources = np.column_stack([raw[:, [IN_D, IN_F]], charges, batch.filling])
     size = 1024
     while not _describe_shells(
-        grid, batch.owners, sources, np.empty((4, size)), np.empty(size, np.uint32), out
+        grid, batch.owners, sources, occupants, np.empty((4, size)), np.empty(size, np.uint32), out
     ):
         size *= 8
     return out
@@ -78,7 +82,6 @@ def _raw_table() -> np.ndarray:
             table["Miedema potential"],
             table["Miedema density"],
             table["log molar volume"],
-            np.arange(len(blocks())),
             blocks()[:, 2:],
         ]
     )
@@ -104,17 +107,21 @@ def spread(out: np.ndarray, knots: np.ndarray, value: float, weight: float) -> N
 
 @kernel(fastmath=REORDER)
 def _describe_cells(
+    first_site: int,
     starts: np.ndarray,
     faces: Faces,
     raw: np.ndarray,
     own: np.ndarray,
+    occupants: np.ndarray,
     scratch: np.ndarray,
     out: np.ndarray,
 ) -> None:
+    """Describe the sites from `first_site` on, whose `faces` begin at `starts`."""
     _, neighbours, vectors, angles, _, distances, weights = faces
     n_properties = own.shape[1]
-    for i in range(len(out)):
-        first, count = starts[i], starts[i + 1] - starts[i]
+    for site in range(len(starts) - 1):
+        i = np.uint64(first_site + site)
+        first, count = starts[site], starts[site + 1] - starts[site]
         enclosed = coordination = squares = volume = 0.0
         mean = mean_square = stretch_sum = stretch_square = 0.0
         valence = stiffness = d_overlap = f_overlap = charge = valence_charge = ionicity = 0.0
@@ -151,7 +158,7 @@ def _describe_cells(
             ionicity += share * ionic
             attraction += share * (raw[i, POTENTIAL] - raw[j, POTENTIAL]) ** 2
             repulsion += share * (raw[i, DENSITY] - raw[j, DENSITY]) ** 2
-            like += share * max(0.0, 1.0 - abs(raw[i, NUMBER] - raw[j, NUMBER]))
+            like += share * likeness(occupants, i, j)
             near_total += near
             spread(out[i, FIRST_STRETCH:], STRETCHES, stretch, share)
             spread(out[i, FIRST_LENGTH:], LENGTHS, r, share)
@@ -237,6 +244,7 @@ def _describe_shells(
     grid: Grid,
     owners: np.ndarray,
     sources: np.ndarray,
+    occupants: np.ndarray,
     found: np.ndarray,
     found_sites: np.ndarray,
     out: np.ndarray,
@@ -253,18 +261,20 @@ def _describe_shells(
             j, r = found_sites[k], np.sqrt(found[3, k])
             # Nothing within half an Å is a neighbour: it is the site itself, or an alternative.
             weight = (
-                sources[j, 4]
+                sources[j, FILLING]
                 * fade(r, SHELL_RADIUS - 1.0, SHELL_RADIUS)
                 * (1.0 - fade(r, 0.5, 0.9))
             )
             inverse = 1.0 / (found[3, k] + 1e-6)
-            like = max(0.0, 1.0 - abs(sources[i, 0] - sources[j, 0]))
+            like = likeness(occupants, i, j)
             closeness += like * weight * inverse**6
-            potential += weight * sources[j, 3] * r * inverse * (1.0 - r / SHELL_RADIUS) ** 2
-            amounts = (1.0, like, sources[j, 1], sources[j, 2], sources[j, 3])
+            charge = sources[j, NET_CHARGE]
+            potential += weight * charge * r * inverse * (1.0 - r / SHELL_RADIUS) ** 2
+            amounts = (1.0, like, sources[j, D_BLOCK], sources[j, F_BLOCK], charge)
             for channel in range(len(amounts)):
                 histogram = out[i, FIRST_SHELL + channel * N_SHELLS :]
                 spread(histogram, SHELLS, r, amounts[channel] * weight * inverse)
         out[i, LIKE_DISTANCE] = -np.log(closeness) / 12
-        out[i, SITE_POTENTIAL], out[i, SITE_POTENTIAL + 1] = potential, potential * sources[i, 3]
+        out[i, SITE_POTENTIAL] = potential
+        out[i, SITE_POTENTIAL + 1] = potential * sources[i, NET_CHARGE]
     return True

@@ -4,7 +4,7 @@ import numpy as np
 
 from orbifield.descriptors.base import POOLINGS, Descriptor, is_summed
 from orbifield.descriptors.checks import find_undescribed_elements
-from orbifield.descriptors.fingerprint.columns import Column, site_columns
+from orbifield.descriptors.fingerprint.columns import FINGERPRINT_VERSION, Column, site_columns
 from orbifield.descriptors.fingerprint.pooling import pool_sites, site_shares, structure_columns
 from orbifield.descriptors.fingerprint.sites import site_features
 from orbifield.descriptors.voronoi.tessellation import all_faces
@@ -25,18 +25,29 @@ class VoronoiFingerprint(Descriptor):
     pooling : "auto", "mean", "sum" or "none"
         A row a site ("none") or a structure. "sum" multiplies the means and the element fractions
         by the number of atoms, and "auto" does so for molecules.
+    version : int
+        The newest by default. Version 1 gives the columns of orbifield 0.2.0, which differ from
+        those of version 2 only where elements share a site.
     n_jobs : int or None
         Threads; -1 is all cores.
     """
 
     _chunk_cost = 4096.0
 
-    def __init__(self, *, pooling: str = "auto", n_jobs: int | None = None) -> None:
+    def __init__(
+        self,
+        *,
+        pooling: str = "auto",
+        version: int = FINGERPRINT_VERSION,
+        n_jobs: int | None = None,
+    ) -> None:
         self.pooling = pooling
+        self.version = version
         self.n_jobs = n_jobs
 
     def _check_params(self) -> None:
         check_choice("pooling", self.pooling, POOLINGS)
+        check_choice("fingerprint version", self.version, range(1, FINGERPRINT_VERSION + 1))
 
     def columns(self) -> tuple[Column, ...]:
         return site_columns() if self.per_site else structure_columns()
@@ -51,7 +62,7 @@ class VoronoiFingerprint(Descriptor):
         return find_undescribed_elements(batch)
 
     def _fill(self, batch: Structures, out: np.ndarray) -> None:
-        sites = site_features(batch, all_faces(batch, self.n_jobs))
+        sites = site_features(batch, all_faces(batch, self.n_jobs), self.version)
         if self.per_site:
             out[:] = sites
             return
