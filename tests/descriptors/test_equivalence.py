@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 import orbifield as of
 from orbifield.descriptors.equivalence import WIDEST, find_twins
 from orbifield.descriptors.fingerprint.graph import build_site_graph
-from orbifield.descriptors.fingerprint.sites import site_features
 
 
 @given(st.integers(0, 999), st.floats(0.1, 100))
@@ -24,5 +23,5 @@ def test_each_site_of_a_large_shaken_cell_keeps_its_own_features():
     atoms.rattle(0.05, seed=1)
     batch = of.as_structures(atoms)
     graph, nodes = build_site_graph(batch)
-    own = site_features(batch, of.voronoi(batch))
+    own = of.VoronoiFingerprint(pooling="none").transform(batch)
     np.testing.assert_allclose(graph.features[nodes], own, atol=1e-9)
