@@ -68,16 +68,16 @@ def test_ewald_does_not_depend_on_screening_and_keeps_its_accuracy(seed, a):
     assert np.abs(rough - exact).max() < 1e-5 * np.abs(exact).max()
 
 
-@pytest.mark.parametrize("repeats", [1, 2, (2, 3, 2), 3])
-@pytest.mark.parametrize("atoms", [bulk("Cu"), bulk("H", "sc", a=3), rock_salt(), smco5()])
 @pytest.mark.parametrize("cls", [CoulombMatrix, SineMatrix, EwaldMatrix])
-def test_degenerate_spectra_equal_lapack(cls, atoms, repeats):
-    atoms = atoms.repeat(repeats)
-    matrix = cls(permutation="none").fit_transform(atoms).reshape(len(atoms), -1)
-    spectrum = cls(permutation="eigenspectrum").fit_transform(atoms)[0]
-    expected = np.linalg.eigvalsh(matrix)
-    np.testing.assert_allclose(np.sort(spectrum), expected, 0, 1e-13 * np.abs(expected).max())
-    assert (np.diff(np.abs(spectrum)) <= 0).all()
+def test_each_structure_of_a_mixed_batch_gets_its_own_spectrum(cls):
+    batch = [smco5(), bulk("Cu"), rock_salt().repeat(3), random_atoms(0, 6), bulk("H", "sc", a=3)]
+    spectra = cls(permutation="eigenspectrum").fit_transform(batch)
+    for atoms, spectrum in zip(batch, spectra, strict=True):
+        n = len(atoms)
+        expected = np.linalg.eigvalsh(cls(permutation="none").fit_transform(atoms).reshape(n, n))
+        atol = 1e-13 * np.abs(expected).max()
+        np.testing.assert_allclose(np.sort(spectrum[:n]), expected, 0, atol)
+        assert (np.diff(np.abs(spectrum)) <= 0).all() and not spectrum[n:].any()
 
 
 def test_random_order_follows_the_seed_and_not_the_batch():
