@@ -85,7 +85,7 @@ class Lookup:
     def __init__(self, table):
         self.table = table
 
-    def problems(self, structures):
+    def find_failures(self, structures):
         return {}
 
     def describe(self, structures, sites, n_jobs):

@@ -1,8 +1,8 @@
 """The errors that bad input raises. Anything else that escapes is a bug."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from difflib import get_close_matches
-from typing import NamedTuple
 
 FAILURES_SHOWN = 20
 
@@ -11,12 +11,17 @@ class OrbifieldError(ValueError):
     """Bad input, with a message meant for the user."""
 
 
-class Failure(NamedTuple):
-    """Why a file or one structure cannot be used. `source` or `id` is empty if unknown."""
+@dataclass(frozen=True)
+class Failure:
+    """Why a file or one structure cannot be used. `source` or `id` is empty if unknown.
+
+    `index` is the structure's place in the batch that was being worked on, if it was in one.
+    """
 
     source: str
     id: str
     cause: str
+    index: int = field(default=-1, compare=False)
 
     def __str__(self) -> str:
         structure = f"structure {self.id!r}" if self.id else ""

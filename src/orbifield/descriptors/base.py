@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from orbifield._progress import track
 from orbifield._sparse import compress
 from orbifield._threads import cut_by_cost, map_ordered
-from orbifield.descriptors.checks import find_geometry_problems, within_limits
+from orbifield.descriptors.checks import find_geometry_failures, without_failures
 from orbifield.errors import OrbifieldError, StructureError, check_choice
 from orbifield.structures import Structures, as_structures
 from orbifield.structures.batch import offsets_from_sizes
@@ -53,10 +53,10 @@ class Descriptor(TransformerMixin, BaseEstimator):
         keeps_index = hasattr(X, "iloc") and hasattr(rows, "iloc") and not self.per_site
         return rows.set_axis(X.index) if keeps_index else rows
 
-    def problems(self, X: Any) -> dict[int, str]:
+    def find_failures(self, X: Any) -> dict[int, str]:
         """Why `transform` would refuse each structure that it would, by index."""
         structures = as_structures(X)
-        return self._own_problems(structures) | find_geometry_problems(structures)
+        return self._own_failures(structures) | find_geometry_failures(structures)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         self._check_params()
@@ -97,7 +97,7 @@ class Descriptor(TransformerMixin, BaseEstimator):
     def _learn(self, structures: Structures) -> None:
         """Set the attributes, ending in `_`, that the columns depend on."""
 
-    def _own_problems(self, batch: Structures) -> dict[int, str]:
+    def _own_failures(self, batch: Structures) -> dict[int, str]:
         """Structures that only this descriptor refuses. The batch is not yet checked."""
         return {}
 
@@ -118,8 +118,8 @@ class Descriptor(TransformerMixin, BaseEstimator):
             batch = structures if len(chunks) == 1 else structures[chunk]
             first, end = rows[chunk.start], rows[chunk.stop]
             out = self._allocate((end - first, shape[1])) if dense is None else dense[first:end]
-            problems = self._fill_usable(batch, out)
-            failures = batch.failures(problems) if problems else []
+            causes = self._fill_usable(batch, out)
+            failures = structures.failures({chunk.start + i: c for i, c in causes.items()})
             return (compress(out) if dense is None else None), failures
 
         chunks = [slice(0, 1)] if n == 1 else cut_by_cost(self._costs(structures), self._chunk_cost)
@@ -146,23 +146,23 @@ class Descriptor(TransformerMixin, BaseEstimator):
             ) from None
 
     def _fill_usable(self, batch: Structures, out: np.ndarray) -> dict[int, str]:
-        """Fill `out`, with NaN for the unusable structures, and return their problems."""
-        problems = self.problems(batch)
+        """Fill `out`, with NaN for the unusable structures, and return why each fails."""
+        causes = self.find_failures(batch)
 
         def fill(usable: Structures) -> None:
-            if not problems:
+            if not causes:
                 self._fill(batch, out)
                 return
             is_usable = np.ones(len(batch), bool)
-            is_usable[list(problems)] = False
+            is_usable[list(causes)] = False
             rows = is_usable.repeat(self._row_counts(batch))
             part = self._allocate((int(rows.sum()), out.shape[1]))
             if len(usable):
                 self._fill(usable, part)
             out[rows], out[~rows] = part, np.nan
 
-        within_limits(fill, batch, problems)
-        return problems
+        without_failures(fill, batch, causes)
+        return causes
 
 
 def pooling_plan(batch: Structures, pooling: str) -> tuple[np.ndarray, np.ndarray]:

@@ -1,7 +1,6 @@
-"""Faults that stop every descriptor, overlapping atoms among them."""
+"""Failures that stop every descriptor, such as overlapping atoms."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -12,61 +11,45 @@ from orbifield.geometry.neighbours import find_pairs
 from orbifield.geometry.voronoi import MAX_SHARED_OCCUPANCY
 from orbifield.structures import Structures
 from orbifield.structures.elements import LAST_DESCRIBED, SYMBOLS
-from orbifield.structures.validation import find_problems
+from orbifield.structures.validation import find_failures
 
 Result = TypeVar("Result")
 
 MIN_DISTANCE = 0.25  # Å, a third of the shortest bond
 
 
-def find_geometry_problems(structures: Structures) -> dict[int, str]:
-    """The first fault of each unusable structure, by index."""
-    problems = find_problems(structures)
-    sound = structures.without(problems)
+def find_geometry_failures(structures: Structures) -> dict[int, str]:
+    """Why each unusable structure fails, by index."""
+    causes = find_failures(structures)
+    sound = structures.without(causes)
     suspects = find_suspects(sound.positions, sound.cells, sound.pbc, sound.offsets, MIN_DISTANCE)
     if len(suspects):
-        indices, past_limits = _indices_without(structures, problems)[suspects], dict[int, str]()
+        indices, past_limits = _indices_without(structures, causes)[suspects], dict[int, str]()
         part = sound if len(suspects) == len(sound) else sound[suspects]
-        overlaps = within_limits(_find_overlaps, part, past_limits)
+        overlaps = without_failures(_find_overlaps, part, past_limits)
         searched = np.delete(indices, list(past_limits))
-        problems |= {int(indices[index]): cause for index, cause in past_limits.items()}
-        problems |= {int(searched[index]): cause for index, cause in overlaps.items()}
-    return problems
+        causes |= {int(indices[index]): cause for index, cause in past_limits.items()}
+        causes |= {int(searched[index]): cause for index, cause in overlaps.items()}
+    return causes
 
 
-def within_limits(
-    compute: Callable[[Structures], Result], batch: Structures, problems: dict[int, str]
+def without_failures(
+    compute: Callable[[Structures], Result], batch: Structures, causes: dict[int, str]
 ) -> Result:
-    """`compute` for the batch without `problems`, which gains those past a limit of a kernel."""
+    """`compute` for the batch without `causes`, which gains the failures that show only then."""
     while True:
         try:
-            return compute(batch.without(problems))
+            return compute(batch.without(causes))
         except GeometryError as error:
-            problems[int(_indices_without(batch, problems)[error.index])] = error.cause
-
-
-def _indices_without(batch: Structures, problems: dict[int, str]) -> np.ndarray:
-    return np.delete(np.arange(len(batch)), list(problems))
-
-
-class _Source(str):
-    """The name of a file as an object of its own, by which a failure is traced to its structure."""
-
-
-def despite_failures(
-    compute: Callable[[Structures], Result], batch: Structures, problems: dict[int, str]
-) -> Result:
-    """Call `compute`, which passes over `problems`, adding to those until it raises no more.
-
-    Some faults show only in the computing, perhaps of a part of the batch.
-    """
-    sources = np.fromiter(map(_Source, batch.sources), object, len(batch))
-    places = {id(source): index for index, source in enumerate(sources)}
-    while True:
-        try:
-            return compute(replace(batch, sources=sources))
+            late = {error.index: error.cause}
         except StructureError as error:
-            problems |= {places[id(failure.source)]: failure.cause for failure in error.failures}
+            late = {failure.index: failure.cause for failure in error.failures}
+        kept = _indices_without(batch, causes)
+        causes |= {int(kept[index]): cause for index, cause in late.items()}
+
+
+def _indices_without(batch: Structures, causes: dict[int, str]) -> np.ndarray:
+    return np.delete(np.arange(len(batch)), list(causes))
 
 
 def find_undescribed_elements(structures: Structures) -> dict[int, str]:

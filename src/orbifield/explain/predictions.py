@@ -9,7 +9,7 @@ from orbifield._files import PathLike
 from orbifield._progress import track, tracking
 from orbifield._sparse import dense
 from orbifield._threads import blas_threads, map_ordered
-from orbifield.descriptors.checks import find_geometry_problems, find_undescribed_elements
+from orbifield.descriptors.checks import find_geometry_failures, find_undescribed_elements
 from orbifield.errors import Failure, OnFailure, OrbifieldError, StructureError, report_failures
 from orbifield.estimators.trees.element_trees import ElementTrees, ElementTreesClassifier
 from orbifield.explain import surroundings
@@ -55,13 +55,13 @@ def explain_predictions(
             f"{MAX_STRUCTURES:,}): pick some, or give a target for the importance of each group"
         )
     group_columns(model.featurizer, model.target, model.domain.elements)  # may refuse the model
-    problems = _problems(model, structures)
+    causes = _problems(model, structures)
     if on_failure is None:
-        report_failures(structures.failures(problems), None)
+        report_failures(structures.failures(causes), None)
 
     def explain(index: int) -> Explanation | list[Failure]:
-        if index in problems:
-            return structures.failures({index: problems[index]})
+        if index in causes:
+            return structures.failures({index: causes[index]})
         try:
             with tracking(None):
                 return _explain(model, attribution, structures[index])
@@ -86,7 +86,9 @@ def _problems(model: Model, structures: Structures) -> dict[int, str]:
         for index in np.flatnonzero(structures.sizes > MAX_SITES).tolist()
     }
     undescribed = find_undescribed_elements(structures)
-    return large | undescribed | find_geometry_problems(structures) | model.problems(structures)
+    return (
+        large | undescribed | find_geometry_failures(structures) | model.find_failures(structures)
+    )
 
 
 def _explain(model: Model, attribution: Attribution, structure: Structures) -> Explanation:

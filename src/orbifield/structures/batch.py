@@ -164,7 +164,7 @@ class Structures:
 
     def failures(self, causes: Mapping[int, str]) -> list[Failure]:
         """Attach file and id to causes that are keyed by structure index."""
-        return [Failure(self.sources[i], self.ids[i], causes[i]) for i in sorted(causes)]
+        return [Failure(self.sources[i], self.ids[i], causes[i], int(i)) for i in sorted(causes)]
 
 
 _DTYPES = (

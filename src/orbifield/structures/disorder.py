@@ -7,7 +7,7 @@ import numpy as np
 from orbifield.structures.batch import FULL, Structures
 from orbifield.structures.coincidence import complete_cells, find_leaders
 from orbifield.structures.elements import SYMBOLS
-from orbifield.structures.validation import MAX_FILLING, find_problems
+from orbifield.structures.validation import MAX_FILLING, find_failures
 
 
 def merge_sites(rows: Structures) -> Structures:
@@ -50,7 +50,7 @@ def merge_sites(rows: Structures) -> Structures:
 
 def _leaders(rows: Structures) -> np.ndarray:
     chosen = rows.sum_sites(rows.occupancies[:, 0] < FULL) > 0
-    chosen[list(find_problems(rows))] = False
+    chosen[list(find_failures(rows))] = False
     batch, members = rows[chosen], np.flatnonzero(chosen[rows.owners])
     cells = complete_cells(batch.cells, batch.pbc)
     leaders = np.arange(len(rows.positions))

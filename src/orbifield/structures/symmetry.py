@@ -13,7 +13,7 @@ from orbifield._progress import track
 from orbifield.errors import OrbifieldError
 from orbifield.structures.batch import Structures
 from orbifield.structures.composition import anonymous_formulas, number_mixes
-from orbifield.structures.validation import find_problems
+from orbifield.structures.validation import find_failures
 
 TOLERANCE = 0.1  # Å, as the Materials Project uses
 MAX_SITES_SEARCHED = 2_000  # the search takes time that grows as the square of the sites or worse
@@ -65,7 +65,7 @@ def _search(
     if not 0 < tolerance < np.inf:
         raise OrbifieldError(f"the symmetry tolerance must be a length above 0, not {tolerance!r}")
     wanted = structures.is_bulk & (structures.sizes <= MAX_SITES_SEARCHED)
-    wanted[list(find_problems(structures))] = False
+    wanted[list(find_failures(structures))] = False
     if not wanted.any():
         return
     os.environ.setdefault("SPGLIB_WARNING", "OFF")  # its C code would write to stderr

@@ -28,7 +28,7 @@ CAUSES = {
 }
 
 
-def find_problems(batch: Structures) -> dict[int, str]:
+def find_failures(batch: Structures) -> dict[int, str]:
     """Why each unusable structure fails, by index."""
     failures = np.empty((len(batch.cells), 3), np.int64)
     count = _list_failures(

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from orbifield._files import PathLike, check_output, refuse_overwriting
-from orbifield.descriptors.checks import find_geometry_problems
+from orbifield.descriptors.checks import find_geometry_failures
 from orbifield.errors import Failure, OnFailure, OrbifieldError, StructureError
 from orbifield.learning.model.file import MANIFEST
 from orbifield.structures import Structures, attach_labels, list_files, read
@@ -45,7 +45,7 @@ def read_labelled(
                 raise
             log.error("Error: %s", error)
     if failures:
-        raise StructureError(failures + structures.failures(find_geometry_problems(structures)))
+        raise StructureError(failures + structures.failures(find_geometry_failures(structures)))
     return structures
 
 

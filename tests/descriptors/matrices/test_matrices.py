@@ -129,7 +129,7 @@ def test_slivers_are_not_neighbours():
 
 
 @pytest.mark.parametrize("cls", ALL)
-def test_named_problems(cls):
+def test_named_failures(cls):
     with pytest.raises(of.StructureError, match="more than n_atoms_max = 3"):
         cls(3).transform(smco5())
     batch = of.as_structures(smco5())

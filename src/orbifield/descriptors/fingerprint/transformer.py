@@ -58,7 +58,7 @@ class VoronoiFingerprint(Descriptor):
     def _column_names(self) -> list[str]:
         return [column.name for column in self.columns()]
 
-    def _own_problems(self, batch: Structures) -> dict[int, str]:
+    def _own_failures(self, batch: Structures) -> dict[int, str]:
         return find_undescribed_elements(batch)
 
     def _fill(self, batch: Structures, out: np.ndarray) -> None:

@@ -93,15 +93,15 @@ class PairMatrix(Descriptor):
     def _costs(self, structures: Structures) -> np.ndarray:
         return structures.sizes * (1 + structures.sizes / 64) + self._n_columns() / 256
 
-    def _own_problems(self, batch: Structures) -> dict[int, str]:
-        problems = {
+    def _own_failures(self, batch: Structures) -> dict[int, str]:
+        causes = {
             index: f"its {batch.sizes[index]:,} atoms are more than n_atoms_max = {self._size:,}"
             for index in (batch.sizes > self._size).nonzero()[0].tolist()
         }
         if self._needs_crystal:
             cause = f"{type(self).__name__} needs a cell that is periodic in all three directions"
-            problems |= dict.fromkeys((~batch.is_bulk).nonzero()[0].tolist(), cause)
-        return problems | self._find_disorder(batch)
+            causes |= dict.fromkeys((~batch.is_bulk).nonzero()[0].tolist(), cause)
+        return causes | self._find_disorder(batch)
 
     def _find_disorder(self, batch: Structures) -> dict[int, str]:
         cause = f"it has mixed or partly empty sites, which {type(self).__name__} cannot describe"

@@ -96,8 +96,8 @@ class SoapRows(Descriptor):
         images = (self.settings.reach / 6) ** 3
         return structures.sizes + np.where(structures.is_molecule, 0, 8 * images)
 
-    def _own_problems(self, batch: Structures) -> dict[int, str]:
-        problems: dict[int, str] = {}
+    def _own_failures(self, batch: Structures) -> dict[int, str]:
+        causes: dict[int, str] = {}
         for known, cause in [
             (self.numbers, f"{self.unlisted}, so SOAP has no columns for it"),
             (self.weights, "has no weight in species_weighting"),
@@ -105,15 +105,15 @@ class SoapRows(Descriptor):
             if known is not None:
                 is_other = _places(tuple(known))[1].take(batch.elements) & (batch.occupancies > 0)
                 for owner, place in first_marked(batch, is_other):
-                    problems.setdefault(owner, f"element {SYMBOLS[batch.elements[place]]} {cause}")
+                    causes.setdefault(owner, f"element {SYMBOLS[batch.elements[place]]} {cause}")
         if selection := self._select(batch):
             is_missing = (selection.sites < 0) & np.isnan(selection.points[:, 0])
             for owner in np.unique(selection.owners[is_missing]).tolist():
-                problems[owner] = f"a centre's index is past its {batch.sizes[owner]:,} sites"
+                causes[owner] = f"a centre's index is past its {batch.sizes[owner]:,} sites"
             if not self.per_site:
                 for owner in np.flatnonzero(selection.counts(batch) == 0).tolist():
-                    problems[owner] = "it has none of the chosen centres"
-        return problems
+                    causes[owner] = "it has none of the chosen centres"
+        return causes
 
     def _fill(self, batch: Structures, out: np.ndarray) -> None:
         atoms = list_atoms(batch)

@@ -85,16 +85,16 @@ class SublatticeOverlaps(Descriptor):
             *(f"overlap({SYMBOLS[number]})" for number in METALS),
         ]
 
-    def _own_problems(self, batch: Structures) -> dict[int, str]:
-        problems = find_undescribed_elements(batch)
+    def _own_failures(self, batch: Structures) -> dict[int, str]:
+        causes = find_undescribed_elements(batch)
         for index in np.flatnonzero(batch.sizes > MAX_SITES_SEARCHED).tolist():
-            problems[index] = f"it has more sites than the symmetry search's {MAX_SITES_SEARCHED:,}"
+            causes[index] = f"it has more sites than the symmetry search's {MAX_SITES_SEARCHED:,}"
         for index in np.flatnonzero(~batch.is_bulk).tolist():
-            problems[index] = (
+            causes[index] = (
                 "it is a molecule, wire or sheet, and the sublattice overlaps need a crystal that "
                 "is periodic in three directions"
             )
-        return problems
+        return causes
 
     def _fill(self, batch: Structures, out: np.ndarray) -> None:
         # What adds up over a cell is divided by its repeats, which gives the primitive cell's.

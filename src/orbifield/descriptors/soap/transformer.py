@@ -107,8 +107,8 @@ class SOAP(Descriptor):
             structures = _with_centres(structures, centres)
         return rows.describe(structures, errors)
 
-    def problems(self, X: Any) -> dict[int, str]:
-        return self._rows(self._numbers()).problems(X)
+    def find_failures(self, X: Any) -> dict[int, str]:
+        return self._rows(self._numbers()).find_failures(X)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         return self._rows(self._numbers()).get_feature_names_out()

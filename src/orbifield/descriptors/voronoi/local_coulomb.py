@@ -5,7 +5,7 @@ import scipy.sparse
 
 from orbifield._threads import cut_by_cost, cut_evenly
 from orbifield.descriptors.base import POOLINGS, pooling_plan
-from orbifield.descriptors.checks import find_geometry_problems, within_limits
+from orbifield.descriptors.checks import find_geometry_failures, without_failures
 from orbifield.descriptors.matrices.coulomb import coulomb_matrices
 from orbifield.descriptors.matrices.pair_matrix import MAX_ATOMS, PairMatrix
 from orbifield.descriptors.voronoi.tessellation import SLIVER, map_faces
@@ -64,7 +64,7 @@ class LocalCoulombMatrix(PairMatrix):
     def _costs(self, structures: Structures) -> np.ndarray:
         return structures.sizes
 
-    def _own_problems(self, batch: Structures) -> dict[int, str]:
+    def _own_failures(self, batch: Structures) -> dict[int, str]:
         return self._find_disorder(batch)
 
     def _learn(self, structures: Structures) -> None:
@@ -79,10 +79,10 @@ class LocalCoulombMatrix(PairMatrix):
             sizes = _cluster_sizes(sites, faces)
             return int(sizes[sizes <= MAX_ATOMS].max(initial=1))
 
-        return within_limits(
+        return without_failures(
             lambda usable: max(map_faces(usable, largest, self.n_jobs)),
             batch,
-            self._find_disorder(batch) | find_geometry_problems(batch),
+            self._find_disorder(batch) | find_geometry_failures(batch),
         )
 
     def _fill(self, batch: Structures, out: np.ndarray) -> None:

@@ -77,7 +77,7 @@ class OrbitalFieldMatrix(Descriptor):
     def _column_names(self) -> list[str]:
         return [f"({centre},{neighbour})" for centre in self.slots for neighbour in self.slots]
 
-    def _own_problems(self, batch: Structures) -> dict[int, str]:
+    def _own_failures(self, batch: Structures) -> dict[int, str]:
         return find_undescribed_elements(batch)
 
     def _fill(self, batch: Structures, out: np.ndarray) -> None:

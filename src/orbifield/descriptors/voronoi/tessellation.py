@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from orbifield._threads import cut_evenly, map_ordered
-from orbifield.descriptors.checks import find_geometry_problems
+from orbifield.descriptors.checks import find_geometry_failures
 from orbifield.descriptors.voronoi.vacancies import Vacancies
 from orbifield.errors import GeometryError, StructureError
 from orbifield.geometry.voronoi import Faces, Sites, Tessellator, join_faces
@@ -29,13 +29,13 @@ def voronoi(structures: Any, n_jobs: int | None = None) -> Faces:
     weight are averages over which sites are filled.
     """
     batch = as_structures(structures)
-    problems = find_geometry_problems(batch)
+    causes = find_geometry_failures(batch)
     try:
-        if not problems:
+        if not causes:
             return all_faces(batch, n_jobs)
     except GeometryError as error:
-        problems = {error.index: error.cause}
-    raise StructureError(batch.failures(problems))
+        causes = {error.index: error.cause}
+    raise StructureError(batch.failures(causes))
 
 
 def all_faces(batch: Structures, n_jobs: int | None = None) -> Faces:

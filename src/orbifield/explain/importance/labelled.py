@@ -45,11 +45,11 @@ def describe_labelled(
             f"for {'sites' if own.per_site else 'structures'}"
         )
     batch = dataset.structures
-    problems = model.problems(batch)
-    report_failures(batch.failures(problems), on_failure)
+    causes = model.find_failures(batch)
+    report_failures(batch.failures(causes), on_failure)
     answered = model.answers(batch)
     kept = answered if dataset.sites is None else answered[dataset.sites]
-    kept = kept & ~np.isin(dataset.owners, list(problems))
+    kept = kept & ~np.isin(dataset.owners, list(causes))
     if not kept.any():
         raise OrbifieldError(f"the model answers for none of the labelled {dataset.row_name}")
     return Experiment.describe(_keep(_with_classes(dataset, own.classes), kept), recipe, n_jobs)

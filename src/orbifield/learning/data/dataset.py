@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from orbifield.descriptors.checks import find_geometry_problems
+from orbifield.descriptors.checks import find_geometry_failures
 from orbifield.errors import OnFailure, OrbifieldError, report_failures
 from orbifield.learning.data.grouping import group_structures
 from orbifield.learning.data.targets import Target, find_target
@@ -74,13 +74,13 @@ def make_dataset(
     used = structures.sum_sites(known) > 0 if found.per_site else known
     n_unlabelled = int((found.covers(structures) & ~known).sum())
     labelled = structures if used.all() else structures[used]
-    problems = find_geometry_problems(labelled)
+    causes = find_geometry_failures(labelled)
     for recipe in recipes:
-        problems |= recipe.featurizer(labelled, found.per_site).problems(labelled)
-    report_failures(labelled.failures(problems), on_failure if len(problems) < used.sum() else None)
-    if problems:
+        causes |= recipe.featurizer(labelled, found.per_site).find_failures(labelled)
+    report_failures(labelled.failures(causes), on_failure if len(causes) < used.sum() else None)
+    if causes:
         used = used.copy()
-        used[np.flatnonzero(used)[list(problems)]] = False
+        used[np.flatnonzero(used)[list(causes)]] = False
         labelled = structures[used]
     in_use = used[structures.owners] if found.per_site else used
     sites = np.flatnonzero(known[in_use]) if found.per_site else None

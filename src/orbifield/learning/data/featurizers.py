@@ -10,7 +10,7 @@ import scipy.sparse
 from orbifield._progress import track
 from orbifield._sparse import compress
 from orbifield._threads import cut_by_cost, cut_evenly, map_ordered
-from orbifield.descriptors.checks import find_geometry_problems, find_undescribed_elements
+from orbifield.descriptors.checks import find_geometry_failures, find_undescribed_elements
 from orbifield.descriptors.equivalence import find_twins, project, row_lengths
 from orbifield.descriptors.fingerprint.columns import Column, site_columns
 from orbifield.descriptors.fingerprint.graph import SiteGraph, build_site_graph, join_graphs
@@ -115,8 +115,10 @@ class TableFeaturizer:
     descriptors: list["Descriptor"]
     with_centre: bool = False  # column 0 is the site's atomic number, or 0 for a structure
 
-    def problems(self, structures: Structures) -> dict[int, str]:
-        return {i: cause for d in self.descriptors for i, cause in d.problems(structures).items()}
+    def find_failures(self, structures: Structures) -> dict[int, str]:
+        return {
+            i: cause for d in self.descriptors for i, cause in d.find_failures(structures).items()
+        }
 
     def column_names(self) -> list[str]:
         names = [name for d in self.descriptors for name in d.get_feature_names_out()]
@@ -150,8 +152,8 @@ class GraphFeaturizer:
     with_size: bool
     soap: "Descriptor | None"
 
-    def problems(self, structures: Structures) -> dict[int, str]:
-        return find_undescribed_elements(structures) | find_geometry_problems(structures)
+    def find_failures(self, structures: Structures) -> dict[int, str]:
+        return find_undescribed_elements(structures) | find_geometry_failures(structures)
 
     def column_names(self) -> list[str]:
         return [column.name for column in self.columns()]

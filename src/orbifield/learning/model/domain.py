@@ -110,7 +110,7 @@ class Domain:
             fit_space(features),
         )
 
-    def problems(self, structures: Structures) -> dict[int, str]:
+    def find_failures(self, structures: Structures) -> dict[int, str]:
         """Structures of a kind that the model refuses."""
         if self.has_crystals and self.has_molecules:
             return {}

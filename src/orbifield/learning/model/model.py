@@ -88,9 +88,9 @@ class Model:
         (columns,), failures = predict_together([self], structures, n_jobs)
         return columns, failures
 
-    def problems(self, structures: Structures) -> dict[int, str]:
+    def find_failures(self, structures: Structures) -> dict[int, str]:
         """Why the model refuses each structure that it does, by index."""
-        return self.featurizer.problems(structures) | self.domain.problems(structures)
+        return self.featurizer.find_failures(structures) | self.domain.find_failures(structures)
 
     def answers(self, structures: Structures) -> np.ndarray:
         """Which structures, or for a site target which sites, the model is about."""

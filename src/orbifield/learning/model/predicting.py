@@ -8,7 +8,7 @@ import numpy as np
 
 from orbifield._progress import track, tracking
 from orbifield._threads import blas_threads, cut_by_cost, map_ordered
-from orbifield.descriptors.checks import despite_failures
+from orbifield.descriptors.checks import without_failures
 from orbifield.descriptors.fingerprint.graph import SiteGraph
 from orbifield.errors import Failure
 from orbifield.learning.bundled.physics import CAVEATS, Columns
@@ -37,12 +37,12 @@ def predict_together(
 
     def predict(chunk: slice) -> tuple[list[Columns], list[Failure]]:
         batch = structures if len(chunks) == 1 else structures[chunk]
-        problems = {i: cause for model in models for i, cause in model.problems(batch).items()}
+        causes = {i: cause for model in models for i, cause in model.find_failures(batch).items()}
         with tracking(None):
-            tables = despite_failures(
-                lambda batch: _tabulate_all(models, batch, problems, n_jobs), batch, problems
+            tables = without_failures(
+                lambda _: _tabulate_all(models, batch, causes, n_jobs), batch, causes
             )
-        return tables, batch.failures(problems)
+        return tables, batch.failures(causes)
 
     chunks = cut_by_cost(structures.sizes, CHUNK_SITES) or [slice(0, 0)]
     with blas_threads(1):
@@ -56,10 +56,10 @@ def predict_together(
 
 
 def _tabulate_all(
-    models: Sequence["Model"], batch: Structures, problems: dict[int, str], n_jobs: int | None
+    models: Sequence["Model"], batch: Structures, causes: dict[int, str], n_jobs: int | None
 ) -> list[Columns]:
     usable, needed = np.ones(len(batch), bool), np.zeros(len(batch), bool)
-    usable[list(problems)] = False
+    usable[list(causes)] = False
     owners = [batch.owners if model.target.per_site else np.arange(len(batch)) for model in models]
     answered = [
         usable[own] & model.answers(batch) for model, own in zip(models, owners, strict=True)
@@ -71,7 +71,7 @@ def _tabulate_all(
     tables = []
     for model, own, rows in zip(models, owners, answered, strict=True):
         answer = _answer(model, part, rows[needed[own]], graph, n_jobs)
-        tables.append(_tabulate(model, batch, problems, usable, rows, answer))
+        tables.append(_tabulate(model, batch, causes, usable, rows, answer))
     return tables
 
 
@@ -106,14 +106,14 @@ def _answer(
 def _tabulate(
     model: "Model",
     batch: Structures,
-    problems: dict[int, str],
+    causes: dict[int, str],
     usable: np.ndarray,
     answered: np.ndarray,
     answer: Answer,
 ) -> Columns:
     target, (prediction, is_far) = model.target, answer
     notes = model.domain.notes(batch)
-    notes[list(problems)] = list(problems.values())
+    notes[list(causes)] = list(causes.values())
     if target.per_site:
         notes, others = notes[batch.owners], usable[batch.owners] & ~target.covers(batch)
         notes[others] = "the model learned from the sites of other elements"

@@ -57,7 +57,10 @@ class Report:
         if not failures:
             return self.sections + ending
         warning = Caution(f"{len(failures):,} of the inputs could not be used; see “Failures”.")
-        shown = pd.DataFrame(failures[:MOST_FAILURES], columns=["file", "id", "cause"])
+        shown = pd.DataFrame(
+            [(failure.source, failure.id, failure.cause) for failure in failures[:MOST_FAILURES]],
+            columns=["file", "id", "cause"],
+        )
         shown = shown.loc[:, shown.astype(bool).any()]
         title = f"The first {len(shown):,}" if len(shown) < len(failures) else ""
         return [("", [warning]), *self.sections, ("Failures", [Table(shown, title)]), *ending]

@@ -23,9 +23,9 @@ from orbifield.structures.io.text import TYPOGRAPHY, decode
 from orbifield.structures.io.through_ase import read_with_ase
 from orbifield.structures.io.vasp.outputs import read_outcar, read_vasprun
 from orbifield.structures.io.vasp.poscar import read_poscar
-from orbifield.structures.validation import find_problems
+from orbifield.structures.validation import find_failures
 
-Outcome = tuple[Structures, list[Failure]]
+Read = tuple[Structures, list[Failure]]
 _READERS: dict[str, Callable[[bytes], Sequence[Entry | OrbifieldError]]] = {
     "espresso": read_espresso,
     "json": read_json,
@@ -79,9 +79,9 @@ def _keys_of_mixed_type(batches: Sequence[Structures]) -> set[str]:
     return {key for key, types in kinds.items() if len(types) > 1}
 
 
-def read_shard(shard: Shard, text_keys: Collection[str] = ()) -> Outcome:
+def read_shard(shard: Shard, text_keys: Collection[str] = ()) -> Read:
     """The sound structures of one shard from `plan_reading`, and why the others failed."""
-    outcomes: list[Outcome] = []
+    outcomes: list[Read] = []
     with np.errstate(all="ignore"):  # absurd numbers are refused, not warned of
         for is_xyz, run in groupby(shard.segments, lambda p: p.format == "xyz" and not p.failure):
             segments = list(run)
@@ -90,17 +90,17 @@ def read_shard(shard: Shard, text_keys: Collection[str] = ()) -> Outcome:
     return concatenate([batch for batch, _ in outcomes if len(batch)]), failures
 
 
-def sift(rows: Structures, unread: dict[int, str], anonymous: Collection[int] = ()) -> Outcome:
+def sift(rows: Structures, unread: dict[int, str], anonymous: Collection[int] = ()) -> Read:
     """Merge mixed sites, and separate sound structures from failures."""
     batch = merge_sites(rows)
-    causes = find_problems(batch)
+    causes = find_failures(batch)
     if causes and batch is not rows:  # name the file's rows, some of which may have been dropped
-        causes |= {i: cause for i, cause in find_problems(rows).items() if i in causes}
+        causes |= {i: cause for i, cause in find_failures(rows).items() if i in causes}
     causes |= unread
     if not causes:
         return batch, []
     failures = [
-        failure._replace(id="") if index in anonymous else failure
+        Failure(failure.source, "", failure.cause) if index in anonymous else failure
         for index, failure in zip(sorted(causes), batch.failures(causes), strict=True)
     ]
     return batch.without(causes), failures
@@ -121,7 +121,7 @@ def _contents(segment: Segment) -> bytes:
         return streams.read_within(file, limit)
 
 
-def _read_xyz(segments: list[Segment], text_keys: Collection[str]) -> Outcome:
+def _read_xyz(segments: list[Segment], text_keys: Collection[str]) -> Read:
     from orbifield.structures.io.xyz.reader import read_xyz
 
     try:
@@ -160,7 +160,7 @@ def _as_plain_utf8(data: bytes, segment: Segment) -> bytes:
     return data
 
 
-def _read_others(segments: list[Segment]) -> Outcome:
+def _read_others(segments: list[Segment]) -> Read:
     entries: list[Entry] = []
     ids: list[str] = []
     sources: list[str] = []

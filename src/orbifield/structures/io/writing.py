@@ -15,7 +15,7 @@ from orbifield.structures.disorder import split_sites
 from orbifield.structures.io.detection import suffix_of
 from orbifield.structures.io.streams import COMPRESSORS, split_compression
 from orbifield.structures.objects import as_structures, is_structure
-from orbifield.structures.validation import find_problems
+from orbifield.structures.validation import find_failures
 
 SUFFIXES = (".extxyz", ".xyz", ".cif")
 SITES_PER_CHUNK = 100_000
@@ -45,7 +45,7 @@ def write(structures: Any, path: PathLike) -> None:
             file = stack.enter_context(COMPRESSORS[compression].open(file, "wb"))
         written = 0
         for batch in _batches(structures):
-            if causes := find_problems(batch):
+            if causes := find_failures(batch):
                 raise StructureError(batch.failures(causes))
             for chunk in cut_by_cost(batch.sizes + 10, SITES_PER_CHUNK):
                 rows = split_sites(batch[chunk])

@@ -14,11 +14,11 @@ from orbifield.workflows.writers.wide import Table
 
 CHUNK_SITES = 1 << 15  # bounds a chunk's time
 CHUNK_CELLS = 1 << 20  # and this its memory
-Rows = tuple[Table, list[Failure]]
+JobResult = tuple[Table, list[Failure]]
 
 
 class Job(Protocol):
-    def __call__(self, structures: Structures) -> Rows: ...
+    def __call__(self, structures: Structures) -> JobResult: ...
 
     def count_cells(self, structures: Structures) -> np.ndarray:
         """About how many values the table gets for each structure."""

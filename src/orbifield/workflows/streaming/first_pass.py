@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from orbifield._progress import tracking
 from orbifield.descriptors.base import Descriptor
-from orbifield.descriptors.checks import find_geometry_problems
+from orbifield.descriptors.checks import find_geometry_failures
 from orbifield.descriptors.soap.sublattice import choose_centre
 from orbifield.structures import Shard, read_shard
 from orbifield.structures.composition import element_amounts
@@ -53,7 +53,7 @@ def learn_params(descriptor: Descriptor, stream: Stream) -> dict[str, Any] | Non
 
 def _survey(descriptor: Descriptor, numbered: tuple[int, Shard]) -> _Seen:
     structures, _ = read_shard(numbered[1])
-    usable = structures.without(find_geometry_problems(structures))
+    usable = structures.without(find_geometry_failures(structures))
     with tracking(None):
         params = clone(descriptor).fit(usable).fitted_params() if len(usable) else {}
     return _Seen(len(usable), params, (element_amounts(usable) > 0).sum(axis=0))

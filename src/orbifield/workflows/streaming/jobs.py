@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from orbifield.descriptors.checks import despite_failures, find_geometry_problems
+from orbifield.descriptors.checks import find_geometry_failures, without_failures
 from orbifield.errors import OrbifieldError
 from orbifield.structures import Structures
 from orbifield.structures.batch import is_known
 from orbifield.structures.building import concatenate
 from orbifield.structures.composition import cell_contents, name_rows
-from orbifield.workflows.streaming.chunks import Rows
+from orbifield.workflows.streaming.chunks import JobResult
 from orbifield.workflows.writers.tables import as_table
 from orbifield.workflows.writers.wide import WideTable
 
@@ -36,11 +36,11 @@ class Narrow:
 
 
 class Inspect(Narrow):
-    def __call__(self, structures: Structures) -> Rows:
+    def __call__(self, structures: Structures) -> JobResult:
         from orbifield.structures.symmetry import space_groups
 
-        problems = find_geometry_problems(structures)
-        usable = structures.without(problems)
+        causes = find_geometry_failures(structures)
+        usable = structures.without(causes)
         table = as_table(
             name_rows(usable, None)
             | {
@@ -53,7 +53,7 @@ class Inspect(Narrow):
                 "file": usable.sources,
             }
         )
-        return table, structures.failures(problems)
+        return table, structures.failures(causes)
 
 
 class Featurize:
@@ -77,13 +77,11 @@ class Featurize:
         rows = structures.sizes if self.descriptor.per_site else np.ones(len(structures))
         return rows * self.width
 
-    def __call__(self, structures: Structures) -> Rows:
-        problems = self.descriptor.problems(structures)
-        X = despite_failures(
-            lambda batch: self.descriptor.transform(batch.without(problems)), structures, problems
-        )
-        names = as_table(self._name_rows(structures.without(problems)))
-        return WideTable(names, X, self.schema), structures.failures(problems)
+    def __call__(self, structures: Structures) -> JobResult:
+        causes = self.descriptor.find_failures(structures)
+        X = without_failures(self.descriptor.transform, structures, causes)
+        names = as_table(self._name_rows(structures.without(causes)))
+        return WideTable(names, X, self.schema), structures.failures(causes)
 
     def _name_rows(self, structures: Structures) -> dict[str, np.ndarray]:
         if not self.descriptor.per_site:
@@ -106,7 +104,7 @@ class Predict(Narrow):
     model: "Model"
     n_jobs: int | None
 
-    def __call__(self, structures: Structures) -> Rows:
+    def __call__(self, structures: Structures) -> JobResult:
         columns, failures = self.model.predict_columns(structures, self.n_jobs)
         return as_table(columns), failures
 
@@ -118,7 +116,7 @@ class PredictAll(Narrow):
     models: list["Model"]
     n_jobs: int | None
 
-    def __call__(self, structures: Structures) -> Rows:
+    def __call__(self, structures: Structures) -> JobResult:
         from orbifield.learning.model.predicting import predict_together
 
         tables, owners = [], []

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator
+from dataclasses import astuple
 from itertools import count
 from pathlib import Path
 from typing import Any, Self
@@ -42,7 +43,7 @@ def encode_part(table: Table, receipt: Receipt) -> tuple[str, pa.Buffer]:
     sink = pa.BufferOutputStream()
     with parquet_writer(sink, table.schema) as writer:
         writer.write_table(as_arrow(table))
-        writer.add_key_value_metadata({RECEIPT: json.dumps(receipt)})
+        writer.add_key_value_metadata({RECEIPT: json.dumps(receipt, default=astuple)})
     return _name(receipt.shard, receipt.position), sink.getvalue()
 
 
