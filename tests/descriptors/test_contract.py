@@ -27,6 +27,7 @@ DESCRIPTORS = [
     for module in pkgutil.walk_packages(descriptors.__path__, "orbifield.descriptors.")
     for name, cls in inspect.getmembers(import_module(module.name), inspect.isclass)
     if issubclass(cls, Descriptor) and cls.__module__ == module.name and name in of.__all__
+    if cls is not Descriptor
 ]
 EXEMPT = {
     "CoulombMatrix": dict.fromkeys(["unwrapped", "basis", "supercell"], "it ignores periodicity"),
