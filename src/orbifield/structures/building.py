@@ -174,7 +174,7 @@ def _column_type(kinds: frozenset[type]) -> tuple[type | None, frozenset[type]]:
     return (np.float64 if numeric else object) if kept else None, kinds - kept - {type(None)}
 
 
-def site_columns(properties: Mapping[str, Sequence[Any]]) -> dict[str, np.ndarray]:
+def site_arrays(properties: Mapping[str, Sequence[Any]]) -> dict[str, np.ndarray]:
     """Per-site lists, with None for a missing value, as arrays. Nested records are left out."""
     columns: dict[str, np.ndarray] = {}
     for key, values in properties.items():

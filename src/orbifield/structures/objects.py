@@ -18,7 +18,7 @@ from orbifield.structures.building import (
     from_entries,
     info_columns,
     join_columns,
-    site_columns,
+    site_arrays,
 )
 from orbifield.structures.disorder import merge_sites
 from orbifield.structures.elements import SPECIES
@@ -135,5 +135,5 @@ def _pymatgen_entry(structure: Any) -> Entry:
         OPEN if lattice is None else lattice.pbc,
         amounts,
         getattr(structure, "properties", None) or {},
-        {key: values[owners] for key, values in site_columns(properties).items()},
+        {key: values[owners] for key, values in site_arrays(properties).items()},
     )

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from orbifield.errors import OrbifieldError
-from orbifield.structures.building import OPEN, PERIODIC, Entry, site_columns
+from orbifield.structures.building import OPEN, PERIODIC, Entry, site_arrays
 from orbifield.structures.elements import SPECIES
 from orbifield.structures.io.cells import cell_from_parameters
 from orbifield.structures.io.text import decode
@@ -120,7 +120,7 @@ def parse_pymatgen(node: dict[str, Any]) -> Entry:
         pbc,
         np.array([float(share["occu"]) for share in shares]),
         dict(node.get("properties") or {}),
-        {key: values[owners] for key, values in site_columns(properties).items()},
+        {key: values[owners] for key, values in site_arrays(properties).items()},
     )
 
 

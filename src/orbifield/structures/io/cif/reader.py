@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from orbifield.errors import OrbifieldError
-from orbifield.structures.building import OPEN, Entry, site_columns
+from orbifield.structures.building import OPEN, Entry, site_arrays
 from orbifield.structures.elements import SPECIES
 from orbifield.structures.io.cells import cell_from_parameters
 from orbifield.structures.io.cif import checks
@@ -195,7 +195,7 @@ def _with_record(block: Block, entry: Entry) -> Entry:
     if RECORD_TAG not in block.columns:
         return entry
     record: dict[str, Any] = json.loads(block.text(RECORD_TAG))
-    arrays = site_columns(record["arrays"])
+    arrays = site_arrays(record["arrays"])
     if record["rows"] != len(entry.species) and arrays:
         raise OrbifieldError(f"its atom list no longer matches the arrays in {RECORD_TAG}")
     cell = np.array(record["cell"], np.float64).reshape(3, 3)
