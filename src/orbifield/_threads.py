@@ -1,12 +1,13 @@
 """Cut work by cost, run it on threads, and keep its order."""
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
-from functools import cache
+from functools import lru_cache
 from itertools import chain, islice, pairwise
 from typing import Any, TypeVar
 
@@ -103,9 +104,12 @@ def blas_threads(n_jobs: int | None) -> AbstractContextManager[Any]:
     """Limit the linear algebra's own threads. The limit is the process's, so tasks leave it be."""
     if getattr(_thread, "is_worker", False):
         return nullcontext()
-    return _controller().limit(limits=count_threads(n_jobs), user_api="blas")
+    return _controller(len(sys.modules)).limit(limits=count_threads(n_jobs), user_api="blas")
 
 
-@cache
-def _controller() -> ThreadpoolController:
+@lru_cache(maxsize=1)
+def _controller(n_modules: int) -> ThreadpoolController:
+    """Knows only the libraries loaded so far, so it is made again after any import."""
+    import scipy.linalg  # noqa: F401  (has a BLAS of its own, which Numba loads with a first kernel)
+
     return ThreadpoolController()
