@@ -3,6 +3,7 @@
 import logging
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from inspect import isfunction, unwrap
 from pathlib import Path
@@ -10,6 +11,8 @@ from typing import Any
 
 import numba
 from numba.core import event
+
+from orbifield._kernel_cache import KernelCache
 
 # Lets sums vectorise and fuse. It keeps NaN and infinity meaningful, unlike `fastmath=True`.
 REORDER = frozenset({"reassoc", "contract", "nsz", "arcp"})
@@ -43,10 +46,10 @@ def kernel(
         "no_cpython_wrapper": inline,
         "no_cfunc_wrapper": True,
     }
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # a read-only install with no writable home
-        return numba.njit(**options)(function)
+    compiled = numba.njit(**options)(function)
+    with suppress(RuntimeError):  # a read-only install with no writable home
+        compiled._cache = KernelCache(function)
+    return compiled
 
 
 def _imports_checksum(function: Callable[..., Any]) -> int:

@@ -1,0 +1,59 @@
+"""A cache that is damaged or cannot be written costs a compile, and nothing else."""
+
+import errno
+import os
+from unittest.mock import Mock
+
+import numba
+import pytest
+
+from orbifield._jit import kernel
+
+
+@pytest.fixture
+def new_kernel(tmp_path, monkeypatch):
+    """Makes the same kernel as a new process would, with its cache in `tmp_path`."""
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+
+    def make():
+        def triple(x):
+            return 3 * x
+
+        return kernel(triple)
+
+    return make
+
+
+def flip_a_bit(data):
+    middle = len(data) // 2
+    return data[:middle] + bytes([data[middle] ^ 1]) + data[middle + 1 :]
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+@pytest.mark.parametrize(
+    "damage",
+    [lambda _: b"", lambda data: data[:-40], lambda data: bytes(len(data)), flip_a_bit],
+    ids=["empty", "cut", "zeros", "flipped"],
+)
+def test_a_damaged_file_is_replaced(new_kernel, tmp_path, suffix, damage):
+    new_kernel()(1)
+    (path,) = tmp_path.rglob(f"*.{suffix}")
+    path.write_bytes(damage(path.read_bytes()))
+    second, third = new_kernel(), new_kernel()
+    assert second(2) == third(2) == 6
+    assert third.stats.cache_hits
+    assert suffix == "nbi" or second.stats.cache_misses
+
+
+def test_code_for_other_types_is_not_run(new_kernel, tmp_path):
+    first = new_kernel()
+    first(1), first(1.0)
+    for_integers, for_floats = sorted(tmp_path.rglob("*.nbc"))
+    for_floats.write_bytes(for_integers.read_bytes())
+    assert new_kernel()(0.5) == 1.5
+
+
+def test_a_full_disk_does_not_stop_a_kernel(new_kernel, tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "replace", Mock(side_effect=OSError(errno.ENOSPC, "No space left")))
+    assert new_kernel()(2) == 6
+    assert not list(tmp_path.rglob("*.nb*"))
