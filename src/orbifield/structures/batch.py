@@ -2,22 +2,27 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from orbifield.errors import Failure
+from orbifield.errors import Failure, OrbifieldError
 from orbifield.structures.elements import ATOMIC_NUMBERS
 
 FULL = 1 - 1e-6  # an occupancy above this is a full site
+ONLY_FORMULA = "it has only a formula; this needs a structure"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Structures:
     """A batch of crystals and molecules. Structure `i` owns sites `offsets[i]:offsets[i + 1]`.
 
-    Index it with an integer, a slice, a mask or a list to get a smaller batch.
+    Index it with an integer, an id, a slice, a mask or a list to get a smaller batch.
+
+    A row may have only a formula (see `is_formula`). It then has a site for each species, whose
+    occupancy is the amount; its positions and cell are NaN.
 
     Attributes
     ----------
@@ -63,9 +68,16 @@ class Structures:
     def __iter__(self) -> Iterator["Structures"]:
         return (self[index] for index in range(len(self)))
 
+    def __contains__(self, id_: object) -> bool:
+        return id_ in self._rows_by_id
+
     def __getitem__(self, selection: Any) -> "Structures":
-        if isinstance(selection, tuple):  # scikit-learn indexes with [rows, ...]
-            selection = selection[0]
+        if isinstance(selection, tuple) and not isinstance(selection[-1], str):
+            selection = selection[0]  # scikit-learn indexes with [rows, ...]
+        if isinstance(selection, str):
+            selection = self._row_of(selection)
+        elif _holds_text(selection):
+            selection = list(map(self._row_of, selection))
         if isinstance(selection, int | np.integer):
             index = range(len(self))[selection]
             selection = slice(index, index + 1)
@@ -91,6 +103,42 @@ class Structures:
             {key: values[selection] for key, values in self.info.items()},
             {key: values[sites] for key, values in self.arrays.items()},
         )
+
+    @cached_property
+    def _rows_by_id(self) -> dict[str, list[int]]:
+        rows: dict[str, list[int]] = {}
+        for row, id_ in enumerate(self.ids.tolist()):
+            rows.setdefault(id_, []).append(row)
+        return rows
+
+    def _row_of(self, id_: str) -> int:
+        rows = self._rows_by_id.get(id_, [])
+        if len(rows) > 1:
+            raise OrbifieldError(
+                f"{len(rows):,} structures have the id {id_!r}: "
+                f"take them all with structures[structures.ids == {id_!r}]"
+            )
+        if not rows:
+            close = get_close_matches(str(id_), self.ids[:10_000].tolist(), n=1)
+            hint = f" Did you mean {close[0]!r}?" if close else ""
+            hint = f" For the key, use structures.info[{id_!r}]" if id_ in self.info else hint
+            raise OrbifieldError(f"no structure has the id {id_!r}.{hint}")
+        return rows[0]
+
+    def to_ase(self) -> list[Any]:
+        """ASE Atoms, with the id and keys in `info`, and occupancies as ASE keeps those of a CIF.
+
+        Deuterium and tritium become hydrogen.
+        """
+        from orbifield.structures.exporting import to_ase
+
+        return to_ase(self)
+
+    def to_pymatgen(self) -> list[Any]:
+        """A pymatgen Structure, Molecule or Composition each. The id and keys are `properties`."""
+        from orbifield.structures.exporting import to_pymatgen
+
+        return to_pymatgen(self)
 
     @property
     def shape(self) -> tuple[int]:
@@ -128,8 +176,18 @@ class Structures:
         return self.sum_sites(self.filling)
 
     @cached_property
+    def is_formula(self) -> np.ndarray:
+        """Which rows have only a formula. They are neither molecules, crystals nor disordered."""
+        no_cell = np.isnan(self.cells[:, 0, 0])
+        if not np.count_nonzero(no_cell):
+            return no_cell
+        return (
+            no_cell & ~self.pbc.any(axis=1) & (self.sum_sites(~np.isnan(self.positions[:, 0])) == 0)
+        )
+
+    @cached_property
     def is_molecule(self) -> np.ndarray:
-        return ~np.logical_or.reduce(self.pbc, 1)
+        return ~(np.logical_or.reduce(self.pbc, 1) | self.is_formula)
 
     @cached_property
     def is_bulk(self) -> np.ndarray:
@@ -142,12 +200,14 @@ class Structures:
         if not np.count_nonzero(self.occupancies < FULL):
             return np.zeros(len(self), bool)
         main = (self.occupancies * (self.elements == self.elements[:, :1])).sum(axis=1)
-        return self.sum_sites(main < FULL) > 0
+        return (self.sum_sites(main < FULL) > 0) & ~self.is_formula
 
     @cached_property
     def volumes(self) -> np.ndarray:
         """Cell volumes in Å³; NaN unless periodic in all three directions."""
-        return np.where(self.is_bulk, np.abs(np.linalg.det(self.cells)), np.nan)
+        volumes = np.full(len(self), np.nan)
+        volumes[self.is_bulk] = np.abs(np.linalg.det(self.cells[self.is_bulk]))
+        return volumes
 
     def sum_sites(self, values: np.ndarray) -> np.ndarray:
         """Add up one number a site into one a structure."""
@@ -177,6 +237,11 @@ _DTYPES = (
     ("ids", np.dtype(object)),
     ("sources", np.dtype(object)),
 )
+
+
+def _holds_text(selection: Any) -> bool:
+    is_list = isinstance(selection, list | tuple) or getattr(selection, "ndim", 0) == 1
+    return is_list and isinstance(next(iter(selection), None), str)
 
 
 def offsets_from_sizes(sizes: Sequence[int] | np.ndarray) -> np.ndarray:

@@ -1,13 +1,17 @@
 """What each structure is made of: amounts, formulas and chemical systems."""
 
-from functools import lru_cache
+import re
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from orbifield.structures.batch import FULL, Structures
-from orbifield.structures.elements import ATOMIC_NUMBERS, SYMBOLS, element_property
+from orbifield.structures.elements import SYMBOLS
+from orbifield.structures.formula_order import formula_order
 
 Contents = tuple[tuple[int, float], ...]  # (species, amount in the cell), by rising species
+_SYMBOLS = np.array(SYMBOLS, object)
+_ALPHABETICAL = np.argsort(np.argsort(SYMBOLS))
 
 
 def element_amounts(structures: Structures, n_columns: int = len(SYMBOLS)) -> np.ndarray:
@@ -21,12 +25,9 @@ def element_amounts(structures: Structures, n_columns: int = len(SYMBOLS)) -> np
 
 def contents(structures: Structures) -> list[Contents]:
     """The species of each structure with their amounts. D and T stay apart from H."""
-    held = structures.occupancies > 0
-    keys = (structures.owners[:, None] * len(SYMBOLS) + structures.species)[held]
-    keys, inverse = np.unique(keys, return_inverse=True)
-    amounts = np.bincount(inverse, structures.occupancies[held]).round(6)
-    pairs = list(zip((keys % len(SYMBOLS)).tolist(), amounts.tolist(), strict=True))
-    edges = np.searchsorted(keys // len(SYMBOLS), np.arange(len(structures) + 1)).tolist()
+    owners, codes, amounts = _terms(structures, structures.species)
+    pairs = list(zip(codes.tolist(), amounts.tolist(), strict=True))
+    edges = np.searchsorted(owners, np.arange(len(structures) + 1)).tolist()
     return [tuple(pairs[edges[i] : edges[i + 1]]) for i in range(len(structures))]
 
 
@@ -38,11 +39,15 @@ def number_mixes(codes: np.ndarray, occupancies: np.ndarray) -> np.ndarray:
 
 
 def formula_units(structures: Structures) -> np.ndarray:
-    """How many reduced formulas each cell holds; 1 for a molecule.
+    """How many reduced formulas each cell holds; 1 for a molecule, or a formula alone.
 
     It is the common divisor of the numbers of sites of each kind, so that every cell of a
     disordered crystal has the same formula.
     """
+    if structures.is_formula.any():
+        units = np.ones(len(structures), np.int64)
+        units[~structures.is_formula] = formula_units(structures[~structures.is_formula])
+        return units
     kinds = structures.species[:, 0]
     if structures.species.shape[1] > 1 or structures.filling.min(initial=1) < FULL:
         kinds = number_mixes(structures.species, structures.occupancies)
@@ -54,14 +59,25 @@ def formula_units(structures: Structures) -> np.ndarray:
 
 
 def formulas(structures: Structures) -> np.ndarray:
-    """Reduced formulas for crystals, such as `SmCo5`, and whole ones for molecules."""
-    rows = zip(
-        contents(structures),
-        formula_units(structures).tolist(),
-        structures.is_molecule.tolist(),
-        strict=True,
-    )
-    return np.array([_formula(*row) for row in rows], object)
+    """Reduced formulas for crystals, such as `SmCo5`, and whole ones for the rest."""
+    owners, codes, amounts = _terms_in_order(structures)
+    texts = _printed(amounts / formula_units(structures)[owners], structures.is_formula[owners])
+    texts[texts == "1"] = ""
+    return _join(_SYMBOLS[codes] + texts, owners, len(structures))
+
+
+def alphabetical(printed: Iterable[str]) -> np.ndarray:
+    """Results of `formulas` with their elements sorted, to compare those of any version."""
+    return np.array(["".join(sorted(re.findall("[A-Z][^A-Z]*", f))) for f in printed], object)
+
+
+def composition_keys(structures: Structures) -> np.ndarray:
+    """Text that is equal where atomic fractions are: for Fe2O3, O6Fe4, Fe40O60 and hematite."""
+    owners, codes, amounts = _terms(structures, structures.elements)
+    fractions = amounts / structures.n_atoms[owners]
+    # The shift keeps fractions such as 1/64 off the edge between two roundings.
+    texts = _format_each(fractions * (1 + 1e-8), "{:.5g} ".format)
+    return _join(_SYMBOLS[codes] + ":" + texts, owners, len(structures))
 
 
 def name_rows(structures: Structures, sites: np.ndarray | None) -> dict[str, np.ndarray]:
@@ -72,25 +88,22 @@ def name_rows(structures: Structures, sites: np.ndarray | None) -> dict[str, np.
     owners = structures.owners[sites]
     return {key: values[owners] for key, values in names.items()} | {
         "site": sites - structures.offsets[owners],
-        "element": np.array(SYMBOLS, object)[structures.species[sites, 0]],
+        "element": _SYMBOLS[structures.species[sites, 0]],
     }
 
 
 def cell_contents(structures: Structures) -> np.ndarray:
     """Each cell's contents as `Fe:4 O:6`."""
-    return np.array(
-        [
-            " ".join(f"{SYMBOLS[code]}:{_amount(n)}" for code, n in _in_formula_order(cell))
-            for cell in contents(structures)
-        ],
-        object,
-    )
+    owners, codes, amounts = _terms_in_order(structures)
+    terms = _SYMBOLS[codes] + ":" + _printed(amounts, structures.is_formula[owners])
+    return _join(terms, owners, len(structures), " ")
 
 
 def systems(structures: Structures) -> np.ndarray:
     """Each structure's set of elements, as `Co-Sm`."""
-    names = [sorted({SYMBOLS[ATOMIC_NUMBERS[c]] for c, _ in cell}) for cell in contents(structures)]
-    return np.array(["-".join(symbols) for symbols in names], object)
+    owners, codes, _ = _terms(structures, structures.elements)
+    order = np.argsort(owners * len(SYMBOLS) + _ALPHABETICAL[codes], kind="stable")
+    return _join(_SYMBOLS[codes[order]], owners, len(structures), "-")
 
 
 def anonymous_formulas(structures: Structures) -> np.ndarray:
@@ -104,26 +117,53 @@ def anonymous_formulas(structures: Structures) -> np.ndarray:
     )
 
 
-@lru_cache(maxsize=1 << 14)
-def _formula(cell: Contents, units: int, is_molecule: bool) -> str:
-    ordered = _in_formula_order(cell)
-    if is_molecule and any(SYMBOLS[code] == "C" for code, _ in cell):  # Hill order
-        ordered.sort(key=lambda pair: {"C": "0", "H": "1"}.get(SYMBOLS[pair[0]], SYMBOLS[pair[0]]))
-    return "".join(
-        SYMBOLS[code] + ("" if abs(n / units - 1) < 5e-5 else _amount(n / units))
-        for code, n in ordered
+def _terms(structures: Structures, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The owner, code and total amount of each of `codes` in each structure, sorted."""
+    held = structures.occupancies > 0
+    keys = (structures.owners[:, None] * len(SYMBOLS) + codes)[held]
+    keys, inverse = np.unique(keys, return_inverse=True)
+    owners, amounts = keys // len(SYMBOLS), np.bincount(inverse, structures.occupancies[held])
+    return (
+        owners,
+        keys % len(SYMBOLS),
+        np.where(structures.is_formula[owners], amounts, amounts.round(6)),
     )
 
 
-def _in_formula_order(cell: Contents) -> list[tuple[int, float]]:
-    return sorted(cell, key=lambda pair: _FORMULA_RANK[pair[0]])
+def _terms_in_order(structures: Structures) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    owners, codes, amounts = _terms(structures, structures.species)
+    order = formula_order(owners, codes, amounts, structures.is_molecule)
+    return owners, codes[order], amounts[order]
+
+
+def _join(terms: np.ndarray, owners: np.ndarray, n: int, separator: str = "") -> np.ndarray:
+    """The terms of each structure as one text."""
+    is_first = np.diff(owners, prepend=-1) > 0
+    if separator:
+        terms[~is_first] = separator + terms[~is_first]
+    joined = np.full(n, "", object)
+    joined[owners[is_first]] = np.add.reduceat(terms, np.flatnonzero(is_first))
+    return joined
+
+
+def _printed(amounts: np.ndarray, is_typed: np.ndarray) -> np.ndarray:
+    texts = np.empty(len(amounts), object)
+    for chosen, spell in ((is_typed, _typed_amount), (~is_typed, _amount)):
+        if chosen.any():
+            texts[chosen] = _format_each(amounts[chosen], spell)
+    return texts
+
+
+def _format_each(values: np.ndarray, spell: Callable[[float], str]) -> np.ndarray:
+    distinct, inverse = np.unique(values, return_inverse=True)
+    return np.array(list(map(spell, distinct.tolist())), object)[inverse]
 
 
 def _amount(amount: float) -> str:
     return f"{amount:.4f}".rstrip("0").rstrip(".")
 
 
-# Metals first. The few elements with no Pauling value are f-block metals or noble gases.
-_FORMULA_RANK = np.nan_to_num(element_property("electronegativity"), nan=1.2)[
-    ATOMIC_NUMBERS
-].tolist()
+def _typed_amount(amount: float) -> str:
+    """Every digit that someone may have typed; a third gets six."""
+    is_endless = float(f"{amount:.10g}") != float(f"{amount:.13g}")
+    return np.format_float_positional(amount, 6 if is_endless else 10, fractional=False, trim="-")

@@ -1,15 +1,18 @@
-"""Batches from ASE and pymatgen objects, which are recognised without importing either."""
+"""Batches from formulas and from ASE, pymatgen and pandas objects, without importing those."""
 
 import os
+import re
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 
-from orbifield.errors import OrbifieldError
+from orbifield.errors import Failure, OrbifieldError, StructureError
 from orbifield.structures.ase_occupancies import apply_ase_occupancies, list_shares
-from orbifield.structures.batch import Structures
+from orbifield.structures.batch import Structures, is_known
 from orbifield.structures.building import (
     OPEN,
     Entry,
@@ -20,44 +23,119 @@ from orbifield.structures.building import (
     join_columns,
     site_arrays,
 )
+from orbifield.structures.composition import formulas
 from orbifield.structures.disorder import merge_sites
 from orbifield.structures.elements import SPECIES
+from orbifield.structures.formulas import formula_rows, parse_formulas
+from orbifield.structures.tables.frames import split_frame
 
 _KNOWN_OR_ZERO = np.array([*range(SPECIES["Og"] + 1), 0], np.uint8)
+_PATH = re.compile(r"\.[a-z]{2,8}$|(^|[a-z]{3}|\.)[/\\]|[/\\]$|POSCAR|CONTCAR|OUTCAR")
 SITE_RESULTS = {"magmoms": "magmom", "forces": "forces", "charges": "charges"}
 
 
 def as_structures(items: Any) -> Structures:
-    """A batch from `Structures`, ASE Atoms or pymatgen objects, alone or in any sequence."""
+    """A batch from `Structures`, ASE Atoms, pymatgen objects or formulas, alone or in any sequence.
+
+    A DataFrame needs a column of structures or of formulas. With both, a row gives its formula if
+    it has no structure. The other columns become keys. Ids come from a column `id`, or from the
+    index of a DataFrame or Series if that is text.
+
+    Examples
+    --------
+    >>> as_structures(["Nd2Fe14B", "Ca(OH)₂"]).n_atoms.tolist()
+    [17.0, 5.0]
+    """
     if isinstance(items, Structures):
         return items
-    if is_structure(items) or not hasattr(items, "__iter__") or isinstance(items, str):
+    if hasattr(items, "iloc"):
+        return _from_pandas(items)
+    if isinstance(items, np.ndarray) and items.shape[1:] == (1,):  # a column, from scikit-learn
+        items = items[:, 0]
+    if _converter(type(items)) or not hasattr(items, "__iter__"):
         items = [items]
     batches: list[Structures] = []
+    failures: list[Failure] = []
     position = 0
-    for cls, run in groupby(items, type):
+    for convert, run in groupby(items, lambda item: _converter(type(item)) or type(item)):
         objects = list(run)
-        if (convert := _converter(cls)) is None:
-            hint = "; read files with orbifield.read" if issubclass(cls, str | os.PathLike) else ""
-            raise OrbifieldError(
-                f"item {position} is a {cls.__name__}, not ASE Atoms or a pymatgen structure{hint}"
-            )
-        batches.append(convert(objects, position))
+        if isinstance(convert, type):
+            raise _refusal(objects[0], position)
+        try:
+            batches.append(convert(objects, position))
+        except StructureError as error:
+            failures += error.failures
         position += len(objects)
+    if failures:
+        raise StructureError(failures)
     return concatenate(batches)
 
 
 def is_structure(item: Any) -> bool:
     """Whether `item` is itself a batch, ASE Atoms or a pymatgen structure."""
-    return _converter(type(item)) is not None
+    return _converter(type(item)) in (_from_batches, _from_ase, _from_pymatgen)
 
 
+@lru_cache(maxsize=64)
 def _converter(cls: type) -> Any:
     if issubclass(cls, Structures):
-        return lambda batches, _: concatenate(batches)
+        return _from_batches
+    if issubclass(cls, str):
+        return _from_formulas
     if hasattr(cls, "get_atomic_numbers"):
         return _from_ase
-    return _from_pymatgen if hasattr(cls, "cart_coords") else None
+    if hasattr(cls, "cart_coords"):
+        return _from_pymatgen
+    return _from_compositions if hasattr(cls, "get_el_amt_dict") else None
+
+
+def _refusal(item: Any, position: int) -> OrbifieldError:
+    if item is None or (isinstance(item, float) and item != item):
+        return OrbifieldError(f"item {position} is empty: it has no structure and no formula")
+    hint = "; read files with orbifield.read" if isinstance(item, str | os.PathLike) else ""
+    return OrbifieldError(
+        f"item {position} is a {type(item).__name__}, "
+        f"not a formula, ASE Atoms or a pymatgen structure{hint}"
+    )
+
+
+def _from_pandas(table: Any) -> Structures:
+    items, ids, keys = split_frame(table, is_structure)
+    batch = as_structures(items)
+    if len(batch) != len(table):
+        raise OrbifieldError("each row of a Series or DataFrame must hold one structure")
+    ids = np.where(is_known(ids), ids, batch.ids)
+    return replace(batch, ids=ids, info=batch.info | keys)
+
+
+def _from_batches(batches: list[Structures], position: int) -> Structures:
+    return concatenate(batches)
+
+
+def _from_formulas(texts: list[str], position: int) -> Structures:
+    batch, causes = parse_formulas(list(map(str, texts)))
+    for index in causes:
+        if _PATH.search(texts[index]) or os.path.exists(texts[index]):
+            raise _refusal(texts[index], position + index)
+    if causes:
+        raise StructureError(
+            [Failure("", "", f"item {position + index}: {why}") for index, why in causes.items()]
+        )
+    return batch
+
+
+def _from_compositions(compositions: list[Any], position: int) -> Structures:
+    terms = [each.get_el_amt_dict() for each in compositions]
+    for index, amounts in enumerate(terms, position):
+        if not amounts or amounts.keys() - SPECIES.keys() or min(amounts.values()) <= 0:
+            raise OrbifieldError(f"item {index} must have positive amounts of real elements")
+    batch = formula_rows(
+        list(map(len, terms)),
+        np.array([SPECIES[symbol] for amounts in terms for symbol in amounts]),
+        np.array([amount for amounts in terms for amount in amounts.values()]),
+        [""] * len(terms),
+    )
+    return replace(batch, ids=formulas(batch))
 
 
 def _from_ase(atoms_list: list[Any], position: int) -> Structures:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from orbifield._jit import kernel
-from orbifield.structures.batch import Structures
+from orbifield.structures.batch import ONLY_FORMULA, Structures
 
 MAX_SITES = 5_000_000
 MAX_LENGTH = 1e7  # Å; beyond it, rounding would blur positions by more than 1e-9 Å
@@ -42,7 +42,9 @@ def find_failures(batch: Structures) -> dict[int, str]:
     )
     if count == 0:
         return {}
-    return {index: CAUSES[cause].format(site) for index, cause, site in failures[:count].tolist()}
+    failures = failures[:count][~batch.is_formula[failures[:count, 0]]]
+    causes = dict.fromkeys(np.flatnonzero(batch.is_formula).tolist(), ONLY_FORMULA)
+    return causes | {index: CAUSES[cause].format(site) for index, cause, site in failures.tolist()}
 
 
 @kernel

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from samples import ROOT, toy_crystals
 
 import orbifield as of
+from orbifield.structures.composition import alphabetical
 
 RELEASED = ROOT / "tests" / "released_models"
 
@@ -96,7 +97,8 @@ def test_released_models_still_predict_what_they_did(path):
     expected = pd.read_csv(path.with_suffix(".csv"))
     structures = of.read(path.parent / "structures.extxyz")
     found = of.load(path).predict(structures, errors="note")
-    for column in expected.columns.drop("note"):
+    assert alphabetical(found.formula).tolist() == alphabetical(expected.formula).tolist()
+    for column in expected.columns.drop(["note", "formula"]):
         if expected[column].dtype.kind == "f":
             np.testing.assert_allclose(found[column], expected[column], rtol=1e-6, atol=1e-7)
         else:

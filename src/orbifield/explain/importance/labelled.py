@@ -12,7 +12,7 @@ from orbifield.learning.data.dataset import Dataset, make_dataset
 from orbifield.learning.experiment import Experiment
 from orbifield.learning.model.model import Model
 from orbifield.learning.recipes import Recipe
-from orbifield.structures.composition import formulas
+from orbifield.structures.composition import alphabetical, formulas
 
 SAME_PLACE = 1e-3  # in a model's space, whose axes have a spread of 1 or more
 
@@ -62,7 +62,8 @@ def share_in_training(model: Model, experiment: Experiment, rows: np.ndarray) ->
     dataset, known = experiment.dataset, model.examples
     names = formulas(dataset.structures[dataset.owners[rows]])
     places = model.domain.space.place(experiment.features.take(experiment.twins[rows]).summary)[0]
-    tables = (pd.DataFrame({"formula": f}).reset_index() for f in (names, known.names["formula"]))
+    both = map(alphabetical, (names, known.names["formula"]))  # older models have another order
+    tables = (pd.DataFrame({"formula": each}).reset_index() for each in both)
     own, other = pd.merge(*tables, on="formula")[["index_x", "index_y"]].to_numpy().T
     same = np.linalg.norm(places[own] - known.coordinates[other], axis=1) < SAME_PLACE
     return len(np.unique(own[same])) / len(rows)

@@ -39,13 +39,15 @@ class Inspect(Narrow):
     def __call__(self, structures: Structures) -> JobResult:
         from orbifield.structures.symmetry import space_groups
 
-        causes = find_geometry_failures(structures)
+        placed = np.flatnonzero(~structures.is_formula)
+        found = find_geometry_failures(structures[placed])
+        causes = {int(placed[index]): cause for index, cause in found.items()}
         usable = structures.without(causes)
         table = as_table(
             name_rows(usable, None)
             | {
                 "cell_contents": cell_contents(usable),
-                "n_sites": usable.sizes,
+                "n_sites": np.ma.masked_array(usable.sizes, usable.is_formula),
                 "volume": usable.volumes,
                 "space_group": np.ma.masked_equal(space_groups(usable), 0),
                 "disordered": usable.is_disordered,
