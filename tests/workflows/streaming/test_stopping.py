@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import time
+import zipfile
 
 import pandas as pd
 import pytest
@@ -69,6 +70,19 @@ def test_a_full_disk_is_named_and_harms_no_earlier_output(library, tmp_path, sta
     assert (status, stderr) == (1, f"Error: {output}: cannot write: File too large\n")
     assert output.read_bytes() == before
     assert sorted(path.name for path in tmp_path.iterdir()) == ["library", name]
+
+
+@pytest.mark.parametrize("room", [2000, 6000, -5])
+def test_a_full_disk_under_a_workbook_is_named(library, tmp_path, start, room):
+    output = tmp_path / "out.xlsx"
+    of.inspect_files(library, output)
+    before = output.read_bytes()
+    with zipfile.ZipFile(output) as book:  # the sheet is first written to a temporary file
+        size = book.getinfo("xl/worksheets/sheet1.xml").file_size
+    limit = fill_disk_at(room % size)
+    status, stderr = finish(start("inspect", library, "-o", output, prepare=limit))
+    assert status == 1 and stderr.startswith(f"Error: {output}: cannot write: no room")
+    assert output.read_bytes() == before
 
 
 def test_a_folder_goes_on_after_a_full_disk(library, tmp_path, start, small_shards):

@@ -35,7 +35,9 @@ _CHANGES = {
 
 def is_folder(output: PathLike) -> bool:
     """Whether an output is a folder of parts: it is one, ends in a slash or has no suffix."""
-    return Path(output).is_dir() or str(output).endswith(("/", os.sep)) or not Path(output).suffix
+    if os.path.exists(output):
+        return os.path.isdir(output)
+    return str(output).endswith(("/", os.sep)) or not Path(output).suffix
 
 
 def encode_part(table: Table, receipt: Receipt) -> tuple[str, pa.Buffer]:
