@@ -133,6 +133,7 @@ def summary(material_id, atoms, moments=None, **properties):
         "energy_above_hull": 0.0,
         "ordering": "FM",
         "total_magnetization": 1.5,
+        "builder_meta": {"license": "BY-C", "batch_id": None},
     } | properties
 
 
@@ -161,11 +162,12 @@ _MP_FILTERS = {
     "exclude_elements": lambda d, v: not set(v.split(",")) & set(d["chemsys"].split("-")),
     "ordering": lambda d, v: d["ordering"] == v,
     "energy_above_hull_max": lambda d, v: d["energy_above_hull"] <= float(v),
+    "batch_id_not_eq": lambda d, v: d["builder_meta"]["batch_id"] != v,
 }
 
 
 def materials_project(documents):
-    """The summary endpoint, after the source of emmet-api."""
+    """The summary endpoint, after emmet-api, for an account that may see non-commercial entries."""
 
     def app(request):
         query = dict(request.query)

@@ -56,6 +56,26 @@ def numbers(structures):
     return sorted(int(id_.removeprefix("mp-")) for id_ in structures.ids)
 
 
+def test_non_commercial_entries_are_left_out(serve):
+    restricted = [
+        summary(id_, chain("SmCo3"), builder_meta={"license": "BY-NC", "batch_id": batch})
+        for id_, batch in (("mp-10", "gnome_r2scan_statics"), ("mp-11", "a later batch"))
+    ]
+    server, failures = serve(materials_project([*restricted, *DOCUMENTS])), []
+    assert numbers(of.fetch_mp(chemsys="Sm-Co", base_url=server.url, limit=2)) == [8, 149]
+    assert server.requests[0].query["batch_id_not_eq"] == "gnome_r2scan_statics"
+    found = of.fetch_mp(ids="mp-8,mp-10,mp-11", base_url=server.url, on_failure=failures.append)
+    assert numbers(found) == [8]
+    assert [f.id for f in failures if "non-commercial" in f.cause] == ["mp-10", "mp-11"]
+
+
+@pytest.mark.parametrize(("properties", "is_said"), [(None, True), ("ordering", False)])
+def test_the_functionals_of_energies_are_named(server, caplog, properties, is_said):
+    with caplog.at_level("INFO", "orbifield"):
+        of.fetch_mp(ids="mp-8", properties=properties)
+    assert ("GGA, GGA+U and r2SCAN" in caplog.text) == is_said
+
+
 def test_a_material_arrives_whole(server):
     found = of.fetch_mp(ids="mp-149", site_moments=True)
     assert found.ids.tolist() == ["mp-149"]

@@ -1,5 +1,6 @@
 """Structures and properties from the Materials Project's REST API."""
 
+import logging
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -29,6 +30,12 @@ ORDERINGS = ("FM", "AFM", "FiM", "NM", "Unknown")
 PAGE_SIZE = 1000  # the most that the server allows
 ELEMENTS_A_QUERY = 20  # it allows 60 characters
 KEY_HELP = "set MP_API_KEY to the key shown at https://materialsproject.org/api"
+# For an account that has accepted non-commercial terms, the server ignores the filter `license`.
+GNOME_BATCH, NON_COMMERCIAL = "gnome_r2scan_statics", "BY-NC"
+LICENCE = "builder_meta.license"
+ENERGIES = {"formation_energy_per_atom", "energy_above_hull", "energy_per_atom", "is_stable"}
+
+log = logging.getLogger(__name__)
 
 
 def stream_mp(
@@ -51,7 +58,8 @@ def stream_mp(
 ) -> Iterator[Structures]:
     """The materials of the Materials Project that meet every condition given.
 
-    Lists may also be given as text with commas.
+    Entries under a non-commercial licence, such as GNoME's, are left out. Energies are those of its
+    mixed GGA, GGA+U and r2SCAN hull. Lists may also be given as text with commas.
 
     Parameters
     ----------
@@ -91,8 +99,9 @@ def stream_mp(
                 narrowing[name] = ",".join(sorted(symbols)[:ELEMENTS_A_QUERY])
     names = split_names(PROPERTIES if properties is None else properties)
     common = narrowing | {
-        "_fields": top_fields(["material_id", "structure", "chemsys", *names]),
+        "_fields": top_fields(["material_id", "structure", "chemsys", LICENCE, *names]),
         "_sort_fields": "material_id",
+        "batch_id_not_eq": GNOME_BATCH,
     }
     key = _api_key(api_key)
     base_url = base_url or os.environ.get("MP_API_ENDPOINT") or BASE_URL
@@ -102,6 +111,8 @@ def stream_mp(
         for query in queries or [{}]:
             for id_, document in _documents(client, query | common, limit):
                 if id_ in seen:  # wildcards may overlap
+                    continue
+                if pick_fields(document, [LICENCE])[LICENCE] == NON_COMMERCIAL:
                     continue
                 seen.add(id_)
                 system = document.get("chemsys") or ""
@@ -113,7 +124,8 @@ def stream_mp(
                     family = {"family": chosen.families.get(system)} if chosen.families else {}
                     values = pick_fields(document, names) | family
                     yield Record(id_, document.get("structure"), values)
-        cause = "not found, or deprecated" + (", or outside the selection" if narrowing else "")
+        cause = "not found, deprecated or non-commercial"
+        cause += ", or outside the selection" if narrowing else ""
         missing = [Failure(SOURCE, id_, cause) for id_ in wanted_ids if id_ not in seen]
         report_failures(missing, on_failure)
 
@@ -126,6 +138,8 @@ def stream_mp(
             limit=limit,
             on_failure=on_failure,
         )
+    if ENERGIES.intersection(names):
+        log.info("The energies mix GGA, GGA+U and r2SCAN: do not pool them with GGA(+U) ones.")
 
 
 fetch_mp = gathered(stream_mp, "fetch_mp")
