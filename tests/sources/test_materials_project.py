@@ -124,7 +124,7 @@ def test_presets_bring_families_and_moments(server):
         "SmCo2": "LAT",
         "FeCo": "TT",
         "NdFeB": "LATX",
-        "TiNiO3": "TTX",
+        "NiTiO3": "TTX",
     }
     moments = of.fetch_mp(preset="binaries").arrays["magmom"]
     np.testing.assert_array_equal(moments, [np.nan] * 3 + MOMENTS)
