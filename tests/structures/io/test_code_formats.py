@@ -203,7 +203,7 @@ CRYST1 = "CRYST1    9.000    9.000    9.000  90.00  90.00  90.00 P 21 21 21    4
         ("a.json", json.dumps({**PYMATGEN, "sites": [SITE]}), "malformed"),
         ("a.json", json.dumps(PYMATGEN)[:-9], "not valid JSON"),
         ("a.json", "[" * 100_000, "not valid JSON"),
-        ("a.res", "CELL 1 4 4 4 90 90 90\nLATT 1\n", "SHELX files with symmetry"),
+        ("a.res", "CELL 1 4 4 4 90 90 90\nLATT 1\n", "no END"),
         ("a.pdb", CRYST1, "PDB files with symmetry"),
         ("a.pdb", "ATOM      1   Fe MOL     1       0.000   0.000   0.000", "no END"),
         ("a.lmp", "x\n1 atoms\n1 atom types\n", "without masses"),

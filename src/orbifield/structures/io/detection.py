@@ -17,13 +17,15 @@ SUFFIXES = {
     **dict.fromkeys((".vasp", ".poscar", ".contcar"), "poscar"),
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), "json"),
     ".outcar": "outcar",
+    ".res": "shelx",
+    ".ins": "shelx",
     ".pwi": "espresso",
     ".ent": ASE + "proteindatabank",
     ".pdb": ASE + "proteindatabank",
     ".lmp": ASE + "lammps-data",
     ".lammps-data": ASE + "lammps-data",
-    **{f".{name}": ASE + name for name in ("res", "xsf", "xsd", "sdf", "mol", "gen", "traj")},
-    **dict.fromkeys((".mol2", ".cml", ".pdbqt", ".cssr", ".ins", ".zst", ".7z", ".rar"), UNKNOWN),
+    **{f".{name}": ASE + name for name in ("xsf", "xsd", "sdf", "mol", "gen", "traj")},
+    **dict.fromkeys((".mol2", ".cml", ".pdbqt", ".cssr", ".zst", ".7z", ".rar"), UNKNOWN),
 }
 # Many programs use these for other things, so they count only with the right contents.
 VAGUE_SUFFIXES = {".in", ".inp", ".out", ".log", ".dat", ".data", ".txt", ".xml", ".config", ""}
@@ -32,7 +34,7 @@ _STOCK_NAMES = {
     "CONTCAR": "poscar",
     "OUTCAR": "outcar",
     "VASPRUN": "vasprun",
-    "XDATCAR": ASE + "vasp-xdatcar",
+    "XDATCAR": "xdatcar",
 }
 _OTHER_FILES = re.compile(
     r"(?i:.*\.(md|rst|csv|tsv|xlsx?|ods|parquet|orbi|np[yz]|pkl|png|jpe?g|gif|svg|tiff?|pdf|html?"
@@ -47,10 +49,11 @@ _CONTENTS = {
     "vasprun": r"<modeling>",
     "outcar": r"\A\s*(.*\n){0,20} vasp\.\d",
     "espresso": r"(?mi)^[ \t]*&system\b[^&]*\bibrav\b",
+    "shelx": r"(?ms)\A\s*TITL\b.*^CELL .*^SFAC ",
     "xyz": rf"\A\s*\d+[ \t]*\n.*\n[ \t]*\w+[ \t]{_TRIPLE}",
     "poscar": rf"\A.*\n[ \t]*{_REAL}\b.*\n({_TRIPLE}.*\n){{3}}([ \t]*[A-Za-z].*\n)*"
     r"([ \t]*\d+\b.*\n)+[ \t]*[SsDdCcKk]",
-    "json": r'(?s)\A\s*[\[{].*"(sites|cartesian_site_positions)"',
+    "json": r'(?s)\A\s*[\[{].*"(sites|(cartesian|fractional)_site_positions)"',
 }
 # Outputs repeat their input, so these count only after ASE's signatures and in other files.
 _INPUTS = {

@@ -16,7 +16,7 @@ from orbifield.structures.io.streams import MIB, is_archive, open_bytes
 
 Paths = PathLike | Iterable[PathLike]
 ARCHIVE = "archive"
-_STRUCTURE_WORDS = re.compile(rb'"(sites|lattice|cartesian_site_positions|positions|structures)"')
+_STRUCTURE_WORDS = re.compile(rb'"(sites|lattice|(\w+_site_)?positions|structures)"')
 
 
 class Found(NamedTuple):

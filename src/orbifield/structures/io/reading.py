@@ -1,7 +1,7 @@
 """Read structures from files and folders."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
@@ -11,37 +11,45 @@ import numpy as np
 from orbifield._progress import track
 from orbifield._threads import map_ordered
 from orbifield.errors import Failure, OnFailure, OrbifieldError, StructureError
+from orbifield.structures.acceptance import (
+    INCOMPLETE,
+    UNCONVERGED,
+    Accept,
+    accept_incomplete,
+    parse_accept,
+)
 from orbifield.structures.batch import Structures
 from orbifield.structures.building import OPEN, Entry, concatenate, from_entries
 from orbifield.structures.disorder import merge_sites
 from orbifield.structures.io import detection, streams
+from orbifield.structures.io.codes.espresso import read_espresso
+from orbifield.structures.io.codes.through_ase import read_with_ase
 from orbifield.structures.io.documents import MALFORMED, read_json
-from orbifield.structures.io.espresso import read_espresso
 from orbifield.structures.io.finding import ARCHIVE, Paths
 from orbifield.structures.io.shards import Segment, Shard, plan_reading
 from orbifield.structures.io.text import TYPOGRAPHY, decode
-from orbifield.structures.io.through_ase import read_with_ase
-from orbifield.structures.io.vasp.outputs import read_outcar, read_vasprun
+from orbifield.structures.io.vasp.outcar import read_outcar
 from orbifield.structures.io.vasp.poscar import read_poscar
+from orbifield.structures.io.vasp.vasprun import read_vasprun
+from orbifield.structures.io.vasp.xdatcar import read_xdatcar
 from orbifield.structures.validation import find_failures
 
 Read = tuple[Structures, list[Failure]]
-_READERS: dict[str, Callable[[bytes], Sequence[Entry | OrbifieldError]]] = {
-    "espresso": read_espresso,
-    "json": read_json,
-    "outcar": read_outcar,
-    "vasprun": read_vasprun,
-}
 _NOTHING = Entry(np.empty(0, int), np.empty((0, 3)), np.zeros((3, 3)), OPEN)
 _ASE_JSON = re.compile(rb'\A\s*\{\s*"\d+":\s*\{.*"positions"', re.S)
 
 
-def read(paths: Paths, *, on_failure: OnFailure = None, n_jobs: int | None = None) -> Structures:
+def read(
+    paths: Paths, *, accept: Accept = (), on_failure: OnFailure = None, n_jobs: int | None = None
+) -> Structures:
     """Read every structure in the given files, folders and archives, in order.
 
     Parameters
     ----------
     paths : path or iterable of paths
+    accept : "incomplete", "unconverged", or a list of them
+        Take as they are the cells that lack atoms of their formula, which are otherwise read but
+        not described, and the runs that did not converge, which otherwise fail.
     on_failure : callable, optional
         Called with each `Failure`, after which the rest is returned. Without it, a
         `StructureError` lists all failures.
@@ -54,9 +62,11 @@ def read(paths: Paths, *, on_failure: OnFailure = None, n_jobs: int | None = Non
     ['SmCo5']
     """
     paths = list(paths) if isinstance(paths, Iterator) else paths
+    accept = parse_accept(accept)
     batches: list[Structures] = []
     failures: list[Failure] = []
-    for batch, failed in track(map_ordered(read_shard, plan_reading(paths), n_jobs), "Reading"):
+    outcomes = map_ordered(read_shard, plan_reading(paths, accept), n_jobs)
+    for batch, failed in track(outcomes, "Reading"):
         batches.append(batch)
         for failure in failed:
             (on_failure or failures.append)(failure)
@@ -64,7 +74,7 @@ def read(paths: Paths, *, on_failure: OnFailure = None, n_jobs: int | None = Non
         raise StructureError(failures)
     if text_keys := _keys_of_mixed_type(batches):
         # Where such a key looked like numbers, its spelling (007, 1e3) has to be fetched again.
-        for index, shard in enumerate(plan_reading(paths)):
+        for index, shard in enumerate(plan_reading(paths, accept)):
             if not text_keys.isdisjoint(batches[index].info):
                 batches[index] = read_shard(shard, text_keys)[0]
     return concatenate(batches)
@@ -85,9 +95,12 @@ def read_shard(shard: Shard, text_keys: Collection[str] = ()) -> Read:
     with np.errstate(all="ignore"):  # absurd numbers are refused, not warned of
         for is_xyz, run in groupby(shard.segments, lambda p: p.format == "xyz" and not p.failure):
             segments = list(run)
-            outcomes.append(_read_xyz(segments, text_keys) if is_xyz else _read_others(segments))
+            outcomes.append(
+                _read_xyz(segments, text_keys) if is_xyz else _read_others(segments, shard.accept)
+            )
     failures = [failure for _, failed in outcomes for failure in failed]
-    return concatenate([batch for batch, _ in outcomes if len(batch)]), failures
+    batch = concatenate([batch for batch, _ in outcomes if len(batch)])
+    return accept_incomplete(batch) if INCOMPLETE in shard.accept else batch, failures
 
 
 def sift(rows: Structures, unread: dict[int, str], anonymous: Collection[int] = ()) -> Read:
@@ -160,14 +173,14 @@ def _as_plain_utf8(data: bytes, segment: Segment) -> bytes:
     return data
 
 
-def _read_others(segments: list[Segment]) -> Read:
+def _read_others(segments: list[Segment], accept: Collection[str]) -> Read:
     entries: list[Entry] = []
     ids: list[str] = []
     sources: list[str] = []
     causes: dict[int, str] = {}
     anonymous = set()
     for segment in segments:
-        results = _read_file(segment)
+        results = _read_file(segment, accept)
         labels = [result.label if isinstance(result, Entry) else "" for result in results]
         is_labelled = len(set(labels) - {""}) == len(labels) - labels.count("")
         for index, (result, label) in enumerate(zip(results, labels, strict=True)):
@@ -183,21 +196,25 @@ def _read_others(segments: list[Segment]) -> Read:
     return sift(rows, causes, anonymous)
 
 
-def _read_file(segment: Segment) -> Sequence[Entry | OrbifieldError]:
+def _read_file(segment: Segment, accept: Collection[str]) -> Sequence[Entry | OrbifieldError]:
     try:
         if segment.failure:
             raise OrbifieldError(segment.failure)
         data = _contents(segment)
         if not data or data.isspace():
             raise OrbifieldError("the file is empty")
-        return _parse(data, segment) or [OrbifieldError("it holds no structure, or is cut short")]
+        return _parse(data, segment, accept) or [
+            OrbifieldError("it holds no structure, or is cut short")
+        ]
     except OrbifieldError as error:
         return [error]
     except MALFORMED as error:  # whatever else damage does, it must not cost the other files
         return [OrbifieldError(f"it is not a valid {segment.format} file ({error!r:.200})")]
 
 
-def _parse(data: bytes, segment: Segment) -> Sequence[Entry | OrbifieldError]:
+def _parse(
+    data: bytes, segment: Segment, accept: Collection[str]
+) -> Sequence[Entry | OrbifieldError]:
     form = segment.format
     if form == "json" and _ASE_JSON.match(data[: streams.MIB]) and b'"sites"' not in data:
         form = detection.ASE + "json"
@@ -205,15 +222,23 @@ def _parse(data: bytes, segment: Segment) -> Sequence[Entry | OrbifieldError]:
         from orbifield.structures.io.cif.reader import read_cif
 
         return read_cif(data)
+    if form == "shelx":
+        from orbifield.structures.io.codes.shelx import read_shelx
+
+        return read_shelx(data)
+    if form == "xdatcar" or (form == "poscar" and b"configuration=" in data[:2000]):
+        return read_xdatcar(data, segment.path)
+    if form in ("outcar", "vasprun"):
+        return (read_outcar if form == "outcar" else read_vasprun)(data, UNCONVERGED in accept)
     if form == "poscar":
         return read_poscar(data, segment.path)
     if form.startswith(detection.ASE):
         name = streams.split_compression(Path(segment.path).name)[0]
-        return read_with_ase(data, form.removeprefix(detection.ASE), name)
+        return read_with_ase(data, form.removeprefix(detection.ASE), name, UNCONVERGED in accept)
     if form == ARCHIVE:
         raise OrbifieldError("an archive inside an archive is not read: unpack it first")
     if form == detection.UNKNOWN:
         raise OrbifieldError(
             "its format is not recognised: use CIF, POSCAR, extended XYZ or one that ASE reads"
         )
-    return _READERS[form](data)
+    return read_json(data) if form == "json" else read_espresso(data)

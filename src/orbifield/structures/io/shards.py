@@ -9,6 +9,7 @@ from types import SimpleNamespace
 from typing import IO, Any, NamedTuple
 
 from orbifield.errors import OrbifieldError
+from orbifield.structures.acceptance import Accept, parse_accept
 from orbifield.structures.io import detection, finding, streams
 
 SHARD_BYTES = 3 << 19
@@ -34,10 +35,12 @@ class Shard(NamedTuple):
     """What one task reads."""
 
     segments: tuple[Segment, ...]
+    accept: tuple[str, ...] = ()
 
 
-def plan_reading(paths: finding.Paths) -> Iterator[Shard]:
+def plan_reading(paths: finding.Paths, accept: Accept = ()) -> Iterator[Shard]:
     """Small, picklable shards in input order, for `read_shard`. Only file names are held."""
+    accepted = parse_accept(accept)
     files = finding.find_files(paths)
     names = finding.name_files([file.path for file in files])
     segments: list[Segment] = []
@@ -45,12 +48,12 @@ def plan_reading(paths: finding.Paths) -> Iterator[Shard]:
     for (path, form), name in zip(files, names, strict=True):
         for segment, size in _cut_file(Segment(path, name, form)):
             if segments and (total + size > SHARD_BYTES or len(segments) == FILES_PER_SHARD):
-                yield Shard(tuple(segments))
+                yield Shard(tuple(segments), accepted)
                 segments, total = [], 0
             segments.append(segment)
             total += size
     if segments:
-        yield Shard(tuple(segments))
+        yield Shard(tuple(segments), accepted)
 
 
 def _cut_file(segment: Segment) -> Iterator[tuple[Segment, int]]:

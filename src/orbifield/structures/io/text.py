@@ -1,7 +1,9 @@
 """What the text formats share: decoding, numbers, and the signs of a file that was cut short."""
 
+import ast
 import json
 import math
+import operator
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,10 +14,19 @@ import numpy as np
 from orbifield.errors import OrbifieldError
 
 # What word processors and web pages leave in pasted text.
-TYPOGRAPHY = {"\xa0": " ", "−": "-", "‘": "'", "’": "'", "“": '"', "”": '"', "\ufeff": ""}
+TYPOGRAPHY = {"\xa0": " ", "‘": "'", "’": "'", "“": '"', "”": '"', "\ufeff": ""}
+TYPOGRAPHY |= dict.fromkeys("−–—‐‑", "-")
 _PLAIN_DIGITS = re.compile(r"[-+.0-9eE]*")
 _DECIMAL = re.compile(r"[-+]?\d*\.\d+")
 _NUMBER = re.compile(r"[-+]?(\d+(?:\.\d*)?|\.\d+)([eEdD][-+]?\d+)?", re.ASCII)
+_RUN_TOGETHER = re.compile(r"(?<=\d)-(?=[\d.])")
+_OPERATIONS = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.Pow: math.pow,
+}
 
 
 def decode(data: bytes) -> str:
@@ -47,6 +58,32 @@ def number(word: str, what: str) -> float:
         if bottom and math.isfinite(top / bottom):
             return top / bottom
     raise OrbifieldError(f"{what} has {word[:40]!r} where a number belongs")
+
+
+def arithmetic(word: str, what: str) -> float:
+    """A number, or an expression of numbers with + - * / ^ and brackets."""
+    if not is_number(word) and re.fullmatch(r"[-+*/^().0-9eEdD]{1,200}", word):
+        with suppress(ArithmeticError, LookupError, SyntaxError, TypeError, ValueError):
+            tree = ast.parse(word.lower().replace("d", "e").replace("^", "**"), mode="eval")
+            if math.isfinite(value := _evaluate(tree.body)):
+                return value
+    return number(word, what)
+
+
+def _evaluate(node: ast.expr) -> float:
+    match node:
+        case ast.Constant(int() | float() as value):
+            return float(value)
+        case ast.UnaryOp(sign, operand):
+            return -_evaluate(operand) if isinstance(sign, ast.USub) else _evaluate(operand)
+        case ast.BinOp(left, operation, right):
+            return _OPERATIONS[type(operation)](_evaluate(left), _evaluate(right))
+    raise ValueError("not arithmetic")
+
+
+def separate_numbers(text: str) -> str:
+    """Fortran's fixed columns may leave no room for a space before a sign."""
+    return _RUN_TOGETHER.sub(" -", text)
 
 
 def vectors(rows: Sequence[Sequence[str]], count: int, what: str) -> np.ndarray:

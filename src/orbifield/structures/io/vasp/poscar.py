@@ -20,7 +20,10 @@ ENGLISH_WORDS = {"Am", "As", "At", "Be", "He", "I", "In", "No"}
 
 
 def read_poscar(data: bytes, path: str = "") -> list[Entry]:
-    text = plain_text(data)
+    return [parse_poscar(plain_text(data), path)]
+
+
+def parse_poscar(text: str, path: str) -> Entry:
     comment, _, rest = text.partition("\n")
     lines = io.StringIO(re.sub("#.*", "", rest.replace("!", "#")))
     rows = map(str.split, lines)
@@ -56,7 +59,7 @@ def read_poscar(data: bytes, path: str = "") -> list[Entry]:
     if len(names) != len(counts):
         raise OrbifieldError(f"it names {len(names)} species but has {len(counts)} atom counts")
     species = np.repeat([species_code(name) for name in names], counts)
-    return [Entry(species, positions * scale, cell * scale)]
+    return Entry(species, positions * scale, cell * scale)
 
 
 def _coordinates(lines: list[str], count: int) -> np.ndarray:
@@ -87,7 +90,7 @@ def _check_rest(rows: list[list[str]], text: str) -> None:
         raise OrbifieldError("it lists more positions than its atom counts add up to")
     shapes = "".join(str(min(len(list(takewhile(is_number, row))), 9)) for row in rows)
     is_velocities = any(row[:1] == ["Lattice"] for row in rows)
-    if ("1333" in shapes and not is_velocities) or "configuration=" in text[:2000]:
+    if "1333" in shapes and not is_velocities:
         raise OrbifieldError("it holds several structures: give each a file, or name it XDATCAR")
 
 

@@ -10,7 +10,7 @@ from orbifield.errors import OrbifieldError
 from orbifield.structures.building import Entry
 from orbifield.structures.io.cells import cell_from_parameters
 from orbifield.structures.io.species import species_code
-from orbifield.structures.io.text import check_ending, number, plain_text, vectors
+from orbifield.structures.io.text import arithmetic, check_ending, number, plain_text, vectors
 
 BOHR = 0.529177210903  # Å
 _CARD = re.compile(
@@ -55,7 +55,10 @@ def read_espresso(data: bytes) -> list[Entry]:
     if len(rows) != system["nat"]:
         raise OrbifieldError(f"nat is {system['nat']:g} but ATOMIC_POSITIONS has {len(rows)} lines")
     check_ending(text)
-    coordinates = vectors([row[1:] for row in rows], len(rows), "ATOMIC_POSITIONS")
+    if any(len(row) < 4 for row in rows):
+        raise OrbifieldError("each line of ATOMIC_POSITIONS should have a label and 3 numbers")
+    values = [arithmetic(word, "ATOMIC_POSITIONS") for row in rows for word in row[1:4]]
+    coordinates = np.reshape(values, (-1, 3))
     frame = cell if unit == "crystal" else np.eye(3) * _length(unit or "alat", alat)
     potentials = {row[0].lower(): row[-1] for row in _card(text, "ATOMIC_SPECIES")[1]}
     species = []

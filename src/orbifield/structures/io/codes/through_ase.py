@@ -6,9 +6,14 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from orbifield.errors import OrbifieldError
+from orbifield.structures.acceptance import UNCONVERGED, refusal
 from orbifield.structures.building import Entry
 from orbifield.structures.disorder import split_sites
+from orbifield.structures.io.codes.castep import prepare_castep
+from orbifield.structures.io.codes.lammps import prepare_lammps
 from orbifield.structures.io.text import decode
 from orbifield.structures.objects import as_structures
 
@@ -16,12 +21,14 @@ MAX_READS_PAST_END = 1000
 _RUN_OUTPUT = re.compile(r".*-(out|output)|castep-(castep|geom)|dacapo-text|turbomole-gradient")
 # By format: what shows the corner, and why it is refused.
 _CORNERS = {
-    "res": (rb"(?mi)^SYMM|^LATT\s+(?!-1\b)[-\d]", "SHELX files with symmetry"),
     "proteindatabank": (
         rb"(?m)^CRYST1.{49}(?! *P ?1 *(\d+ *)?\r?$) *[A-Z]",
         "PDB files with symmetry",
     ),
-    "lammps-data": (rb"(?s)\A(?!.*\nMasses)", "LAMMPS data files without masses"),
+    "castep-castep": (
+        rb"(?s)\A(?>.*(?:Welcome|Materials Studio)[^\n]*CASTEP)(?!.*Final energy)",
+        "CASTEP outputs whose last run has no final energy",
+    ),
     "lammps-dump-text": (rb"ITEM: ATOMS(?!.*\b(element|mass)\b)", "LAMMPS dumps without elements"),
 }
 
@@ -29,15 +36,21 @@ _CORNERS = {
 # These formats do not count their atoms, so only what follows the last shows that all are there.
 _ENDINGS = {
     "proteindatabank": (rb"(?m)^(END|TER|CONECT|MASTER)", "END"),
-    "res": (rb"(?mi)^END", "END"),
     "turbomole": (rb"\$end", "$end"),
     "dmol-car": (rb"(?mi)^end", "end"),
     "nwchem-in": (rb"(?m)^ *geometry.*\n((?=.*\S).*\n)* *end\r?\n\r?\n", "end and blank line"),
     "gaussian-in": (rb"\.\d*[^\n]*\n[ \t\r]*\n", "blank line"),
     "gromacs": (rb"(?m)^([ \t]*-?\d+\.\d+){3,9}\s*\Z", "box"),
 }
-# Otherwise ASE starts the CASTEP program, to ask it for its keywords.
-_OPTIONS: dict[str, dict[str, Any]] = {"castep-cell": {"calculator_args": {"keyword_tolerance": 3}}}
+# By format: what a run writes if it failed or is under way, and what it writes on success.
+_PROGRESS = {
+    "espresso-out": [
+        (b"convergence NOT achieved", b"convergence has been achieved"),
+        (b"number of bfgs steps", b"bfgs converged"),
+    ],
+    "castep-castep": [(b"optimization failed to converge", b"optimization completed successfully")],
+    "gaussian-out": [(b"Error termination", b"Normal termination")],
+}
 
 
 class _FiniteText(io.StringIO):
@@ -54,19 +67,38 @@ class _FiniteText(io.StringIO):
         return line
 
 
-def read_with_ase(data: bytes, form: str, name: str) -> list[Entry]:
+def _read_text(text: str, index: slice, form: str) -> Any:
+    import ase.io
+
+    options: dict[str, Any] = {}
+    occupancies: list[float] = []
+    if form == "lammps-data":
+        text, options = prepare_lammps(text)
+    elif form == "castep-cell":
+        text, occupancies = prepare_castep(text)
+        # Otherwise ASE starts the CASTEP program, to ask it for its keywords.
+        options = {"calculator_args": {"keyword_tolerance": 3}}
+    frames: Any = ase.io.read(_FiniteText(text), index, form, False, **options)
+    if occupancies and min(occupancies) < 1:
+        frames[0].new_array("occupancy", np.array(occupancies))
+    return frames
+
+
+def read_with_ase(data: bytes, form: str, name: str, accept_unconverged: bool) -> list[Entry]:
     import ase.io
 
     if form in _CORNERS and re.search(_CORNERS[form][0], data):
         raise OrbifieldError(f"{_CORNERS[form][1]} are not supported: save it as CIF or POSCAR")
     if form in _ENDINGS and not re.search(_ENDINGS[form][0], data):
         raise OrbifieldError(f"it seems cut short: no {_ENDINGS[form][1]} follows its atoms")
+    for failure, success in () if accept_unconverged else _PROGRESS.get(form, ()):
+        if data.rfind(failure) > data.rfind(success):
+            raise refusal(UNCONVERGED, "the run did not converge")
     index = slice(-1, None) if _RUN_OUTPUT.fullmatch(form) else slice(None)
     try:
         reader = ase.io.formats.ioformats[form]
         if reader.acceptsfd and not reader.isbinary:
-            text = _FiniteText(decode(data))
-            frames: Any = ase.io.read(text, index, form, False, **_OPTIONS.get(form, {}))
+            frames = _read_text(decode(data), index, form)
         else:
             with tempfile.TemporaryDirectory() as folder:
                 copy = Path(folder, name)
@@ -76,9 +108,13 @@ def read_with_ase(data: bytes, form: str, name: str) -> list[Entry]:
             if form == "proteindatabank" and (atoms.cell.lengths() == 1).all():
                 atoms.pbc = False  # PDB's way to say that there is no cell
         rows = split_sites(as_structures(frames))
+    except OrbifieldError:
+        raise
     except Exception as error:  # ASE's readers raise errors of every type on bad input
-        reason = str(error)[:200] or type(error).__name__
-        raise OrbifieldError(f"ASE cannot read it as {form}: {reason}") from error
+        raise OrbifieldError(
+            f"ASE cannot read it as {form}: it is damaged, cut short or uses a rare feature of "
+            "that format. Save it as CIF, POSCAR or extended XYZ"
+        ) from error
     return [
         Entry(
             one.species[:, 0],

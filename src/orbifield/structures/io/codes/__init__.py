@@ -1,0 +1,1 @@
+"""The files of simulation and refinement programs other than VASP."""
