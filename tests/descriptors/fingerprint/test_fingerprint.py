@@ -12,6 +12,7 @@ from samples import random_atoms, rock_salt
 from scipy.special import eval_legendre
 
 import orbifield as of
+from orbifield.descriptors.voronoi import tessellation
 from orbifield.structures.elements import SPECIES
 
 LATTICES = {
@@ -124,3 +125,16 @@ def test_the_versions_agree_where_no_site_is_shared():
 def test_an_unknown_version_is_refused():
     with pytest.raises(of.OrbifieldError, match="fingerprint version 99"):
         describe(rock_salt(), version=99)
+
+
+def test_a_cell_that_is_described_in_chunks_has_the_rows_of_its_repeating_unit(monkeypatch):
+    monkeypatch.setattr(tessellation, "BLOCK_SITES", 8)
+    unit = random_atoms(0, 7)
+    large = describe(unit.repeat(2), n_jobs=2)
+    np.testing.assert_allclose(large, np.tile(describe(unit), (8, 1)), atol=1e-9)
+
+
+def test_a_cell_past_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr("orbifield.descriptors.fingerprint.sites.MAX_SITES", 15)
+    with pytest.raises(of.StructureError, match="its 16 sites are past the limit of 15"):
+        describe(rock_salt().repeat(2))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
@@ -10,17 +11,16 @@ import scipy.sparse
 from orbifield._jit import kernel
 from orbifield.descriptors.equivalence import averager, find_twins, project
 from orbifield.descriptors.fingerprint.chemistry import properties
-from orbifield.descriptors.fingerprint.columns import FINGERPRINT_VERSION
+from orbifield.descriptors.fingerprint.columns import FINGERPRINT_VERSION, site_columns
 from orbifield.descriptors.fingerprint.pooling import site_shares
 from orbifield.descriptors.fingerprint.sites import (
     FADE_END,
     FADE_START,
+    describe_sites,
     fade,
     site_average,
-    site_features,
     spread,
 )
-from orbifield.descriptors.voronoi.tessellation import all_faces
 from orbifield.geometry.voronoi import Faces
 from orbifield.structures import Structures
 from orbifield.structures.batch import join_ranges, offsets_from_sizes
@@ -65,24 +65,41 @@ class SiteGraph:
             self.edge_channels[edges],
         )
 
-    def neighbour_means(self, values: np.ndarray) -> np.ndarray:
-        """For each node, the mean over its neighbours of a row a node, by solid angle."""
-        n = len(self.weights)
-        centres = np.repeat(np.arange(n), np.diff(self.edge_offsets))
-        return (
-            averager(centres, self.edge_channels.sum(axis=1), n) @ values[centres + self.edge_steps]
-        )
+    def neighbour_means(self, values: np.ndarray, nodes: np.ndarray | None = None) -> np.ndarray:
+        """For each of `nodes`, the mean over its neighbours of a row a node, by solid angle."""
+        nodes = np.arange(len(self.weights)) if nodes is None else nodes
+        offsets, edges = _ranges(self.edge_offsets, nodes)
+        rows = np.repeat(np.arange(len(nodes)), np.diff(offsets))
+        average = averager(rows, self.edge_channels[edges].sum(axis=1), len(nodes))
+        return average @ values[nodes[rows] + self.edge_steps[edges]]
+
+
+class _Bonds(NamedTuple):
+    """What a graph needs of the faces."""
+
+    centre: np.ndarray
+    neighbour: np.ndarray
+    solid_angle: np.ndarray
+    distance: np.ndarray
+
+    @classmethod
+    def of(cls, faces: Faces) -> "_Bonds":
+        return cls(faces.centre, faces.neighbour, faces.solid_angle, faces.distance)
+
+    @classmethod
+    def join(cls, chunks: list["_Bonds"]) -> "_Bonds":
+        return cls(*map(np.concatenate, zip(*chunks, strict=True)))
 
 
 def build_site_graph(
     batch: Structures, n_jobs: int | None = None, version: int = FINGERPRINT_VERSION
 ) -> tuple[SiteGraph, np.ndarray]:
     """The graph of a checked batch, and each site's node."""
-    faces = all_faces(batch, n_jobs)
-    features = site_features(batch, faces, version)
+    features = np.zeros((len(batch.positions), len(site_columns())))
+    faces = _Bonds.join(describe_sites(batch, features, n_jobs, version, _Bonds.of))
     own = project(features)
-    seen = faces.solid_angle[:, None] / (4 * np.pi) * own[faces.neighbour]
-    around = np.column_stack([np.bincount(faces.centre, column, len(own)) for column in seen.T])
+    seen = (faces.solid_angle / (4 * np.pi) * column[faces.neighbour] for column in own.T)
+    around = np.column_stack([np.bincount(faces.centre, column, len(own)) for column in seen])
     check = project(features, seed=1) / 8  # among many sites, some pair agrees in three by chance
     nodes = find_twins(batch.owners, np.hstack([own + around[:, ::-1], check]), SAME_SITE)
     n_nodes = int(nodes.max()) + 1
@@ -96,10 +113,11 @@ def build_site_graph(
     channels = np.zeros((len(pairs), N_CHANNELS))
     radii = site_average(batch, properties()["covalent radius"][:, None])[:, 0]
     _fill_channels(faces, radii, batch.filling / amounts[nodes], edges, channels)
+    elements = scipy.sparse.csr_array(average @ site_shares(batch))
     graph = SiteGraph(
         np.searchsorted(node_owners, np.arange(len(batch) + 1)),
         average @ features,
-        scipy.sparse.csr_array(average @ site_shares(batch)),
+        elements,
         amounts / batch.n_atoms[node_owners],
         np.searchsorted(pairs // n_nodes, np.arange(n_nodes + 1)),
         pairs % n_nodes - pairs // n_nodes,
@@ -129,9 +147,9 @@ def _ranges(offsets: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.nda
 
 @kernel
 def _fill_channels(
-    faces: Faces, radii: np.ndarray, shares: np.ndarray, edges: np.ndarray, out: np.ndarray
+    faces: _Bonds, radii: np.ndarray, shares: np.ndarray, edges: np.ndarray, out: np.ndarray
 ) -> None:
-    centres, neighbours, _, angles, _, distances, _ = faces
+    centres, neighbours, angles, distances = faces
     for f in range(len(edges)):
         weight = shares[centres[f]] * fade(distances[f], FADE_START, FADE_END) * angles[f]
         stretch = distances[f] / (radii[centres[f]] + radii[neighbours[f]])

@@ -62,20 +62,22 @@ def pool_sites(
     n = int(owners[-1]) + 1
     average = averager(owners, weights, n)
     mean = average @ sites
-    deviations = sites - mean[owners]
+    deviations = mean[owners]
+    np.subtract(sites, deviations, out=deviations)  # in place, here and below, for a large cell
     starts = np.searchsorted(owners, np.arange(n))
     # A site that is all but empty must not set an extreme.
     presence = np.minimum(1e3 * average.data, 1.0)[:, None]
     extreme = mean[:, _for_extremes()][owners] + presence * deviations[:, _for_extremes()]
+    chosen = deviations[:, _for_blocks()]
     parts = [
         mean,
         average @ shares,
-        np.sqrt(average @ deviations**2 + 1e-6),
+        np.sqrt(average @ np.square(deviations, out=deviations) + 1e-6),
         np.minimum.reduceat(extreme, starts),
         np.maximum.reduceat(extreme, starts),
     ]
-    in_block, chosen = shares @ blocks()[1:], deviations[:, _for_blocks()]
-    for block in in_block.T:
+    del deviations, extreme
+    for block in (shares @ blocks()[1:]).T:
         # Without such sites, the overall mean stands in.
         amount = average @ block + 1e-3
         parts.append(mean[:, _for_blocks()] + average @ (block[:, None] * chosen) / amount[:, None])

@@ -4,11 +4,14 @@ Every column changes smoothly with the positions, since a face counts by its sol
 atom fades out with distance. So rounding, and the width of a vacuum, hardly matter.
 """
 
+from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
 
 from orbifield._jit import REORDER, kernel
+from orbifield.descriptors.checks import find_undescribed_elements
 from orbifield.descriptors.fingerprint.chemistry import blocks, properties, standard_properties
 from orbifield.descriptors.fingerprint.columns import (
     CHARGE,
@@ -25,15 +28,16 @@ from orbifield.descriptors.fingerprint.columns import (
     SHELLS,
     SITE_POTENTIAL,
     STRETCHES,
-    site_columns,
 )
 from orbifield.descriptors.fingerprint.likeness import likeness, site_occupants
+from orbifield.descriptors.voronoi.tessellation import map_faces
 from orbifield.geometry.neighbours import Grid, build_grid, gather
 from orbifield.geometry.voronoi import Faces
 from orbifield.structures import Structures
 
 FADE_START, FADE_END = 5.0, 7.0  # Å; a face across a wider gap counts as open
 SHELL_RADIUS = 6.0  # Å
+MAX_SITES = 500_000  # in a structure; their rows are held at once, to be pooled or to pass messages
 
 # A site's raw properties, the columns of `_raw_table`
 RADIUS, SIZE, CHI, MASS, POTENTIAL, DENSITY, VOLUME, IN_D, IN_F = range(9)
@@ -41,14 +45,36 @@ RADIUS, SIZE, CHI, MASS, POTENTIAL, DENSITY, VOLUME, IN_D, IN_F = range(9)
 D_BLOCK, F_BLOCK, NET_CHARGE, FILLING = range(4)
 
 
-def site_features(batch: Structures, faces: Faces, version: int) -> np.ndarray:
-    """(n_sites, n_columns) for a checked batch and all of its faces."""
-    out = np.zeros((len(batch.positions), len(site_columns())))
+def find_undescribed(batch: Structures) -> dict[int, str]:
+    """Structures that the fingerprint refuses, though their geometry may be sound."""
+    return find_undescribed_elements(batch) | {
+        index: f"its {batch.sizes[index]:,} sites are past the limit of {MAX_SITES:,} for the "
+        "Voronoi fingerprint"
+        for index in np.flatnonzero(batch.sizes > MAX_SITES).tolist()
+    }
+
+
+def describe_sites(
+    batch: Structures,
+    out: np.ndarray,
+    n_jobs: int | None,
+    version: int,
+    keep: Callable[[Faces], Any] = lambda _: None,
+) -> list[Any]:
+    """Write a row for each site of a checked batch into `out`, which starts as zeros.
+
+    Faces come a chunk of sites at a time. Returns what `keep` takes from each chunk of them.
+    """
     raw, own = site_average(batch, _raw_table()), site_average(batch, standard_properties())
-    starts = np.searchsorted(faces.centre, np.arange(len(out) + 1))
-    scratch = np.empty((7, np.diff(starts).max(initial=1)))
     occupants = site_occupants(batch, version)
-    _describe_cells(0, starts, faces, raw, own, occupants, scratch, out)
+
+    def describe(sites: slice, faces: Faces) -> Any:
+        starts = np.searchsorted(faces.centre, np.arange(sites.start, sites.stop + 1))
+        scratch = np.empty((7, np.diff(starts).max(initial=1)))
+        _describe_cells(sites.start, starts, faces, raw, own, occupants, scratch, out)
+        return keep(faces)
+
+    kept = list(map_faces(batch, describe, n_jobs))
     grid = build_grid(batch.positions, batch.cells, batch.pbc, batch.offsets, SHELL_RADIUS, 4.0)
     mean_charges = batch.sum_sites(out[:, CHARGE] * batch.filling) / batch.n_atoms
     charges = out[:, CHARGE] - mean_charges[batch.owners]
@@ -58,7 +84,7 @@ def site_features(batch: Structures, faces: Faces, version: int) -> np.ndarray:
         grid, batch.owners, sources, occupants, np.empty((4, size)), np.empty(size, np.uint32), out
     ):
         size *= 8
-    return out
+    return kept
 
 
 def site_average(batch: Structures, table: np.ndarray) -> np.ndarray:

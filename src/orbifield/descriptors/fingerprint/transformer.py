@@ -3,11 +3,9 @@
 import numpy as np
 
 from orbifield.descriptors.base import POOLINGS, Descriptor, is_summed
-from orbifield.descriptors.checks import find_undescribed_elements
 from orbifield.descriptors.fingerprint.columns import FINGERPRINT_VERSION, Column, site_columns
 from orbifield.descriptors.fingerprint.pooling import pool_sites, site_shares, structure_columns
-from orbifield.descriptors.fingerprint.sites import site_features
-from orbifield.descriptors.voronoi.tessellation import all_faces
+from orbifield.descriptors.fingerprint.sites import describe_sites, find_undescribed
 from orbifield.errors import check_choice
 from orbifield.structures import Structures
 from orbifield.structures.elements import LAST_DESCRIBED
@@ -59,12 +57,12 @@ class VoronoiFingerprint(Descriptor):
         return [column.name for column in self.columns()]
 
     def _own_failures(self, batch: Structures) -> dict[int, str]:
-        return find_undescribed_elements(batch)
+        return find_undescribed(batch)
 
     def _fill(self, batch: Structures, out: np.ndarray) -> None:
-        sites = site_features(batch, all_faces(batch, self.n_jobs), self.version)
+        sites = out if self.per_site else np.zeros((len(batch.positions), len(site_columns())))
+        describe_sites(batch, sites, self.n_jobs, self.version)
         if self.per_site:
-            out[:] = sites
             return
         out[:] = pool_sites(sites, batch.owners, batch.filling, site_shares(batch))
         summed = is_summed(batch, self.pooling)
