@@ -10,8 +10,8 @@ from ase.build import bulk, molecule
 
 import orbifield as of
 from orbifield.estimators.network.site_network import SiteNetwork
-from orbifield.learning.auto import auto_featurizer
 from orbifield.learning.recipes import RECIPES
+from orbifield.learning.recipes.auto import auto_featurizer
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from samples import toy_crystals
@@ -19,7 +19,7 @@ from samples import toy_crystals
 NETWORK = of.Recipe(
     "auto",
     auto_featurizer,
-    lambda job: [SiteNetwork(n_networks=1, width=4, epochs=30, n_classes=job.n_classes)],
+    lambda context: [SiteNetwork(n_networks=1, width=4, epochs=30, n_classes=context.n_classes)],
 )
 
 

@@ -46,14 +46,14 @@ def scores(predictions, per=1.0):
 
 def compare(evaluation, papers, per=1.0):
     """A row a recipe. The first is the OFM, which the others meet fold by fold."""
-    first, rows = evaluation.outcomes[0], []
-    for outcome, paper in zip(evaluation.outcomes, papers, strict=True):
-        predictions = evaluation.predictions.query("recipe == @outcome.recipe")
-        wins = f"{(first.by_split < outcome.by_split).sum()} of {len(first.by_split)}"
+    first, rows = evaluation.held_out[0], []
+    for tested, paper in zip(evaluation.held_out, papers, strict=True):
+        predictions = evaluation.predictions.query("recipe == @tested.recipe")
+        wins = f"{(first.by_split < tested.by_split).sum()} of {len(first.by_split)}"
         rows.append(
-            {"recipe": outcome.recipe}
+            {"recipe": tested.recipe}
             | scores(predictions, per)
-            | {"folds won by ofm-krr": "" if outcome is first else wins, "paper": paper}
+            | {"folds won by ofm-krr": "" if tested is first else wins, "paper": paper}
         )
     return pd.DataFrame(rows)
 
@@ -96,7 +96,7 @@ def trees(study, moment_sets, evaluate):
         checks[name] = check_papers_rules(structures, target)
         pruned = of.explain_target(structures, target, n_jobs=study.jobs, **options)
         for tree, unpruned in zip(pruned, unpruned_trees(structures, target, 4), strict=True):
-            own, blind = (held_out.get_group((tree.element, o.recipe)) for o in tested.outcomes)
+            own, blind = (held_out.get_group((tree.element, o.recipe)) for o in tested.held_out)
             rows.append(
                 {
                     "moments": name,
@@ -172,7 +172,7 @@ def energies(study, crystals, molecules, evaluate):
     }
     formation = evaluate(crystals, "formation_energy", list(recipes), unit="eV/atom")
     atomization = evaluate(molecules, "atomization_energy", ["ofm-krr", "coulomb-krr"], unit="eV")
-    n_atoms = molecules.n_atoms[atomization.outcomes[0].rows]
+    n_atoms = molecules.n_atoms[atomization.held_out[0].rows]
     tables = {
         ("latx", "eV/atom"): compare(formation, recipes.values()),
         ("QM7", "eV/atom"): compare(

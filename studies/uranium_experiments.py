@@ -88,7 +88,7 @@ class Lookup:
     def find_failures(self, structures):
         return {}
 
-    def describe(self, structures, sites, n_jobs):
+    def describe(self, structures, sites, n_jobs=None, cache=None):
         rows = self.table.loc[structures.ids].to_numpy()
         return of.TableFeatures(rows), np.arange(len(rows))
 
@@ -127,6 +127,7 @@ class TunedForest(of.Estimator):
         search.enqueue_trial(papers | {"max_features": 10, "min_samples_leaf": 1})
         search.optimize(error, self.n_trials)
         self.columns_, self.forest_ = grow(search.best_trial)
+        self.classes_ = self.forest_.classes_
         return self
 
     def predict_proba(self, X):

@@ -204,13 +204,13 @@ def future_work(study, labelled, table, evaluate):
     for split, group_by in SPLITS.items():
         # One seed draws the same splits each time, so the tuned forest's are the first of the rest.
         run = partial(evaluate, labelled, "order", group_by=group_by)
-        outcomes = run(forests, splits=n_splits).outcomes + run(tuned, splits=n_tuned).outcomes
-        for outcome in outcomes:
-            gains = outcome.by_split - outcomes[0].by_split[: len(outcome.by_split)]
-            row = rows.setdefault(outcome.recipe, {"forest": outcome.recipe, "splits": len(gains)})
-            row[split] = percent(outcome.by_split.mean())
+        held_out = run(forests, splits=n_splits).held_out + run(tuned, splits=n_tuned).held_out
+        for tested in held_out:
+            gains = tested.by_split - held_out[0].by_split[: len(tested.by_split)]
+            row = rows.setdefault(tested.recipe, {"forest": tested.recipe, "splits": len(gains)})
+            row[split] = percent(tested.by_split.mean())
             row[f"gain, {split}"] = (
-                "" if outcome is outcomes[0] else percent(gains.mean(), standard_error(gains))
+                "" if tested is held_out[0] else percent(gains.mean(), standard_error(gains))
             )
     study.add(
         "The paper's future work",

@@ -12,6 +12,7 @@ from orbifield.descriptors.voronoi.tessellation import voronoi as voronoi
 from orbifield.errors import OrbifieldError as OrbifieldError
 from orbifield.errors import StructureError as StructureError
 from orbifield.estimators.base import Estimator as Estimator
+from orbifield.estimators.features import TableFeatures as TableFeatures
 from orbifield.estimators.kernels.ridge import KernelRidge as KernelRidge
 from orbifield.estimators.nearest import NeighboursClassifier as NeighboursClassifier
 from orbifield.estimators.nearest import NeighboursRegressor as NeighboursRegressor
@@ -25,13 +26,14 @@ from orbifield.explain.predictions import explain_predictions as explain_predict
 from orbifield.explain.results import Explanation as Explanation
 from orbifield.explain.rules import tree_rules as tree_rules
 from orbifield.explain.target import explain_target as explain_target
-from orbifield.learning.data.featurizers import TableFeatures as TableFeatures
 from orbifield.learning.evaluation import Evaluation as Evaluation
 from orbifield.learning.evaluation import evaluate as evaluate
 from orbifield.learning.model.model import Model as Model
 from orbifield.learning.model.model import load as load
-from orbifield.learning.recipes import Recipe as Recipe
-from orbifield.learning.recipes import table_of as table_of
+from orbifield.learning.recipes.base import Recipe as Recipe
+from orbifield.learning.recipes.base import table_of as table_of
+from orbifield.learning.scikit_learn import Classifier as Classifier
+from orbifield.learning.scikit_learn import Regressor as Regressor
 from orbifield.learning.training import train as train
 from orbifield.report import figures as figures
 from orbifield.sources import fetch_dataset as fetch_dataset

@@ -35,6 +35,11 @@ class StructureError(OrbifieldError):
         super().__init__(failures)
         self.failures = list(failures)
 
+    @property
+    def causes(self) -> dict[int, str]:
+        """The failures by index."""
+        return {failure.index: failure.cause for failure in self.failures}
+
     def __str__(self) -> str:
         lines = [str(failure) for failure in self.failures[:FAILURES_SHOWN]]
         if len(self.failures) > FAILURES_SHOWN:
@@ -59,7 +64,7 @@ class GeometryError(OrbifieldError):
 
     def __init__(self, index: int, cause: str) -> None:
         super().__init__(index, cause)
-        self.index, self.cause = index, cause
+        self.causes = {index: cause}
 
 
 def check_choice(what: str, value: object, choices: Sequence[object]) -> None:

@@ -76,7 +76,7 @@ def test_unsorted_and_repeated_sparse_entries():
     ("arguments", "message"),
     [
         (([[1.0]], [[1.0]], "cosin"), "Did you mean 'cosine'"),
-        (([[1.0]], [[1.0, 2.0]]), "expected 1 columns"),
+        (([[1.0]], [[1.0, 2.0]]), "expecting 1 features"),
         (([[np.nan]],), "NaN"),
         (([1.0, 2.0],), "rows and columns"),
     ],

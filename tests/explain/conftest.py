@@ -7,7 +7,7 @@ import orbifield as of
 from orbifield.estimators.kernels.relevance import RelevanceKernel
 from orbifield.estimators.network.site_network import SiteNetwork
 from orbifield.estimators.trees.forest import ForestClassifier, ForestRegressor
-from orbifield.learning.auto import auto_featurizer
+from orbifield.learning.recipes.auto import auto_featurizer
 
 
 @pytest.fixture(scope="session")

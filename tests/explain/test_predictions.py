@@ -1,5 +1,4 @@
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,10 +8,12 @@ from samples import ROOT, random_atoms, smco5, water
 from sklearn.dummy import DummyRegressor
 
 import orbifield as of
+from orbifield.estimators.features import TableFeatures
+from orbifield.estimators.foreign import Foreign
 from orbifield.explain.attribution.shares import SIZE
-from orbifield.learning.bundled.physics import CAVEATS
-from orbifield.learning.data.featurizers import TableFeatures, TableFeaturizer
-from orbifield.learning.model.domain import fit_space
+from orbifield.learning.bundled.physics import BUNDLED
+from orbifield.learning.data.featurizers import TableFeaturizer
+from orbifield.learning.model.space import fit_space
 
 GROUPS = {"composition", "neighbours", "charge transfer", "bond lengths"}
 GROUPS |= {"packing", "angles", "outer shells"}
@@ -72,11 +73,19 @@ def test_a_target_made_of_one_entry_ranks_that_entry_first(alloys, recipe, name,
 def test_contributions_of_a_linear_model_are_its_terms(alloys):
     X, names = of.OrbitalFieldMatrix().transform(alloys), ["(d6,d6)", "(d7,d6)"]
     columns = [list(of.OrbitalFieldMatrix().get_feature_names_out()).index(n) for n in names]
-    linear = SimpleNamespace(rows_=X, predict=lambda table: table[:, columns] @ [2.0, -1.0] + 50)
+
+    class Linear(of.Estimator):
+        def predict(self, table):
+            return table[:, columns] @ [2.0, -1.0] + 50
+
+        def reference_rows(self):
+            return X
+
+    linear = Linear()
     model = of.train(alloys, linear.predict(X), "ofm-tree")
     ofm = TableFeaturizer([of.OrbitalFieldMatrix()])
     model = replace(model, featurizer=ofm, examples=None)
-    model.predictor.members, model.domain.space = [linear], fit_space(TableFeatures(X))
+    model.ensemble.members, model.domain.space = [linear], fit_space(TableFeatures(X))
     rows = np.argsort(-X[:, columns].prod(axis=1))[:2]
     first, second = assert_adds_up(model, alloys[rows])
     steps = first.contributions.set_index("group") - second.contributions.set_index("group")
@@ -120,7 +129,7 @@ def test_other_recipes_add_up_in_physical_groups(toys, recipe, target, group):
 def test_a_log_target_that_grows_with_size_adds_up(toys):
     y = np.exp(4 * toys.info["energy"]) * toys.n_atoms
     model = of.train(toys, y)
-    assert (model.predictor.scaling.curve, model.predictor.scaling.size) == ("log", "cell")
+    assert (model.ensemble.transform.curve, model.ensemble.transform.size) == ("log", "cell")
     for explanation, n_atoms in zip(assert_adds_up(model, toys[:3]), toys.n_atoms, strict=False):
         found = explanation.contributions.set_index("group").contribution
         assert found[SIZE] == pytest.approx((n_atoms - 1) * explanation.baseline)
@@ -178,10 +187,10 @@ def test_blank_rows_stay_blank(spins):
     assert list(none.contributions) == ["site", "element", "group", "contribution"]
 
 
-@pytest.mark.parametrize("name", CAVEATS)
+@pytest.mark.parametrize("name", BUNDLED)
 def test_bundled_models_add_up(name):
     structures = of.read([ROOT / "examples" / f"{n}.cif" for n in ("SmCo5", "UO2", "Nd2Fe14B")])
-    assert assert_adds_up(of.load(name), structures)[0].caveat == CAVEATS[name].summary
+    assert assert_adds_up(of.load(name), structures)[0].caveat == BUNDLED[name].summary
 
 
 def test_threads_change_nothing(toys):
@@ -207,6 +216,6 @@ def test_what_cannot_be_explained_is_refused(toys, spins):
     large = [bulk("Fe", a=a).repeat((33, 1, 1)) for a in np.linspace(2.7, 3.0, 6)]
     with pytest.raises(of.OrbifieldError, match="eigenvalues"):
         of.explain_predictions(of.train(large, np.arange(6.0), "sine-krr"), large[0])
-    foreign = replace(spins, predictor=replace(spins.predictor, members=[DummyRegressor()]))
-    with pytest.raises(of.OrbifieldError, match="DummyRegressor cannot be explained"):
+    foreign = replace(spins, ensemble=replace(spins.ensemble, members=[Foreign(DummyRegressor())]))
+    with pytest.raises(of.OrbifieldError, match=r"DummyRegressor\(\) cannot be explained"):
         of.explain_predictions(foreign, smco5())

@@ -28,7 +28,7 @@ def test_importance_matches_shuffling_by_hand(alloys, iron, caplog):
     column = list(of.OrbitalFieldMatrix().get_feature_names_out()).index("(d6,d6)")
     swapped = np.repeat(X, len(X), axis=0)
     swapped[:, column] = np.tile(X[:, column], len(X))
-    predict = model.predictor.members[0].predict
+    predict = model.ensemble.members[0].predict
     rise = np.abs(predict(swapped) - y.repeat(len(X))).mean() - np.abs(predict(X) - y).mean()
     assert table.group[0] == "(d6,d6): Fe around Fe"
     assert table.importance[0] == pytest.approx(rise, rel=0.2)
@@ -55,10 +55,10 @@ def test_a_network_is_tested_without_being_trained_again(alloys, recipes, monkey
     table = of.group_importance(model).set_index("group").importance
     assert table.idxmax() in ("composition", "neighbours")
     assert table.max() > 4 * table["angles"]
-    experiment, outcome = model.validation.experiments[0], model.validation.outcomes[0]
-    for predictor, rows in _refit(model.validation, model.predictor, None):
-        held_out = outcome.prediction.value[np.isin(outcome.rows, rows)]
-        np.testing.assert_allclose(experiment.predict(predictor, rows).value, held_out)
+    experiment, tested = model.validation.experiments[0], model.validation.held_out[0]
+    for ensemble, rows in _refit(model.validation, model.ensemble, None):
+        held_out = tested.prediction.value[np.isin(tested.rows, rows)]
+        np.testing.assert_allclose(experiment.predict(ensemble, rows).value, held_out)
 
 
 def test_classes_are_matched_to_the_models_by_name(toys):

@@ -12,11 +12,11 @@ from sklearn import metrics
 from sklearn.kernel_ridge import KernelRidge
 
 import orbifield as of
-from orbifield.cli import options
-from orbifield.learning.data.featurizers import TableFeatures
-from orbifield.learning.ensemble.transform import choose_scaling, measure_sizes
+from orbifield.estimators.features import TableFeatures
+from orbifield.learning.ensemble.transform import choose_transform, measure_sizes
 from orbifield.learning.experiment import Experiment
-from orbifield.learning.recipes import RECIPES
+from orbifield.learning.recipes import RECIPES, find_recipe
+from orbifield.learning.recipes.papers import PAPERS
 
 SITE_RECIPES = ["auto", "ofm-krr", "ofm-knn", "ofm-tree", "coulomb-krr", "soap-krr"]
 
@@ -31,8 +31,8 @@ def auto(toys):
     return of.train(toys, "energy")
 
 
-def test_the_command_line_lists_every_recipe():
-    assert set(options.RECIPES) == set(RECIPES)
+def test_every_recipe_is_listed():
+    assert list(RECIPES) == ["auto", *PAPERS]
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
@@ -57,7 +57,7 @@ def test_site_targets(toys, recipe):
     assert table.note[~chosen].str.contains("other elements|U was not seen").all()
 
 
-def test_twin_sites_are_fitted_once_with_the_same_result(toys):
+def test_equivalent_sites_are_fitted_once_with_the_same_result(toys):
     experiment = of.evaluate(toys, "spin", "ofm-krr", absolute=True, folds=2).experiments[0]
     rows = np.arange(len(experiment.dataset))
     assert len(experiment.features) == 2 * len(toys) < len(rows)
@@ -101,7 +101,7 @@ def test_test_labels_never_reach_the_model(toys):
     ]
     training, test = (np.flatnonzero((toys.info["fold"] == 0) == side) for side in (False, True))
     for recipe in ("auto", "ofm-krr"):
-        described = [Experiment.describe(e.dataset, RECIPES[recipe]) for e in experiments]
+        described = [Experiment.describe(e.dataset, find_recipe(recipe)) for e in experiments]
         before, after = (e.predict(e.fit(training)[0], test) for e in described)
         np.testing.assert_array_equal(before.value, after.value)
         np.testing.assert_array_equal(before.interval, after.interval)
@@ -132,7 +132,7 @@ def test_any_cell_of_a_crystal_gets_the_same_prediction(auto):
 
 def test_a_target_that_grows_with_the_cell_is_learned_per_atom(toys, auto):
     model = of.train(toys, toys.info["energy"] * toys.n_atoms)
-    assert (auto.predictor.scaling.size, model.predictor.scaling.size) == ("none", "cell")
+    assert (auto.ensemble.transform.size, model.ensemble.transform.size) == ("none", "cell")
     crystal = bulk("NiAl", "rocksalt", a=4.8)
     one, many = model.predict([crystal, crystal.repeat(3)]).prediction
     assert many == pytest.approx(27 * one)
@@ -209,7 +209,7 @@ def test_zeros_and_ones_are_classes_unless_told(toys):
         ({"target": "energy", "test_size": 30}, "between 0 and 1"),
         ({"target": "energy", "splits": 10**9}, "number of splits"),
         ({"target": "energy", "group_by": "kind"}, "at least 4 groups"),
-        ({"target": "energy", "group_by": [1] * 40}, "group_by is a name"),
+        ({"target": "energy", "group_by": [1] * 39}, "one value for each structure"),
         ({"target": np.ones(3)}, "40 structures"),
         ({"target": ["a"] * 40}, "only the class"),
         ({"target": [np.inf] + [1.0] * 39}, "'toy0'.*infinite"),
@@ -260,7 +260,7 @@ def test_opposite_spins_on_like_sites_get_a_warning(toys, caplog):
     assert "same surroundings differ" in caplog.text and "--absolute" in caplog.text
 
 
-def test_intervals_cover_twins_that_disagree(toys):
+def test_intervals_cover_equivalent_sites_that_disagree(toys):
     table = of.evaluate(toys, "spin", "ofm-knn", folds=4, calibrate=True).predictions
     magnetic = table[table.true != 0]
     assert ((magnetic.low <= magnetic.true) & (magnetic.true <= magnetic.high)).mean() > 0.85
@@ -286,7 +286,7 @@ def test_a_target_that_is_often_zero_is_not_taken_to_grow_with_size(toys):
     for seed in range(40):
         rng = np.random.default_rng(seed)
         y = rng.lognormal(size=40) * (rng.random(40) < 0.4)
-        assert choose_scaling(features, y, measure_sizes(toys), np.arange(40)).size == "none"
+        assert choose_transform(features, y, measure_sizes(toys), np.arange(40)).size == "none"
 
 
 def test_intervals_of_a_target_that_spans_decades_are_factors(toys):

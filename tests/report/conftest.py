@@ -55,5 +55,5 @@ def kind_model(crystals):
 @pytest.fixture
 def small_bundled_models(tmp_path, monkeypatch, energy_model, spin_model, kind_model):
     monkeypatch.setattr(bundled, "FOLDER", tmp_path)
-    for name, model in zip(bundled.CAVEATS, (energy_model, spin_model, kind_model), strict=True):
+    for name, model in zip(bundled.BUNDLED, (energy_model, spin_model, kind_model), strict=True):
         replace(model, name=name).save(tmp_path / f"{name}.orbi")

@@ -12,7 +12,7 @@ from samples import smco5
 
 import orbifield as of
 from orbifield.learning.ensemble.ensemble import Prediction
-from orbifield.learning.scores import Outcome
+from orbifield.learning.scores import HeldOut
 from orbifield.report import figures, write_page
 from orbifield.report.contents import models
 
@@ -209,7 +209,7 @@ def test_35000_rows_make_small_pages(visit, path, regression):
     predicted = Prediction(value, value[:, None] + np.outer(rng.uniform(0.2, 0.5, n), [-1, 1]))
     large = of.Evaluation(
         [replace(regression.experiments[0], dataset=dataset)],
-        [Outcome("auto", dataset, np.arange(n), np.arange(n) % 3, predicted)],
+        [HeldOut("auto", dataset, np.arange(n), np.arange(n) % 3, predicted)],
         regression.settings,
     )
     report = models.evaluation_report(large, models.Analyses("", "", ""))

@@ -37,7 +37,7 @@ def test_parity_draws_each_row_under_its_own_name(regression):
 
 def test_sites_keep_their_names_in_any_order(spin_model):
     evaluation = spin_model.validation
-    some = tallies.held_out(evaluation.outcomes[0]).iloc[::-7]
+    some = tallies.tabulate(evaluation.held_out[0]).iloc[::-7]
     rows = tallies.named(some, evaluation.dataset)
     keys = ["id", "formula", "site", "element", "true", "prediction"]
     assert len(rows.merge(evaluation.predictions, on=keys)) == len(some) > 10

@@ -11,7 +11,7 @@ from samples import ROOT, toy_crystals
 
 import orbifield as of
 from orbifield.cli import main
-from orbifield.learning.bundled.physics import CAVEATS
+from orbifield.learning.bundled.physics import BUNDLED
 from orbifield.report import write_page
 from orbifield.report.contents import predictions
 from orbifield.workflows import reporting
@@ -81,7 +81,7 @@ def test_bundled_models_show_their_caveats_and_notes(folder):
     (folder / "bad.cif").write_text("nothing")
     assert run(f"predict {files} bad.cif --report r.html") == 1
     text, _, (energies, moments, orders, failures) = read(folder / "r.html")
-    assert all(caveat.summary in text for caveat in CAVEATS.values())
+    assert all(caveat.summary in text for caveat in BUNDLED.values())
     assert energies["formula"] == ["SmCo5", "UO2"]
     assert moments["prediction (μB)"][0] is None
     assert "no 4f moment" in moments["note"][0]
@@ -91,12 +91,12 @@ def test_bundled_models_show_their_caveats_and_notes(folder):
 
     of.write_report(of.load("uranium-order").predict(toy_crystals(1)[0][1:]), folder / "blank.html")
     text, titles, (orders,) = read(folder / "blank.html")
-    assert CAVEATS["uranium-order"].summary in text
+    assert BUNDLED["uranium-order"].summary in text
     assert not titles
     assert "not a uranium compound" in orders["note"][0]
 
     of.write_report(of.load("site-moment"), folder / "saved.html")
-    assert CAVEATS["site-moment"].summary in read(folder / "saved.html")[0]
+    assert BUNDLED["site-moment"].summary in read(folder / "saved.html")[0]
 
 
 @pytest.mark.parametrize(

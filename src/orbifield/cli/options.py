@@ -6,19 +6,7 @@ from typing import Annotated
 from typer import Argument, BadParameter, Option
 
 from orbifield.errors import OrbifieldError, check_choice
-
-RECIPES = (
-    "auto",
-    "ofm-krr",
-    "ofm-knn",
-    "ofm-tree",
-    "coulomb-krr",
-    "sine-krr",
-    "ewald-krr",
-    "soap-krr",
-    "soap-forest",
-    "ofm-forest",
-)
+from orbifield.learning.recipes import RECIPES
 
 
 def check_recipes(names: str | list[str] | None) -> str | list[str]:

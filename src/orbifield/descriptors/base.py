@@ -79,6 +79,7 @@ class Descriptor(TransformerMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.requires_fit = self.learns_columns
+        tags.input_tags.one_d_array, tags.input_tags.two_d_array = True, False
         return tags
 
     def _column_names(self) -> list[str]:

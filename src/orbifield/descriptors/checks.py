@@ -40,12 +40,9 @@ def without_failures(
     while True:
         try:
             return compute(batch.without(causes))
-        except GeometryError as error:
-            late = {error.index: error.cause}
-        except StructureError as error:
-            late = {failure.index: failure.cause for failure in error.failures}
-        kept = _indices_without(batch, causes)
-        causes |= {int(kept[index]): cause for index, cause in late.items()}
+        except (GeometryError, StructureError) as error:
+            kept = _indices_without(batch, causes)
+            causes |= {int(kept[index]): cause for index, cause in error.causes.items()}
 
 
 def _indices_without(batch: Structures, causes: dict[int, str]) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Checks on the arrays that estimators are given. Their kernels index without checking."""
+"""The arrays that estimators are given, checked: their kernels index without checking."""
 
 from typing import Any
 
@@ -19,11 +19,15 @@ def as_rows(X: Any, n_columns: int | None = None) -> Any:
         entries = X.data
     else:
         X = np.asarray(X)
+        if X.dtype.kind == "c":
+            raise OrbifieldError("Complex data not supported")
         X = entries = X if X.dtype == np.float32 else X.astype(np.float64, copy=False)
     if X.ndim != 2 or X.shape[1] == 0:
-        raise OrbifieldError(f"features must be a table of rows and columns, not of {X.shape}")
+        raise OrbifieldError(f"Reshape your data: it must have rows and columns, not {X.shape}")
     if n_columns is not None and X.shape[1] != n_columns:
-        raise OrbifieldError(f"expected {n_columns:,} columns of features, not {X.shape[1]:,}")
+        raise OrbifieldError(
+            f"X has {X.shape[1]} features, but it is expecting {n_columns} features as input"
+        )
     if not np.isfinite(entries).all():
         raise OrbifieldError("the features hold NaN or infinity")
     return X
@@ -41,6 +45,7 @@ def as_training_set(
     X = as_rows(X)
     n = X.shape[0]
     y = np.asarray(y)
+    y = y.astype(np.float64) if y.dtype == object else y
     groups = np.arange(n) if groups is None else np.asarray(groups)
     weights = np.ones(n) if sample_weight is None else np.array(sample_weight, np.float64)
     if n == 0:
@@ -51,15 +56,30 @@ def as_training_set(
     if y.dtype.kind not in "biuf" or not np.isfinite(y).all():
         raise OrbifieldError("y must hold finite numbers")
     if not (np.isfinite(weights) & (weights > 0)).all():
-        raise OrbifieldError("sample_weight must be positive and finite")
+        raise OrbifieldError("sample_weight must be finite and above zero")
     return X, y, np.unique(groups, return_inverse=True)[1], weights
 
 
-def list_classes(y: np.ndarray) -> np.ndarray:
-    """0 to the largest label, so that column c of a probability is class c even if it is absent."""
-    if y.min() < 0 or (y % 1 != 0).any():
-        raise OrbifieldError("classes must be numbered 0, 1, 2 and so on")
-    return np.arange(int(y.max()) + 1)
+def number_classes(y: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct labels, and which of them each row has."""
+    labels = np.asarray(y)
+    if labels.dtype.kind == "f" and not (np.isfinite(labels) & (labels == labels.round())).all():
+        raise OrbifieldError("classes are text or finite whole numbers, but y is continuous")
+    return np.unique(labels, return_inverse=True)
+
+
+def sample_groups(groups: np.ndarray, n_rows: int, rng: np.random.Generator) -> np.ndarray:
+    """Up to `n_rows` rows, taken a whole random group at a time."""
+    if len(groups) <= n_rows:
+        return np.arange(len(groups))
+    # No one group may fill the sample, since a row is judged by the groups other than its own.
+    shuffled = rng.permutation(len(groups))
+    shuffled = shuffled[
+        np.argsort(rng.permutation(groups.max() + 1)[groups[shuffled]], kind="stable")
+    ]
+    starts = np.flatnonzero(np.diff(groups[shuffled], prepend=-1))
+    rank = np.arange(len(groups)) - np.repeat(starts, np.diff(starts, append=len(groups)))
+    return shuffled[rank < max(n_rows // 10, n_rows // len(starts))][:n_rows]
 
 
 def check_count(name: str, value: object, least: int = 1) -> None:

@@ -13,7 +13,7 @@ from orbifield.estimators.inputs import (
     as_sparse_rows,
     as_training_set,
     check_count,
-    list_classes,
+    number_classes,
 )
 
 COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
@@ -59,9 +59,9 @@ class _Neighbours(Estimator):
         check_choice("weighting", self.weighting, ("auto", *WEIGHTINGS))
         if self.k != "auto":
             check_count("k", self.k)
-        X, y, groups, self.weights_ = as_training_set(X, y, groups, sample_weight)
         if self.classifies:
-            self.classes_ = list_classes(y)
+            self.classes_, y = number_classes(y)
+        X, y, groups, self.weights_ = as_training_set(X, y, groups, sample_weight)
         self.rows_, self.n_features_in_ = as_sparse_rows(X).copy(), X.shape[1]
         self.targets_ = y.astype(np.int64 if self.classifies else np.float64)
         self.metric_, self.k_, self.weighting_ = self._tune(groups)
@@ -74,6 +74,9 @@ class _Neighbours(Estimator):
         k = self.k_ if k is None else k
         check_count("k", k)
         return self._search(as_rows(X, self.n_features_in_), self.metric_, k, self.resolution_)
+
+    def reference_rows(self) -> Any:
+        return self.rows_
 
     def _mean(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """Also the distance to the nearest training row."""
@@ -92,7 +95,7 @@ class _Neighbours(Estimator):
         groups = groups if groups.any() else np.arange(n)
         held = np.sort(np.random.default_rng(0).permutation(n)[:TUNING_ROWS])
         truth = self.targets_[held, None]
-        truth = truth == self.classes_ if self.classifies else truth
+        truth = truth == np.arange(len(self.classes_)) if self.classifies else truth
         errors = {}
         for metric in metrics:
             resolution, needed = self._resolution(metric), self._rows_needed(counts[-1])
@@ -148,16 +151,17 @@ class _Neighbours(Estimator):
         targets = self.targets_[indices]
         if not self.classifies:
             return (votes * targets).sum(axis=1, keepdims=True)
-        return np.stack([(votes * (targets == c)).sum(axis=1) for c in self.classes_], axis=1)
+        classes = range(len(self.classes_))
+        return np.stack([(votes * (targets == c)).sum(axis=1) for c in classes], axis=1)
 
 
 class NeighboursRegressor(_Neighbours):
     __doc__ = _Neighbours.__doc__
 
     def predict(self, X: Any) -> np.ndarray:
-        return self.predict_with_doubt(X)[0]
+        return self.predict_with_uncertainty(X)[0]
 
-    def predict_with_doubt(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+    def predict_with_uncertainty(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         means, nearest = self._mean(X)
         return means[:, 0], nearest
 
@@ -170,7 +174,8 @@ class NeighboursClassifier(_Neighbours):
         return self._mean(X)[0]
 
     def predict(self, X: Any) -> np.ndarray:
-        return self.predict_proba(X).argmax(axis=1)
+        called = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[called]
 
 
 @kernel

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 from orbifield._threads import blas_threads
-from orbifield.explain.importance.refitting import fit_unblended, shuffle_groups, standard_error
+from orbifield.explain.importance.refitting import fit_unweighted, shuffle_groups, standard_error
 from orbifield.learning.data.dataset import MIN_GROUPS
 from orbifield.learning.evaluation import Evaluation
 from orbifield.learning.experiment import Experiment
-from orbifield.learning.scores import Outcome, row_errors
+from orbifield.learning.scores import HeldOut, row_errors
 
 DIVISORS = (8, 4, 2)  # together these samples are smaller than the whole
 ENOUGH_TESTED = 2000
@@ -25,18 +25,18 @@ def learning_curve(evaluation: Evaluation, *, n_jobs: int | None = None) -> pd.D
     score. `attrs["summary"]` says whether more data would help the best recipe.
     """
     dataset, is_class = evaluation.dataset, bool(evaluation.dataset.target.classes)
-    test, n_train = _test_rows(evaluation.outcomes[0])
+    test, n_train = _test_rows(evaluation.held_out[0])
     seed, groups = evaluation.settings["seed"], dataset.groups[test]
     pool = np.delete(np.arange(len(dataset)), test)
     pool = shuffle_groups(dataset, pool, np.random.default_rng(seed))
     samples = [np.sort(pool[: n_train // divisor]) for divisor in DIVISORS]
     samples = [rows for rows in samples if len(np.unique(dataset.groups[rows])) >= MIN_GROUPS]
     curves = {
-        outcome.recipe: [
+        tested.recipe: [
             *((len(rows), _refit(experiment, rows, test, seed, n_jobs)) for rows in samples),
-            (n_train, _known_errors(outcome)[test]),
+            (n_train, _known_errors(tested)[test]),
         ]
-        for experiment, outcome in zip(evaluation.experiments, evaluation.outcomes, strict=True)
+        for experiment, tested in zip(evaluation.experiments, evaluation.held_out, strict=True)
     }
     table = pd.DataFrame(
         [
@@ -56,33 +56,33 @@ def learning_curve(evaluation: Evaluation, *, n_jobs: int | None = None) -> pd.D
     return table
 
 
-def _test_rows(outcome: Outcome) -> tuple[np.ndarray, int]:
+def _test_rows(tested: HeldOut) -> tuple[np.ndarray, int]:
     """The test rows of as many splits as leave half a training set, and such a set's size."""
-    n_rows = len(outcome.dataset)
-    n_train = n_rows - round(len(outcome.rows) / len(outcome.by_split))
-    test = np.unique(outcome.rows[outcome.splits == 0])
-    for split in range(1, min(len(outcome.by_split), ENOUGH_TESTED)):
-        more = np.union1d(test, outcome.rows[outcome.splits == split])
+    n_rows = len(tested.dataset)
+    n_train = n_rows - round(len(tested.rows) / len(tested.by_split))
+    test = np.unique(tested.rows[tested.splits == 0])
+    for split in range(1, min(len(tested.by_split), ENOUGH_TESTED)):
+        more = np.union1d(test, tested.rows[tested.splits == split])
         if len(test) >= ENOUGH_TESTED or n_rows - len(more) < n_train // 2:
             break
         test = more
     return test, n_train
 
 
-def _known_errors(outcome: Outcome) -> np.ndarray:
+def _known_errors(tested: HeldOut) -> np.ndarray:
     """Each row's mean error over the splits that tested it."""
-    n_rows = len(outcome.dataset)
-    counts = np.bincount(outcome.rows, minlength=n_rows)
-    return np.bincount(outcome.rows, outcome.errors, n_rows) / counts.clip(1)
+    n_rows = len(tested.dataset)
+    counts = np.bincount(tested.rows, minlength=n_rows)
+    return np.bincount(tested.rows, tested.errors, n_rows) / counts.clip(1)
 
 
 def _refit(
     experiment: Experiment, rows: np.ndarray, test: np.ndarray, seed: int, n_jobs: int | None
 ) -> np.ndarray:
-    n_distinct = len(np.unique(experiment.twins[rows]))
-    predictor = fit_unblended(experiment, rows, n_distinct, seed, n_jobs)
+    n_distinct = len(np.unique(experiment.equivalents[rows]))
+    ensemble = fit_unweighted(experiment, rows, n_distinct, seed, n_jobs)
     with blas_threads(n_jobs):
-        return row_errors(experiment.predict(predictor, test).value, experiment.dataset.y[test])
+        return row_errors(experiment.predict(ensemble, test).value, experiment.dataset.y[test])
 
 
 def _verdict(recipe: str, points: list[Point], groups: np.ndarray, row_name: str) -> str:

@@ -6,7 +6,7 @@ from threadpoolctl import threadpool_limits
 
 from orbifield.errors import OrbifieldError
 from orbifield.learning.evaluation import Evaluation
-from orbifield.learning.model.domain import fit_space
+from orbifield.learning.model.space import fit_space
 from orbifield.structures.composition import name_rows
 
 FEWEST_ROWS, MOST_ROWS = 4, 20_000
@@ -25,9 +25,9 @@ def data_map(evaluation: Evaluation, max_rows: int = 1000) -> pd.DataFrame:
             f"max_rows must be from {FEWEST_ROWS} to {MOST_ROWS:,}, not {max_rows}"
         )
     experiment, dataset = evaluation.experiments[0], evaluation.dataset
-    distinct = np.unique(experiment.twins, return_index=True)[1]
+    distinct = np.unique(experiment.equivalents, return_index=True)[1]
     rows = np.sort(np.random.default_rng(0).permutation(distinct)[:max_rows])
-    features = experiment.features.take(experiment.twins[rows])
+    features = experiment.features.take(experiment.equivalents[rows])
     with threadpool_limits(1):
         places = fit_space(features).place(features.summary)[0]
         plane = np.pad(places, ((0, 0), (0, 1)))[:, :2]

@@ -11,18 +11,18 @@ from orbifield._sparse import dense
 from orbifield._threads import blas_threads, map_ordered
 from orbifield.descriptors.checks import find_geometry_failures, find_undescribed_elements
 from orbifield.errors import Failure, OnFailure, OrbifieldError, StructureError, report_failures
+from orbifield.estimators.features import Features
 from orbifield.estimators.trees.element_trees import ElementTrees, ElementTreesClassifier
 from orbifield.explain import surroundings
 from orbifield.explain.attribution.groups import group_columns
 from orbifield.explain.attribution.shares import Attribution
 from orbifield.explain.results import Explanation
 from orbifield.explain.rules import rules_met
-from orbifield.learning.bundled.physics import CAVEATS
-from orbifield.learning.data.featurizers import Features, GraphFeatures
+from orbifield.learning.bundled.physics import BUNDLED
 from orbifield.learning.ensemble.transform import measure_sizes
-from orbifield.learning.model.domain import elements_in
-from orbifield.learning.model.model import Model, load
+from orbifield.learning.model.model import Model, as_model
 from orbifield.structures import Structures, as_structures
+from orbifield.structures.composition import elements_in
 
 MAX_STRUCTURES, MAX_SITES = 1000, 2000
 
@@ -47,7 +47,7 @@ def explain_predictions(
     n_jobs : int or None
         Threads; -1 is all cores.
     """
-    model = model if isinstance(model, Model) else load(model)
+    model = as_model(model)
     structures = as_structures(structures)
     if len(structures) > MAX_STRUCTURES:
         raise OrbifieldError(
@@ -55,7 +55,7 @@ def explain_predictions(
             f"{MAX_STRUCTURES:,}): pick some, or give a target for the importance of each group"
         )
     group_columns(model.featurizer, model.target, model.domain.elements)  # may refuse the model
-    causes = _problems(model, structures)
+    causes = _find_failures(model, structures)
     if on_failure is None:
         report_failures(structures.failures(causes), None)
 
@@ -70,7 +70,7 @@ def explain_predictions(
 
     explanations = []
     with blas_threads(1 if len(structures) > 1 else n_jobs):
-        attribution = Attribution(model.predictor)
+        attribution = Attribution(model.ensemble)
         work = map_ordered(explain, range(len(structures)), n_jobs)
         for found in track(work, "Explaining", len(structures)):
             if isinstance(found, Explanation):
@@ -80,7 +80,7 @@ def explain_predictions(
     return explanations
 
 
-def _problems(model: Model, structures: Structures) -> dict[int, str]:
+def _find_failures(model: Model, structures: Structures) -> dict[int, str]:
     large = {
         index: f"its {structures.sizes[index]:,} sites are more than the {MAX_SITES:,} to explain"
         for index in np.flatnonzero(structures.sizes > MAX_SITES).tolist()
@@ -98,13 +98,13 @@ def _explain(model: Model, attribution: Attribution, structure: Structures) -> E
     rows = predictions[answered & (sites.like == sites.site) if target.per_site else answered]
     features, contributions, rules = None, [], []
     if len(rows):
-        distinct, twins = model.featurizer.describe(
+        distinct, places = model.featurizer.describe(
             structure, rows.site.to_numpy() if target.per_site else None
         )
-        features = distinct.take(twins)
+        features = distinct.take(places)
         contributions = _contributions(model, attribution, structure, features, rows)
     if trees := _element_trees(model):
-        names = model.featurizer.column_names()
+        names = [column.name for column in model.featurizer.columns()]
         for row in [] if features is None else dense(features.table):
             rules.append([(rule,) for rule in rules_met(trees, row, names, model.domain.elements)])
     baseline = attribution.baseline.tolist()
@@ -112,7 +112,7 @@ def _explain(model: Model, attribution: Attribution, structure: Structures) -> E
         structure=structure,
         target=target,
         model=model.name or model.recipe,
-        caveat=CAVEATS[model.name].summary if model.name in CAVEATS else "",
+        caveat=BUNDLED[model.name].summary if model.name in BUNDLED else "",
         predictions=predictions,
         baseline=dict(zip(target.classes, baseline, strict=True))
         if target.classes
@@ -139,7 +139,7 @@ def _contributions(
     # A small tree asks after few entries, and that one of them is zero is worth saying.
     own = (
         [groups] * len(rows)
-        if isinstance(features, GraphFeatures) or _element_trees(model)
+        if groups.is_fixed or _element_trees(model)
         else [attribution.groups_for(row, groups) for row in dense(features.table)]
     )
     sizes = np.ones((len(rows), 3)) if target.per_site else measure_sizes(structure)
@@ -151,7 +151,7 @@ def _contributions(
 
 
 def _element_trees(model: Model) -> ElementTrees | ElementTreesClassifier | None:
-    first, *others = model.predictor.members
+    first, *others = model.ensemble.members
     return (
         first if not others and isinstance(first, ElementTrees | ElementTreesClassifier) else None
     )

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import pandas as pd
 
-import orbifield as of
 from orbifield.learning.data.targets import Target
 from orbifield.structures import Structures
 
@@ -69,7 +68,10 @@ class Explanation:
 
     @cached_property
     def ofm(self) -> pd.DataFrame:
-        ofm = of.OrbitalFieldMatrix()  # only on demand, since it imports scikit-learn
+        # Only on demand, since it imports scikit-learn.
+        from orbifield.descriptors.voronoi.orbital_field import OrbitalFieldMatrix
+
+        ofm = OrbitalFieldMatrix()
         return pd.DataFrame(
             ofm.transform(self.structure).reshape(len(ofm.slots), -1),
             pd.Index(ofm.slots, name="centre"),

@@ -8,7 +8,7 @@ import pandas as pd
 from orbifield.descriptors.fingerprint.graph import build_site_graph
 from orbifield.descriptors.voronoi.tessellation import SLIVER, all_faces
 from orbifield.estimators.distances import distances_between
-from orbifield.learning.data.featurizers import Features
+from orbifield.estimators.features import Features
 from orbifield.learning.model.model import Model
 from orbifield.structures import Structures
 from orbifield.structures.composition import name_rows

@@ -9,8 +9,8 @@ from orbifield.errors import OnFailure
 from orbifield.explain.rules import RuleTree, tree_rules
 from orbifield.learning.data.dataset import make_dataset
 from orbifield.learning.experiment import Experiment
-from orbifield.learning.model.domain import elements_in
 from orbifield.learning.recipes import find_recipe
+from orbifield.structures.composition import elements_in
 
 
 def explain_target(
@@ -33,7 +33,7 @@ def explain_target(
     dataset = make_dataset(
         structures,
         target,
-        [recipe],
+        [recipe.featurizer],
         task=task,
         elements=elements,
         absolute=absolute,
@@ -42,12 +42,13 @@ def explain_target(
         n_jobs=n_jobs,
     )
     experiment = Experiment.describe(dataset, recipe, n_jobs)
-    predictor, _ = experiment.fit(np.arange(len(dataset)), calibrate=False, n_jobs=n_jobs)
+    ensemble, _ = experiment.fit(np.arange(len(dataset)), calibrate=False, n_jobs=n_jobs)
+    trees: Any = ensemble.members[0]
     return tree_rules(
-        predictor.members[0],
-        experiment.features.table[experiment.twins],
+        trees,
+        experiment.features.table[experiment.equivalents],
         dataset.y,
-        experiment.featurizer.column_names(),
+        [column.name for column in experiment.featurizer.columns()],
         elements_in(dataset.structures),
         unit,
         class_names=dataset.target.classes or None,

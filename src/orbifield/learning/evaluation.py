@@ -7,26 +7,27 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from orbifield._cluster import map_on_cluster
 from orbifield._progress import track
 from orbifield._threads import blas_threads, cut_evenly, map_ordered
 from orbifield.errors import OnFailure, OrbifieldError, check_choice
 from orbifield.learning.data.dataset import Dataset, make_dataset
-from orbifield.learning.data.grouping import key_numbers
-from orbifield.learning.data.splits import assign_folds, draw_test_sets
+from orbifield.learning.data.splits import Split, plan_splits
 from orbifield.learning.ensemble.ensemble import Prediction, join_predictions
 from orbifield.learning.experiment import Experiment
-from orbifield.learning.recipes import Recipe, find_recipe
-from orbifield.learning.scores import Outcome, prediction_columns
+from orbifield.learning.recipes import find_recipe
+from orbifield.learning.recipes.base import Recipe
+from orbifield.learning.scores import HeldOut, prediction_columns
 from orbifield.structures.composition import name_rows
 
-MAX_TESTED_ROWS = 200_000_000  # over all splits
 MAX_TASKS = 500
 _SPLITS = {
     "folds": "{folds}-fold cross-validation",
     "splits": "random splits: {splits:,}, each holding out {test_size:.0%}",
     "fold_key": "folds from the key {fold_key}",
+    "cv": "{cv:,} given splits",
     "held_out": "validated on {held_out:,} that were held out",
 }
 _GROUPINGS = {None: "", "none": ", with all rows shuffled"}
@@ -37,7 +38,7 @@ class Evaluation:
     """The held-out predictions of each recipe, and tables made from them."""
 
     experiments: list[Experiment]
-    outcomes: list[Outcome]
+    held_out: list[HeldOut]
     settings: dict[str, Any]  # how the splits were made
 
     def __repr__(self) -> str:
@@ -53,7 +54,8 @@ class Evaluation:
         dataset, settings = self.dataset, self.settings
         task = f"{len(dataset.target.classes)} classes" if dataset.target.classes else "regression"
         how = next(text for key, text in _SPLITS.items() if key in settings).format(**settings)
-        group_by = None if "fold_key" in settings else settings["group_by"]  # then only for tuning
+        is_given = "fold_key" in settings or "cv" in settings  # groups then serve only the tuning
+        group_by = None if is_given else settings["group_by"]
         grouping = _GROUPINGS.get(group_by, f", grouped by {group_by}")
         return (
             f"{dataset.target.label}: {task}, {len(dataset):,} {dataset.row_name}, {how}{grouping}"
@@ -62,7 +64,7 @@ class Evaluation:
     @cached_property
     def scores(self) -> pd.DataFrame:
         """A row a recipe."""
-        return pd.DataFrame([outcome.scores() for outcome in self.outcomes])
+        return pd.DataFrame([tested.scores() for tested in self.held_out])
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
@@ -71,12 +73,12 @@ class Evaluation:
         names = name_rows(dataset.structures, dataset.sites)
         return pd.concat(
             pd.DataFrame(
-                {"recipe": outcome.recipe, "split": outcome.splits}
-                | {key: values[outcome.rows] for key, values in names.items()}
-                | {"true": dataset.target.as_labels(outcome.y)}
-                | prediction_columns(dataset.target, outcome.prediction)
+                {"recipe": tested.recipe, "split": tested.splits}
+                | {key: values[tested.rows] for key, values in names.items()}
+                | {"true": dataset.target.as_labels(tested.y)}
+                | prediction_columns(dataset.target, tested.prediction)
             )
-            for outcome in self.outcomes
+            for tested in self.held_out
         ).reset_index(drop=True)
 
     def confusion(self, recipe: str | None = None) -> pd.DataFrame:
@@ -84,10 +86,10 @@ class Evaluation:
         if not self.dataset.target.classes:
             raise OrbifieldError("a regression has no confusion matrix")
         if recipe is not None:
-            check_choice("recipe", recipe, [outcome.recipe for outcome in self.outcomes])
-        outcome = next(o for o in self.outcomes if recipe in (None, o.recipe))
+            check_choice("recipe", recipe, [tested.recipe for tested in self.held_out])
+        tested = next(o for o in self.held_out if recipe in (None, o.recipe))
         classes = self.dataset.target.classes
-        return pd.DataFrame(outcome.confusions.sum(axis=0), pd.Index(classes, name="true"), classes)
+        return pd.DataFrame(tested.confusions.sum(axis=0), pd.Index(classes, name="true"), classes)
 
 
 def evaluate(
@@ -99,7 +101,8 @@ def evaluate(
     splits: int | None = None,
     test_size: float | None = None,
     fold_key: str | None = None,
-    group_by: str | None = None,
+    cv: Any = None,
+    group_by: str | ArrayLike | None = None,
     task: str | None = None,
     elements: str | Iterable[str | int] | None = None,
     absolute: bool = False,
@@ -110,7 +113,7 @@ def evaluate(
     n_jobs: int | None = None,
     client: Any = None,
 ) -> Evaluation:
-    """Score recipes on rows that they did not see. All tuning happens inside each training part.
+    """Score recipes on rows that they did not see. All tuning happens inside each training set.
 
     Parameters
     ----------
@@ -124,6 +127,8 @@ def evaluate(
         stratified, as they are in folds.
     fold_key : str
         Take each structure's fold from this key.
+    cv : a scikit-learn splitter, or pairs of training and test indices
+        It splits the structures as they were given, and is passed their groups.
     calibrate : bool
         Give every recipe intervals and calibrated probabilities, as `train` does, at five times
         the cost. `auto` always has them.
@@ -133,12 +138,12 @@ def evaluate(
     chosen = [find_recipe(r) for r in ([recipes] if isinstance(recipes, str | Recipe) else recipes)]
     if not chosen:
         raise OrbifieldError("there is no recipe to evaluate")
-    if sum(option is not None for option in (folds, splits or test_size, fold_key)) > 1:
-        raise OrbifieldError("choose one kind of split: folds, random splits, or a fold key")
+    if sum(option is not None for option in (folds, splits or test_size, fold_key, cv)) > 1:
+        raise OrbifieldError("choose one kind of split: folds, random splits, a fold key or cv")
     dataset = make_dataset(
         structures,
         target,
-        chosen,
+        [recipe.featurizer for recipe in chosen],
         on_failure=on_failure,
         task=task,
         elements=elements,
@@ -147,12 +152,12 @@ def evaluate(
         group_by=group_by,
         n_jobs=n_jobs,
     )
-    tests, settings = _test_sets(dataset, folds, splits, test_size, fold_key, seed)
-    numbered = list(enumerate(tests))
-    batches = [numbered[part] for part in cut_evenly(len(tests), 1 + len(tests) // MAX_TASKS)]
+    plan, settings = plan_splits(dataset, folds, splits, test_size, fold_key, cv, seed)
+    tests, numbered = [split.test for split in plan], list(enumerate(plan))
+    batches = [numbered[chunk] for chunk in cut_evenly(len(tests), 1 + len(tests) // MAX_TASKS)]
     experiments = [Experiment.describe(dataset, recipe, n_jobs) for recipe in dict.fromkeys(chosen)]
     numbers = np.repeat(np.arange(len(tests)), [len(test) for test in tests])
-    outcomes = []
+    held_out = []
     for experiment in experiments:
         run = partial(
             _run_splits,
@@ -164,21 +169,24 @@ def evaluate(
         work = map_on_cluster(run, batches, client) if client else map_ordered(run, batches, n_jobs)
         with blas_threads(1 if len(tests) > 1 else n_jobs):
             done = list(track(work, f"Testing {experiment.recipe.name}", len(batches)))
-        outcomes.append(
-            Outcome(
+        held_out.append(
+            HeldOut(
                 experiment.recipe.name,
                 dataset,
                 np.concatenate(tests),
                 numbers,
                 join_predictions(done),
+                [split.unused for split in plan],
             )
         )
-    return Evaluation(experiments, outcomes, settings | {"group_by": group_by, "seed": seed})
+    return Evaluation(
+        experiments, held_out, settings | {"group_by": dataset.group_by, "seed": seed}
+    )
 
 
 def _run_splits(
     experiment: Experiment,
-    splits: list[tuple[int, np.ndarray]],
+    splits: list[tuple[int, Split]],
     *,
     calibrate: bool,
     seed: int,
@@ -186,50 +194,10 @@ def _run_splits(
 ) -> Prediction:
     """For each numbered split, fit without its test rows and predict them."""
     predictions = []
-    for number, test in splits:
-        training = np.delete(np.arange(len(experiment.dataset)), test)
-        predictor, _ = experiment.fit(
+    for number, (test, unused) in splits:
+        training = np.delete(np.arange(len(experiment.dataset)), np.append(test, unused))
+        ensemble, _ = experiment.fit(
             training, calibrate=calibrate, seed=seed + number, n_jobs=n_jobs
         )
-        predictions.append(experiment.predict(predictor, test))
+        predictions.append(experiment.predict(ensemble, test))
     return join_predictions(predictions)
-
-
-def _test_sets(
-    dataset: Dataset,
-    folds: int | None,
-    splits: int | None,
-    test_size: float | None,
-    fold_key: str | None,
-    seed: int,
-) -> tuple[list[np.ndarray], dict[str, Any]]:
-    settings: dict[str, Any]
-    if splits is not None or test_size is not None:
-        settings = {
-            "splits": 1 if splits is None else splits,
-            "test_size": 0.3 if test_size is None else test_size,
-        }
-        if not 0 < settings["test_size"] < 1:
-            raise OrbifieldError(f"the test size is a share between 0 and 1, not {test_size}")
-        most = int(MAX_TESTED_ROWS / (settings["test_size"] * len(dataset) + 100))
-        if not 1 <= settings["splits"] <= most:
-            raise OrbifieldError(f"the number of splits must be from 1 to {most:,} for these data")
-        masks = draw_test_sets(
-            dataset.groups, dataset.classes, settings["splits"], settings["test_size"], seed
-        )
-        tests = [np.flatnonzero(mask) for mask in masks]
-    else:
-        if fold_key is None:
-            n_folds = min(10, int(dataset.groups.max()) + 1) if folds is None else folds
-            numbers, settings = (
-                assign_folds(dataset.groups, dataset.classes, n_folds, seed),
-                {"folds": n_folds},
-            )
-        else:
-            numbers = key_numbers(dataset.structures, fold_key, "fold key")[dataset.owners]
-            settings = {"fold_key": fold_key}
-        tests = [np.flatnonzero(numbers == fold) for fold in range(numbers.max() + 1)]
-    largest = max(tests, key=len)
-    if len(np.unique(np.delete(dataset.groups, largest))) < 2:
-        raise OrbifieldError("a split leaves fewer than two groups of rows to learn from")
-    return tests, settings

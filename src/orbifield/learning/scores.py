@@ -12,7 +12,7 @@ from orbifield.learning.ensemble.ensemble import Prediction
 
 
 @dataclass
-class Outcome:
+class HeldOut:
     """What one recipe predicted for the test rows of each split."""
 
     recipe: str
@@ -20,6 +20,7 @@ class Outcome:
     rows: np.ndarray
     splits: np.ndarray
     prediction: Prediction
+    unused: list[np.ndarray] | None = None  # by split, the rows that it neither fitted nor tested
 
     @property
     def y(self) -> np.ndarray:
@@ -53,6 +54,7 @@ class Outcome:
         errors = self.prediction.value - y
         edges = np.cumsum(np.bincount(self.splits))[:-1]
         tests = np.split(self.rows[np.argsort(self.splits, kind="stable")], edges)
+        tests = tests if self.unused is None else list(map(np.append, tests, self.unused))
         trainings = (np.delete(everything, test) for test in tests)
         means, medians = np.array([(part.mean(), np.median(part)) for part in trainings]).T
         scores = {

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from orbifield._threads import blas_threads
 from orbifield.errors import OnFailure
@@ -13,13 +14,13 @@ from orbifield.learning.evaluation import Evaluation
 from orbifield.learning.experiment import Experiment
 from orbifield.learning.model.domain import Domain
 from orbifield.learning.model.model import Examples, Model
-from orbifield.learning.recipes import Recipe, find_recipe
-from orbifield.learning.scores import Outcome
+from orbifield.learning.recipes import find_recipe
+from orbifield.learning.recipes.base import Recipe
 from orbifield.structures.composition import name_rows
 
 log = logging.getLogger("orbifield")
 
-TWINS_DISAGREE = 0.1  # their share of the target's mean deviation that is worth a warning
+SITES_DISAGREE = 0.1  # their share of the target's mean deviation that is worth a warning
 
 
 def train(
@@ -31,7 +32,7 @@ def train(
     elements: str | Iterable[str | int] | None = None,
     absolute: bool = False,
     unit: str = "",
-    group_by: str | None = None,
+    group_by: str | ArrayLike | None = None,
     keep_examples: bool = True,
     seed: int = 0,
     on_failure: OnFailure = None,
@@ -44,9 +45,10 @@ def train(
     structures : Structures, or ASE Atoms or pymatgen objects
     target : str or array
         A key of the structures, a per-atom array, or the values themselves, in order or as a
-        pandas Series indexed by id. An index of integers counts as ids if it holds every
-        structure's and is not just 0, 1, 2... in some order. Rows with no value are left out.
-    recipe : str
+        pandas Series. Its index holds the structures' own index or their ids. Integers count as
+        ids if they hold every structure's and are not just 0, 1, 2... in some order. Rows with no
+        value are left out.
+    recipe : str or Recipe
     task : "regression" or "classification"
         By default, text and values of only 0 and 1 are classes.
     elements : str or list
@@ -55,7 +57,7 @@ def train(
         Learn the size of a signed or vector value.
     unit : str
         The target's unit, for tables and plots.
-    group_by : "formula", "system", "prototype", "none" or a key
+    group_by : "formula", "system", "prototype", "none", a key, or a value for each structure
         What stays on one side of a split, besides the sites and the copies of one structure.
         "none" shuffles even those, which flatters a site target.
     keep_examples : bool
@@ -72,7 +74,7 @@ def train(
     dataset = make_dataset(
         structures,
         target,
-        [chosen],
+        [chosen.featurizer],
         on_failure=on_failure,
         task=task,
         elements=elements,
@@ -82,41 +84,41 @@ def train(
         n_jobs=n_jobs,
     )
     experiment = Experiment.describe(dataset, chosen, n_jobs)
-    _warn_if_twins_disagree(experiment)
-    predictor, held_out = experiment.fit(
+    _warn_if_sites_disagree(experiment)
+    ensemble, held_out = experiment.fit(
         np.arange(len(dataset)), keep_examples=keep_examples, seed=seed, n_jobs=n_jobs
     )
     assert held_out is not None
-    outcome = Outcome(chosen.name, dataset, *held_out)
     with blas_threads(1):
         domain = Domain.of(dataset.structures, dataset.sites, experiment.features)
         examples = _examples(experiment, domain) if keep_examples else None
     split = (
-        {"folds": len(outcome.by_split)}
+        {"folds": len(held_out.by_split)}
         if len(held_out.rows) == len(dataset)
         else {"held_out": len(held_out.rows)}
     )
-    validation = Evaluation([experiment], [outcome], split | {"group_by": group_by, "seed": seed})
-    scores = outcome.scores() | validation.settings
+    validation = Evaluation(
+        [experiment], [held_out], split | {"group_by": dataset.group_by, "seed": seed}
+    )
     return Model(
-        chosen.name,
-        dataset.target,
-        scores,
-        experiment.featurizer,
-        predictor,
-        domain,
-        examples,
+        target=dataset.target,
+        featurizer=experiment.featurizer,
+        ensemble=ensemble,
+        domain=domain,
+        recipe=chosen.name,
+        scores=held_out.scores() | validation.settings,
+        examples=examples,
         validation=validation,
     )
 
 
-def _warn_if_twins_disagree(experiment: Experiment) -> None:
-    """Twins are fitted as their mean, which is 0 for an antiferromagnet's spins."""
-    target, y, twins = experiment.dataset.target, experiment.dataset.y, experiment.twins
+def _warn_if_sites_disagree(experiment: Experiment) -> None:
+    """Equivalent sites are fitted as their mean, which is 0 for an antiferromagnet's spins."""
+    target, y, equivalents = experiment.dataset.target, experiment.dataset.y, experiment.equivalents
     if target.classes or not np.ptp(y):
         return
-    means = np.bincount(twins, y) / np.bincount(twins)
-    if np.abs(y - means[twins]).mean() > TWINS_DISAGREE * np.abs(y - y.mean()).mean():
+    means = np.bincount(equivalents, y) / np.bincount(equivalents)
+    if np.abs(y - means[equivalents]).mean() > SITES_DISAGREE * np.abs(y - y.mean()).mean():
         hint = " For a signed moment, learn its size with --absolute (in Python, absolute=True)."
         log.warning(
             "Warning: sites with the same surroundings differ in %s. The model predicts their "
@@ -127,7 +129,7 @@ def _warn_if_twins_disagree(experiment: Experiment) -> None:
 
 
 def _examples(experiment: Experiment, domain: Domain) -> Examples:
-    dataset, first = experiment.dataset, np.unique(experiment.twins, return_index=True)[1]
+    dataset, first = experiment.dataset, np.unique(experiment.equivalents, return_index=True)[1]
     names = {
         key: values[first] for key, values in name_rows(dataset.structures, dataset.sites).items()
     }

@@ -6,7 +6,7 @@ import pandas as pd
 from orbifield.errors import OrbifieldError, check_choice
 from orbifield.learning.data.dataset import Dataset
 from orbifield.learning.evaluation import Evaluation
-from orbifield.learning.scores import Outcome, prediction_columns
+from orbifield.learning.scores import HeldOut, prediction_columns
 from orbifield.structures.composition import element_amounts, name_rows
 from orbifield.structures.elements import SPECIES, SYMBOLS
 
@@ -27,25 +27,25 @@ FAMILIES = {
 }
 
 
-def outcome_of(evaluation: Evaluation, recipe: str | None, classes: bool | None = None) -> Outcome:
-    """A recipe's outcome, by default the first's. `classes` is the task that the caller needs."""
+def held_out_of(evaluation: Evaluation, recipe: str | None, classes: bool | None = None) -> HeldOut:
+    """A recipe's tested, by default the first's. `classes` is the task that the caller needs."""
     target = evaluation.dataset.target
     if classes is not None and classes != bool(target.classes):
         needed, found = ("classes", "numbers") if classes else ("numbers", "classes")
         raise OrbifieldError(f"this figure is for {needed}, and {target.name!r} holds {found}")
-    names = [outcome.recipe for outcome in evaluation.outcomes]
+    names = [tested.recipe for tested in evaluation.held_out]
     check_choice("recipe", recipe or names[0], names)
-    return evaluation.outcomes[names.index(recipe or names[0])]
+    return evaluation.held_out[names.index(recipe or names[0])]
 
 
-def held_out(outcome: Outcome) -> pd.DataFrame:
+def tabulate(tested: HeldOut) -> pd.DataFrame:
     """Each tested row once, as the first split that held it out predicted it, by its number."""
-    dataset = outcome.dataset
-    rows, first = np.unique(outcome.rows, return_index=True)
+    dataset = tested.dataset
+    rows, first = np.unique(tested.rows, return_index=True)
     y, classes = dataset.y[rows], np.array(dataset.target.classes, object)
     return pd.DataFrame(
         {"true": classes[y.astype(np.int64)] if len(classes) else y}
-        | prediction_columns(dataset.target, outcome.prediction.take(first)),
+        | prediction_columns(dataset.target, tested.prediction.take(first)),
         rows,
     )
 
@@ -63,13 +63,13 @@ def named(rows: pd.DataFrame, dataset: Dataset) -> pd.DataFrame:
     return pd.DataFrame(names, rows.index).join(rows)
 
 
-def hit_rates(outcome: Outcome, x: np.ndarray, hits: np.ndarray, bins: np.ndarray) -> pd.DataFrame:
+def hit_rates(tested: HeldOut, x: np.ndarray, hits: np.ndarray, bins: np.ndarray) -> pd.DataFrame:
     """For each bin of the tests: their number `n`, mean `x`, `share` of hits, `low` and `high`.
 
     The bounds are Wilson's 95% interval. They count a group of rows as one trial, since a
     structure's sites, or its tests in several splits, are not independent.
     """
-    tests = pd.DataFrame({"x": x, "hit": hits, "group": outcome.dataset.groups[outcome.rows]})
+    tests = pd.DataFrame({"x": x, "hit": hits, "group": tested.dataset.groups[tested.rows]})
     found = tests.groupby(bins).agg(
         n=("x", "size"), x=("x", "mean"), share=("hit", "mean"), trials=("group", "nunique")
     )
@@ -80,14 +80,14 @@ def hit_rates(outcome: Outcome, x: np.ndarray, hits: np.ndarray, bins: np.ndarra
     )
 
 
-def errors_by(outcome: Outcome, members: pd.DataFrame) -> pd.DataFrame:
+def errors_by(tested: HeldOut, members: pd.DataFrame) -> pd.DataFrame:
     """For each column of `members`, which flags rows: `n` tested rows and their mean `error`.
 
     The error of a class is 1 if it is wrong and 0 if it is right.
     """
-    errors, size = outcome.errors, len(outcome.dataset)
-    tests, flags = np.bincount(outcome.rows, minlength=size), members.to_numpy(np.float64)
-    n, total = (tests > 0) @ flags, np.bincount(outcome.rows, errors, size) @ flags
+    errors, size = tested.errors, len(tested.dataset)
+    tests, flags = np.bincount(tested.rows, minlength=size), members.to_numpy(np.float64)
+    n, total = (tests > 0) @ flags, np.bincount(tested.rows, errors, size) @ flags
     found = n > 0
     return pd.DataFrame(
         {"n": n[found].astype(np.int64), "error": total[found] / (tests @ flags)[found]},

@@ -31,6 +31,11 @@ def contents(structures: Structures) -> list[Contents]:
     return [tuple(pairs[edges[i] : edges[i + 1]]) for i in range(len(structures))]
 
 
+def elements_in(structures: Structures) -> list[int]:
+    """The atomic numbers in the whole batch."""
+    return np.unique(structures.elements[structures.occupancies > 0]).tolist()
+
+
 def number_mixes(codes: np.ndarray, occupancies: np.ndarray) -> np.ndarray:
     """A number for each site that is shared by those with the same codes and occupancies."""
     # Equally likely elements may be listed in any order.

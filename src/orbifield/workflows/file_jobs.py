@@ -7,11 +7,12 @@ from orbifield._files import PathLike
 from orbifield.workflows.streaming.chunks import Job, Wanted
 from orbifield.workflows.streaming.jobs import Featurize, Inspect, Predict, PredictAll
 from orbifield.workflows.streaming.runner import Stream, Summary, run_job
-from orbifield.workflows.writers.parts import file_digest, is_folder
+from orbifield.workflows.writers.parts import is_folder
 from orbifield.workflows.writers.tables import FORMATS
 
 if TYPE_CHECKING:
     from orbifield.descriptors.base import Descriptor
+    from orbifield.learning.model.model import Model
 
 
 def inspect_files(
@@ -50,7 +51,7 @@ def featurize_files(
 def predict_files(
     paths: Any,
     output: PathLike | None = None,
-    model: PathLike | None = None,
+    model: "Model | PathLike | None" = None,
     *,
     n_jobs: int | None = None,
     client: Any = None,
@@ -63,7 +64,7 @@ def predict_files(
     paths : files and folders
     output : a .csv, .xlsx, .parquet or .json file, or a folder
         A folder gets Parquet parts, and a run that was stopped goes on from them.
-    model : a model file or a bundled model's name
+    model : a Model, a model file or a bundled model's name
         By default, each bundled model that applies.
     n_jobs : int or None
         Threads; -1 is all cores.
@@ -74,15 +75,15 @@ def predict_files(
     on_rows : function
         Given each chunk of rows as an Arrow table, in order, those of an earlier run included.
     """
-    from orbifield.learning.bundled.physics import CAVEATS, bundled_path
-    from orbifield.learning.model.model import load
+    from orbifield.learning.bundled.physics import BUNDLED
+    from orbifield.learning.model.file import digest
+    from orbifield.learning.model.model import as_model
 
     stream = Stream(paths, n_jobs, client)
-    names: list[PathLike] = list(CAVEATS) if model is None else [model]
-    models = [load(name) for name in names]
+    models = list(map(as_model, BUNDLED if model is None else [model]))
     job = PredictAll(models, stream.n_jobs) if model is None else Predict(models[0], stream.n_jobs)
     is_resumable = output is not None and is_folder(output)
-    settings = {"models": [file_digest(bundled_path(name)) for name in names if is_resumable]}
+    settings = {"models": [digest(each) for each in models if is_resumable]}
     return run_job(lambda: job, stream, output, settings, **hooks)
 
 

@@ -15,9 +15,9 @@ from orbifield.explain.importance.permutation import group_importance
 from orbifield.explain.maps import data_map
 from orbifield.explain.results import Explanation
 from orbifield.explain.rules import RuleTree
-from orbifield.learning.bundled.physics import CAVEATS
+from orbifield.learning.bundled.physics import BUNDLED
 from orbifield.learning.evaluation import Evaluation
-from orbifield.learning.model.model import Model, load
+from orbifield.learning.model.model import Model, as_model, load
 from orbifield.report import write_page
 from orbifield.report.contents import explanations, models, predictions
 from orbifield.report.contents.common import Report
@@ -128,8 +128,8 @@ def _report_of(result: Any, model: Model | PathLike | None, n_jobs: int | None) 
 
 def _models_of(frame: pd.DataFrame, model: Model | PathLike | None) -> list[Model]:
     if model is not None:
-        return [model if isinstance(model, Model) else load(model)]
-    return [load(name) for name in CAVEATS if "model" in frame and (frame["model"] == name).any()]
+        return [as_model(model)]
+    return [load(name) for name in BUNDLED if "model" in frame and (frame["model"] == name).any()]
 
 
 def _best_first(evaluation: Evaluation) -> Evaluation:
@@ -137,7 +137,7 @@ def _best_first(evaluation: Evaluation) -> Evaluation:
     order = (-scores["accuracy"] if "accuracy" in scores else scores["mae"]).argsort(kind="stable")
     return Evaluation(
         [evaluation.experiments[index] for index in order],
-        [evaluation.outcomes[index] for index in order],
+        [evaluation.held_out[index] for index in order],
         evaluation.settings,
     )
 

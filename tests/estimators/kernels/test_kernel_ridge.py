@@ -127,8 +127,8 @@ def test_no_rows_give_no_predictions():
     [
         (lambda X: KernelRidge().predict(X), "not fitted"),
         (lambda X: KernelRidge().set_params(gamma=1.0), "gamma"),
-        (lambda X: KernelRidge(n_classes=2).fit(X, [-1, 1, -1, 1]), "numbered 0, 1, 2"),
-        (lambda X: KernelRidge(n_classes=2).fit(X, [1, 2, 1, 2]), "class 2 is past"),
+        (lambda X: KernelRidge(n_classes=2).fit(X, [-1, 1, -1, 1]), "numbered from 0 to 1"),
+        (lambda X: KernelRidge(n_classes=2).fit(X, [1, 2, 1, 2]), "numbered from 0 to 1"),
     ],
 )
 def test_misuse_is_refused(misuse, message):

@@ -156,8 +156,8 @@ def test_damaged_trees_are_refused(name, value):
         ({}, {"X": np.empty((0, 1))}, "no rows"),
         ({}, {"y": [0]}, "one value for each"),
         ({}, {"y": [0, np.nan]}, "finite"),
-        ({}, {"y": [0, -1]}, "numbered"),
-        ({}, {"sample_weight": [0, 1]}, "positive"),
+        ({}, {"y": [0, 0.5]}, "continuous"),
+        ({}, {"sample_weight": [0, 1]}, "above zero"),
     ],
 )
 def test_bad_input(options, arguments, message):

@@ -12,7 +12,7 @@ from ase.spacegroup import crystal
 from samples import ROOT, shared, water
 
 import orbifield as of
-from orbifield.learning.bundled.physics import CAVEATS, bundled_path
+from orbifield.learning.bundled.physics import BUNDLED, bundled_path
 from orbifield.learning.bundled.uranium import is_hexavalent
 from orbifield.learning.data import featurizers as features
 from orbifield.learning.model.predicting import predict_together
@@ -30,11 +30,13 @@ def moments(examples):
     return of.load("site-moment").predict(examples)
 
 
-@pytest.mark.parametrize("name", CAVEATS)
+@pytest.mark.parametrize("name", BUNDLED)
 def test_small_and_without_training_rows(name):
     model = of.load(name)
     assert bundled_path(name).stat().st_size <= 15e6
-    assert model.examples is None and not any(hasattr(m, "rows_") for m in model.predictor.members)
+    assert model.examples is None and all(
+        m.reference_rows() is None for m in model.ensemble.members
+    )
 
 
 @pytest.mark.parametrize(
@@ -68,7 +70,7 @@ def test_moments_come_with_their_caveats(moments):
     assert 6.5 < of.load("site-moment").predict(bulk("Gd")).prediction[0] < 7.7
 
 
-@pytest.mark.parametrize("name", CAVEATS)
+@pytest.mark.parametrize("name", BUNDLED)
 def test_any_cell_gives_the_same_prediction(name):
     small = bulk("UN", "rocksalt", a=4.889)
     large = bulk("UN", "rocksalt", a=4.889, cubic=True).repeat((1, 3, 2))
@@ -111,7 +113,7 @@ def test_hexavalent_uranium_in_real_compounds():
 
 
 def test_models_that_predict_together_share_a_graph_and_agree(examples, monkeypatch):
-    models = [of.load(name) for name in CAVEATS]
+    models = [of.load(name) for name in BUNDLED]
     batch = concatenate([examples, of.as_structures([water()])])
     alone = [model.predict(batch, errors="note") for model in models]
     build = Mock(wraps=features.build_site_graph)

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from samples import random_atoms
 
 import orbifield as of
+from orbifield.estimators.inputs import sample_groups
 from orbifield.learning.data.grouping import group_structures
-from orbifield.learning.data.splits import assign_folds, draw_test_sets, sample_groups
+from orbifield.learning.data.splits import assign_folds, draw_test_sets
 from orbifield.structures.composition import formulas
 
 

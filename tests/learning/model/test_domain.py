@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from orbifield.learning.data.featurizers import TableFeatures
-from orbifield.learning.model.domain import fit_space
+from orbifield.estimators.features import TableFeatures
+from orbifield.learning.model.space import fit_space
 
 
 @pytest.mark.parametrize("n_columns", [30, 300])

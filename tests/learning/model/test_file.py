@@ -1,4 +1,6 @@
+import inspect
 import json
+import pickle
 import subprocess
 import sys
 import zipfile
@@ -11,6 +13,7 @@ from hypothesis import strategies as st
 from samples import ROOT, toy_crystals
 
 import orbifield as of
+from orbifield.learning.model.schema import PARTS
 from orbifield.structures.composition import alphabetical
 
 RELEASED = ROOT / "tests" / "released_models"
@@ -42,7 +45,7 @@ def test_a_new_process_predicts_the_same_numbers(saved, tmp_path):
 
 def test_the_manifest_says_what_the_model_is(saved, tmp_path):
     manifest = json.loads(zipfile.ZipFile(saved[0]).read("manifest.json"))
-    assert (manifest["format"], manifest["recipe"], manifest["target"]) == (1, "ofm-krr", "energy")
+    assert (manifest["format"], manifest["recipe"], manifest["target"]) == (2, "ofm-krr", "energy")
     assert (
         manifest["elements"] == ["O", "Al", "Fe", "Co", "Ni", "U"] and manifest["scores"]["mae"] > 0
     )
@@ -52,9 +55,9 @@ def test_the_manifest_says_what_the_model_is(saved, tmp_path):
 
 def test_a_newer_format_asks_for_an_upgrade(saved, tmp_path):
     newer = rewritten(
-        saved[0], tmp_path, lambda _, data: data.replace(b'"format": 1', b'"format": 2')
+        saved[0], tmp_path, lambda _, data: data.replace(b'"format": 2', b'"format": 3')
     )
-    with pytest.raises(of.OrbifieldError, match=r"changed\.orbi.*format 2.*Upgrade"):
+    with pytest.raises(of.OrbifieldError, match=r"changed\.orbi.*format 3.*Upgrade"):
         of.load(newer)
 
 
@@ -78,7 +81,7 @@ def test_a_file_cannot_name_other_classes_or_hold_pickles(saved, tmp_path):
     np.save(tmp_path / "objects.npy", np.array([{}]), allow_pickle=True)
     objects = (tmp_path / "objects.npy").read_bytes()
     for change, message in (
-        (lambda _, data: data.replace(b'"Scaling"', b'"fetch_mp"'), "unknown part"),
+        (lambda _, data: data.replace(b'"target-transform"', b'"fetch_mp"'), "unknown part"),
         (lambda name, data: objects if name == "arrays/0.npy" else data, "allow_pickle"),
     ):
         with pytest.raises(of.OrbifieldError, match=message):
@@ -90,13 +93,82 @@ def test_a_missing_model_lists_the_bundled_ones():
         of.load("site-moments")
 
 
+def parts_in(value):
+    """Each part of a manifest, as its tag and its fields."""
+    if isinstance(value, dict):
+        yield from (
+            (tag, fields) for tag, fields in value.items() if tag in PARTS and len(value) == 1
+        )
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from parts_in(item)
+
+
+@pytest.mark.parametrize("name", ["auto", "network", "ofm-knn-classes", "ofm-tree"])
+def test_a_missing_or_wrong_field_is_refused_on_load(name, tmp_path):
+    path = tmp_path / "new.orbi"
+    of.load(RELEASED / "format1" / f"{name}.orbi").save(path)
+    manifest = json.loads(zipfile.ZipFile(path).read("manifest.json"))
+
+    def load():
+        text = json.dumps(manifest)
+        return of.load(rewritten(path, tmp_path, lambda n, data: text if "json" in n else data))
+
+    for tag, fields in dict(parts_in(manifest["model"])).items():
+        for field in list(fields):
+            value = fields.pop(field)
+            with pytest.raises(of.OrbifieldError, match=f"its {tag} lacks the field '{field}'"):
+                load()
+            if isinstance(value, dict) and "array" in value:
+                fields[field] = 1.5
+                with pytest.raises(of.OrbifieldError, match=f"'{field}' of its {tag} must be"):
+                    load()
+            fields[field] = value
+    load()
+
+
+def test_arrays_of_one_part_must_fit_together(saved, tmp_path):
+    model = of.load(saved[0])
+    model.ensemble.members[0].dual_ = model.ensemble.members[0].dual_[1:]
+    with pytest.raises(of.OrbifieldError, match="'dual' of its kernel-ridge"):
+        model.save(tmp_path / "short.orbi")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("tag", PARTS)
+def test_the_schema_holds_every_argument_of_its_class(tag):
+    arguments = set(inspect.signature(PARTS[tag].build_class()).parameters)
+    stored = {attribute for _, attribute, _ in PARTS[tag].named_fields() if attribute[-1] != "_"}
+    assert stored == arguments - {"n_jobs", "validation"}
+
+
+def test_a_stored_model_keeps_the_fingerprint_that_it_learned_on(tmp_path):
+    of.load(RELEASED / "format1" / "auto.orbi").save(tmp_path / "again.orbi")
+    assert of.load(tmp_path / "again.orbi").featurizer.version == 1
+    assert of.train(toy_crystals(8), "energy").featurizer.version == of.VoronoiFingerprint().version
+
+
+@pytest.mark.parametrize("recipe", ["auto", "soap-krr"])
+def test_models_pickle(recipe):
+    toys = toy_crystals(12)
+    model = of.train(toys, "energy", recipe)
+    pd.testing.assert_frame_equal(
+        pickle.loads(pickle.dumps(model)).predict(toys), model.predict(toys)
+    )
+    assert model.validation is not None
+
+
 @pytest.mark.parametrize(
     "path", sorted(RELEASED.glob("*/*.orbi")), ids=lambda path: f"{path.parent.name}/{path.stem}"
 )
-def test_released_models_still_predict_what_they_did(path):
+def test_released_models_still_predict_what_they_did(path, tmp_path):
     expected = pd.read_csv(path.with_suffix(".csv"))
     structures = of.read(path.parent / "structures.extxyz")
     found = of.load(path).predict(structures, errors="note")
+    of.load(path).save(tmp_path / "again.orbi")
+    pd.testing.assert_frame_equal(
+        of.load(tmp_path / "again.orbi").predict(structures, errors="note"), found
+    )
     assert alphabetical(found.formula).tolist() == alphabetical(expected.formula).tolist()
     for column in expected.columns.drop(["note", "formula"]):
         if expected[column].dtype.kind == "f":

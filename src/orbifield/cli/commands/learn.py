@@ -65,7 +65,7 @@ def train(
         )
     model.save(output)
     show_evaluation(model.validation)
-    if scale := str(model.predictor.scaling):
+    if scale := str(model.ensemble.transform):
         show(f"The target was learned {scale}.")
     show(f"\nSaved {output}")
     if report:

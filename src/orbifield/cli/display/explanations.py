@@ -47,10 +47,10 @@ def show_rules(trees: Sequence[Any], target: str) -> None:
 
 
 def show_importance(table: Any, model_name: str) -> None:
-    from orbifield.learning.bundled.physics import CAVEATS
+    from orbifield.learning.bundled.physics import BUNDLED
 
     show(f"{table.attrs['target']}: importance by group")
-    _paragraph(CAVEATS[model_name].summary if model_name in CAVEATS else "")
+    _paragraph(BUNDLED[model_name].summary if model_name in BUNDLED else "")
     _paragraph(table.attrs["summary"])
     if table.empty:
         show("\nNo group changes any of these predictions.")

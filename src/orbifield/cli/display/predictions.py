@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow.compute as pc
 
 from orbifield.cli.display.console import show, show_table
-from orbifield.learning.bundled.physics import CAVEATS
+from orbifield.learning.bundled.physics import BUNDLED
 
 SUMS = {
     "parallel_spins_muB_per_formula": "μB/formula, parallel",
@@ -18,7 +18,7 @@ def show_predictions(table: Any) -> None:
     if "model" not in table.column_names:
         _show_one(table.to_pydict())
         return
-    for name in CAVEATS:
+    for name in BUNDLED:
         rows = table.filter(pc.field("model") == name)
         if len(rows):
             columns = {
@@ -33,7 +33,7 @@ def show_predictions(table: Any) -> None:
 def _show_one(columns: dict[str, list[Any]]) -> None:
     if quantity := columns.pop("quantity", None):
         show(
-            next(caveat.summary for caveat in CAVEATS.values() if caveat.quantity == quantity[0])
+            next(caveat.summary for caveat in BUNDLED.values() if caveat.quantity == quantity[0])
             + "\n"
         )
     show_table({SUMS.get(key, key): values for key, values in columns.items()})

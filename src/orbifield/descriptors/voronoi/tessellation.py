@@ -34,7 +34,7 @@ def voronoi(structures: Any, n_jobs: int | None = None) -> Faces:
         if not causes:
             return all_faces(batch, n_jobs)
     except GeometryError as error:
-        causes = {error.index: error.cause}
+        causes = error.causes
     raise StructureError(batch.failures(causes))
 
 

@@ -10,9 +10,9 @@ from orbifield._threads import cut_evenly
 from orbifield.descriptors.fingerprint.columns import Column
 from orbifield.estimators.base import ColumnEstimator, column_scales
 from orbifield.estimators.distances import distances_between
-from orbifield.estimators.inputs import as_rows, as_training_set
+from orbifield.estimators.features import TrainingRows
+from orbifield.estimators.inputs import as_rows, as_training_set, sample_groups
 from orbifield.estimators.kernels.closed_form import GroupBlocks, factorise, invert, solve
-from orbifield.learning.data.splits import sample_groups
 
 STEPS, RATE = 30, 0.15
 STEP_ROWS = 900
@@ -36,6 +36,8 @@ class RelevanceKernel(ColumnEstimator):
     seed : int
     """
 
+    builds_on_folds = True
+
     def __init__(
         self, *, families: list[list[int]] | None = None, n_classes: int = 0, seed: int = 0
     ) -> None:
@@ -44,7 +46,7 @@ class RelevanceKernel(ColumnEstimator):
         self.seed = seed
 
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
-        """Twin rows are one observation rather than several, so weights are not used."""
+        """Equivalent sites are one observation rather than several, so weights are not used."""
         X, y, groups, _ = as_training_set(X, y, groups, sample_weight)
         scaled, targets = self._standardise(X), self._to_columns(y)
         self.relevance_, self.noise_ = self._learn(
@@ -52,26 +54,28 @@ class RelevanceKernel(ColumnEstimator):
         )
         return self._solve(scaled, targets)
 
-    def fit_like(
-        self, others: Sequence["RelevanceKernel"], X: Any, y: np.ndarray, sample_weight: Any
-    ) -> Self:
-        """Fit with the mean weights of models from folds of these rows, which is steadier."""
-        self.relevance_ = np.exp(np.log([other.relevance_ for other in others]).mean(axis=0))
-        self.noise_ = float(np.exp(np.log([other.noise_ for other in others]).mean()))
-        return self._solve(self._standardise(X), self._to_columns(y))
+    def refit(self, by_fold: Sequence[Any], rows: TrainingRows, n_jobs: int | None) -> Self:
+        """Fit with the mean weights of the folds' copies, which is steadier."""
+        member = self.unfitted()
+        member.relevance_ = np.exp(np.log([other.relevance_ for other in by_fold]).mean(axis=0))
+        member.noise_ = float(np.exp(np.log([other.noise_ for other in by_fold]).mean()))
+        return member._solve(member._standardise(rows.features.table), member._to_columns(rows.y))
 
-    def predict_with_doubt(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+    def reference_rows(self) -> np.ndarray:
+        return self.centre_[None]
+
+    def predict_with_uncertainty(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         X, rows = as_rows(X, len(self.centre_)), self.rows_.astype(np.float64)
-        columns, doubt = np.empty((len(X), self.dual_.shape[1])), np.empty(len(X))
+        columns, uncertainty = np.empty((len(X), self.dual_.shape[1])), np.empty(len(X))
         for block in cut_evenly(len(X), BLOCK_ROWS):
             distances = distances_between(
                 (X[block] - self.centre_) * (self.scales_ * self.relevance_), rows
             )
-            doubt[block] = np.partition(distances, min(2, len(rows) - 1), axis=1)[:, :3].mean(
+            uncertainty[block] = np.partition(distances, min(2, len(rows) - 1), axis=1)[:, :3].mean(
                 axis=1
             )
             columns[block] = matern(distances)[0] @ self.dual_
-        return self._from_columns(columns), doubt
+        return self._from_columns(columns), uncertainty
 
     def _standardise(self, X: np.ndarray) -> np.ndarray:
         self.centre_ = X.mean(axis=0)

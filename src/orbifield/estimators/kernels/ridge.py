@@ -10,9 +10,8 @@ from orbifield._threads import blas_threads, cut_evenly, map_ordered
 from orbifield.errors import check_choice
 from orbifield.estimators.base import ColumnEstimator
 from orbifield.estimators.distances import map_distances, pairwise_distances
-from orbifield.estimators.inputs import as_rows, as_sparse_rows, as_training_set
+from orbifield.estimators.inputs import as_rows, as_sparse_rows, as_training_set, sample_groups
 from orbifield.estimators.kernels.closed_form import EXACT_ROWS, GroupBlocks, factorise, solve
-from orbifield.learning.data.splits import sample_groups
 
 METRICS = {"laplacian": "manhattan", "gaussian": "sqeuclidean"}
 TUNING_ROWS = 1200
@@ -85,17 +84,24 @@ class KernelRidge(ColumnEstimator):
         self.dual_ = solve(factorise(normal, 1e-15 * normal.trace() / CENTRES), projected)
         return self
 
-    def predict_with_doubt(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+    def predict_with_uncertainty(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         def apply(_: slice, distances: np.ndarray) -> np.ndarray:
             nearest = self.gamma_ * distances.min(axis=1)
             return np.column_stack([_decay(distances, self.gamma_) @ self.dual_, nearest])
 
         self._check_fitted()
         blocks = map_distances(
-            as_rows(X, self.rows_.shape[1]), self.rows_, METRICS[self.kernel_], apply, self.n_jobs
+            as_rows(X, self.n_features_in_), self.rows_, METRICS[self.kernel_], apply, self.n_jobs
         )
         out = np.concatenate([np.empty((0, self.dual_.shape[1] + 1)), *blocks])
         return self._from_columns(out[:, :-1]), out[:, -1]
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.rows_.shape[1]
+
+    def reference_rows(self) -> Any:
+        return self.rows_
 
     def _kernel(self, X: Any) -> np.ndarray:
         distances = pairwise_distances(X, self.rows_, METRICS[self.kernel_], self.n_jobs)

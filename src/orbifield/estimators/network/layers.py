@@ -18,20 +18,32 @@ Weights = dict[str, np.ndarray]
 def initial_weights(
     n_inputs: int, n_outputs: int, width: int, depth: int, rng: np.random.Generator
 ) -> Weights:
-    message = width // 4
-    shapes = {"input": (n_inputs, width), "output": (width, n_outputs), "output_bias": (n_outputs,)}
-    for block in range(depth + 1):
-        heard = (N_CHANNELS + 1) * message if block < depth else 0
-        if heard:
-            shapes[f"send{block}"] = (width, message)
-        shapes[f"up{block}"], shapes[f"bias{block}"] = (width + heard, 2 * width), (2 * width,)
-        shapes[f"down{block}"] = (width, width)
     return {
         name: (
             rng.normal(size=shape) / np.sqrt(shape[0]) * name.startswith(("input", "send", "up"))
         ).astype(np.float32)
-        for name, shape in shapes.items()
+        for name, shape in _shapes(n_inputs, n_outputs, width, depth).items()
     }
+
+
+def are_whole(weights: Weights) -> bool:
+    """Whether weights from a file fit together. The kernels trust them."""
+    found = {name: np.shape(value) for name, value in dict(weights).items()}
+    (n_inputs, width), (_, n_outputs) = found["input"], found["output"]
+    depth = sum(name.startswith("send") for name in weights)
+    return found == _shapes(n_inputs, n_outputs, width, depth)
+
+
+def _shapes(n_inputs: int, n_outputs: int, width: int, depth: int) -> dict[str, tuple[int, ...]]:
+    message = width // 4
+    shapes = {"input": (n_inputs, width), "output": (width, n_outputs), "output_bias": (n_outputs,)}
+    for block in range(depth + 1):
+        received = (N_CHANNELS + 1) * message if block < depth else 0
+        if received:
+            shapes[f"send{block}"] = (width, message)
+        shapes[f"up{block}"], shapes[f"bias{block}"] = (width + received, 2 * width), (2 * width,)
+        shapes[f"down{block}"] = (width, width)
+    return shapes
 
 
 class _Block(NamedTuple):
@@ -169,7 +181,7 @@ def _gate_backward(hidden: np.ndarray, d_out: np.ndarray) -> None:
 
 @kernel(fastmath=REORDER)
 def _exchange(edges: tuple, sent: np.ndarray, joined: np.ndarray, backward: bool) -> None:
-    """Add what each node hears to the last columns of `joined`, or apply the transpose of that."""
+    """Add each node's messages to the last columns of `joined`, or apply the transpose of that."""
     offsets, shares, edge_offsets, steps, channels = edges
     size, forward = sent.shape[1], np.bool_(False)
     first = joined.shape[1] - (N_CHANNELS + 1) * size
@@ -179,9 +191,9 @@ def _exchange(edges: tuple, sent: np.ndarray, joined: np.ndarray, backward: bool
             for edge in range(edge_offsets[i], edge_offsets[i + 1]):
                 for channel in range(N_CHANNELS):
                     if channels[edge, channel] > 0.0:
-                        heard = joined[i, first + channel * size :]
+                        received = joined[i, first + channel * size :]
                         factor = 3.0 * channels[edge, channel]
-                        _add(sent[i + steps[edge]], heard, size, factor, backward)
+                        _add(sent[i + steps[edge]], received, size, factor, backward)
         # The last channel is the structure's mean, which passes through its first node.
         common = joined[lead, first + N_CHANNELS * size :]
         for i in range(lead + 1, offsets[s + 1] if backward else 0):

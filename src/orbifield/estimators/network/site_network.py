@@ -1,7 +1,6 @@
 """Message-passing networks on the site graph. Their memory does not grow with the training set."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -11,9 +10,9 @@ from orbifield._progress import track
 from orbifield._threads import blas_threads, cut_by_cost, run_all
 from orbifield.descriptors.fingerprint.graph import SiteGraph
 from orbifield.estimators.base import ColumnEstimator, column_scales
+from orbifield.estimators.features import GraphFeatures, TrainingRows
 from orbifield.estimators.network.layers import Pass, Weights, initial_weights
 from orbifield.estimators.network.optimiser import Optimiser
-from orbifield.learning.data.featurizers import GraphFeatures
 
 RATE, DECAY, WARM_UP_STEPS = 0.008, 0.05, 30
 LEAST_BATCHES, BATCH_NODES = 10, 2000
@@ -26,7 +25,7 @@ class SiteNetwork(ColumnEstimator):
     Parameters
     ----------
     n_networks, width, depth, epochs : int
-        `depth` is the number of times that sites hear from their neighbours.
+        `depth` is the number of rounds of messages between neighbours.
     n_classes : int
         0 for regression.
     seed : int
@@ -34,7 +33,7 @@ class SiteNetwork(ColumnEstimator):
         Networks train side by side. Results do not depend on it.
     """
 
-    reads_graph = True
+    reads_graph = builds_on_folds = True
 
     def __init__(
         self,
@@ -98,19 +97,17 @@ class SiteNetwork(ColumnEstimator):
                 run_all(run_epoch, range(self.n_networks), self.n_jobs)
         return self
 
-    def fit_like(
-        self, others: Sequence["SiteNetwork"], X: GraphFeatures, y: np.ndarray, sample_weight: Any
-    ) -> "Bag":
-        """Keep the networks from folds of these rows: an average does better than any one.
+    def refit(self, by_fold: Sequence[Any], rows: TrainingRows, n_jobs: int | None) -> "Bag":
+        """Keep the folds' networks, since an average does better than any one.
 
         Where there was time for every fold, two that see all rows get most of the vote.
         """
-        if len(others) == 1:
-            return Bag(list(others))
-        self.set_params(n_networks=2).fit(X, y, sample_weight=sample_weight).set_params(n_jobs=None)
-        return Bag([self, *others], [3.0 * len(others)] + [1.0] * len(others))
+        if len(by_fold) == 1:
+            return Bag(list(by_fold))
+        whole: Any = self.unfitted().set_params(n_networks=2).fit_copy(rows, n_jobs)
+        return Bag([whole, *by_fold], [3.0 * len(by_fold)] + [1.0] * len(by_fold))
 
-    def predict_with_doubt(self, X: GraphFeatures) -> tuple[np.ndarray, np.ndarray]:
+    def predict_with_uncertainty(self, X: GraphFeatures) -> tuple[np.ndarray, np.ndarray]:
         networks = self._precise_networks
         outputs = np.empty((len(networks), len(X), self.n_classes or 1))
         order = np.argsort(X.owners, kind="stable")
@@ -155,17 +152,24 @@ class SiteNetwork(ColumnEstimator):
         return (outputs - targets) / np.hypot(outputs - targets, 0.02)
 
 
-@dataclass
-class Bag:
-    """The mean of networks that were trained on different rows."""
+class Bag(ColumnEstimator):
+    """The mean of networks that were trained on different rows. Those of folds come last."""
 
-    parts: list[SiteNetwork]
-    votes: list[float] | None = None  # equal, if None
     reads_graph = True
 
-    def predict_with_doubt(self, X: GraphFeatures) -> tuple[np.ndarray, np.ndarray]:
-        values, doubts = zip(*(part.predict_with_doubt(X) for part in self.parts), strict=True)
-        return np.average(values, 0, self.votes), np.average(doubts, 0, self.votes)
+    def __init__(self, networks: list[SiteNetwork], votes: list[float] | None = None) -> None:
+        self.networks = networks
+        self.votes = votes  # equal, if None
+        self.n_classes = networks[0].n_classes
+
+    def without_fold(self, fold: int) -> SiteNetwork:
+        return self.networks[fold]
+
+    def predict_with_uncertainty(self, X: GraphFeatures) -> tuple[np.ndarray, np.ndarray]:
+        values, uncertainties = zip(
+            *(each.predict_with_uncertainty(X) for each in self.networks), strict=True
+        )
+        return np.average(values, 0, self.votes), np.average(uncertainties, 0, self.votes)
 
 
 def _softmax(logits: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 from orbifield._sparse import dense
 from orbifield._threads import cut_evenly, map_ordered
 from orbifield.errors import OrbifieldError
-from orbifield.estimators.inputs import as_training_set, check_count, list_classes
+from orbifield.estimators.inputs import as_training_set, check_count, number_classes
 from orbifield.estimators.trees.arrays import (
     BLOCK_ROWS,
     LEAF,
@@ -69,10 +69,10 @@ class _ElementTrees(TreeModel):
             check_count("n_splits", self.n_splits)
         check_count("max_depth", self.max_depth)
         check_count("min_samples_leaf", self.min_samples_leaf)
+        if self.classifies:
+            self.classes_, y = number_classes(y)
         X, y, groups, weights = as_training_set(X, y, groups, sample_weight)
         centres = centre_elements(X)
-        if self.classifies:
-            self.classes_ = list_classes(y)
         self.n_features_in_ = X.shape[1]
         self.centre_ = 0.0 if self.classifies else float(np.median(y.astype(np.float64)))
         self.elements_ = np.union1d([0], centres)
@@ -171,7 +171,8 @@ class ElementTreesClassifier(_ElementTrees):
         return shares / shares.sum(axis=1, keepdims=True)
 
     def predict(self, X: Any) -> np.ndarray:
-        return self._values(X).argmax(axis=1)
+        called = self._values(X).argmax(axis=1)
+        return self.classes_[called]
 
 
 def centre_elements(X: Any) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from orbifield._threads import cut_evenly, map_ordered
 from orbifield.errors import OrbifieldError, check_choice
-from orbifield.estimators.inputs import as_training_set, check_count, list_classes
+from orbifield.estimators.inputs import as_training_set, check_count, number_classes
 from orbifield.estimators.trees.arrays import (
     BLOCK_ROWS,
     TreeModel,
@@ -70,11 +70,10 @@ class _Forest(TreeModel):
 
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         self._check_params()
-        X, y, groups, weights = as_training_set(X, y, groups, sample_weight)
-        n_classes = None
         if self.classifies:
-            self.classes_ = list_classes(y)
-            n_classes = len(self.classes_)
+            self.classes_, y = number_classes(y)
+        X, y, groups, weights = as_training_set(X, y, groups, sample_weight)
+        n_classes = len(self.classes_) if self.classifies else None
         tried = self.max_features
         tried = max(1, int(tried * X.shape[1])) if isinstance(tried, float) else tried
         grower = Grower(X, y, n_classes, self.splitter, tried)
@@ -157,7 +156,7 @@ class ForestRegressor(_Forest):
     def predict(self, X: Any) -> np.ndarray:
         return self._mean(X)
 
-    def predict_with_doubt(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+    def predict_with_uncertainty(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """Also the spread over the trees."""
         by_tree = self.tree_predictions(X)
         return by_tree.mean(axis=1), by_tree.std(axis=1)
@@ -172,7 +171,8 @@ class ForestClassifier(_Forest):
         return shares / shares.sum(axis=1, keepdims=True)
 
     def predict(self, X: Any) -> np.ndarray:
-        return self.predict_proba(X).argmax(axis=1)
+        called = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[called]
 
 
 def _draw_groups(rng: np.random.Generator, n_trees: int, groups: np.ndarray) -> np.ndarray:

@@ -5,14 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from orbifield.explain.attribution.labels import ABSENT_PAIRS, Label
 from orbifield.explain.orbitals import commonness, slots_of
-from orbifield.learning.data.featurizers import Featurizer, GraphFeaturizer
+from orbifield.learning.data.featurizers import Featurizer
 from orbifield.learning.data.targets import Target
-
-# A column's group, and the group that it joins where all of that one's columns are zero
-Label = tuple[str, str]
-
-ABSENT_PAIRS = "orbital pairs that it lacks"
 
 
 class Groups(NamedTuple):
@@ -25,6 +21,11 @@ class Groups(NamedTuple):
         numbers: dict[Label, int] = {}
         codes = np.array([numbers.setdefault(label, len(numbers)) for label in labels])
         return cls([name for name, _ in numbers], codes, [other for _, other in numbers])
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether every row has these very groups."""
+        return self.names == self.if_absent
 
     def merge_equal_pairs(self, marks: np.ndarray) -> "Groups":
         """Orbital pairs whose columns have the same `marks` become one, named by the rarest pair.
@@ -64,7 +65,7 @@ def group_columns(
     featurizer: Featurizer, target: Target, seen: Sequence[int], here: Sequence[int] = ()
 ) -> Groups:
     """`seen` are the training set's elements, and `here` those of the structure in question."""
-    if isinstance(featurizer, GraphFeaturizer):
+    if featurizer.names_groups:
         return Groups.of([(column.group, column.group) for column in featurizer.columns()])
     from orbifield.explain.attribution.table_groups import label_table  # which imports scikit-learn
 

@@ -1,8 +1,8 @@
 """A prediction, split into a baseline and one contribution for each group of features.
 
-Each member of a blend is explained on the scale that it learned: trees by their paths, and the rest
-by Shapley values. The shares are then carried through the blend, the calibration and the target's
-scale so that they still add up.
+Each member of an ensemble is explained on the scale that it learned: trees by their paths, and the
+rest by Shapley values. The shares are then carried through the weights, the calibration and the
+target transform so that they still add up.
 """
 
 from collections.abc import Callable
@@ -14,17 +14,17 @@ from orbifield._sparse import dense
 from orbifield._threads import cut_evenly
 from orbifield.descriptors.fingerprint.graph import join_graphs
 from orbifield.errors import OrbifieldError
-from orbifield.estimators.kernels.relevance import RelevanceKernel
+from orbifield.estimators.base import Estimator
+from orbifield.estimators.features import Features, GraphFeatures, TableFeatures
 from orbifield.estimators.network.site_network import Bag
+from orbifield.estimators.trees.arrays import TreeModel
 from orbifield.explain.attribution.groups import Groups, mark_columns
 from orbifield.explain.attribution.masking import StandIns, mask_graph
 from orbifield.explain.attribution.shapley import plan_coalitions
-from orbifield.learning.data.featurizers import Features, GraphFeatures, TableFeatures
-from orbifield.learning.ensemble.ensemble import Predictor
-from orbifield.learning.ensemble.members import ask_members
+from orbifield.learning.ensemble.ensemble import Ensemble
 
 SIZE = "number of atoms (the baseline is for one)"
-BLOCK_NODES, BLOCK_ROWS = 8192, 16
+CHUNK_NODES, CHUNK_ROWS = 8192, 16
 REFERENCES = (4, 32)  # the fewest and the most training rows to compare with
 REFERENCE_ENTRIES = 8_000_000  # their number times the entries that the model holds
 CANDIDATES = 16  # for each reference
@@ -35,18 +35,20 @@ Shares = list[np.ndarray]  # for each row, (n_groups, n_classes or 1)
 class Attribution:
     """`baseline` holds one number, or each class's probability."""
 
-    def __init__(self, predictor: Predictor) -> None:
-        self.predictor = predictor
+    def __init__(self, ensemble: Ensemble) -> None:
+        self.ensemble = ensemble
         self.members = [
-            _explainer(member)(member, predictor.n_classes) for member in predictor.members
+            _explainer(member)(member, ensemble.n_classes) for member in ensemble.members
         ]
-        self.start = predictor.weights @ np.array([member.baseline for member in self.members])
+        self.start = ensemble.weights @ np.array([member.baseline for member in self.members])
         self.baseline = self._finish(self.start[None])[0]
-        first = predictor.members[0]
-        self.marks = mark_columns(first.rows_) if hasattr(first, "rows_") else None
+        rows = ensemble.members[0].reference_rows()
+        self.marks = None if rows is None else mark_columns(rows)
 
     def groups_for(self, row: np.ndarray, groups: Groups) -> Groups:
         """The groups for one row of a table, with no more of them than can be told apart."""
+        if groups.is_fixed:
+            return groups
         if self.marks is not None:
             groups = groups.merge_equal_pairs(self.marks + row)
         return groups.gather_absent(row)
@@ -59,9 +61,9 @@ class Attribution:
         `predicted` holds the rows' values, or their probabilities as (n_rows, n_classes).
         """
         by_member = zip(*(member.shares(features, groups) for member in self.members), strict=True)
-        divisors, found = self.predictor.scaling.divisors(sizes), []
+        divisors, found = self.ensemble.transform.divisors(sizes), []
         for parts, own, divisor, value in zip(by_member, groups, divisors, predicted, strict=True):
-            shares = np.tensordot(self.predictor.weights, parts, 1)
+            shares = np.tensordot(self.ensemble.weights, parts, 1)
             column = int(np.argmax(value))
             change = np.max(value) / divisor - self.baseline[column]
             slopes = self._slopes(shares.sum(axis=0), column, change)
@@ -70,13 +72,13 @@ class Attribution:
                 found[-1][SIZE] = float((divisor - 1) * self.baseline[0])
         return found
 
-    def _finish(self, blended: np.ndarray) -> np.ndarray:
+    def _finish(self, mean: np.ndarray) -> np.ndarray:
         """From rows of the members' weighted mean to predictions, still divided by size."""
-        predictor = self.predictor
-        values = np.broadcast_to(blended, (len(self.members), *blended.shape))
-        if predictor.n_classes:
-            return predictor.combine(values, values, values).value
-        return predictor.blend(values[..., 0], predictor.weights)[:, None]
+        ensemble = self.ensemble
+        values = np.broadcast_to(mean, (len(self.members), *mean.shape))
+        if ensemble.n_classes:
+            return ensemble.combine(values, values, values).value
+        return ensemble.average(values[..., 0], ensemble.weights)[:, None]
 
     def _slopes(self, step: np.ndarray, column: int, change: float) -> np.ndarray:
         """The mean gradient of `_finish` along a step, mended to give exactly its `change`."""
@@ -90,14 +92,14 @@ class Attribution:
         return slopes + (change - slopes @ step) * step / (step @ step)
 
 
-def _explainer(member: Any) -> Callable[[Any, int], Any]:
-    if hasattr(member, "contributions"):
+def _explainer(member: Estimator) -> Callable[[Any, int], Any]:
+    if isinstance(member, TreeModel):
         return _TreePaths
-    if isinstance(member, Bag):
+    if member.reads_graph:
         return _GraphGame
-    if hasattr(member, "rows_"):
+    if member.reference_rows() is not None:
         return _TableGame
-    raise OrbifieldError(f"predictions by a {type(member).__name__} cannot be explained")
+    raise OrbifieldError(f"predictions by {member!r:.60} cannot be explained")
 
 
 class _TreePaths:
@@ -120,18 +122,16 @@ class _TableGame:
 
     def __init__(self, member: Any, n_classes: int) -> None:
         self.member, self.n_classes = member, n_classes
-        # The mean of sparse rows has every element at once, and resembles none of them.
-        is_dense = isinstance(member, RelevanceKernel)
-        self.references = member.centre_[None] if is_dense else self._typical_rows()
+        self.references = self._typical_rows()
         self.baseline = self._ask(self.references).mean(axis=0)
 
     def shares(self, features: Features, groups: list[Groups]) -> Shares:
         table, found = dense(features.table), []
-        for block in cut_evenly(len(table), BLOCK_ROWS if len(self.references) == 1 else 1):
-            plans = [plan_coalitions(len(own.names), len(self.references)) for own in groups[block]]
+        for chunk in cut_evenly(len(table), CHUNK_ROWS if len(self.references) == 1 else 1):
+            plans = [plan_coalitions(len(own.names), len(self.references)) for own in groups[chunk]]
             mixed = [
                 np.where(plan.present[:, own.codes], row, self.references[plan.references])
-                for row, own, plan in zip(table[block], groups[block], plans, strict=True)
+                for row, own, plan in zip(table[chunk], groups[chunk], plans, strict=True)
             ]
             ends = np.cumsum([len(part) for part in mixed])
             values = np.split(self._ask(np.concatenate(mixed)), ends[:-1])
@@ -143,7 +143,7 @@ class _TableGame:
 
     def _typical_rows(self) -> np.ndarray:
         """A training row from each slice of the predictions, so their mean is near that of all."""
-        rows = self.member.rows_
+        rows = self.member.reference_rows()
         count = min(rows.shape[0], np.clip(REFERENCE_ENTRIES // max(rows.size, 1), *REFERENCES))
         rows = rows[np.random.default_rng(0).permutation(rows.shape[0])[: CANDIDATES * count]]
         values = self._ask(rows)
@@ -157,7 +157,7 @@ class _GraphGame:
 
     def __init__(self, network: Bag, n_classes: int) -> None:
         self.network, self.n_classes = network, n_classes
-        self.average = StandIns.average(network.parts[0])
+        self.average = StandIns.average(network.networks[0])
         first = np.zeros(1, np.int64)
         alone = GraphFeatures(self.average.as_graph(), first, None, np.empty((1, 0)))
         self.baseline = _ask(network, alone, n_classes)[0]
@@ -165,8 +165,8 @@ class _GraphGame:
     def shares(self, features: GraphFeatures, groups: list[Groups]) -> Shares:
         graph, names, n_rows = features.graph, groups[0].names, len(features)
         plan, n_nodes, values = plan_coalitions(len(names)), len(graph.weights), []
-        for block in cut_evenly(len(plan.present), 1 + BLOCK_NODES // n_nodes):
-            kept = plan.present[block]
+        for chunk in cut_evenly(len(plan.present), 1 + CHUNK_NODES // n_nodes):
+            kept = plan.present[chunk]
             owners = np.repeat(np.arange(len(kept)), n_rows)
             nodes = features.nodes
             copies = GraphFeatures(
@@ -182,4 +182,4 @@ class _GraphGame:
 
 
 def _ask(member: Any, features: Features, n_classes: int) -> np.ndarray:
-    return ask_members([member], features, n_classes)[0].reshape(len(features), -1)
+    return member.ask(features, n_classes)[0].reshape(len(features), -1)

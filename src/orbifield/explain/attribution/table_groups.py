@@ -10,9 +10,8 @@ from orbifield.descriptors.soap.transformer import SOAP
 from orbifield.descriptors.voronoi.local_coulomb import LocalCoulombMatrix
 from orbifield.descriptors.voronoi.orbital_field import OrbitalFieldMatrix
 from orbifield.errors import OrbifieldError
-from orbifield.explain.attribution.groups import ABSENT_PAIRS, Label
+from orbifield.explain.attribution.labels import ABSENT_PAIRS, Label
 from orbifield.explain.orbitals import holders, holders_in_brief, name_like_slots
-from orbifield.learning.data.featurizers import TableFeaturizer
 from orbifield.learning.data.targets import Target
 
 ABSENT_ELEMENTS = "elements that it lacks"
@@ -25,7 +24,7 @@ _CELL = {
 
 
 def label_table(
-    featurizer: TableFeaturizer, target: Target, seen: Sequence[int], here: Sequence[int]
+    featurizer: Any, target: Target, seen: Sequence[int], here: Sequence[int]
 ) -> list[Label]:
     labels = [("the site's element",) * 2] if featurizer.with_centre else []
     for descriptor in featurizer.descriptors:

@@ -11,7 +11,7 @@ from orbifield.errors import OnFailure, OrbifieldError, report_failures
 from orbifield.learning.data.dataset import Dataset, make_dataset
 from orbifield.learning.experiment import Experiment
 from orbifield.learning.model.model import Model
-from orbifield.learning.recipes import Recipe
+from orbifield.learning.recipes.base import Recipe
 from orbifield.structures.composition import alphabetical, formulas
 
 SAME_PLACE = 1e-3  # in a model's space, whose axes have a spread of 1 or more
@@ -28,7 +28,7 @@ def describe_labelled(
 ) -> Experiment:
     """The rows that have a label and that the model answers for, with the model's features."""
     own = model.target
-    recipe = Recipe(model.recipe, lambda *_: model.featurizer, lambda _: model.predictor.members)
+    recipe = Recipe(model.recipe, lambda *_: model.featurizer, lambda _: model.ensemble.members)
     dataset = make_dataset(
         structures,
         own.name if target is None else target,
@@ -61,7 +61,8 @@ def share_in_training(model: Model, experiment: Experiment, rows: np.ndarray) ->
         return 0.0
     dataset, known = experiment.dataset, model.examples
     names = formulas(dataset.structures[dataset.owners[rows]])
-    places = model.domain.space.place(experiment.features.take(experiment.twins[rows]).summary)[0]
+    features = experiment.features.take(experiment.equivalents[rows])
+    places = model.domain.space.place(features.summary)[0]
     both = map(alphabetical, (names, known.names["formula"]))  # older models have another order
     tables = (pd.DataFrame({"formula": each}).reset_index() for each in both)
     own, other = pd.merge(*tables, on="formula")[["index_x", "index_y"]].to_numpy().T

@@ -13,24 +13,23 @@ from orbifield.errors import OnFailure, OrbifieldError
 from orbifield.explain.attribution.groups import group_columns, mark_columns
 from orbifield.explain.importance.labelled import describe_labelled, share_in_training
 from orbifield.explain.importance.refitting import (
-    fit_unblended,
-    refit_predictor,
+    fit_unweighted,
+    refit_ensemble,
     shuffle_groups,
     standard_error,
 )
 from orbifield.explain.importance.shuffling import Shuffler
-from orbifield.learning.data.featurizers import TableFeatures
-from orbifield.learning.ensemble.ensemble import Predictor
+from orbifield.learning.ensemble.ensemble import Ensemble
 from orbifield.learning.evaluation import Evaluation
-from orbifield.learning.model.domain import elements_in
-from orbifield.learning.model.model import Model, load
+from orbifield.learning.model.model import Model, as_model
+from orbifield.structures.composition import elements_in
 
 log = logging.getLogger("orbifield")
 
 FEWEST_TESTED, MOST_TESTED = 60, 1000
 SAMPLE_ROWS = 2000  # the fewest to refit on, where the data are too large to fit twice
 
-Trial = tuple[Predictor, np.ndarray]  # a predictor, and rows that it has not seen
+Trial = tuple[Ensemble, np.ndarray]  # an ensemble, and rows that it has not seen
 
 
 def group_importance(
@@ -58,8 +57,8 @@ def group_importance(
     target, elements, absolute, on_failure, n_jobs
         As for `train`. By default the target is the model's.
     """
-    if not isinstance(model, Evaluation | Model):
-        model = load(model)
+    if not isinstance(model, Evaluation):
+        model = as_model(model)
     rng = np.random.default_rng(0)
     if structures is None:
         evaluation = model if isinstance(model, Evaluation) else model.validation
@@ -67,25 +66,25 @@ def group_importance(
             raise OrbifieldError("a saved model has no held-out rows: give labelled structures")
         experiment, whose = evaluation.experiments[0], "held-out"
         seen = elements_in(experiment.dataset.structures)
-        trials = _refit(evaluation, model.predictor if isinstance(model, Model) else None, n_jobs)
+        trials = _refit(evaluation, model.ensemble if isinstance(model, Model) else None, n_jobs)
     elif isinstance(model, Model):
         experiment = describe_labelled(
             model, structures, target, elements, absolute, on_failure, n_jobs
         )
         seen, whose = model.domain.elements, "labelled"
-        trials = iter([(model.predictor, np.arange(len(experiment.dataset)))])
+        trials = iter([(model.ensemble, np.arange(len(experiment.dataset)))])
     else:
         raise OrbifieldError("an evaluation has its own rows: give structures only with a model")
 
     dataset = experiment.dataset
     groups = group_columns(experiment.featurizer, dataset.target, seen)
-    if isinstance(experiment.features, TableFeatures):
+    if not groups.is_fixed:
         groups = groups.merge_equal_pairs(mark_columns(experiment.features.table))
     tested, rises = [], []
-    for predictor, rows in trials:
+    for ensemble, rows in trials:
         tested.append(np.sort(rng.permutation(rows)[:MOST_TESTED]))
         with blas_threads(1):
-            rises.append(Shuffler(experiment, predictor, tested[-1], groups).rises(rng, n_jobs))
+            rises.append(Shuffler(experiment, ensemble, tested[-1], groups).rises(rng, n_jobs))
     rows, by_row = np.concatenate(tested), np.concatenate(rises, axis=1)
     table = pd.DataFrame(
         {
@@ -116,22 +115,20 @@ def group_importance(
     return table
 
 
-def _refit(
-    evaluation: Evaluation, trained: Predictor | None, n_jobs: int | None
-) -> Iterator[Trial]:
+def _refit(evaluation: Evaluation, trained: Ensemble | None, n_jobs: int | None) -> Iterator[Trial]:
     """One split, or as many as it takes to test enough rows."""
-    experiment, outcome = evaluation.experiments[0], evaluation.outcomes[0]
+    experiment, tested = evaluation.experiments[0], evaluation.held_out[0]
     dataset, seed = experiment.dataset, evaluation.settings["seed"]
-    for split in range(len(outcome.by_split)):
-        test = outcome.rows[outcome.splits == split]
+    for split in range(len(tested.by_split)):
+        test = tested.rows[tested.splits == split]
         rows = np.delete(np.arange(len(dataset)), test)
         if "held_out" in evaluation.settings:
             rows = shuffle_groups(dataset, rows, np.random.default_rng(seed))
             rows = np.sort(rows[: max(SAMPLE_ROWS, len(rows) // 5)])
         if trained is None:
-            yield fit_unblended(experiment, rows, len(experiment.features), seed, n_jobs), test
+            yield fit_unweighted(experiment, rows, len(experiment.features), seed, n_jobs), test
         else:
-            fold = split - len(outcome.by_split)
-            yield refit_predictor(experiment, trained, fold, rows, n_jobs), test
-        if (outcome.splits <= split).sum() >= FEWEST_TESTED:
+            fold = split - len(tested.by_split)
+            yield refit_ensemble(experiment, trained, fold, rows, n_jobs), test
+        if (tested.splits <= split).sum() >= FEWEST_TESTED:
             return

@@ -8,7 +8,7 @@ from orbifield._files import PathLike
 from orbifield.errors import OrbifieldError
 from orbifield.learning.bundled.uranium import is_hexavalent
 from orbifield.learning.data.targets import is_among
-from orbifield.learning.model.domain import add_note
+from orbifield.learning.notes import Columns, add_note
 from orbifield.structures import Structures
 from orbifield.structures.composition import element_amounts, formula_units
 from orbifield.structures.elements import FAMILIES, SPECIES
@@ -18,10 +18,9 @@ TESLA = 11.654064  # μ0·μB in T·Å³
 FROZEN_4F = [
     number for number in range(SPECIES["Ce"], SPECIES["Yb"] + 1) if number != SPECIES["Gd"]
 ]
-Columns = dict[str, np.ndarray]
 
 
-class Caveat:
+class Physics:
     """What a bundled model says beyond its number. `summary` is printed under its table."""
 
     quantity = "formation energy (eV/atom)"
@@ -38,7 +37,7 @@ class Caveat:
         return {"quantity": np.full(len(notes), self.quantity, object)}
 
 
-class SiteMoment(Caveat):
+class SiteMoment(Physics):
     quantity = "size of the collinear DFT spin moment (μB)"
     summary = (
         "The size of each site's collinear DFT spin moment, with no orbital part. The sums hold "
@@ -73,7 +72,7 @@ class SiteMoment(Caveat):
             } | super().annotate(batch, columns, notes, usable)
 
 
-class UraniumOrder(Caveat):
+class UraniumOrder(Physics):
     quantity = "magnetic order (most training labels are model-labelled)"
     summary = (
         "Magnetic order of a uranium compound: FM, AFM, or PM for none. Most of the training "
@@ -95,8 +94,8 @@ class UraniumOrder(Caveat):
         return super().annotate(batch, columns, notes, usable)
 
 
-CAVEATS = {
-    "formation-energy": Caveat(),
+BUNDLED = {
+    "formation-energy": Physics(),
     "site-moment": SiteMoment(),
     "uranium-order": UraniumOrder(),
 }
@@ -104,10 +103,10 @@ CAVEATS = {
 
 def bundled_path(model: PathLike) -> Path:
     """The file of a bundled model's name, or the path as it is."""
-    if model in CAVEATS:
+    if model in BUNDLED:
         return FOLDER / f"{model}.orbi"
     if not Path(model).exists():
         raise OrbifieldError(
-            f"{model}: no such model file. The bundled models are {', '.join(CAVEATS)}"
+            f"{model}: no such model file. The bundled models are {', '.join(BUNDLED)}"
         )
     return Path(model)

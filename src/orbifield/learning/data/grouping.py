@@ -3,7 +3,6 @@
 import numpy as np
 import scipy.sparse
 
-import orbifield as of
 from orbifield.descriptors.equivalence import find_chains, project, row_lengths
 from orbifield.errors import StructureError
 from orbifield.learning.data.targets import find_key
@@ -28,7 +27,9 @@ def group_structures(
     copies = same_formula.copy()
     repeated = np.flatnonzero(np.bincount(same_formula)[same_formula] > 1)
     if len(repeated):
-        ofm = of.OrbitalFieldMatrix(pooling="mean", sparse=True, n_jobs=n_jobs)
+        from orbifield.descriptors.voronoi.orbital_field import OrbitalFieldMatrix
+
+        ofm = OrbitalFieldMatrix(pooling="mean", sparse=True, n_jobs=n_jobs)
         X = ofm.transform(structures[repeated], errors="nan")
         steps = np.where(structures.is_molecule[repeated], SAME_MOLECULE, SAME_CRYSTAL)
         chains = find_chains(same_formula[repeated], project(X), steps * row_lengths(X))

@@ -1,11 +1,99 @@
 """Which groups of rows each split holds out."""
 
+import warnings
 from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
 
 from orbifield.errors import OrbifieldError
+from orbifield.learning.data.dataset import Dataset
+from orbifield.learning.data.grouping import key_numbers
+
+MAX_TESTED_ROWS = 200_000_000  # over all splits
+
+
+class Split(NamedTuple):
+    """All other rows are for training."""
+
+    test: np.ndarray
+    unused: np.ndarray = np.empty(0, np.int64)
+
+
+def plan_splits(
+    dataset: Dataset,
+    folds: int | None,
+    splits: int | None,
+    test_size: float | None,
+    fold_key: str | None,
+    cv: Any,
+    seed: int,
+) -> tuple[list[Split], dict[str, Any]]:
+    """The splits that the options of `evaluate` ask for, and the settings that describe them."""
+    if cv is not None:
+        plan = _given_splits(dataset, cv)
+        return plan, {"cv": len(plan)}
+    settings: dict[str, Any]
+    if splits is not None or test_size is not None:
+        settings = {
+            "splits": 1 if splits is None else splits,
+            "test_size": 0.3 if test_size is None else test_size,
+        }
+        if not 0 < settings["test_size"] < 1:
+            raise OrbifieldError(f"the test size is a share between 0 and 1, not {test_size}")
+        most = int(MAX_TESTED_ROWS / (settings["test_size"] * len(dataset) + 100))
+        if not 1 <= settings["splits"] <= most:
+            raise OrbifieldError(f"the number of splits must be from 1 to {most:,} for these data")
+        masks = draw_test_sets(
+            dataset.groups, dataset.classes, settings["splits"], settings["test_size"], seed
+        )
+        tests = [np.flatnonzero(mask) for mask in masks]
+    else:
+        if fold_key is None:
+            n_folds = min(10, int(dataset.groups.max()) + 1) if folds is None else folds
+            numbers, settings = (
+                assign_folds(dataset.groups, dataset.classes, n_folds, seed),
+                {"folds": n_folds},
+            )
+        else:
+            numbers = key_numbers(dataset.structures, fold_key, "fold key")[dataset.owners]
+            settings = {"fold_key": fold_key}
+        tests = [np.flatnonzero(numbers == fold) for fold in range(numbers.max() + 1)]
+    _check_training_set(dataset, np.delete(np.arange(len(dataset)), max(tests, key=len)))
+    return [Split(test) for test in tests], settings
+
+
+def _given_splits(dataset: Dataset, cv: Any) -> list[Split]:
+    from sklearn.model_selection import check_cv
+
+    n_given = len(dataset.is_used)
+    owners = np.flatnonzero(dataset.is_used)[dataset.owners]
+    y, groups = np.full(n_given, -1.0), -1 - np.arange(n_given)
+    y[owners], groups[owners] = dataset.y, dataset.groups
+    splitter = check_cv(cv, y, classifier=bool(dataset.target.classes))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The groups parameter is ignored")
+        pairs = list(splitter.split(np.zeros((n_given, 1)), y, groups))
+    plan = []
+    for pair in pairs:
+        is_in = np.zeros((2, n_given), bool)
+        is_in[0, pair[0]] = is_in[1, pair[1]] = True
+        in_training, in_test = is_in[:, owners]
+        if (in_training & in_test).any() or not in_test.any():
+            raise OrbifieldError(
+                "each split of cv must test labelled rows that it does not train on"
+            )
+        _check_training_set(dataset, in_training)
+        plan.append(Split(np.flatnonzero(in_test), np.flatnonzero(~in_training & ~in_test)))
+    if not plan:
+        raise OrbifieldError("cv gives no split")
+    return plan
+
+
+def _check_training_set(dataset: Dataset, rows: np.ndarray) -> None:
+    if len(np.unique(dataset.groups[rows])) < 2:
+        raise OrbifieldError("a split leaves fewer than two groups of rows to learn from")
 
 
 def assign_folds(
@@ -41,20 +129,6 @@ def draw_test_sets(
         held_out = place < test_size
         held_out[place.argmin()], held_out[place.argmax()] = True, False
         yield held_out[groups]
-
-
-def sample_groups(groups: np.ndarray, n_rows: int, rng: np.random.Generator) -> np.ndarray:
-    """Up to `n_rows` rows, taken a whole random group at a time."""
-    if len(groups) <= n_rows:
-        return np.arange(len(groups))
-    # No one group may fill the sample, since a row is judged by the groups other than its own.
-    shuffled = rng.permutation(len(groups))
-    shuffled = shuffled[
-        np.argsort(rng.permutation(groups.max() + 1)[groups[shuffled]], kind="stable")
-    ]
-    starts = np.flatnonzero(np.diff(groups[shuffled], prepend=-1))
-    rank = np.arange(len(groups)) - np.repeat(starts, np.diff(starts, append=len(groups)))
-    return shuffled[rank < max(n_rows // 10, n_rows // len(starts))][:n_rows]
 
 
 def _strata(groups: np.ndarray, classes: np.ndarray | None) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Blend weights, interval widths and probabilities, all set from held-out predictions."""
+"""Members' weights, interval widths and probabilities, all set from held-out predictions."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ GROUPS_PER_BIN, MAX_BINS = 200, 8
 TINY = 1e-100
 
 
-def fit_blend(loss: Callable[[np.ndarray], float], n_members: int, n_groups: int) -> np.ndarray:
+def fit_weights(loss: Callable[[np.ndarray], float], n_members: int, n_groups: int) -> np.ndarray:
     """Positive weights that add up to 1 and lower `loss`, a log-likelihood a group, negated.
 
     A prior holds them near equal unless there are enough groups to tell.
@@ -56,36 +56,36 @@ def log_loss(probabilities: np.ndarray, y: np.ndarray, weights: np.ndarray) -> f
 
 @dataclass
 class Widths:
-    """Half-widths of intervals, as a rising function of a product of powers of signs of doubt."""
+    """Half-widths of intervals. Their log rises with a weighted sum of the uncertainties' logs."""
 
     floors: np.ndarray
     centres: np.ndarray
     powers: np.ndarray
-    knots: np.ndarray  # logs of that product
-    log_widths: np.ndarray  # at the knots; beyond them, widths follow the product
+    knots: np.ndarray  # values of that sum
+    log_widths: np.ndarray  # at the knots; beyond them, the slope is 1
 
-    def __call__(self, doubts: np.ndarray) -> np.ndarray:
-        logs = ((np.log(doubts + self.floors) - self.centres) @ self.powers).clip(-9, 5)
+    def __call__(self, uncertainties: np.ndarray) -> np.ndarray:
+        logs = ((np.log(uncertainties + self.floors) - self.centres) @ self.powers).clip(-9, 5)
         return np.exp(logs + np.interp(logs, self.knots, self.log_widths - self.knots))
 
 
 def fit_widths(
-    doubts: np.ndarray,
+    uncertainties: np.ndarray,
     errors: np.ndarray,
     weights: np.ndarray,
     n_groups: int,
     coverage: float = COVERAGE,
 ) -> Widths:
-    """Regress the log of held-out errors on the log of each doubt, then scale to the coverage.
+    """Regress the log of held-out errors on the uncertainties' logs, then scale to the coverage.
 
-    No power is negative, so more doubt never narrows an interval. The scale is the conformal
+    No power is negative, so more uncertainty never narrows an interval. The scale is the conformal
     quantile of errors over widths that were fitted without them. Given enough rows it is taken
     in bins of width, so that wide intervals cover as often as narrow ones.
     """
     from scipy.optimize import nnls
 
-    floors = 0.1 * doubts.mean(axis=0) + TINY
-    logs = np.log(doubts + floors)
+    floors = 0.1 * uncertainties.mean(axis=0) + TINY
+    logs = np.log(uncertainties + floors)
     centres = logs.mean(axis=0)
     logs -= centres
     log_errors = np.log(errors + 0.1 * errors.mean() + TINY)

@@ -1,4 +1,4 @@
-"""The scale that a target is learned on: per atom or as it is, and straight or compressed."""
+"""The target transform: per atom or as it is, and straight or compressed."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,9 +7,9 @@ import numpy as np
 
 from orbifield.estimators.base import column_scales
 from orbifield.estimators.distances import distances_between
+from orbifield.estimators.inputs import sample_groups
 from orbifield.estimators.kernels.closed_form import GroupBlocks, factorise
 from orbifield.estimators.kernels.relevance import matern
-from orbifield.learning.data.splits import sample_groups
 from orbifield.structures import Structures
 from orbifield.structures.composition import formula_units
 
@@ -20,7 +20,7 @@ MARGIN, EVIDENCE, LEAST_GROUPS = 1.1, 3.0, 8
 
 
 @dataclass
-class Scaling:
+class TargetTransform:
     size: str = "none"  # the target grows with the atoms in this
     curve: str = "identity"  # or "log", or "asinh" about `centre`
     centre: float = 0.0
@@ -55,28 +55,30 @@ def measure_sizes(structures: Structures) -> np.ndarray:
     return np.column_stack([np.ones(len(structures)), atoms, atoms / formula_units(structures)])
 
 
-def choose_scaling(features: Any, y: np.ndarray, sizes: np.ndarray, groups: np.ndarray) -> Scaling:
-    """The scaling under which a plain kernel model predicts held-out groups best."""
+def choose_transform(
+    features: Any, y: np.ndarray, sizes: np.ndarray, groups: np.ndarray
+) -> TargetTransform:
+    """The transform under which a plain kernel model predicts held-out groups best."""
     rows = sample_groups(groups, TRIAL_ROWS, np.random.default_rng(0))
     candidates = [
-        scaling for size in SIZES for scaling in _curves(y / sizes[:, SIZES.index(size)], size)
+        transform for size in SIZES for transform in _curves(y / sizes[:, SIZES.index(size)], size)
     ]
     table = features.take(rows).table
     table = (table - table.mean(axis=0)) * column_scales(table - table.mean(axis=0))
     distances = distances_between(table, table)
     distances *= 0.5 / (distances.mean() or 1.0)
     kernel, blocks = matern(distances)[0], GroupBlocks(groups[rows])
-    targets = np.column_stack([scaling.forward(y[rows], sizes[rows]) for scaling in candidates])
+    targets = np.column_stack([transform.forward(y[rows], sizes[rows]) for transform in candidates])
     errors = np.full((len(candidates), len(rows)), np.inf)
     for noise in (1e-4, 1e-2, 1.0):
         factor = factorise(kernel.copy(), noise)
         held_out = targets - blocks.residuals(factor, targets - targets.mean(axis=0))
-        for i, scaling in enumerate(candidates):
-            predicted = scaling.unbend(held_out[:, i]) * scaling.divisors(sizes[rows])
+        for i, transform in enumerate(candidates):
+            predicted = transform.unbend(held_out[:, i]) * transform.divisors(sizes[rows])
             errors[i] = min(errors[i], np.abs(predicted - y[rows]), key=np.mean)
     means = errors.mean(axis=1) * (1 + 1e-3 * np.arange(len(candidates)))  # ties go to the simpler
     best = int(means.argmin())
-    plain = int(means[[scaling.size == "none" for scaling in candidates]].argmin())
+    plain = int(means[[transform.size == "none" for transform in candidates]].argmin())
     # Growing with the cell by mistake is far worse than the reverse, so it takes clear evidence.
     rival = min(errors[plain], np.abs(y[rows] - np.median(y[rows])), key=np.mean)
     gains = np.sqrt(rival) - np.sqrt(errors[best])
@@ -87,11 +89,11 @@ def choose_scaling(features: Any, y: np.ndarray, sizes: np.ndarray, groups: np.n
     return candidates[best if is_clear and MARGIN * means[best] < rival.mean() else plain]
 
 
-def _curves(values: np.ndarray, size: str) -> list[Scaling]:
-    curves = [Scaling(size)]
+def _curves(values: np.ndarray, size: str) -> list[TargetTransform]:
+    curves = [TargetTransform(size)]
     low, centre, high = np.percentile(values, [25, 50, 75]).tolist()
     if values.min() > 0:
-        curves.append(Scaling(size, "log"))
+        curves.append(TargetTransform(size, "log"))
     if high > low and np.abs(values - centre).max() > 10 * (high - low):
-        curves.append(Scaling(size, "asinh", centre, high - low))
+        curves.append(TargetTransform(size, "asinh", centre, high - low))
     return curves

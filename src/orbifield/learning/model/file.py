@@ -1,69 +1,57 @@
 """The model file: a zip archive of a JSON manifest and plain arrays. See docs/model-file.md."""
 
+import hashlib
+import io
 import json
 import math
 import zipfile
 import zlib
-from dataclasses import fields, is_dataclass
-from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import scipy.sparse
 
-import orbifield
-from orbifield._files import PathLike, atomic_path
+from orbifield import __version__
 from orbifield.errors import OrbifieldError
-from orbifield.estimators.base import Estimator
+from orbifield.learning.model.kinds import Sizes
+from orbifield.learning.model.migration import from_format_1
+from orbifield.learning.model.schema import PARTS, find_tag
 from orbifield.structures.elements import SYMBOLS
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 16 << 30
 MANIFEST = "manifest.json"
 
-# The only classes that a file can name, besides the public descriptors.
-_MODULES = {
-    "learning.ensemble.calibration": ["Widths"],
-    "learning.model.domain": ["Domain", "Space"],
-    "estimators.trees.element_trees": ["ElementTrees", "ElementTreesClassifier"],
-    "learning.data.featurizers": ["GraphFeaturizer", "TableFeaturizer"],
-    "estimators.trees.forest": ["ForestClassifier", "ForestRegressor"],
-    "estimators.kernels.ridge": ["KernelRidge"],
-    "learning.model.model": ["Examples", "Model"],
-    "estimators.nearest": ["NeighboursClassifier", "NeighboursRegressor"],
-    "estimators.network.site_network": ["Bag", "SiteNetwork"],
-    "learning.ensemble.ensemble": ["Predictor"],
-    "estimators.kernels.relevance": ["RelevanceKernel"],
-    "learning.ensemble.transform": ["Scaling"],
-    "learning.data.targets": ["Target"],
-}
-_HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
-
-def write_model(model: Any, path: PathLike) -> None:
+def write_model(model: Any, file: IO[bytes]) -> None:
     arrays: list[np.ndarray] = []
     manifest = {
         "format": FORMAT,
-        "written_by": f"orbifield {orbifield.__version__}",
+        "written_by": f"orbifield {__version__}",
         "recipe": model.recipe,
         "target": model.target.name,
         "elements": [SYMBOLS[number] for number in model.domain.elements],
         "scores": {key: None if value != value else value for key, value in model.scores.items()},
         "model": _encode(model, arrays),
     }
-    with atomic_path(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+    with zipfile.ZipFile(file, "w") as archive:
         # Entries keep zip's default date, so the same model gives the same bytes.
         archive.writestr(
             zipfile.ZipInfo(MANIFEST), json.dumps(manifest, allow_nan=False), zipfile.ZIP_DEFLATED
         )
         for number, array in enumerate(arrays):
             entry = zipfile.ZipInfo(f"arrays/{number}.npy")
-            entry.compress_type = (
-                zipfile.ZIP_STORED if array.dtype.kind == "f" else zipfile.ZIP_DEFLATED
-            )
-            with archive.open(entry, "w", force_zip64=True) as file:
-                np.save(file, array, allow_pickle=False)
+            is_dense = array.dtype.kind == "f" and np.count_nonzero(array) > array.size / 2
+            entry.compress_type = zipfile.ZIP_STORED if is_dense else zipfile.ZIP_DEFLATED
+            with archive.open(entry, "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
+
+
+def digest(model: Any) -> str:
+    """The SHA-256 of the file that the model would be saved as."""
+    write_model(model, file := io.BytesIO())
+    return hashlib.sha256(file.getbuffer()).hexdigest()
 
 
 def read_model(path: Path) -> Any:
@@ -72,6 +60,8 @@ def read_model(path: Path) -> Any:
             if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
                 raise ValueError(f"it unpacks to more than the limit of {MAX_BYTES >> 30} GB")
             manifest = json.loads(archive.read(MANIFEST))
+            if manifest["format"] == 1:
+                return _decode(from_format_1(manifest["model"]), archive)
             if manifest["format"] <= FORMAT:
                 return _decode(manifest["model"], archive)
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
@@ -113,19 +103,13 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
         return {"array": len(arrays) - 1}
     if scipy.sparse.issparse(value):
         return {"csr": _encode([value.data, value.indices, value.indptr, value.shape], arrays)}
-    name = type(value).__name__
-    if _find_class(name) is not type(value):
-        raise OrbifieldError(f"a model with a {name} cannot be saved")
-    if hasattr(value, "fitted_params"):
-        state = value.fitted_params()
-    elif isinstance(value, Estimator):
-        state = value.get_params() | value.fitted_state()
-    else:
-        assert is_dataclass(value)
-        state = {
-            f.name: getattr(value, f.name) for f in fields(value) if f.metadata.get("saved", True)
-        }
-    return {name: _encode(state, arrays)["dict"]}
+    if (tag := find_tag(value)) is None:
+        raise OrbifieldError(f"a model with {value!r:.60} cannot be saved, but it can be pickled")
+    state = value.fitted_params() if PARTS[tag].role == "descriptor" else vars(value)
+    fields = {name: state.get(attribute) for name, attribute, _ in PARTS[tag].named_fields()}
+    encoded = _encode(fields, arrays)["dict"]
+    _check(tag, fields)
+    return {tag: encoded}
 
 
 def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
@@ -148,20 +132,25 @@ def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
         matrix = scipy.sparse.csr_array(tuple(parts), tuple(shape))
         matrix.check_format(full_check=True)
         return matrix
-    state = {key: _decode(item, archive) for key, item in dict(content).items()}
+    fields = {key: _decode(item, archive) for key, item in dict(content).items()}
     if kind == "dict":
-        return state
-    if (cls := _find_class(kind)) is None:
+        return fields
+    if kind not in PARTS:
         raise ValueError(f"it holds an unknown part, {kind!r}")
-    built = cls(**{key: item for key, item in state.items() if not key.endswith("_")})
-    vars(built).update({key: item for key, item in state.items() if key.endswith("_")})
+    _check(kind, fields)
+    state = {attribute: fields[name] for name, attribute, _ in PARTS[kind].named_fields()}
+    built = PARTS[kind].build_class()(**{k: v for k, v in state.items() if not k.endswith("_")})
+    vars(built).update({k: v for k, v in state.items() if k.endswith("_")})
     return built
 
 
-def _find_class(name: str) -> type | None:
-    if name in _HOMES:
-        return getattr(import_module(f"orbifield.{_HOMES[name]}"), name)
-    from orbifield.descriptors.base import Descriptor  # which imports scikit-learn
-
-    found = getattr(orbifield, name) if name in orbifield.__all__ else None
-    return found if isinstance(found, type) and issubclass(found, Descriptor) else None
+def _check(tag: str, fields: dict[str, Any]) -> None:
+    """Hold a part to its schema."""
+    kinds = {name: kind for name, _, kind in PARTS[tag].named_fields()}
+    for name in sorted(fields.keys() ^ kinds.keys()):
+        how = "lacks the" if name in kinds else "has an unknown"
+        raise OrbifieldError(f"its {tag} {how} field {name!r}")
+    sizes: Sizes = {}
+    for name, kind in kinds.items():
+        if not kind.accepts(fields[name], sizes):
+            raise OrbifieldError(f"the field {name!r} of its {tag} must be {kind.name}")

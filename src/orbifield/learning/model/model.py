@@ -1,23 +1,21 @@
 """`Model`: what `train` returns and `load` reads."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from orbifield._files import PathLike
-from orbifield.errors import Failure, OrbifieldError, StructureError, check_choice
-from orbifield.learning.bundled.physics import CAVEATS, Columns, bundled_path
-from orbifield.learning.data.featurizers import Featurizer
-from orbifield.learning.data.targets import Target
-from orbifield.learning.ensemble.ensemble import Predictor
-from orbifield.learning.model.domain import Domain
+from orbifield._files import PathLike, atomic_path
+from orbifield.errors import OrbifieldError, StructureError, check_choice
+from orbifield.learning.bundled.physics import bundled_path
 from orbifield.learning.model.file import read_model, write_model
 from orbifield.learning.model.predicting import predict_together
-from orbifield.structures import Structures, as_structures
+from orbifield.learning.model.predictor import Predictor
+from orbifield.learning.notes import Columns
+from orbifield.structures import as_structures
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # only training needs it
     from orbifield.learning.evaluation import Evaluation
 
 
@@ -30,8 +28,8 @@ class Examples:
     coordinates: np.ndarray  # in `Domain.space`
 
 
-@dataclass(repr=False)
-class Model:
+@dataclass(repr=False, kw_only=True)
+class Model(Predictor):
     """A trained model.
 
     Attributes
@@ -41,27 +39,27 @@ class Model:
     scores : dict
         As a row of `evaluate`, from training rows that were held out.
     validation : Evaluation or None
-        Those held-out predictions. They are not saved.
+        Those held-out predictions. They are neither saved nor pickled.
     name : str
         Empty, except for a bundled model.
     """
 
     recipe: str
-    target: Target
     scores: dict[str, Any]
-    featurizer: Featurizer
-    predictor: Predictor
-    domain: Domain
     examples: Examples | None
-    name: str = ""
-    validation: "Evaluation | None" = field(default=None, metadata={"saved": False})
+    validation: "Evaluation | None" = None
 
     def __repr__(self) -> str:
         score = "accuracy" if self.target.classes else "mae"
         return f"<Model of {self.target.label}: {self.recipe}, {score} {self.scores[score]:.3g}>"
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"validation": None}  # it holds all training structures and features
+
     def save(self, path: PathLike) -> None:
-        write_model(self, path)
+        """Write a file that `load` reads, in this and every later version."""
+        with atomic_path(path) as draft, draft.open("wb") as file:
+            write_model(self, file)
 
     def predict(
         self,
@@ -72,34 +70,16 @@ class Model:
     ) -> pd.DataFrame:
         """A table with a row for each structure, or each site, in input order.
 
-        `note` says why a row is blank, or why its prediction deserves less trust. A structure that
-        cannot be described raises `StructureError`, or with `errors="note"` gets a blank row.
+        Rows of structures keep the index of a pandas input. `note` says why a row is blank, or how
+        far to trust it. A structure that cannot be described raises `StructureError`, or with
+        `errors="note"` gets a blank row.
         """
         check_choice("value of errors", errors, ("raise", "note"))
-        columns, failures = self.predict_columns(as_structures(structures), n_jobs)
+        (columns,), failures = predict_together([self], as_structures(structures), n_jobs)
         if failures and errors == "raise":
             raise StructureError(failures)
-        return pd.DataFrame(columns, copy=False)
-
-    def predict_columns(
-        self, structures: Structures, n_jobs: int | None = None
-    ) -> tuple[Columns, list[Failure]]:
-        """The table of `predict` as plain arrays, with the structures that were refused."""
-        (columns,), failures = predict_together([self], structures, n_jobs)
-        return columns, failures
-
-    def find_failures(self, structures: Structures) -> dict[int, str]:
-        """Why the model refuses each structure that it does, by index."""
-        return self.featurizer.find_failures(structures) | self.domain.find_failures(structures)
-
-    def answers(self, structures: Structures) -> np.ndarray:
-        """Which structures, or for a site target which sites, the model is about."""
-        covered, caveat = self.target.covers(structures), CAVEATS.get(self.name)
-        return covered & caveat.applies(structures) if caveat else covered
-
-    def applies(self, structures: Structures) -> np.ndarray:
-        """False for the structures that a bundled model is not about."""
-        return np.ones(len(structures), bool) if self.target.per_site else self.answers(structures)
+        keeps_index = isinstance(structures, pd.Series | pd.DataFrame) and not self.target.per_site
+        return pd.DataFrame(columns, structures.index if keeps_index else None, copy=False)
 
 
 def load(model: PathLike) -> Model:
@@ -108,3 +88,7 @@ def load(model: PathLike) -> Model:
     if not isinstance(found, Model):
         raise OrbifieldError(f"{model}: the model file is damaged: it holds no model")
     return found
+
+
+def as_model(model: Model | PathLike) -> Model:
+    return model if isinstance(model, Model) else load(model)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from orbifield.learning.bundled.physics import CAVEATS
+from orbifield.learning.bundled.physics import BUNDLED
 from orbifield.learning.data.targets import Target
 from orbifield.learning.evaluation import Evaluation
 from orbifield.learning.model.model import Model
@@ -30,11 +30,11 @@ class Analyses(NamedTuple):
 
 def evaluation_report(evaluation: Evaluation, analyses: Analyses) -> Report:
     """All recipes' scores, and the first recipe in detail."""
-    dataset, outcome = evaluation.dataset, evaluation.outcomes[0]
-    target, several = dataset.target, len(evaluation.outcomes) > 1
-    overview: list[Any] = [highlights(outcome.scores(), target)]
+    dataset, tested = evaluation.dataset, evaluation.held_out[0]
+    target, several = dataset.target, len(evaluation.held_out) > 1
+    overview: list[Any] = [highlights(tested.scores(), target)]
     if several:
-        overview.insert(0, f"The numbers and plots are of {outcome.recipe}, which did best.")
+        overview.insert(0, f"The numbers and plots are of {tested.recipe}, which did best.")
     if evaluation.settings["group_by"] == "none":
         overview.append(
             Caution(
@@ -43,14 +43,14 @@ def evaluation_report(evaluation: Evaluation, analyses: Analyses) -> Report:
             )
         )
     uncalibrated = (
-        f"{outcome.recipe} was tested without intervals, which take five times as long. The "
+        f"{tested.recipe} was tested without intervals, which take five times as long. The "
         "report of train has them, and so does evaluate with the recipe auto or calibrate=True."
     )
     if target.classes:
         makers: list[Callable[..., Any]] = [figures.confusion, figures.accuracy_histogram]
         makers += [figures.calibration, figures.confidence]
         quality: list[Any] = [make(evaluation) for make in makers]
-    elif outcome.prediction.interval is None:
+    elif tested.prediction.interval is None:
         quality = [figures.parity(evaluation), uncalibrated]
     else:
         quality = [figures.parity(evaluation), figures.coverage(evaluation)]
@@ -97,7 +97,7 @@ def trained_report(model: Model, analyses: Analyses) -> Report:
 
 def saved_report(model: Model) -> Report:
     """A model file keeps its scores, but not the predictions behind them."""
-    caveats = [Caution(CAVEATS[model.name].summary)] if model.name in CAVEATS else []
+    caveats = [Caution(BUNDLED[model.name].summary)] if model.name in BUNDLED else []
     return Report(
         f"Model of {model.target.label}",
         f"{model.name or model.recipe}, trained on {model.scores['n']:,} rows",
@@ -145,7 +145,7 @@ def _data_settings(evaluation: Evaluation) -> dict[str, Any]:
 
 def _worst_cases(evaluation: Evaluation) -> Table:
     target = evaluation.dataset.target
-    rows = tallies.held_out(evaluation.outcomes[0])
+    rows = tallies.tabulate(evaluation.held_out[0])
     if target.classes:
         rows = rows[rows["true"] != rows["prediction"]].drop(
             columns=[f"p_{c}" for c in target.classes]

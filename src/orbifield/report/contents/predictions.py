@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from orbifield.learning.bundled.physics import CAVEATS
+from orbifield.learning.bundled.physics import BUNDLED
 from orbifield.learning.model.model import Model
 from orbifield.report import figures
 from orbifield.report.contents.common import MOST_CELLS, Report, highlights, sentence, table
@@ -59,7 +59,7 @@ def _contents(rows: pd.DataFrame, model: Model | None) -> list[Any]:
     items: list[Any] = []
     if "quantity" in rows:
         label = next(iter(rows["quantity"]), label)
-        items += [Caution(told.summary) for told in CAVEATS.values() if told.quantity == label]
+        items += [Caution(told.summary) for told in BUNDLED.values() if told.quantity == label]
         rows = rows.drop(columns="quantity")
     noted = int((rows["note"].fillna("") != "").sum()) if "note" in rows else 0
     reading = "Click a heading to sort."

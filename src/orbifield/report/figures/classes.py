@@ -15,8 +15,8 @@ MOST_BARS = 40
 
 def confusion(evaluation: Evaluation, recipe: str | None = None) -> go.Figure:
     """Counts of true against predicted classes over all splits, coloured by share of the row."""
-    outcome = tallies.outcome_of(evaluation, recipe, classes=True)
-    classes, counts = outcome.dataset.target.classes, outcome.confusions.sum(axis=0)
+    tested = tallies.held_out_of(evaluation, recipe, classes=True)
+    classes, counts = tested.dataset.target.classes, tested.confusions.sum(axis=0)
     shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
     names = [t.plain(name) for name in classes]
     few = len(classes) <= MOST_WRITTEN
@@ -59,11 +59,11 @@ def confusion(evaluation: Evaluation, recipe: str | None = None) -> go.Figure:
 
 def accuracy_histogram(evaluation: Evaluation, recipe: str | None = None) -> go.Figure:
     """The accuracy of each split, with the Gaussian of the same mean and spread."""
-    outcome = tallies.outcome_of(evaluation, recipe, classes=True)
-    found, scores = outcome.by_split, outcome.scores()
+    tested = tallies.held_out_of(evaluation, recipe, classes=True)
+    found, scores = tested.by_split, tested.scores()
     mean, spread, baseline = (scores[k] for k in ("accuracy", "accuracy_std", "baseline_accuracy"))
     # Accuracy moves a test row at a time, so other widths would give a comb.
-    step = len(found) / len(outcome.rows)
+    step = len(found) / len(tested.rows)
     wanted = np.ptp(found) / min(MOST_BARS, 2 * np.sqrt(len(found)))
     width = step * max(1, np.ceil(wanted / step))
     start = found.min() - step / 2
@@ -99,10 +99,10 @@ def accuracy_histogram(evaluation: Evaluation, recipe: str | None = None) -> go.
 
 def calibration(evaluation: Evaluation, recipe: str | None = None) -> go.Figure:
     """How often the predicted class is right, against the probability that it was given."""
-    outcome = tallies.outcome_of(evaluation, recipe, classes=True)
-    given = outcome.prediction.value.max(axis=1)
-    right = outcome.prediction.value.argmax(axis=1) == outcome.y
-    found = tallies.hit_rates(outcome, given, right, (given * 10).astype(np.int64).clip(max=9))
+    tested = tallies.held_out_of(evaluation, recipe, classes=True)
+    given = tested.prediction.value.max(axis=1)
+    right = tested.prediction.value.argmax(axis=1) == tested.y
+    found = tallies.hit_rates(tested, given, right, (given * 10).astype(np.int64).clip(max=9))
     scale = {"tickformat": ".0%", "range": [-0.02, 1.02]}
     figure = t.make(
         [t.rates(found, "at a claimed %{x:.1%}")],
@@ -119,7 +119,7 @@ def calibration(evaluation: Evaluation, recipe: str | None = None) -> go.Figure:
 def confidence(result: Evaluation | pd.DataFrame, recipe: str | None = None) -> go.Figure:
     """The predicted class's probability against the next best's, held out or from `predict`."""
     if isinstance(result, Evaluation):
-        rows = tallies.held_out(tallies.outcome_of(result, recipe, classes=True))
+        rows = tallies.tabulate(tallies.held_out_of(result, recipe, classes=True))
     else:
         rows = result.rename(columns={"predicted_class": "prediction"})
     if "confidence" not in rows or rows["confidence"].isna().all():

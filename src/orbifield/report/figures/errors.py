@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 from orbifield.errors import OrbifieldError
 from orbifield.learning.ensemble.calibration import COVERAGE
 from orbifield.learning.evaluation import Evaluation
-from orbifield.learning.scores import Outcome
+from orbifield.learning.scores import HeldOut
 from orbifield.report import tallies
 from orbifield.report.figures import theme as t
 from orbifield.structures.elements import SPECIES, element_property
@@ -18,11 +18,11 @@ ROWS_A_BIN, MOST_BINS = 40, 8
 
 def parity(evaluation: Evaluation, recipe: str | None = None) -> go.Figure:
     """Held-out predictions against true values, for a recipe (by default the first)."""
-    outcome = tallies.outcome_of(evaluation, recipe, classes=False)
-    target, rows, scores = outcome.dataset.target, tallies.held_out(outcome), outcome.scores()
+    tested = tallies.held_out_of(evaluation, recipe, classes=False)
+    target, rows, scores = tested.dataset.target, tallies.tabulate(tested), tested.scores()
     kept, crowding = tallies.thin(rows["true"].to_numpy(), rows["prediction"].to_numpy())
     order = np.argsort(crowding, kind="stable")
-    drawn = tallies.named(rows.iloc[kept[order]], outcome.dataset)
+    drawn = tallies.named(rows.iloc[kept[order]], tested.dataset)
     marker = t.dots(len(kept)) | {"color": t.BLUE}
     reading = "On the dashed line a prediction is exact."
     if len(rows) >= 2000:
@@ -31,12 +31,12 @@ def parity(evaluation: Evaluation, recipe: str | None = None) -> go.Figure:
             "color": np.log10(crowding[order]).astype(np.float32),
             "colorscale": t.SCALE,
             "colorbar": t.colour_bar(
-                f"{outcome.dataset.row_name} at this spot", tickvals=powers, ticktext=10**powers
+                f"{tested.dataset.row_name} at this spot", tickvals=powers, ticktext=10**powers
             ),
         }
     if len(kept) < len(rows):
         reading += " Only crowded spots are thinned, so every outlier is drawn."
-    if len(rows) < len(outcome.rows):
+    if len(rows) < len(tested.rows):
         reading += " A point is from the first split that held it out; the scores are from all."
     values = rows[["true", "prediction"]].to_numpy()
     margin = 0.04 * (np.ptp(values) or 1)
@@ -60,7 +60,7 @@ def parity(evaluation: Evaluation, recipe: str | None = None) -> go.Figure:
         height=520,
     )
     figure.add_shape(type="line", x0=low, y0=low, x1=high, y1=high, line=t.GUIDE)
-    lines = [outcome.recipe, f"MAE {t.amount(scores['mae'], target)}", f"R² {scores['r2']:.3f}"]
+    lines = [tested.recipe, f"MAE {t.amount(scores['mae'], target)}", f"R² {scores['r2']:.3f}"]
     return figure.add_annotation(
         text="<br>".join(map(t.plain, lines)),
         **{"xref": "paper", "yref": "paper", "x": 0.03, "y": 0.98},
@@ -72,12 +72,12 @@ def parity(evaluation: Evaluation, recipe: str | None = None) -> go.Figure:
 
 def errors_by_element(evaluation: Evaluation, recipe: str | None = None) -> go.Figure:
     """The periodic table, coloured by the mean error of the rows that hold each element."""
-    outcome = tallies.outcome_of(evaluation, recipe)
-    dataset = outcome.dataset
-    found = tallies.errors_by(outcome, tallies.elements_of(dataset)).drop("X", errors="ignore")
+    tested = tallies.held_out_of(evaluation, recipe)
+    dataset = tested.dataset
+    found = tallies.errors_by(tested, tallies.elements_of(dataset)).drop("X", errors="ignore")
     errors, hover = np.full((10, 18), np.nan), np.full((10, 18), "", object)
     rows, columns = np.array([_place(SPECIES[symbol]) for symbol in found.index]).T
-    errors[rows, columns], hover[rows, columns] = found["error"], _error_texts(outcome, found)
+    errors[rows, columns], hover[rows, columns] = found["error"], _error_texts(tested, found)
     trusted = found[found["n"] >= FEW] if (found["n"] >= FEW).any() else found
     top = trusted["error"].max() or 1.0
     worst = ", ".join(trusted["error"].nlargest(3).index)
@@ -96,7 +96,7 @@ def errors_by_element(evaluation: Evaluation, recipe: str | None = None) -> go.F
                 zmin=0,
                 zmax=top,
                 colorscale=["#fdeed2", t.ORANGE, "#b34700", "#5e2200"],
-                colorbar=t.colour_bar_below(_error_name(outcome)) | _error_ticks(outcome),
+                colorbar=t.colour_bar_below(_error_name(tested)) | _error_ticks(tested),
                 text=hover,
                 hoverinfo="text",
                 **cells,
@@ -124,40 +124,40 @@ def errors_by_element(evaluation: Evaluation, recipe: str | None = None) -> go.F
 
 def errors_by_family(evaluation: Evaluation, recipe: str | None = None) -> go.Figure:
     """The mean error of oxides, halides, intermetallics and so on."""
-    outcome = tallies.outcome_of(evaluation, recipe)
-    found = tallies.errors_by(outcome, tallies.families_of(outcome.dataset))
+    tested = tallies.held_out_of(evaluation, recipe)
+    found = tallies.errors_by(tested, tallies.families_of(tested.dataset))
     found = found.sort_values("error", ascending=False)
-    overall = tallies.errors_by(outcome, pd.DataFrame({"all": np.ones(len(outcome.dataset))}))
+    overall = tallies.errors_by(tested, pd.DataFrame({"all": np.ones(len(tested.dataset))}))
     figure = t.bars(
         [f"{name} ({n:,})" for name, n in found["n"].items()],
         "Error by family",
-        f"In brackets, the number of {outcome.dataset.row_name}. The dashed line is the mean of "
+        f"In brackets, the number of {tested.dataset.row_name}. The dashed line is the mean of "
         "all." + f" Grey bars have fewer than {FEW}." * bool((found["n"] < FEW).any()),
-        t.axis(_error_name(outcome), rangemode="tozero", **_error_ticks(outcome)),
+        t.axis(_error_name(tested), rangemode="tozero", **_error_ticks(tested)),
         x=found["error"],
         marker_color=np.where(found["n"] >= FEW, t.BLUE, t.GREY).tolist(),
-        hovertext=_error_texts(outcome, found),
+        hovertext=_error_texts(tested, found),
     )
     return figure.add_vline(overall["error"].iloc[0], line=t.GUIDE, opacity=1)
 
 
 def coverage(evaluation: Evaluation, recipe: str | None = None) -> go.Figure:
     """How often the 90% interval holds the true value, from narrow intervals to wide ones."""
-    outcome = tallies.outcome_of(evaluation, recipe, classes=False)
-    if outcome.prediction.interval is None:
-        raise OrbifieldError(f"{outcome.recipe} has no intervals: evaluate with calibrate=True")
-    low, high = outcome.prediction.interval.T
-    n_bins = np.clip(len(np.unique(outcome.rows)) // ROWS_A_BIN, 1, MOST_BINS)
+    tested = tallies.held_out_of(evaluation, recipe, classes=False)
+    if tested.prediction.interval is None:
+        raise OrbifieldError(f"{tested.recipe} has no intervals: evaluate with calibrate=True")
+    low, high = tested.prediction.interval.T
+    n_bins = np.clip(len(np.unique(tested.rows)) // ROWS_A_BIN, 1, MOST_BINS)
     edges = np.quantile(high - low, np.arange(1, n_bins) / n_bins)
-    inside = (low <= outcome.y) & (outcome.y <= high)
-    found = tallies.hit_rates(outcome, high - low, inside, np.searchsorted(edges, high - low))
+    inside = (low <= tested.y) & (tested.y <= high)
+    found = tallies.hit_rates(tested, high - low, inside, np.searchsorted(edges, high - low))
     figure = t.make(
         [t.rates(found, "at a width of %{x:.3~g}")],
         "Interval coverage",
         f"The {COVERAGE:.0%} intervals hold {inside.mean():.1%} of the true values. "
         "Narrow and wide ones alike should be near the dashed line; whiskers are 95% bounds.",
         "square",
-        xaxis=t.axis(t.with_unit("interval width", outcome.dataset.target), rangemode="tozero"),
+        xaxis=t.axis(t.with_unit("interval width", tested.dataset.target), rangemode="tozero"),
         yaxis=t.axis(
             "true values inside",
             tickformat=".0%",
@@ -168,19 +168,19 @@ def coverage(evaluation: Evaluation, recipe: str | None = None) -> go.Figure:
     return figure.add_hline(COVERAGE, line=t.GUIDE, opacity=1)
 
 
-def _error_name(outcome: Outcome) -> str:
-    target = outcome.dataset.target
+def _error_name(tested: HeldOut) -> str:
+    target = tested.dataset.target
     return "share classed wrongly" if target.classes else t.with_unit("mean absolute error", target)
 
 
-def _error_ticks(outcome: Outcome) -> dict[str, str]:
-    return {"tickformat": ".1~%"} if outcome.dataset.target.classes else {}
+def _error_ticks(tested: HeldOut) -> dict[str, str]:
+    return {"tickformat": ".1~%"} if tested.dataset.target.classes else {}
 
 
-def _error_texts(outcome: Outcome, found: pd.DataFrame) -> list[str]:
-    target = outcome.dataset.target
+def _error_texts(tested: HeldOut, found: pd.DataFrame) -> list[str]:
+    target = tested.dataset.target
     return [
-        f"<b>{name}</b>, {n:,} {outcome.dataset.row_name}<br>"
+        f"<b>{name}</b>, {n:,} {tested.dataset.row_name}<br>"
         + t.plain(f"{error:.1%} wrong" if target.classes else f"MAE {t.amount(error, target)}")
         for name, n, error in found.itertuples()
     ]

@@ -107,7 +107,9 @@ class Predict(Narrow):
     n_jobs: int | None
 
     def __call__(self, structures: Structures) -> JobResult:
-        columns, failures = self.model.predict_columns(structures, self.n_jobs)
+        from orbifield.learning.model.predicting import predict_together
+
+        (columns,), failures = predict_together([self.model], structures, self.n_jobs)
         return as_table(columns), failures
 
 
@@ -124,8 +126,8 @@ class PredictAll(Narrow):
         tables, owners = [], []
         found, failures = predict_together(self.models, structures, self.n_jobs)
         for model, every_row in zip(self.models, found, strict=True):
-            own = structures.owners if model.target.per_site else np.arange(len(structures))
-            kept = model.applies(structures)[own]
+            own = model.owners(structures)
+            kept = model.answers(structures) | model.target.per_site
             columns = {key: values[kept] for key, values in every_row.items()}
             if model.target.classes:
                 columns = {

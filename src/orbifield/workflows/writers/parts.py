@@ -144,10 +144,10 @@ def _read_receipt(path: Path) -> Receipt | None:
     import pyarrow.parquet as pq
 
     try:
-        receipt = Receipt(*json.loads(pq.read_metadata(path).metadata[RECEIPT]))
+        *counts, failures = json.loads(pq.read_metadata(path).metadata[RECEIPT])
+        return Receipt._make([*counts, [Failure(*failure) for failure in failures]])
     except (OSError, ValueError, LookupError, TypeError):
         return None
-    return receipt._replace(failures=[Failure(*failure) for failure in receipt.failures])
 
 
 def _has_rows(path: Path) -> bool:

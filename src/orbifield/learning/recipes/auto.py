@@ -1,19 +1,16 @@
 """The default recipe: which descriptor and which estimators, for the size and kind of the data."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import orbifield as of
 from orbifield.estimators.kernels.closed_form import EXACT_ROWS
 from orbifield.estimators.kernels.relevance import RelevanceKernel, column_families
 from orbifield.estimators.network.site_network import SiteNetwork
 from orbifield.estimators.trees.forest import ForestClassifier, ForestRegressor
 from orbifield.learning.data.featurizers import GraphFeaturizer
-from orbifield.learning.ensemble.ensemble import ONE_FOLD_ROWS
-from orbifield.learning.model.domain import elements_in
+from orbifield.learning.ensemble.fitting import ONE_FOLD_ROWS
+from orbifield.learning.recipes.base import Recipe, RecipeContext
 from orbifield.structures import Structures
-
-if TYPE_CHECKING:
-    from orbifield.learning.recipes import Job
+from orbifield.structures.composition import elements_in
 
 FEW_VALUES = 150  # too few rows for a network
 FEW_CLASS_LABELS = 500  # a label says less than a number: too few to learn a metric from
@@ -29,34 +26,35 @@ def auto_featurizer(structures: Structures, per_site: bool) -> GraphFeaturizer:
         and len(structures) <= EXACT_ROWS
         and has_few_species(structures)
     ):
-        soap = of.SOAP(
+        from orbifield.descriptors.soap.transformer import SOAP  # which imports scikit-learn
+
+        soap = SOAP(
             r_cut=4.5, n_max=6, l_max=3, sigma=0.3, weighting=fading(2.0), pooling="mean"
         ).fit(structures)
     return GraphFeaturizer(per_site, bool(structures.is_molecule.any()), soap)
 
 
-def auto_estimators(job: "Job") -> list[Any]:
+def auto_estimators(context: RecipeContext) -> list[Any]:
     """Trees for few rows, networks for many, and a kernel wherever it can be solved exactly."""
-    assert isinstance(job.featurizer, GraphFeaturizer)
-    common: dict[str, Any] = {"n_classes": job.n_classes, "seed": job.seed}
-    extra_trees: dict[str, Any] = {"splitter": "random", "bootstrap": False, "seed": job.seed}
+    common: dict[str, Any] = {"n_classes": context.n_classes, "seed": context.seed}
+    extra_trees: dict[str, Any] = {"splitter": "random", "bootstrap": False, "seed": context.seed}
     members: list[Any] = []
-    if job.n_rows < ONE_FOLD_ROWS:
+    if context.n_rows < ONE_FOLD_ROWS:
         members.append(
             ForestClassifier(n_trees=500, max_features=0.15, min_samples_leaf=2, **extra_trees)
-            if job.n_classes
+            if context.n_classes
             else ForestRegressor(n_trees=150, max_features=0.15, **extra_trees)
         )
-    if job.n_classes and job.n_rows < FEW_CLASS_LABELS:
+    if context.n_classes and context.n_rows < FEW_CLASS_LABELS:
         return members
-    if job.keep_examples and job.n_rows <= EXACT_ROWS:
-        families = column_families(job.featurizer.columns())
+    if context.keep_examples and context.n_rows <= EXACT_ROWS:
+        families = column_families(context.featurizer.columns())
         members.append(RelevanceKernel(families=families, **common))
-    if job.n_rows > EXACT_ROWS:
+    if context.n_rows > EXACT_ROWS:
         members.append(SiteNetwork(width=128, epochs=30, **common))
-    elif job.n_rows >= ONE_FOLD_ROWS:
+    elif context.n_rows >= ONE_FOLD_ROWS:
         members.append(SiteNetwork(width=96, **common))
-    elif job.n_rows >= FEW_VALUES:
+    elif context.n_rows >= FEW_VALUES:
         members.append(SiteNetwork(n_networks=1, width=64, depth=1, **common))
     return members
 
@@ -68,3 +66,6 @@ def has_few_species(structures: Structures) -> bool:
 def fading(radius: float) -> dict[str, Any]:
     """SOAP's weighting under which an atom at `radius` counts half."""
     return {"function": "pow", "c": 1.0, "d": 1.0, "m": 6, "r0": radius}
+
+
+AUTO = Recipe("auto", auto_featurizer, auto_estimators, adapts_target=True)

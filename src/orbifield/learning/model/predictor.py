@@ -1,0 +1,87 @@
+"""What a model predicts with: which rows it answers for, its answers, and their notes."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from orbifield.learning.bundled.physics import BUNDLED
+from orbifield.learning.data.featurizers import Cache, Featurizer
+from orbifield.learning.data.targets import Target, is_among
+from orbifield.learning.ensemble.ensemble import Ensemble, Prediction
+from orbifield.learning.ensemble.transform import measure_sizes
+from orbifield.learning.model.domain import Domain
+from orbifield.learning.notes import Columns, add_note
+from orbifield.learning.scores import prediction_columns
+from orbifield.structures import Structures
+from orbifield.structures.composition import name_rows
+
+
+class Answer(NamedTuple):
+    """For the rows that a model answers for."""
+
+    prediction: Prediction
+    notes: np.ndarray
+
+
+@dataclass(repr=False, kw_only=True)
+class Predictor:
+    """A row is a structure or, for a site target, a site."""
+
+    target: Target
+    featurizer: Featurizer
+    ensemble: Ensemble
+    domain: Domain
+    name: str = ""
+
+    def find_failures(self, structures: Structures) -> dict[int, str]:
+        """Why it refuses each structure that it does, by index."""
+        return self.featurizer.find_failures(structures) | self.domain.find_failures(structures)
+
+    def owners(self, structures: Structures) -> np.ndarray:
+        """Each row's structure."""
+        return structures.owners if self.target.per_site else np.arange(len(structures))
+
+    def answers(self, structures: Structures) -> np.ndarray:
+        """Which rows it is about."""
+        covered, physics = self.target.covers(structures), BUNDLED.get(self.name)
+        return covered & physics.applies(structures) if physics else covered
+
+    def answer(self, chunk: Structures, cache: Cache, n_jobs: int | None) -> Answer:
+        """Predict for the rows of checked structures that it is about."""
+        rows, classes = np.flatnonzero(self.answers(chunk)), self.target.classes
+        if not len(rows):
+            empty = (np.empty((0, len(classes))),) if classes else (np.empty(0), np.empty((0, 2)))
+            return Answer(Prediction(*empty), np.empty(0, object))
+        sites = rows if self.target.per_site else None
+        features, places = self.featurizer.describe(chunk, sites, n_jobs, cache)
+        if sites is None and len(rows) < len(chunk):
+            chunk, features, places = chunk[rows], features.take(rows), np.arange(len(rows))
+        is_plain = self.ensemble.transform.size == "none"
+        sizes = np.ones((len(features), 3)) if is_plain else measure_sizes(chunk)
+        prediction = self.ensemble.predict(features, sizes)
+        return Answer(prediction.take(places), self.domain.row_notes(features)[places])
+
+    def tabulate(self, chunk: Structures, causes: dict[int, str], answer: Answer) -> Columns:
+        """A table of every row, blank for the structures in `causes` and where it has no answer."""
+        target, owners, usable = self.target, self.owners(chunk), np.ones(len(chunk), bool)
+        usable[list(causes)] = False
+        answered = usable[owners] & self.answers(chunk)
+        notes = self.domain.structure_notes(chunk)
+        notes[list(causes)] = list(causes.values())
+        notes = notes[owners]
+        notes[usable[owners] & ~target.covers(chunk)] = (
+            "the model learned from the sites of other elements"
+        )
+        for text in sorted(set(answer.notes) - {""}):
+            add_note(notes, np.flatnonzero(answered)[answer.notes == text], text)
+        if target.per_site:
+            unlabelled = is_among(chunk.numbers, self.domain.unlabelled_elements)
+            add_note(notes, answered & unlabelled, "no site of this element had a label")
+        columns = name_rows(chunk, np.arange(len(notes)) if target.per_site else None)
+        for key, values in prediction_columns(target, answer.prediction).items():
+            columns[key] = np.full(len(notes), None if values.dtype == object else np.nan)
+            columns[key][answered] = values
+        if physics := BUNDLED.get(self.name):
+            columns |= physics.annotate(chunk, columns, notes, usable)
+        return columns | {"note": notes}
