@@ -4,14 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import orbifield as of
-from orbifield.descriptors.equivalence import WIDEST, find_twins
+from orbifield.descriptors.equivalence import WIDEST, find_equivalent
 from orbifield.descriptors.fingerprint.graph import build_site_graph
 
 
 @given(st.integers(0, 999), st.floats(0.1, 100))
-def test_twins_are_close_however_crowded_and_copies_are_twins(seed, spread):
+def test_equivalent_rows_are_close_however_crowded_and_include_copies(seed, spread):
     rows = np.tile(np.random.default_rng(seed).normal(0, spread, (1500, 3)), (2, 1))
-    labels = find_twins(np.zeros(len(rows), int), rows, 1.0)
+    labels = find_equivalent(np.zeros(len(rows), int), rows, 1.0)
     first = np.unique(labels, return_index=True)[1]
     assert np.abs(rows - rows[first[labels]]).max() <= 2 * WIDEST
     assert (labels[:1500] == labels[1500:]).all()

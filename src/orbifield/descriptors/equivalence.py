@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse
 
 N_PROJECTIONS = 3
-WIDEST = 4.0  # tolerances between twins; a chain of sites that differ by rounding may be this long
+WIDEST = 4.0  # tolerances; a chain of equivalent sites that differ by rounding may be this long
 
 
 def project(X: Any, seed: int = 0) -> np.ndarray:
@@ -34,7 +34,7 @@ def find_chains(within: np.ndarray, projections: np.ndarray, steps: np.ndarray) 
     return labels
 
 
-def find_twins(
+def find_equivalent(
     within: np.ndarray, projections: np.ndarray, tolerance: float | np.ndarray
 ) -> np.ndarray:
     """`find_chains`, with ever smaller steps for a class whose ends are far apart.

@@ -116,8 +116,9 @@ class GraphFeatures:
             parts = [pooled[np.unique(self.owners, return_inverse=True)[1]]]
         else:
             means = _site_means(graph, np.arange(len(graph))) @ graph.features
-            around = graph.neighbour_means(graph.features)
-            parts = [readout @ graph.features, readout @ around, readout @ means[graph.owners]]
+            nodes = readout.indices
+            around = graph.neighbour_means(graph.features, nodes)
+            parts = [graph.features[nodes], around, means[graph.owners[nodes]]]
         return np.hstack([*parts, self.extra[self.owners]])
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse
 
 from orbifield._jit import kernel
-from orbifield.descriptors.equivalence import averager, find_twins, project
+from orbifield.descriptors.equivalence import averager, find_equivalent, project
 from orbifield.descriptors.fingerprint.chemistry import properties
 from orbifield.descriptors.fingerprint.columns import FINGERPRINT_VERSION, site_columns
 from orbifield.descriptors.fingerprint.pooling import site_shares
@@ -65,9 +65,8 @@ class SiteGraph:
             self.edge_channels[edges],
         )
 
-    def neighbour_means(self, values: np.ndarray, nodes: np.ndarray | None = None) -> np.ndarray:
+    def neighbour_means(self, values: np.ndarray, nodes: np.ndarray) -> np.ndarray:
         """For each of `nodes`, the mean over its neighbours of a row a node, by solid angle."""
-        nodes = np.arange(len(self.weights)) if nodes is None else nodes
         offsets, edges = _ranges(self.edge_offsets, nodes)
         rows = np.repeat(np.arange(len(nodes)), np.diff(offsets))
         average = averager(rows, self.edge_channels[edges].sum(axis=1), len(nodes))
@@ -101,7 +100,7 @@ def build_site_graph(
     seen = (faces.solid_angle / (4 * np.pi) * column[faces.neighbour] for column in own.T)
     around = np.column_stack([np.bincount(faces.centre, column, len(own)) for column in seen])
     check = project(features, seed=1) / 8  # among many sites, some pair agrees in three by chance
-    nodes = find_twins(batch.owners, np.hstack([own + around[:, ::-1], check]), SAME_SITE)
+    nodes = find_equivalent(batch.owners, np.hstack([own + around[:, ::-1], check]), SAME_SITE)
     n_nodes = int(nodes.max()) + 1
     average = averager(nodes, batch.filling, n_nodes)
     amounts = np.bincount(nodes, batch.filling)

@@ -12,12 +12,12 @@ from orbifield._sparse import compress
 from orbifield._threads import cut_by_cost, map_ordered
 from orbifield.descriptors.checks import (
     find_geometry_failures,
-    find_undescribed_elements,
 )
-from orbifield.descriptors.equivalence import find_twins, project, row_lengths
+from orbifield.descriptors.equivalence import find_equivalent, project, row_lengths
 from orbifield.descriptors.fingerprint.columns import FINGERPRINT_VERSION, Column, site_columns
 from orbifield.descriptors.fingerprint.graph import build_site_graph
 from orbifield.descriptors.fingerprint.pooling import structure_columns
+from orbifield.descriptors.fingerprint.sites import find_undescribed
 from orbifield.errors import GeometryError, StructureError
 from orbifield.estimators.features import Features, GraphFeatures, TableFeatures
 from orbifield.structures import Structures
@@ -118,7 +118,7 @@ class TableFeaturizer:
             return TableFeatures(table), np.arange(len(chunk))
         table = table[sites]
         kinds = chunk.owners[sites] * 128 + chunk.numbers[sites]
-        rows = find_twins(kinds, project(table), SAME_ROW * row_lengths(table))
+        rows = find_equivalent(kinds, project(table), SAME_ROW * row_lengths(table))
         return TableFeatures(table[np.unique(rows, return_index=True)[1]]), rows
 
 
@@ -133,7 +133,7 @@ class GraphFeaturizer:
     names_groups: ClassVar[bool] = True
 
     def find_failures(self, structures: Structures) -> dict[int, str]:
-        return find_undescribed_elements(structures) | find_geometry_failures(structures)
+        return find_undescribed(structures) | find_geometry_failures(structures)
 
     def columns(self) -> list[Column]:
         columns = list(structure_columns())

@@ -38,7 +38,7 @@ def evaluation_report(evaluation: Evaluation, analyses: Analyses) -> Report:
     if evaluation.settings["group_by"] == "none":
         overview.append(
             Caution(
-                "All rows were shuffled, so a test row can have a twin in the training set. "
+                "All rows were shuffled, so a test row can have an equivalent in training. "
                 "Expect larger errors on new structures."
             )
         )
