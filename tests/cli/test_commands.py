@@ -204,3 +204,26 @@ def test_inspect_gets_every_real_file_right(run):
             assert found.volume == pytest.approx(
                 float(row["volume_A3"] or "nan"), rel=1e-4, nan_ok=True
             )
+
+
+@pytest.mark.parametrize(
+    ("line", "victim"),
+    [
+        ("predict Fe.cif --model m.csv -o m.csv", "m.csv"),
+        ("predict Fe.cif --model m.html --report m.html", "m.html"),
+        ("predict Fe.cif --model m.csv --report link.html", "m.csv"),
+        ("predict Fe.cif --report link.html", "Fe.cif"),
+        ("explain Fe.cif --model m.csv --report link.html", "m.csv"),
+        ("explain Fe.cif --labels m.csv --target y --report link.html", "m.csv"),
+        ("train . --target y -o new.orbi --report link.html", "Fe.cif"),
+        ("evaluate Fe.cif --labels m.csv --target y --report link.html", "m.csv"),
+    ],
+)
+def test_no_output_overwrites_an_input(run_line, tmp_path, monkeypatch, line, victim):
+    monkeypatch.chdir(tmp_path)
+    for name in ("Fe.cif", victim):
+        (tmp_path / name).write_text("precious")
+    (tmp_path / "link.html").symlink_to(victim)
+    status, _, stderr = run_line(line)
+    assert status == 1 and "would overwrite an input" in stderr
+    assert (tmp_path / victim).read_text() == "precious"

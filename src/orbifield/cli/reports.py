@@ -1,33 +1,44 @@
 """What the commands with `--report` share."""
 
+import os
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from typer import BadParameter, Context
 
-import orbifield as of
+from orbifield._files import PathLike
 from orbifield.cli.display.console import show
 from orbifield.errors import Failure
 
 MOST_FILES = 20  # that a command names; a shell's * can stand for thousands
 
 
-def check_report(report: Path | None, output: str | Path | None = None) -> None:
-    """Refuse, before any work, a report that could not be written."""
+def check_report(
+    report: Path | None,
+    output: PathLike | None = None,
+    files: Sequence[PathLike] = (),
+    *other_inputs: PathLike | None,
+) -> None:
+    """Refuse, before any work, a report that could not be written or would cost another file."""
     if report:
         from orbifield.workflows import reporting
+        from orbifield.workflows.labelled import spare_inputs
 
-        if output and report.resolve() == Path(output).resolve():
+        if output and os.path.realpath(report) == os.path.realpath(output):
             raise BadParameter("--report and --output name the same file")
         reporting.check_report(report)
+        spare_inputs(report, files, *other_inputs)
 
 
 def write_report(
     result: Any, report: Path, context: Context, failures: list[Failure], jobs: int | None
 ) -> None:
+    from orbifield.workflows import reporting
+
     command = command_line(context)
-    of.write_report(result, report, command=command, failures=failures, n_jobs=jobs or -1)
+    reporting.write_report(result, report, command=command, failures=failures, n_jobs=jobs or -1)
     show(f"\nWrote {report}")
 
 

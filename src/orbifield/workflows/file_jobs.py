@@ -1,9 +1,10 @@
 """`inspect`, `featurize` and `predict` from files to files, in bounded memory."""
 
+import os
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from orbifield._files import PathLike
+from orbifield._files import PathLike, refuse_overwriting
 from orbifield.workflows.streaming.chunks import Job, Wanted
 from orbifield.workflows.streaming.jobs import Featurize, Inspect, Predict, PredictAll
 from orbifield.workflows.streaming.runner import Stream, Summary, run_job
@@ -75,11 +76,13 @@ def predict_files(
     on_rows : function
         Given each chunk of rows as an Arrow table, in order, those of an earlier run included.
     """
-    from orbifield.learning.bundled.physics import BUNDLED
+    from orbifield.learning.bundled.physics import BUNDLED, bundled_path
     from orbifield.learning.model.file import digest
     from orbifield.learning.model.model import as_model
 
     stream = Stream(paths, n_jobs, client)
+    if output is not None and isinstance(model, str | os.PathLike):
+        refuse_overwriting(output, lambda: [bundled_path(model)])
     models = list(map(as_model, BUNDLED if model is None else [model]))
     job = PredictAll(models, stream.n_jobs) if model is None else Predict(models[0], stream.n_jobs)
     is_resumable = output is not None and is_folder(output)

@@ -65,8 +65,9 @@ def _attach(
     return structures
 
 
-def spare_inputs(output: PathLike, paths: Any, labels: PathLike | None) -> None:
-    refuse_overwriting(output, lambda: [*list_files(paths), *filter(None, [labels])])
+def spare_inputs(output: PathLike, paths: Any, *others: PathLike | None) -> None:
+    """Refuse an output that is among the structures' files, or is one of `others`."""
+    refuse_overwriting(output, lambda: [*list_files(paths), *filter(None, others)])
 
 
 def check_model_output(output: PathLike) -> None:

@@ -1,5 +1,6 @@
 """`write_report`: run the analyses that a result's report shows, and write the page."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -8,7 +9,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from orbifield._files import PathLike, check_output
+from orbifield._files import PathLike, check_output, refuse_overwriting
 from orbifield.errors import Failure, OrbifieldError
 from orbifield.explain.curve import learning_curve
 from orbifield.explain.importance.permutation import group_importance
@@ -56,6 +57,8 @@ def write_report(
         Threads; -1 is all cores.
     """
     check_report(path)
+    if isinstance(model, str | os.PathLike):
+        refuse_overwriting(path, lambda: [model])
     _write(_report_of(result, model, n_jobs), path, command, failures)
 
 

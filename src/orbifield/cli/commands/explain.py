@@ -4,7 +4,6 @@ from typing import Annotated, Any
 
 from typer import BadParameter, Context, Option
 
-import orbifield as of
 from orbifield.cli import options as o
 from orbifield.cli.display import explanations
 from orbifield.cli.failures import Failures, stopping_or_skipping
@@ -37,35 +36,41 @@ def explain(
       orbifield explain examples/SmCo5.cif --model site-moment
       orbifield explain examples/ --labels examples/labels.csv --target melting_point
     """
+    from orbifield.explain.importance.permutation import group_importance
+    from orbifield.explain.predictions import explain_predictions
+    from orbifield.explain.target import explain_target
+    from orbifield.learning.model.model import load
+    from orbifield.structures import read
+    from orbifield.workflows.labelled import read_labelled
+
     if model is None and target is None:
         raise BadParameter("give --model, --target, or both")
     if target is None and (labels or elements or absolute):
         raise BadParameter("--labels, --elements and --absolute describe a --target")
     if model is not None and (task or unit):
         raise BadParameter("a model has its own task and unit, so leave out --task and --unit")
-    check_report(report)
-    loaded = None if model is None else of.load(model)
+    check_report(report, None, files, labels, model)
+    loaded = None if model is None else load(model)
     if target is None:
+        assert loaded is not None
         failures = Failures("Skipped" if skip_bad else "Failed")
         common: dict[str, Any] = {"on_failure": failures.add, "n_jobs": jobs or -1}
-        found = of.explain_predictions(loaded, of.read(files, **common), **common)
+        found = explain_predictions(loaded, read(files, **common), **common)
         explanations.show_explanations(found)
         if report and found:
             write_report(found, report, context, failures.found, jobs)
         if not (skip_bad and found):
             failures.exit_if_any(some_are_done=bool(found))
         return
-    from orbifield.workflows.labelled import read_labelled
-
     with stopping_or_skipping(skip_bad, jobs) as (common, skipped):
         task = "classification" if loaded and loaded.target.classes else task
         structures = read_labelled(files, target, labels, task=task, **common)
         common |= {"elements": elements, "absolute": absolute}
         if loaded:
-            result = of.group_importance(loaded, structures, target, **common)
+            result = group_importance(loaded, structures, target, **common)
             explanations.show_importance(result, loaded.name)
         else:
-            result = of.explain_target(structures, target, task=task, unit=unit, **common)
+            result = explain_target(structures, target, task=task, unit=unit, **common)
             explanations.show_rules(result, target)
     if report and len(result):
         write_report(result, report, context, skipped, jobs)

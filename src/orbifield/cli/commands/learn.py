@@ -4,7 +4,6 @@ from typing import Annotated
 
 from typer import BadParameter, Context, Option
 
-import orbifield as of
 from orbifield._files import check_output
 from orbifield.cli import options as o
 from orbifield.cli.display.console import show
@@ -43,14 +42,15 @@ def train(
     Example:
       orbifield train examples/ --labels examples/labels.csv --target melting_point -o tm.orbi
     """
+    from orbifield.learning import training
     from orbifield.workflows.labelled import check_model_output, read_labelled, spare_inputs
 
     spare_inputs(output, files, labels)
     check_model_output(output)
-    check_report(report, output)
+    check_report(report, output, files, labels)
     with stopping_or_skipping(skip_bad, jobs) as (common, skipped):
         structures = read_labelled(files, target, labels, task=task, group_by=group_by, **common)
-        model = of.train(
+        model = training.train(
             structures,
             target,
             recipe,
@@ -118,6 +118,7 @@ def evaluate(
         --recipe auto --recipe ofm-krr --folds 5
     """
     from orbifield._cluster import connect
+    from orbifield.learning.evaluation import evaluate as score_recipes
     from orbifield.workflows.labelled import read_labelled, spare_inputs
     from orbifield.workflows.writers.tables import TABLE_SUFFIXES, write_table
 
@@ -126,7 +127,7 @@ def evaluate(
     if output:
         check_output(output, TABLE_SUFFIXES)
         spare_inputs(output, files, labels)
-    check_report(report, output)
+    check_report(report, output, files, labels)
     with connect(scheduler) as client, stopping_or_skipping(skip_bad, jobs) as (common, skipped):
         structures = read_labelled(
             files, target, labels, task=task, group_by=group_by, fold_key=fold_key, **common
@@ -136,7 +137,7 @@ def evaluate(
 
             n_splits = folds or splits or (1 if test_size else None)
             common["calibrate"] = can_afford_intervals(structures, target, n_splits, fold_key)
-        evaluation = of.evaluate(
+        evaluation = score_recipes(
             structures,
             target,
             recipe or "auto",

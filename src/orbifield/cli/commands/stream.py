@@ -4,11 +4,11 @@ import json
 from collections.abc import Callable
 from enum import StrEnum
 from functools import partial
+from pkgutil import resolve_name
 from typing import Annotated, Any
 
 from typer import BadParameter, Context, Option
 
-import orbifield as of
 from orbifield.cli import options as o
 from orbifield.cli.display.console import counted, show, show_table
 from orbifield.cli.failures import Failures
@@ -17,14 +17,14 @@ from orbifield.cli.reports import check_report, command_line
 ROWS_SHOWN = 20  # of a table that also goes to a file
 ROWS_ALIGNED = 2000  # printed under one header
 DESCRIPTORS = {
-    "ofm": "OrbitalFieldMatrix",
-    "fingerprint": "VoronoiFingerprint",
-    "soap": "SOAP",
-    "sublattice": "SublatticeOverlaps",
-    "coulomb": "CoulombMatrix",
-    "local-coulomb": "LocalCoulombMatrix",
-    "sine": "SineMatrix",
-    "ewald": "EwaldMatrix",
+    "ofm": "voronoi.orbital_field:OrbitalFieldMatrix",
+    "fingerprint": "fingerprint.transformer:VoronoiFingerprint",
+    "soap": "soap.transformer:SOAP",
+    "sublattice": "soap.sublattice:SublatticeOverlaps",
+    "coulomb": "matrices.coulomb:CoulombMatrix",
+    "local-coulomb": "voronoi.local_coulomb:LocalCoulombMatrix",
+    "sine": "matrices.sine:SineMatrix",
+    "ewald": "matrices.ewald:EwaldMatrix",
 }
 DescriptorName = StrEnum("DescriptorName", {name: name for name in DESCRIPTORS})  # type: ignore[misc]
 STREAM_HELP = (
@@ -57,15 +57,16 @@ def predict(
     """
     from orbifield._cluster import connect
     from orbifield.cli.display.predictions import show_predictions
+    from orbifield.workflows.file_jobs import predict_files
 
-    check_report(report, output)
+    check_report(report, output, files, model)
     page = None
     if report:
         from orbifield.workflows.reporting import PredictionReport
 
         page = PredictionReport(report, model, command_line(context))
     with connect(scheduler) as client:
-        run = partial(of.predict_files, files, output, model, n_jobs=jobs or -1, client=client)
+        run = partial(predict_files, files, output, model, n_jobs=jobs or -1, client=client)
         _stream(run, output, show_predictions, page)
 
 
@@ -93,13 +94,14 @@ def featurize(
       orbifield featurize examples/Fe.cif --descriptor soap --set n_max=4 --sites -o soap.npz
     """
     from orbifield._cluster import connect
+    from orbifield.workflows.file_jobs import featurize_files
 
     built = _build_descriptor(
         "local-coulomb" if sites and descriptor == "coulomb" else descriptor, sites, settings or []
     )
     with connect(scheduler) as client:
         _stream(
-            partial(of.featurize_files, files, output, built, n_jobs=jobs or -1, client=client),
+            partial(featurize_files, files, output, built, n_jobs=jobs or -1, client=client),
             output,
             _show_features,
         )
@@ -112,7 +114,9 @@ def inspect(files: o.Files, output: o.Output = None, jobs: o.Jobs = None) -> Non
     Example:
       orbifield inspect examples/
     """
-    run = partial(of.inspect_files, files, output, n_jobs=jobs or -1)
+    from orbifield.workflows.file_jobs import inspect_files
+
+    run = partial(inspect_files, files, output, n_jobs=jobs or -1)
     _stream(run, output, lambda table: show_table(table.drop_columns("file").to_pydict()))
 
 
@@ -166,7 +170,7 @@ def _show_features(table: Any) -> None:
 
 
 def _build_descriptor(name: str, sites: bool, settings: list[str]) -> Any:
-    descriptor = getattr(of, DESCRIPTORS[name])()
+    descriptor = resolve_name(f"orbifield.descriptors.{DESCRIPTORS[name]}")()
     known = set(descriptor.get_params()) - {"n_jobs"}
     if sites and "pooling" not in known:
         raise BadParameter(f"--descriptor {name} describes whole structures, so it has no --sites")
