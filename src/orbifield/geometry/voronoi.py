@@ -34,7 +34,7 @@ MAX_NEAR_RADIUS = 5.5  # Å, since vacuum makes a cell look emptier than it is
 USUAL_VOLUME = 16.0  # Å³ an atom, where the cell does not tell
 SMALL_MOLECULE = 48  # up to this size, all atoms are searched at once
 CLOSED_SIZE = 96.0  # Å; a cell that does not fit a tetrahedron of this radius is built in cones
-MAX_SHARED_OCCUPANCY = 1.02  # two sites that add up to 1, as rounded in a file
+MAX_SHARED_OCCUPANCY = 1.3  # of two alternatives: as much as one site may hold
 FIRST_CAPACITY = 400  # planes; not a power of two, whose rows would evict each other
 
 

@@ -14,7 +14,7 @@ from orbifield.sources.fields import Names, pick_fields, split_names, top_fields
 from orbifield.sources.parsing import Record
 from orbifield.sources.records import gathered, in_batches
 from orbifield.structures import Structures
-from orbifield.structures.io.documents import parse_optimade
+from orbifield.structures.io.documents import POSITION_FIELDS, SYMMETRY_FIELDS, parse_optimade
 
 STRUCTURE_FIELDS = (
     "lattice_vectors",
@@ -24,6 +24,8 @@ STRUCTURE_FIELDS = (
     "dimension_types",
     "structure_features",
 )
+# Older providers answer a request for these with an error.
+FIELDS_OF_1_3 = ("site_coordinate_span", POSITION_FIELDS[1], *SYMMETRY_FIELDS)
 PAGE_SIZES = (500, 100, 20, 5)  # a provider's own default is often a slow 20
 MAX_IDLE_PAGES = 5  # in a row, with no new entry
 
@@ -58,6 +60,9 @@ def stream_optimade(
     with Client(base_url, timeout) as client:
         query = {"response_fields": fields} | ({"filter": filter} if filter.strip() else {})
         url, page = _first_page(client, _endpoint(client.base).copy_merge_params(query), limit)
+        if _version(page) >= (1, 3):
+            fields = top_fields([*STRUCTURE_FIELDS, *FIELDS_OF_1_3, *names])
+            page = client.get_page(url := url.copy_set_param("response_fields", fields))
         counts = [count for count in (_total(page), limit) if count is not None]
         records = (
             Record(id_, attributes, pick_fields(attributes, names))
@@ -125,6 +130,10 @@ def _entries(client: Client, url: httpx.URL, page: Page) -> Iterator[tuple[str, 
             url,
             f"the pages ended after {len(seen):,} entries {promised}; set a limit to take a part",
         )
+
+
+def _version(page: Page) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d{1,9}", str(page["meta"].get("api_version")))[:2]))
 
 
 def _total(page: Page) -> int | None:

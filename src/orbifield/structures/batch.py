@@ -196,11 +196,14 @@ class Structures:
 
     @cached_property
     def is_disordered(self) -> np.ndarray:
-        """Whether some site of each structure is partly empty or holds two elements."""
-        if not np.count_nonzero(self.occupancies < FULL):
+        """Whether some site of each structure is partly empty, overfull or holds two elements."""
+        main = self.occupancies[:, 0]
+        if self.species.shape[1] > 1:
+            main = (self.occupancies * (self.elements == self.elements[:, :1])).sum(axis=1)
+        is_odd = (main < FULL) | (self.filling > 2 - FULL)
+        if not np.count_nonzero(is_odd):
             return np.zeros(len(self), bool)
-        main = (self.occupancies * (self.elements == self.elements[:, :1])).sum(axis=1)
-        return (self.sum_sites(main < FULL) > 0) & ~self.is_formula
+        return (self.sum_sites(is_odd) > 0) & ~self.is_formula
 
     @cached_property
     def volumes(self) -> np.ndarray:

@@ -213,5 +213,18 @@ def _pymatgen_entry(structure: Any) -> Entry:
         OPEN if lattice is None else lattice.pbc,
         amounts,
         getattr(structure, "properties", None) or {},
-        {key: values[owners] for key, values in site_arrays(properties).items()},
+        with_spins(
+            {key: values[owners] for key, values in site_arrays(properties).items()},
+            [getattr(kind, "spin", None) for site in sites for kind in site.species],
+        ),
     )
+
+
+def with_spins(arrays: dict[str, np.ndarray], spins: list[Any]) -> dict[str, np.ndarray]:
+    """Add the spins of pymatgen's species, which are the moments where it has no others."""
+    if not any(spins):
+        return arrays
+    return {
+        "spin": np.array(spins, np.float64),
+        "magmom": np.array([s or 0.0 for s in spins], float),
+    } | arrays

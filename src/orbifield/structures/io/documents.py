@@ -1,6 +1,7 @@
 """Read the structures in JSON: pymatgen's dictionaries and OPTIMADE's entries, however nested."""
 
 import json
+import math
 import re
 from collections.abc import Iterator
 from functools import lru_cache
@@ -10,13 +11,21 @@ import numpy as np
 
 from orbifield.errors import OrbifieldError
 from orbifield.structures.building import OPEN, PERIODIC, Entry, site_arrays
-from orbifield.structures.elements import SPECIES
+from orbifield.structures.elements import SPECIES, SYMBOLS
 from orbifield.structures.io.cells import cell_from_parameters
 from orbifield.structures.io.text import decode
+from orbifield.structures.objects import with_spins
 
 MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 ID_KEYS = ("id", "material_id", "entry_id")
 UNSUPPORTED_FEATURES = ("assemblies", "implicit_atoms", "site_attachments")
+POSITION_FIELDS = ("cartesian_site_positions", "fractional_site_positions")
+SYMMETRY_FIELDS = (
+    "space_group_symmetry_operations_xyz",
+    "space_group_symbol_hall",
+    "space_group_symbol_hermann_mauguin",
+    "space_group_it_number",
+)
 _BLANK = re.compile(r"\s*")
 
 
@@ -50,10 +59,12 @@ def _search(node: Any, inherited: dict[str, Any], label: str) -> Iterator[Entry 
             if isinstance(item, dict | list):
                 yield from _search(item, {}, beside)
     elif isinstance(node, dict):
-        keys = {k: v for k, v in node.items() if isinstance(v, str | int | float) and k[:1] != "@"}
+        keys = _plain_values(node)
         if own := [keys[key] for key in ID_KEYS if key in keys]:
             keys["id"] = own[0]
-        is_optimade = "cartesian_site_positions" in node or (
+        if "structure" in node and "correction" in keys and "energy" in keys:
+            keys = _computed_entry_keys(node, keys)
+        is_optimade = not node.keys().isdisjoint(POSITION_FIELDS) or (
             node.get("type") == "structures" and "attributes" in node
         )
         if is_optimade or (isinstance(node.get("sites"), list) and _is_pymatgen(node)):
@@ -71,6 +82,21 @@ def _search(node: Any, inherited: dict[str, Any], label: str) -> Iterator[Entry 
                 # A record's energy and id belong to its `structure`, not to its starting point.
                 is_main = key in ("structure", "final_structure", "molecule")
                 yield from _search(value, keys if is_main else {}, key)
+
+
+def _plain_values(node: dict[str, Any]) -> dict[str, Any]:
+    return {k: v for k, v in node.items() if isinstance(v, str | int | float) and k[:1] != "@"}
+
+
+def _computed_entry_keys(node: dict[str, Any], keys: dict[str, Any]) -> dict[str, Any]:
+    """pymatgen stores an entry's energy without its correction, and gives it with."""
+    if not str(node.get("@class")).endswith("Entry") and "composition" not in node:
+        return keys
+    data = _plain_values(node["data"]) if isinstance(node.get("data"), dict) else {}
+    data.pop("id", None)
+    # The adjustments add up to `correction`, which is all that older versions have.
+    energies = {"energy": keys["energy"] + keys["correction"], "uncorrected_energy": keys["energy"]}
+    return data | keys | energies
 
 
 def _is_pymatgen(node: dict[str, Any]) -> bool:
@@ -120,13 +146,29 @@ def parse_pymatgen(node: dict[str, Any]) -> Entry:
         pbc,
         np.array([float(share["occu"]) for share in shares]),
         dict(node.get("properties") or {}),
-        {key: values[owners] for key, values in site_arrays(properties).items()},
+        with_spins(
+            {key: values[owners] for key, values in site_arrays(properties).items()},
+            [(share.get("properties") or share).get("spin", share.get("spin")) for share in shares],
+        ),
     )
 
 
 def _plain(value: Any) -> Any:
-    """The list inside a serialised NumPy array or moment."""
-    return _plain(value.get("data", value.get("moment"))) if isinstance(value, dict) else value
+    """The list inside a serialised NumPy array or moment. A moment is turned from its axis."""
+    if not isinstance(value, dict):
+        return value
+    plain = _plain(value.get("data", value.get("moment")))
+    if value.get("saxis") is None:
+        return plain
+    x, y, z = _plain(value["saxis"])
+    alpha, beta = math.atan2(y, x), math.atan2(math.hypot(x, y), z)
+    cos_a, sin_a, cos_b, sin_b = (f(t) for t in (alpha, beta) for f in (math.cos, math.sin))
+    axes = [
+        [cos_b * cos_a, cos_b * sin_a, -sin_b],
+        [-sin_a, cos_a, 0],
+        [sin_b * cos_a, sin_b * sin_a, cos_b],
+    ]
+    return (np.array(plain if np.ndim(plain) else [0, 0, plain]) @ np.round(axes, 15)).tolist()
 
 
 def parse_optimade(node: dict[str, Any]) -> Entry:
@@ -134,9 +176,11 @@ def parse_optimade(node: dict[str, Any]) -> Entry:
     for feature in UNSUPPORTED_FEATURES:
         if fields.get(feature) or feature in (fields.get("structure_features") or ()):
             raise OrbifieldError(f"OPTIMADE structures with {feature} are not supported")
-    for name in ("cartesian_site_positions", "species_at_sites"):
-        if fields.get(name) is None:
-            raise OrbifieldError(f"its OPTIMADE entry has no {name}")
+    cartesian, fractional = map(fields.get, POSITION_FIELDS)
+    if cartesian is None and fractional is None:
+        raise OrbifieldError(f"its OPTIMADE entry has no {POSITION_FIELDS[0]}")
+    if fields.get("species_at_sites") is None:
+        raise OrbifieldError("its OPTIMADE entry has no species_at_sites")
     names = fields["species_at_sites"]
     kinds = {
         kind["name"]: list(zip(kind["chemical_symbols"], kind["concentration"], strict=True))
@@ -147,11 +191,48 @@ def parse_optimade(node: dict[str, Any]) -> Entry:
     cell = _triples([row or [None] * 3 for row in lattice or [None] * 3], 3)
     stated = fields.get("dimension_types")
     pbc = np.isfinite(cell).all(axis=1) if stated is None else np.array(stated, bool).reshape(3)
-    return Entry(
+    if cartesian is None:
+        if not np.isfinite(cell).all():
+            raise OrbifieldError("it has fractional coordinates but no whole lattice")
+        cartesian = _triples(fractional, len(names)) @ cell
+    entry = Entry(
         np.array([_code(symbol) for _, symbol, _ in rows]),
-        _triples(fields["cartesian_site_positions"], len(names))[[site for site, _, _ in rows]],
+        _triples(cartesian, len(names))[[site for site, _, _ in rows]],
         np.where(pbc[:, None], cell, np.nan_to_num(cell)),
         pbc,
         np.array([float(amount) for _, _, amount in rows]),
         {key: value for key, value in fields.items() if isinstance(value, str | int | float)},
+    )
+    span = fields.get("site_coordinate_span") or "unit_cell"
+    if span.endswith("unit_cell") or not pbc.any():
+        return entry
+    if not span.endswith(("asymmetric_unit", "fundamental_domain")) or not pbc.all():
+        raise OrbifieldError(
+            f"its sites are not those of a cell (site_coordinate_span is {span!r})"
+        )
+    return _fill_cell(entry, *map(fields.get, SYMMETRY_FIELDS))
+
+
+def _fill_cell(unit: Entry, triplets: Any, hall: Any, name: Any, number: Any) -> Entry:
+    """The whole cell of an asymmetric unit, if its symmetry is given beyond doubt."""
+    from orbifield.structures.io.cif import orbits, space_groups
+
+    if triplets:
+        settings = [space_groups.from_triplets(tuple(triplets))]
+    elif hall:
+        settings = space_groups.from_hall(hall)
+    else:
+        # A number does not tell the axes below tetragonal symmetry.
+        is_clear = name or (number or 0) >= 75
+        settings = space_groups.from_name(name or "", "", str(number), unit.cell) * bool(is_clear)
+    if len(settings) != 1 or not settings[0].fit(unit.cell):
+        raise OrbifieldError(
+            f"it gives only an asymmetric unit, and no {SYMMETRY_FIELDS[0]} that fit its cell"
+        )
+    labels = [SYMBOLS[code] for code in unit.species]
+    fractions = unit.positions @ np.linalg.inv(unit.cell)
+    listed = orbits.Listed(labels, labels, unit.species, fractions, unit.occupancies)
+    positions, rows, _ = orbits.fill_cell(listed, settings[0], unit.cell)
+    return unit._replace(
+        species=unit.species[rows], positions=positions, occupancies=unit.occupancies[rows]
     )

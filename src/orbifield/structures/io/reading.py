@@ -221,7 +221,7 @@ def _parse(
     if form == "cif":
         from orbifield.structures.io.cif.reader import read_cif
 
-        return read_cif(data)
+        return read_cif(data, INCOMPLETE in accept)
     if form == "shelx":
         from orbifield.structures.io.codes.shelx import read_shelx
 

@@ -16,6 +16,9 @@ from orbifield.errors import OrbifieldError
 # What word processors and web pages leave in pasted text.
 TYPOGRAPHY = {"\xa0": " ", "‘": "'", "’": "'", "“": '"', "”": '"', "\ufeff": ""}
 TYPOGRAPHY |= dict.fromkeys("−–—‐‑", "-")
+CUT_IN_LAST_LINE = (
+    "the file seems cut short within its last line; if it is whole, end it with a line break"
+)
 _PLAIN_DIGITS = re.compile(r"[-+.0-9eE]*")
 _DECIMAL = re.compile(r"[-+]?\d*\.\d+")
 _NUMBER = re.compile(r"[-+]?(\d+(?:\.\d*)?|\.\d+)([eEdD][-+]?\d+)?", re.ASCII)

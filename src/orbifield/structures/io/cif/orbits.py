@@ -1,5 +1,6 @@
 """Fill a cell with the symmetry images of the listed atoms."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,8 @@ from orbifield.structures.validation import MAX_FILLING, MAX_SITES
 ROUNDING = 0.0021  # the most that three decimals move two images apart, as a fraction
 COARSE_ROUNDING = 0.021  # the same for thirds written as 0.33 and 0.67
 ROUNDED_APART = 0.15  # Å; images farther apart than this are never one
-OVER_HALF = 0.51  # two such atoms cannot be alternatives
+OVER_HALF = 0.51  # two equal rows so full are one atom, listed twice
+LONE = MAX_FILLING / 2  # two fuller atoms cannot be alternatives
 _ONE_CELL = np.ones((1, 3), bool)
 
 
@@ -25,6 +27,7 @@ class Listed(NamedTuple):
     species: np.ndarray
     fractions: np.ndarray
     occupancies: np.ndarray
+    serials: Sequence[int] = ()  # the place of each in the file's list
 
 
 class Images(NamedTuple):
@@ -95,7 +98,7 @@ def _expand(
     count = 0
     for row in range(len(listed)):
         # Close images of a partial site may be a split site, unless rounding explains them.
-        slack = 0.5 if occupancies[row] > OVER_HALF else ROUNDING
+        slack = 0.5 if occupancies[row] > LONE else ROUNDING
         for axis in range(3):
             if abs(abs(listed[row, axis] - 0.5) - 0.17) < 1e-9:
                 slack = max(slack, COARSE_ROUNDING)

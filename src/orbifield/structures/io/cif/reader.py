@@ -3,97 +3,147 @@
 import json
 import math
 import re
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from orbifield.errors import OrbifieldError
-from orbifield.structures.building import OPEN, Entry, site_arrays
-from orbifield.structures.elements import SPECIES
+from orbifield.structures.acceptance import INCOMPLETE, missing_atoms_key, refusal
+from orbifield.structures.building import OPEN, PERIODIC, Entry, site_arrays
 from orbifield.structures.io.cells import cell_from_parameters
-from orbifield.structures.io.cif import checks
-from orbifield.structures.io.cif.orbits import Images, Listed, fill_cell
-from orbifield.structures.io.cif.space_groups import (
-    Operators,
-    find_operators,
-    from_triplets,
-    named_order,
-)
+from orbifield.structures.io.cif.atoms import AtomList
+from orbifield.structures.io.cif.formula import Contents
+from orbifield.structures.io.cif.moments import read_moments
+from orbifield.structures.io.cif.orbits import Images, Listed
+from orbifield.structures.io.cif.settings import choose_setting, has_multiplicities
+from orbifield.structures.io.cif.space_groups import Operators, find_operators, named_order
 from orbifield.structures.io.cif.syntax import Block, parse_blocks
-from orbifield.structures.io.species import species_code
-from orbifield.structures.io.text import check_ending, plain_text
-from orbifield.structures.validation import MAX_LENGTH
+from orbifield.structures.io.text import CUT_IN_LAST_LINE, check_ending, plain_text
 
 RECORD_TAG = "_orbifield_record"  # JSON with what CIF has no items for: id, keys and arrays
 _LENGTHS = [f"_cell_length_{axis}" for axis in "abc"]
 _ANGLES = [f"_cell_angle_{name}" for name in ("alpha", "beta", "gamma")]
 _MODULATED = re.compile("_ssg_|_fourier_")
+_COORDINATE = re.compile(r"_atom_site[._](fract|cartn)_x", re.IGNORECASE)
+_OTHER_CELL = re.compile(r"(niggli_reduced|published)_cell$")  # in the Pauling File
 
 
-def read_cif(data: bytes) -> list[Entry | OrbifieldError]:
+def read_cif(data: bytes, accept_incomplete: bool = False) -> list[Entry | OrbifieldError]:
     """An entry, or a refusal, for each block that describes a structure."""
     text = plain_text(data)
     blocks = parse_blocks(text)
     results: list[Entry | OrbifieldError] = []
+    is_ours = RECORD_TAG in text
     for block in blocks:
         if isinstance(block, OrbifieldError):
             results.append(block)
-        elif _describes_structure(block):
+        elif _describes_structure(block, len(blocks) > 1) or (is_ours and not block.last_tags):
             try:
-                ends_in_atoms = block is blocks[-1] and block.last_tag.startswith("_atom_site")
-                if ends_in_atoms:
+                last_tags = block.last_tags if block is blocks[-1] else []
+                if last_tags and last_tags[0].startswith("_atom_site"):
                     check_ending(text)
-                results.append(_read_block(block, ends_in_atoms and "aniso" not in block.last_tag))
+                    if RECORD_TAG in block.columns and not text.endswith(("\n", " 1.0")):
+                        raise OrbifieldError(CUT_IN_LAST_LINE)
+                may_be_cut = any(map(_COORDINATE.match, last_tags))
+                results.append(_read_block(block, may_be_cut, accept_incomplete))
             except OrbifieldError as error:
                 named = f"block {block.name!r}: {error}" if len(blocks) > 1 else str(error)
                 results.append(OrbifieldError(named))
     return results
 
 
-def _describes_structure(block: Block) -> bool:
-    if _LENGTHS[0] in block.columns and not block.holds_measurements:
+def _describes_structure(block: Block, has_others: bool) -> bool:
+    if has_others and not any(block.texts("_atom_site_label", "_atom_site_type_symbol")):
+        # Another cell of the same crystal has no atoms, or one row of question marks.
+        is_blank = block.raw("_atom_site_fract_x") in (["?"], ["."])
+        if is_blank or _OTHER_CELL.search(block.name):
+            return False
+    if RECORD_TAG in block.columns or (
+        _LENGTHS[0] in block.columns and not block.holds_measurements
+    ):
         return True
     return any(tag.startswith("_atom_site_") for tag in block.columns)
 
 
-def _read_block(block: Block, may_be_cut: bool) -> Entry:
+def _read_block(block: Block, may_be_cut: bool, accept_incomplete: bool) -> Entry:
     if block.conflict:
         raise OrbifieldError(f"it gives {block.conflict} twice (is a data_ line missing?)")
     if _MODULATED.search(" ".join(block.columns)):
         raise OrbifieldError("modulated structures (superspace groups) are not supported")
     if len(set(block.texts("_atom_site_pdbx_pdb_model_num"))) > 1:
         raise OrbifieldError("mmCIF files with several models are not supported")
-    is_cartesian = "_atom_site_fract_x" not in block.columns
-    listed = _read_atoms(block, "_atom_site_cartn_" if is_cartesian else "_atom_site_fract_")
+    is_cartesian = not block.raw("_atom_site_fract_x", "_atom_site_fract_xyz")
+    atoms = AtomList(block, "_atom_site_cartn" if is_cartesian else "_atom_site_fract")
     if is_cartesian and _LENGTHS[0] not in block.columns:
-        molecule = Entry(
-            listed.species, listed.fractions, np.zeros((3, 3)), OPEN, listed.occupancies
-        )
-        return _with_record(block, molecule._replace(label=block.name))
-    cell = _read_cell(block)
-    if is_cartesian:
-        listed = listed._replace(fractions=listed.fractions @ np.linalg.inv(cell))
-    stated = find_operators(block, cell)
-    settings = stated or [from_triplets(())]
-    options = [fill_cell(listed, operators, cell) for operators in settings]
-    choice = checks.choose_origin(block, listed, options, cell) if len(options) == 2 else 0
-    images, operators = options[choice], settings[choice]
-    if not stated or len(operators.signs) < named_order(block):
-        doubt = "its symmetry operators are missing or fewer than its space group has"
-        checks.check_formula(block, listed, images, max(1, checks.formula_units(block)), doubt)
-        if not stated and set(block.texts(*checks.MULTIPLICITY_TAGS)) - {"", "1"}:
-            raise OrbifieldError("it gives site multiplicities above 1 but no symmetry")
-    elif may_be_cut:
-        checks.check_formula(block, listed, images, 1, "the file may be cut short")
+        listed = atoms.placed()
+        rows = np.arange(len(listed.labels))
+        images = Images(listed.fractions, rows, np.zeros_like(rows))
+        cell, lacks_symmetry, arrays = np.zeros((3, 3)), False, {}
+    else:
+        cell = _read_cell(block)
+        if is_cartesian:
+            atoms.coordinates = atoms.coordinates @ np.linalg.inv(cell)
+        stated = find_operators(block, cell)
+        listed, images, operators = _fill(atoms, stated, cell)
+        lacks_symmetry = not stated or len(operators.signs) < named_order(block)
+        arrays = read_moments(block, listed, images, operators, cell)
+    contents = Contents(block, listed, images)
+    if lacks_symmetry and (shortfall := contents.shortfall(contents.z)):
+        raise OrbifieldError(f"{shortfall}, and some or all of its symmetry operators are missing")
     entry = Entry(
         listed.species[images.rows],
         images.positions,
         cell,
-        occupancies=listed.occupancies[images.rows],
-        arrays=_read_moments(block, listed, images, operators, cell),
-        label=block.name,
+        PERIODIC if cell.any() else OPEN,
+        listed.occupancies[images.rows],
+        {} if accept_incomplete else missing_atoms_key(_find_missing(atoms, contents, may_be_cut)),
+        arrays,
+        block.name,
     )
-    return _with_record(block, entry)
+    return _with_record(block, entry, len(atoms.labels))
+
+
+def _fill(
+    atoms: AtomList, stated: list[Operators], cell: np.ndarray
+) -> tuple[Listed, Images, Operators]:
+    """Old exports write 0 as `.`, which in others is no value. The rest of the block must tell."""
+    block = atoms.block
+    for zeros in atoms.dotted():
+        with suppress(OrbifieldError):
+            listed = atoms.placed(zeros)
+            images, operators = choose_setting(block, listed, stated, cell)
+            rows = np.flatnonzero(zeros.any(axis=1)).tolist()
+            contents = Contents(block, listed, images)
+            is_counted = has_multiplicities(block, listed, images, rows)
+            if any(atoms.element(row) == "H" and zeros[row].all() for row in rows):
+                # Hydrogen often has no place, and in P1 any place gives the right count.
+                is_counted |= contents.hydrogen > 0 and not contents.missing()
+                is_counted &= len(operators.signs) > 1
+            else:
+                is_counted |= contents.has_formula()
+            if is_counted:
+                return listed, images, operators
+    listed = atoms.placed()
+    return listed, *choose_setting(block, listed, stated, cell)
+
+
+def _find_missing(atoms: AtomList, contents: Contents, may_be_cut: bool) -> dict[str, float]:
+    """What the cell lacks. If more than hydrogen is lost from the list itself, it is refused."""
+    missing = contents.missing()
+    for row, element in atoms.left_out(contents.listed).items():
+        if element == "H":
+            if atoms.is_real(row) and not contents.hydrogen:
+                missing.setdefault("H", math.nan)
+        elif element in contents.stated:
+            if shortfall := contents.shortfall(among=[element]):
+                cause = f"atom {atoms.labels[row]} has no coordinates or occupancy, so {shortfall}"
+                raise refusal(INCOMPLETE, cause)
+        elif element and atoms.is_real(row) and not contents.stated:
+            raise refusal(INCOMPLETE, f"atom {atoms.labels[row]} has no coordinates")
+    if may_be_cut and (shortfall := contents.shortfall()):
+        raise refusal(INCOMPLETE, f"{shortfall}: the formula is wrong, or the file cut short")
+    return missing
 
 
 def _read_cell(block: Block) -> np.ndarray:
@@ -111,90 +161,16 @@ def _read_cell(block: Block) -> np.ndarray:
     return cell
 
 
-def _read_atoms(block: Block, prefix: str) -> Listed:
-    coordinates = [block.numbers(prefix + axis) for axis in "xyz"]
-    count = len(coordinates[0])
-    if count == 0:
-        raise OrbifieldError("it has no atom coordinates (_atom_site_fract_x)")
-    types = block.texts("_atom_site_type_symbol")
-    labels = block.texts("_atom_site_label", "_atom_site_id") or types
-    if not labels:
-        raise OrbifieldError("its atoms have neither _atom_site_type_symbol nor _atom_site_label")
-    types = types or [""] * count
-    occupancies = block.numbers("_atom_site_occupancy")
-    occupancies = occupancies if len(occupancies) else np.ones(count)
-    flags = block.texts("_atom_site_calc_flag") or [""] * count
-    if any(len(column) != count for column in (*coordinates, labels, types, occupancies, flags)):
-        raise OrbifieldError("the columns of its atom list are incomplete or differ in length")
-    fractions = np.array(coordinates).T.copy()
-    if "dum" in flags or not (np.abs(fractions).max() <= MAX_LENGTH and occupancies.min() > 0):
-        occupancies[np.isnan(occupancies)] = 1
-        unplaced = np.isnan(fractions).all(axis=1) | (np.array(flags) == "dum")
-        kept = np.flatnonzero(~unplaced & (occupancies != 0))
-        labels, types = ([column[row] for row in kept] for column in (labels, types))
-        fractions, occupancies = fractions[kept], occupancies[kept]
-        if len(kept) == 0:
-            raise OrbifieldError("none of its atoms has coordinates and an occupancy above 0")
-        if (bad := np.flatnonzero(~(np.abs(fractions) <= MAX_LENGTH).all(axis=1))).size:
-            raise OrbifieldError(f"a coordinate of atom {labels[bad[0]]} is missing or absurd")
-    return Listed(labels, types, _read_species(block, labels, types), fractions, occupancies)
-
-
-def _read_species(block: Block, labels: list[str], types: list[str]) -> np.ndarray:
-    if SPECIES.keys() >= set(types):
-        return np.array([SPECIES[symbol] for symbol in types])
-    declared = (re.sub("[^A-Za-z].*", "", kind) for kind in block.texts("_atom_type_symbol"))
-    known = frozenset([*checks.stated_formula(block), *map(str.capitalize, declared)])
-    stems = {label[:2].rstrip("0123456789(_") for label in labels}
-    codes = []
-    for label, kind in zip(labels, types, strict=True):
-        one, two, likely = label[:1], label[:2].capitalize(), known
-        if not kind and one != two and two in SPECIES and label[:2] == two.upper():
-            if two in stems and one in known:  # beside Ho1, HO1 is a hydrogen
-                likely = known - {two}
-            elif one in "CNH" and one in stems and two != "Cl" and not known:
-                raise OrbifieldError(
-                    f"the label {label} may be {one} or {two}: add _atom_site_type_symbol"
-                )
-        codes.append(species_code(kind or label, likely, not kind))
-    return np.array(codes)
-
-
-def _read_moments(
-    block: Block, listed: Listed, images: Images, operators: Operators, cell: np.ndarray
-) -> dict[str, np.ndarray]:
-    """Cartesian moments in μB. An atom that the moment list leaves out has none."""
-    labels = block.texts("_atom_site_moment_label")
-    if not labels:
-        return {}
-
-    def columns(*names: str) -> np.ndarray | None:
-        found = [block.numbers(f"_atom_site_moment_{name}") for name in names]
-        return np.array(found).T if all(len(column) == len(labels) for column in found) else None
-
-    if (along_axes := columns(*(f"crystalaxis_{axis}" for axis in "xyz"))) is not None:
-        given = along_axes / np.linalg.norm(cell, axis=1)
-    elif (cartesian := columns(*(f"cartn_{axis}" for axis in "xyz"))) is not None:
-        given = cartesian @ np.linalg.inv(cell)
-    else:
-        raise OrbifieldError("only moments in crystal-axis or Cartesian components are supported")
-    if strays := set(labels) - set(block.texts("_atom_site_label")):
-        raise OrbifieldError(
-            f"it gives a moment for {min(strays)!r}, which is not in its atom list"
-        )
-    by_label = dict(zip(labels, given, strict=True))
-    moments = np.array([by_label.get(label, np.zeros(3)) for label in listed.labels])
-    # A moment is an axial vector: inversion leaves it alone, and time reversal flips it.
-    signs = operators.signs * np.sign(np.linalg.det(operators.rotations))
-    turns = (operators.rotations * signs[:, None, None])[images.operators]
-    return {"magmom": np.einsum("nij,nj->ni", turns, moments[images.rows]) @ cell}
-
-
-def _with_record(block: Block, entry: Entry) -> Entry:
+def _with_record(block: Block, entry: Entry, n_rows: int) -> Entry:
     """Add what our own writer stored beside the structure."""
     if RECORD_TAG not in block.columns:
         return entry
     record: dict[str, Any] = json.loads(block.text(RECORD_TAG))
+    if n_rows < record["rows"]:
+        raise OrbifieldError(
+            f"it was written with {record['rows']} atoms but lists {n_rows}, so it is cut short. "
+            f"If they were taken out on purpose, delete {RECORD_TAG} too"
+        )
     arrays = site_arrays(record["arrays"])
     if record["rows"] != len(entry.species) and arrays:
         raise OrbifieldError(f"its atom list no longer matches the arrays in {RECORD_TAG}")
@@ -203,4 +179,5 @@ def _with_record(block: Block, entry: Entry) -> Entry:
         positions = entry.positions @ np.linalg.solve(entry.cell, cell)  # the frame of the vectors
         entry = entry._replace(positions=positions, cell=cell)
     pbc = np.array(record["pbc"], bool).reshape(3)
-    return entry._replace(pbc=pbc, info=dict(record["info"]), arrays={**entry.arrays, **arrays})
+    info = {**entry.info, **record["info"]}
+    return entry._replace(pbc=pbc, info=info, arrays={**entry.arrays, **arrays})

@@ -25,6 +25,7 @@ NAME_TAGS = (
 )
 NUMBER_TAGS = ("_space_group_it_number", "_symmetry_int_tables_number")
 _TERM = re.compile(r"([-+]?)(?:(\d+(?:\.\d*)?|\.\d+)(?:/([1-9]\d*))?)?\*?([xyz]?)")
+_AXES_CODE = re.compile(r"[12]?(-?[abc][123]?|(?:-?[abc]){3})")
 _IDENTITY = "x,y,z"
 
 
@@ -58,10 +59,13 @@ def find_operators(block: Block, cell: np.ndarray) -> list[Operators]:
         number = block.text(*NUMBER_TAGS)
         if not (hall or name or number):
             return []
-        settings = _from_hall(hall)
+        settings = from_hall(hall)
         if not settings:
-            code = block.text("_space_group_it_coordinate_system_code")
-            settings = _from_name(name, code, number if name or not hall else "", cell)
+            code = block.text("_space_group_it_coordinate_system_code").lower()
+            if code and not block.raw(*NAME_TAGS[:3]) and block.raw(NAME_TAGS[3]):
+                # That tag names the reference setting, whichever is used.
+                name, number = "", str(next((g.number for g in _groups_named(name)), number))
+            settings = from_name(name, code, number if name or not hall else "", cell)
         if not settings:
             raise OrbifieldError(
                 f"it lists no symmetry operators, and its space group {name or hall or number!r} "
@@ -74,8 +78,58 @@ def find_operators(block: Block, cell: np.ndarray) -> list[Operators]:
 
 def named_order(block: Block) -> int:
     """How many operators the space group that the block names has; 0 if that is unknown."""
-    groups = _groups_named(block.text(*NAME_TAGS))
-    return min((len(_from_hall(group.hall)[0].signs) for group in groups), default=0)
+    return min((len(each.signs) for each in _named_settings(*_names_in(block))), default=0)
+
+
+def find_fuller(block: Block, listed: Operators, cell: np.ndarray) -> list[Operators] | None:
+    """The settings of the named group that hold the listed operators and more.
+
+    None if the list is whole, or the name is that of another cell or another group.
+    """
+    if not block.raw(*OPERATOR_TAGS) or block.raw(*MAGNETIC_TAGS):
+        return None
+    names = _names_in(block)
+    larger = (each for each in _named_settings(*names) if len(each.signs) > len(listed.signs))
+    named = [each for each in larger if each.fit(cell) and _turns_of(listed) <= _turns_of(each)]
+    if not named:
+        return None
+    own = _keys_of(listed)
+    if holding := [each for each in named if own <= _keys_of(each)]:
+        return holding[:2]  # at most the two origins
+    # About another origin, only the centring is sure.
+    is_shift = (named[0].rotations == np.eye(3)).all(axis=(1, 2))
+    shifts = named[0].translations[is_shift]
+    centred = Operators(
+        np.tile(listed.rotations, (len(shifts), 1, 1)),
+        (shifts[:, None] + listed.translations).reshape(-1, 3),
+        np.tile(listed.signs, len(shifts)),
+    )
+    return [centred] if len(_keys_of(centred)) == len(centred.signs) == len(named[0].signs) else []
+
+
+def _names_in(block: Block) -> tuple[str, str, str]:
+    return block.text(*HALL_TAGS), block.text(*NAME_TAGS), block.text(*NUMBER_TAGS)
+
+
+@lru_cache(maxsize=1024)
+def _named_settings(hall: str, name: str, number: str) -> list[Operators]:
+    groups = _groups_named(name) if name else _groups_numbered(number)
+    if origin := _origin_choice(name):
+        groups = [group for group in groups if group.ext == origin] or groups
+    if groups and name and groups[0].number == 1:  # beside it, a Hall symbol is left over
+        hall = ""
+    usual = [group for group in groups if group.hm == groups[0].hm or name]
+    return from_hall(hall) or [from_hall(group.hall)[0] for group in usual]
+
+
+def _turns_of(operators: Operators) -> set[int]:
+    return _keys_of(operators._replace(translations=0 * operators.translations))
+
+
+def _keys_of(operators: Operators) -> set[int]:
+    matrices = np.zeros((len(operators.signs), 5, 5))
+    matrices[:, :3, :3], matrices[:, :3, 3] = operators[:2]
+    return set(_keys(matrices).tolist())
 
 
 @lru_cache(maxsize=1024)
@@ -137,7 +191,7 @@ def _matrix(triplet: str) -> np.ndarray:
 
 
 @lru_cache(maxsize=1024)
-def _from_hall(symbol: str) -> list[Operators]:
+def from_hall(symbol: str) -> list[Operators]:
     try:
         operators = gemmi.symops_from_hall(symbol)
     except (ValueError, RuntimeError):
@@ -145,18 +199,43 @@ def _from_hall(symbol: str) -> list[Operators]:
     return [from_triplets(tuple(operator.triplet() for operator in operators))]
 
 
-def _from_name(name: str, code: str, number: str, cell: np.ndarray) -> list[Operators]:
+def from_name(name: str, code: str, number: str, cell: np.ndarray) -> list[Operators]:
+    """The setting, or two origins, of a name or else a number. `code` may choose among them."""
     if name:
         groups = _groups_named(name)
         if groups and number.isdecimal() and groups[0].number != int(number) != 1:
             raise OrbifieldError(f"its space group {name!r} is not number {number}, as it says")
     else:
-        groups = [group for group in gemmi.spacegroup_table() if str(group.number) == number]
-    groups = [group for group in groups if _from_hall(group.hall)[0].fit(cell)]
+        groups = _groups_numbered(number)
+    code = code or name.partition(":")[2].replace(" ", "").lower()
+    if groups and (axes := _AXES_CODE.fullmatch(code)):
+        groups = _with_axes(groups, axes[1], is_named=bool(name))
+    groups = [group for group in groups if from_hall(group.hall)[0].fit(cell)]
     groups = [group for group in groups if group.hm == groups[0].hm]
     if origin := _origin_choice(name) or code[:1]:
         groups = [group for group in groups if group.ext == origin] or groups
-    return [_from_hall(group.hall)[0] for group in groups]
+    return [from_hall(group.hall)[0] for group in groups]
+
+
+def _with_axes(groups: list[Any], axes: str, is_named: bool) -> list[Any]:
+    """Those of `groups` that have the axes of a code such as `b2` or `cab`."""
+    spellings = (axes, axes.strip("-123"), "" if axes == "abc" else axes)
+    if chosen := [group for group in groups if group.qualifier in spellings]:
+        return chosen
+    # The table has one entry for codes whose settings are alike.
+    settings = _groups_numbered(str(groups[0].number))
+    is_listed = any(group.qualifier in spellings for group in settings)
+    if not is_listed and (is_named or len({group.hm for group in settings}) == 1):
+        return groups
+    raise OrbifieldError(
+        f"its setting {axes!r} does not go with its space group {groups[0].hm!r}: "
+        "give the full name of the setting alone, or list the operators"
+    )
+
+
+@lru_cache(maxsize=256)
+def _groups_numbered(number: str) -> list[Any]:
+    return [group for group in gemmi.spacegroup_table() if str(group.number) == number]
 
 
 def _origin_choice(name: str) -> str:

@@ -15,11 +15,26 @@ from orbifield.structures.io.text import number
 UNKNOWN = ("?", ".")
 _NEEDED = re.compile(
     r"_(cell[._](length|angle|volume|formula)|atom_site[._](?!aniso)"
-    r"|atom_type[._]symbol|symmetry[._]|(magnetic_)?space_group|chemical_formula[._]sum|orbifield)",
+    r"|atom_type[._]symbol|symmetry[._]|(magnetic_)?space_group|chemical_formula[._](sum|structural)|orbifield)",
     re.IGNORECASE,
 )
 _TEXT_FIELD_OR_HEADER = re.compile(r"^;.*?^;|^[ \t]*(data_)", re.M | re.S | re.I)
 _TEXT_FIELD = re.compile(r"^;(.*?)^;", re.M | re.S)
+_LIST = r"""(?:[^][{}'"\n]|\n(?![ \t]*(?:_|loop_|data_))|'[^'\n]*'|"[^"\n]*")"""
+_CIF2_VALUE = re.compile(
+    r"""^;(?s:.*?)^;|(?<!\S)(?:#.*|(?P<new>\'{3}(?s:.*?)\'{3}|"{3}(?s:.*?)"{3}"""
+    rf"""|[\[{{](?:{_LIST}|[\[{{]{_LIST}*+[]}}])*+[]}}](?!\S))|'.*?'(?!\S)|".*?"(?!\S))""",
+    re.MULTILINE,
+)
+# Typed by hand: a doubled point, a broken uncertainty, or a stray sign or letter after the number.
+_MISTYPED = re.compile(
+    r"([-+]?(?:\d+\.{0,2}\d*|\.\d+))(?:\(\d+\)([eE][-+]?\d+)|\(\S*|[).,;:*'\"`\]]+"
+    r"|(?<=\.\d{3})[a-zA-Z]|(?<=\.\d{4})[a-zA-Z]|(?<=\.\d{5})[a-zA-Z])?"
+)
+_ATOM_ROWS = re.compile(
+    r"(?m)^loop_\s*\n((?:[ \t]*_atom_site[._]\S+\s*\n)+?[ \t]*_atom_site[._]occupancy\s*\n)"
+    r"((?:[ \t]*[^_\s].*\n)+?)(?=\s*loop_)"
+)
 
 
 class Block:
@@ -28,16 +43,16 @@ class Block:
     def __init__(self, block: Any) -> None:
         self.name = block.name.strip()
         self.columns: dict[str, list[str]] = {}
-        self.last_tag = ""
+        self.last_tags: list[str] = []
         self.conflict = ""
         self.holds_measurements = False
         for item in block:
             if pair := item.pair:
-                self.last_tag = pair[0]
+                self.last_tags = [pair[0]]
                 if (tag := _needed_tag(pair[0])) and pair[1] not in UNKNOWN:
                     self._add(tag, [pair[1]])
             elif (loop := item.loop) is not None and (tags := loop.tags):
-                self.last_tag = tags[0]
+                self.last_tags = tags
                 self.holds_measurements |= tags[0].lower().startswith(("_pd_", "_refln"))
                 if any(needed := list(map(_needed_tag, tags))):
                     values = loop.values
@@ -70,15 +85,31 @@ class Block:
         if (total := sum(numbers)) != total:
             for index, value in enumerate(values):
                 if numbers[index] != numbers[index] and value not in UNKNOWN:
-                    bare = re.sub(r"\([\d.]*\)$", "", gemmi.cif.as_string(value).strip())
-                    numbers[index] = np.nan if bare in UNKNOWN else number(bare, tag)
+                    numbers[index] = _mended_number(gemmi.cif.as_string(value).strip(), tag)
         return np.array(numbers)
+
+    def vectors(self, stem: str) -> list[np.ndarray]:
+        """The columns `stem_x`, `_y` and `_z`, or those of one column of CIF 2's lists."""
+        if f"{stem}_x" in self.columns or not (lists := self.texts(stem, f"{stem}_xyz")):
+            return [self.numbers(f"{stem}_{axis}") for axis in "xyz"]
+        rows = [text.strip("[]").replace(",", " ").split() or ["?"] * 3 for text in lists]
+        if any(len(row) != 3 for row in rows):
+            raise OrbifieldError(f"each value of {stem} should be a list of 3 numbers")
+        return list(np.transpose([[_mended_number(word, stem) for word in row] for row in rows]))
 
     def number(self, tag: str) -> float:
         if not (values := self.columns.get(tag)):
             return np.nan
         value = gemmi.cif.as_number(values[0])
         return value if value == value else float(self.numbers(tag)[0])
+
+
+def _mended_number(word: str, tag: str) -> float:
+    if word in UNKNOWN:
+        return np.nan
+    if typed := _MISTYPED.fullmatch(word):
+        return number(typed[1].replace("..", ".") + (typed[2] or ""), tag)
+    return number(re.sub(r"\([\d.]*\)$", "", word), tag)
 
 
 @lru_cache(maxsize=1 << 12)
@@ -88,6 +119,8 @@ def _needed_tag(tag: str) -> str:
 
 def parse_blocks(text: str) -> list[Block | OrbifieldError]:
     """Each data block, or why it cannot be parsed."""
+    if "#CIF_2.0" in text[:200]:
+        text = _CIF2_VALUE.sub(_as_cif1, text)
     try:
         return _parse(text)
     except (ValueError, RuntimeError):
@@ -108,6 +141,22 @@ def parse_blocks(text: str) -> list[Block | OrbifieldError]:
     return blocks
 
 
+def _as_cif1(value: re.Match[str]) -> str:
+    """A list, a table or a text in triple quotes as one quoted value, on as many lines."""
+    if not value["new"]:
+        return value[0]
+    plain = " ".join(re.sub("['\"]", "", value[0]).split())
+    return f"'{plain}'" + "\n" * value[0].count("\n")
+
+
+def _with_occupancies(loop: re.Match[str]) -> str:
+    """A row that ends in three coordinates, one value short, has left out a full occupancy."""
+    width = len(loop[1].split())
+    short = rf"(?m)^[ \t]*(\S+[ \t]+){{{max(width - 4, 0)}}}(-?\d?\.\d{{3,}}\S*[ \t]*){{3}}$"
+    rows = re.sub(short, r"\g<0> 1", loop[2])
+    return loop[0].removesuffix(loop[2]) + rows
+
+
 def _parse(text: str) -> list[Block | OrbifieldError]:
     return [Block(block) for block in gemmi.cif.read_string(text, check_level=0)]
 
@@ -120,7 +169,8 @@ def _tidy(text: str) -> Iterator[str]:
         lambda field: _quoted(field[1]) + "\n" * field[0].count("\n"),
         text[header.end() :] if header else text,
     )
-    lines = [line.strip() for line in text.replace("\x1a", "").split("\n")]
+    text = _ATOM_ROWS.sub(_with_occupancies, text.replace("\x1a", ""))
+    lines = [line.strip() for line in text.split("\n")]
     in_header = in_loop = keep = awaits_value = False
     for index, line in enumerate(lines):
         if not line or line[0] == "#":

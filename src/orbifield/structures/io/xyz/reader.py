@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from orbifield.structures.io.spans import (
     split_words,
 )
 from orbifield.structures.io.species import species_code
-from orbifield.structures.io.text import check_ending, is_number
+from orbifield.structures.io.text import CUT_IN_LAST_LINE, check_ending, is_number
 from orbifield.structures.io.xyz.frames import find_frames
 from orbifield.structures.io.xyz.keys import JSON_MARK, TRUTHS, Keys
 from orbifield.structures.validation import MAX_SITES
@@ -34,6 +34,12 @@ NO_TEXT = '""'  # a missing value in a column of text
 MAX_KEYS = 2000
 _LIST_GAPS = byte_set(b" \t,[]")
 _LAST_ELEMENT = SPECIES["Og"]
+# The comment line of our own files, which escape text with % and end in a line break.
+_OUR_COMMENT = re.compile(
+    rf'(Lattice="[^"]*" )?Properties={PLAIN_LAYOUT}\S* id=.* pbc="[TF] [TF] [TF]"'
+)
+_LAMMPS_COMMENT = re.compile(r"Atoms\. Timestep|Timestep:? *\d")
+MAX_TYPES = 20
 
 
 class Parsed(NamedTuple):
@@ -65,6 +71,8 @@ class _Parser:
         for file, (text, frame) in enumerate(zip(texts, last_frames.tolist(), strict=True)):
             try:
                 check_ending(text[-1000:].decode("latin-1"))
+                if frame >= 0 and text[-1:] != b"\n" and self.is_cut(frame):
+                    raise OrbifieldError(CUT_IN_LAST_LINE)
             except OrbifieldError as error:
                 if frame >= 0 and self.frames.files[frame] == file:
                     self.causes[frame] = str(error)
@@ -74,6 +82,16 @@ class _Parser:
 
     def string(self, span: np.ndarray) -> str:
         return self.text[span[0] : span[1]].tobytes().decode("utf-8", "replace").strip()
+
+    def comment(self, frame: int) -> str:
+        return self.string(
+            self.lines[min(self.frames.first[frame] + 1, self.frames.stop[frame] - 1)]
+        )
+
+    def is_cut(self, frame: int) -> bool:
+        """Whether a last frame is as we write them: our numbers have no set width to judge by."""
+        last = self.string(self.lines[self.frames.stop[frame] - 1])
+        return "  " not in last and _OUR_COMMENT.fullmatch(self.comment(frame)) is not None
 
     def parse(self, text_keys: Collection[str]) -> Parsed:
         first, stop, _, files = self.frames
@@ -183,7 +201,10 @@ class _Parser:
             at = offsets[atoms]
             for name, kind, count in fields if len(atoms) else ():
                 spans = self.words.take((at[:, None] + np.arange(count)).ravel(), axis=0)
-                values = self.column(atoms, spans, count, "E" if name == "species" else kind)
+                if name == "species":
+                    values = self.elements(atoms, spans, layout or PLAIN_LAYOUT)
+                else:
+                    values = self.column(atoms, spans, count, kind)
                 columns[name] = values if count == 1 else values.reshape(-1, count)
                 at = at + count
             if columns:
@@ -201,8 +222,30 @@ class _Parser:
             species[(species == 1) & (masses == 3)] = SPECIES["T"]
         return species, positions, arrays
 
+    def elements(self, atoms: np.ndarray, spans: np.ndarray, layout: str) -> np.ndarray:
+        words, codes = distinct_texts(self.text, spans)
+        values = np.array([_element(word) for word in words], np.uint8)[codes]
+        self.fail_atoms(atoms[values == 0], "names no known element")
+        is_numeral = np.array([word.isdecimal() for word in words])
+        if is_numeral.any() and not re.search(r"(^|:)(Z|numbers):", layout):
+            self.refuse_types(atoms[is_numeral[codes]], values[is_numeral[codes]])
+        return values
+
+    def refuse_types(self, atoms: np.ndarray, numbers: np.ndarray) -> None:
+        """Numbers that would mean helium or nothing but hydrogen count types, as LAMMPS's do."""
+        frames, starts, sizes = np.unique(self.owners[atoms], return_index=True, return_counts=True)
+        largest = np.maximum.reduceat(numbers, starts)
+        are_types = np.logical_or.reduceat(numbers == 2, starts) & (largest <= MAX_TYPES)
+        are_types |= (largest == 1) & (sizes > 2)
+        are_types |= [bool(_LAMMPS_COMMENT.match(self.comment(frame))) for frame in frames]
+        self.fail_atoms(
+            atoms[starts[are_types]],
+            "seems to give an atom type and not an atomic number: write the elements' symbols "
+            "(in LAMMPS, with dump_modify element)",
+        )
+
     def column(self, atoms: np.ndarray, spans: np.ndarray, count: int, kind: str) -> np.ndarray:
-        """The values of one field: elements (E), reals, integers, logicals or strings."""
+        """The values of one field: reals, integers, logicals or strings."""
         if kind in "RI":
             values, failed = parse_numbers(self.text, spans)
             self.fail_atoms(
@@ -210,14 +253,15 @@ class _Parser:
             )
             return values
         words, codes = distinct_texts(self.text, spans)
-        if kind == "E":
-            values = np.array([_element(word) for word in words], np.uint8)[codes]
-            self.fail_atoms(atoms[values == 0], "names no known element")
-            return values
         if kind == "L":
             return np.array([_truth(word) for word in words], object)[codes]
-        texts = [None if word == NO_TEXT else unquote(word) for word in words]
-        return np.array(texts, object)[codes]
+        values = np.array([None if word == NO_TEXT else word for word in words], object)[codes]
+        if (plain := list(map(_unescape_word, words))) != words:
+            frames, inverse = np.unique(self.owners[atoms].repeat(count), return_inverse=True)
+            is_ours = np.array([bool(_OUR_COMMENT.fullmatch(self.comment(f))) for f in frames])
+            escaped = is_ours[inverse] & np.not_equal(plain, words)[codes]
+            values[escaped] = np.array(plain, object)[codes[escaped]]
+        return values
 
     def fail_atoms(self, atoms: np.ndarray, cause: str) -> None:
         if len(atoms):
@@ -248,7 +292,7 @@ def _fields(layout: str) -> list[tuple[str, str, int]]:
         raise OrbifieldError(f"Properties={layout[:80]} is not a list of name:type:columns")
     words = layout.split(":")
     aliases = {"species": "species", "pos": "pos", "positions": "pos", "occupancy": "occupancy"}
-    names = [aliases.get(name.lower(), unquote(name)) for name in words[::3]]
+    names = [aliases.get(name.lower(), _unescape_word(name, ":=,")) for name in words[::3]]
     for stand_in in ("element", "symbols", "Z", "numbers"):
         if "species" not in names and stand_in in names:
             names[names.index(stand_in)] = "species"
@@ -259,6 +303,16 @@ def _fields(layout: str) -> list[tuple[str, str, int]]:
     if any(name == "occupancy" and kind not in "RI" for name, kind, _ in fields):
         raise OrbifieldError("the occupancy column should hold numbers")
     return fields
+
+
+def escape_word(text: str, also: str = "") -> str:
+    """Text as one word of a column, which the format gives no way to quote."""
+    return re.sub(rf"""[\s%"'\\{also}]""", lambda match: quote(match[0], safe=""), text)
+
+
+def _unescape_word(word: str, also: str = "") -> str:
+    """A word that `escape_word` would not have written stays as it is."""
+    return text if "%" in word and escape_word(text := unquote(word), also) == word else word
 
 
 def _truth(word: str) -> bool | None:

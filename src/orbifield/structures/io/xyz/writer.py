@@ -3,7 +3,6 @@
 import json
 import re
 from typing import Any
-from urllib.parse import quote
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +12,7 @@ from orbifield.errors import OrbifieldError
 from orbifield.structures.batch import Structures
 from orbifield.structures.elements import ATOMIC_NUMBERS, SPECIES, SYMBOLS
 from orbifield.structures.io.xyz.keys import JSON_MARK, RESERVED, TRUTHS
-from orbifield.structures.io.xyz.reader import ISOTOPE_COLUMN, NO_TEXT, PLAIN_LAYOUT
+from orbifield.structures.io.xyz.reader import ISOTOPE_COLUMN, NO_TEXT, PLAIN_LAYOUT, escape_word
 
 _NEEDS_QUOTES = re.compile(r"""[\s"'\\=,{}\[\]]|^$""")
 # Text that would come back as a number or otherwise changed.
@@ -51,7 +50,7 @@ def format_xyz(rows: Structures) -> bytes:
         if held.any():
             kind, texts = _site_words(values)
             words += [_only(text, held[rows.owners]) for text in texts]
-            field = f"{_escape_word(name, ':=,')}:{kind}:{values.shape[1]}"
+            field = f"{escape_word(name, ':=,')}:{kind}:{values.shape[1]}"
             layout.append(_only(pa.repeat(field, len(rows)), held))
     lattice = _join([_numbers(entry) for entry in rows.cells.reshape(-1, 9).T], " ")
     flags = _join([pa.array(["F", "T"]).take(axis.astype(np.int8)) for axis in rows.pbc.T], " ")
@@ -89,13 +88,9 @@ def _site_words(values: np.ndarray) -> tuple[str, list[Any]]:
         return "R", [_numbers(column) for column in values.T]
     distinct = set(values.ravel().tolist())
     is_truth = all(isinstance(value, bool | np.bool_) for value in distinct - {None})
-    words = {v: "FT"[bool(v)] if is_truth else _escape_word(str(v)) for v in distinct - {None}}
+    words = {v: "FT"[bool(v)] if is_truth else escape_word(str(v)) for v in distinct - {None}}
     words |= {None: NO_TEXT, "": NO_TEXT}
     return "L" if is_truth else "S", [pa.array(map(words.get, c), pa.string()) for c in values.T]
-
-
-def _escape_word(text: str, also: str = "") -> str:
-    return re.sub(rf"""[\s%"'\\{also}]""", lambda match: quote(match[0], safe=""), text)
 
 
 def _pairs(key: str, values: np.ndarray) -> Any:
