@@ -11,15 +11,6 @@ from typer import Exit
 from orbifield.cli.display.console import say
 from orbifield.errors import Failure, OrbifieldError, StructureError
 
-_LABELS = "Labels go after --labels, in train, evaluate and explain"
-# What was probably meant by a file among the structures that holds none
-MISPLACED = {
-    ".orbi": "A model goes after --model",
-    ".csv": _LABELS,
-    ".tsv": _LABELS,
-    ".xlsx": _LABELS,
-}
-
 
 @dataclass
 class Failures:
@@ -28,7 +19,7 @@ class Failures:
 
     def add(self, failure: Failure) -> None:
         self.found.append(failure)
-        hint = None if failure.id else MISPLACED.get(PurePath(failure.source).suffix.lower())
+        hint = _hint(failure)
         say(f"{self.word}: {failure}" + (f". {hint}" if hint else ""))
 
     def exit_if_any(self, some_are_done: bool) -> None:
@@ -36,6 +27,14 @@ class Failures:
             rest = "; the rest are done" if some_are_done else ""
             say(f"{len(self.found):,} of the inputs failed{rest}.")
             raise Exit(1)
+
+
+def _hint(failure: Failure) -> str:
+    """What was probably meant by a file among the structures that holds none."""
+    if failure.cause.startswith("none of its columns"):
+        return "Labels go after --labels, in train, evaluate and explain"
+    is_model = not failure.id and PurePath(failure.source).suffix.lower() == ".orbi"
+    return "A model goes after --model" if is_model else ""
 
 
 @contextmanager

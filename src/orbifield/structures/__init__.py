@@ -7,7 +7,8 @@ from orbifield.structures.io.shards import Shard, plan_reading
 from orbifield.structures.io.writing import write
 from orbifield.structures.objects import as_structures
 from orbifield.structures.tables.cell_values import interpret_column
-from orbifield.structures.tables.labels import LabelMatch, attach_labels
+from orbifield.structures.tables.label_match import LabelMatch
+from orbifield.structures.tables.labels import attach_labels
 
 __all__ = [
     "LabelMatch",

@@ -15,7 +15,8 @@ from orbifield.structures.io import detection
 from orbifield.structures.io.streams import MIB, is_archive, open_bytes
 
 Paths = PathLike | Iterable[PathLike]
-ARCHIVE = "archive"
+ARCHIVE, TABLE = "archive", "table"
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".parquet", ".xls", ".ods")
 _STRUCTURE_WORDS = re.compile(rb'"(sites|lattice|(\w+_site_)?positions|structures)"')
 
 
@@ -38,7 +39,7 @@ def find_files(paths: Paths) -> list[Found]:
             )
         path = os.path.expanduser(item)
         if os.path.isfile(path):
-            found.append(Found(path, recognise(os.path.basename(path), path) or detection.UNKNOWN))
+            found.append(Found(path, _recognise_named(path)))
         elif os.path.isdir(path):
             if not (inside := list(_walk(path, set()))):
                 raise OrbifieldError(f"{path}: the folder holds no structure files")
@@ -48,6 +49,16 @@ def find_files(paths: Paths) -> list[Found]:
         else:
             raise OrbifieldError(f"{path}: no such file or folder")
     return found
+
+
+def _recognise_named(path: str) -> str:
+    """A table counts only where the user names it: one in a folder usually holds labels."""
+    name = os.path.basename(path)
+    if detection.suffix_of(name) in TABLE_SUFFIXES:
+        return TABLE
+    return recognise(name, path) or (
+        TABLE if detection.suffix_of(name) == ".txt" else detection.UNKNOWN
+    )
 
 
 def _walk(folder: str, seen: set[Path]) -> Iterator[Found]:

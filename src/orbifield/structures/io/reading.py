@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
@@ -25,13 +26,14 @@ from orbifield.structures.io import detection, streams
 from orbifield.structures.io.codes.espresso import read_espresso
 from orbifield.structures.io.codes.through_ase import read_with_ase
 from orbifield.structures.io.documents import MALFORMED, read_json
-from orbifield.structures.io.finding import ARCHIVE, Paths
+from orbifield.structures.io.finding import ARCHIVE, TABLE, Paths, recognise
 from orbifield.structures.io.shards import Segment, Shard, plan_reading
 from orbifield.structures.io.text import TYPOGRAPHY, decode
 from orbifield.structures.io.vasp.outcar import read_outcar
 from orbifield.structures.io.vasp.poscar import read_poscar
 from orbifield.structures.io.vasp.vasprun import read_vasprun
 from orbifield.structures.io.vasp.xdatcar import read_xdatcar
+from orbifield.structures.tables.inputs import read_table_rows
 from orbifield.structures.validation import find_failures
 
 Read = tuple[Structures, list[Failure]]
@@ -42,7 +44,7 @@ _ASE_JSON = re.compile(rb'\A\s*\{\s*"\d+":\s*\{.*"positions"', re.S)
 def read(
     paths: Paths, *, accept: Accept = (), on_failure: OnFailure = None, n_jobs: int | None = None
 ) -> Structures:
-    """Read every structure in the given files, folders and archives, in order.
+    """Read every structure in the given files, folders, archives and tables, in order.
 
     Parameters
     ----------
@@ -93,14 +95,32 @@ def read_shard(shard: Shard, text_keys: Collection[str] = ()) -> Read:
     """The sound structures of one shard from `plan_reading`, and why the others failed."""
     outcomes: list[Read] = []
     with np.errstate(all="ignore"):  # absurd numbers are refused, not warned of
-        for is_xyz, run in groupby(shard.segments, lambda p: p.format == "xyz" and not p.failure):
-            segments = list(run)
-            outcomes.append(
-                _read_xyz(segments, text_keys) if is_xyz else _read_others(segments, shard.accept)
-            )
+        for kind, run in groupby(shard.segments, _kind_of):
+            if kind == "xyz":
+                outcomes.append(_read_xyz(list(run), text_keys))
+            elif kind == TABLE:
+                read_documents = partial(_read_documents, shard.accept)
+                outcomes += [read_table_rows(s.rows, read_documents) for s in run if s.rows]
+            else:
+                outcomes.append(_read_others(list(run), shard.accept))
     failures = [failure for _, failed in outcomes for failure in failed]
     batch = concatenate([batch for batch, _ in outcomes if len(batch)])
     return accept_incomplete(batch) if INCOMPLETE in shard.accept else batch, failures
+
+
+def _kind_of(segment: Segment) -> str:
+    return segment.format if segment.format in ("xyz", TABLE) and not segment.failure else ""
+
+
+def _read_documents(accept: tuple[str, ...], documents: dict[str, str | bytes]) -> Read:
+    """What the rows of a table hold or name: the text of a CIF, or a path."""
+    segments = [
+        Segment(source, "", "cif", each)
+        if isinstance(each, bytes)
+        else Segment(source, "", recognise(Path(each).name, each) or detection.UNKNOWN)
+        for source, each in documents.items()
+    ]
+    return read_shard(Shard(tuple(segments), accept))
 
 
 def sift(rows: Structures, unread: dict[int, str], anonymous: Collection[int] = ()) -> Read:

@@ -11,6 +11,7 @@ from typing import IO, Any, NamedTuple
 from orbifield.errors import OrbifieldError
 from orbifield.structures.acceptance import Accept, parse_accept
 from orbifield.structures.io import detection, finding, streams
+from orbifield.structures.tables.inputs import TableRows, cut_table
 
 SHARD_BYTES = 3 << 19
 FILES_PER_SHARD = 256
@@ -18,7 +19,7 @@ COMPRESSION = 5  # about how much structure files shrink
 
 
 class Segment(NamedTuple):
-    """A file, or a run of whole frames of a long XYZ file. `failure` says why it cannot be read."""
+    """A file, or a run of its frames or rows. `failure` says why it cannot be read."""
 
     path: str
     name: str
@@ -29,6 +30,7 @@ class Segment(NamedTuple):
     frames_before: int = 0
     is_whole: bool = True
     failure: str = ""
+    rows: TableRows | None = None
 
 
 class Shard(NamedTuple):
@@ -61,6 +63,10 @@ def _cut_file(segment: Segment) -> Iterator[tuple[Segment, int]]:
     try:
         if segment.format == finding.ARCHIVE:
             yield from _cut_archive(segment)
+            return
+        if segment.format == finding.TABLE:
+            for rows, size in cut_table(segment.path, segment.name, SHARD_BYTES):
+                yield segment._replace(rows=rows), size
             return
         with streams.explain_damage():
             size = os.path.getsize(segment.path)

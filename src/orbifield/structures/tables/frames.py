@@ -8,7 +8,8 @@ import numpy as np
 from orbifield.errors import OrbifieldError
 from orbifield.structures.building import info_columns
 from orbifield.structures.tables.cell_values import tidy
-from orbifield.structures.tables.headers import SAMPLE_ROWS, find_formula_column, fold
+from orbifield.structures.tables.formula_columns import SAMPLE_ROWS, find_formula_column
+from orbifield.structures.tables.headers import fold
 
 
 def split_frame(

@@ -2,10 +2,12 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import PurePath
 
 from orbifield.structures.batch import Structures
+from orbifield.structures.formulas import parse_formulas
 from orbifield.structures.io.detection import format_by_name, strip_suffixes
 from orbifield.structures.io.streams import split_compression
 from orbifield.structures.tables.cell_values import tidy
@@ -22,7 +24,17 @@ class Directory:
         for index, name in enumerate(structures.ids.tolist()):
             self.by_id.setdefault(tidy(name), []).append(index)
 
-    def find(self, name: str) -> list[int]:
+    def find_all(self, names: Sequence[str]) -> list[list[int]]:
+        """The structures that each tidied cell of a column names."""
+        distinct = list(dict.fromkeys(names))
+        # Where FE stands for Fe, case says nothing, and CO is cobalt.
+        is_caseless = all(name == name.upper() for name in distinct) and any(
+            self.find(name) and name not in self._by_alias for name in distinct
+        )
+        found = {name: self.find(name, is_caseless) for name in distinct}
+        return [found[name] for name in names]
+
+    def find(self, name: str, is_caseless: bool = False) -> list[int]:
         """The structures that a tidied cell names; none if it could mean several."""
         if name in self.by_id or not name:
             return self.by_id.get(name, [])
@@ -35,9 +47,17 @@ class Directory:
                 spellings += [base, strip_suffixes(base)]
             spellings += [f"{folder.rpartition('/')[2]}/{strip_suffixes(base)}"]
         for spelling in spellings:
-            for table, key in ((self._by_alias, spelling), (self._loosely, _fold(spelling))):
-                if found := table.get(key):
-                    return found if len(set(self.structures.ids[found])) == 1 else []
+            aliases = (
+                [spelling] if spelling in self._by_alias else self._loosely.get(_fold(spelling), [])
+            )
+            found = {
+                index
+                for alias in aliases
+                if is_caseless or not _are_other_compounds(alias, spelling)
+                for index in self._by_alias[alias]
+            }
+            if found:
+                return sorted(found) if len(set(self.structures.ids[list(found)])) == 1 else []
         return []
 
     @cached_property
@@ -52,11 +72,18 @@ class Directory:
         return aliases
 
     @cached_property
-    def _loosely(self) -> dict[str, list[int]]:
-        folded: dict[str, list[int]] = {}
-        for alias, indices in self._by_alias.items():
-            folded.setdefault(_fold(alias), []).extend(indices)
+    def _loosely(self) -> dict[str, list[str]]:
+        folded: dict[str, list[str]] = {}
+        for alias in self._by_alias:
+            folded.setdefault(_fold(alias), []).append(alias)
         return folded
+
+
+def _are_other_compounds(one: str, other: str) -> bool:
+    """Whether two names that differ in letter case are both formulas, as CO and Co are."""
+    names = [strip_suffixes(name.rpartition("/")[2]) for name in (one, other)]
+    could_be = names[0] != names[1] and all(name[:1].isupper() for name in names)
+    return could_be and not parse_formulas(names)[1]
 
 
 def _file_names(source: str) -> set[str]:

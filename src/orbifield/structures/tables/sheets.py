@@ -1,96 +1,154 @@
-"""The cells of a CSV, TSV or xlsx file, whatever stands above its header."""
+"""The cells of a CSV, TSV, xlsx or Parquet file, whatever stands above its header."""
 
 import csv
 import io
 import math
-import re
 import warnings
 import zipfile
-from collections.abc import Callable
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, islice
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from orbifield.errors import OrbifieldError
 from orbifield.structures.io.detection import suffix_of
 from orbifield.structures.io.streams import MAX_FILE_BYTES, MIB, open_bytes, read_within
 
-DELIMITERS = ",;\t|"
+DELIMITERS = "\t;|,"  # by preference, since a comma may also be a decimal mark
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # by preference
 MAX_TITLE_ROWS = 100
-SNIFFED_ROWS = 20
+MAX_CELLS = 50_000_000
+_SUPERSCRIPTS = str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻")
+RowTest = Callable[[Sequence[Any]], bool]
 
 
 class Sheet(NamedTuple):
-    """Rows of cells, each with its number in the file. A workbook's sheet has no delimiter."""
+    """A grid of cells, with "" where there is none. Only a text file has a delimiter."""
 
-    name: str
-    rows: list[tuple[int, list[Any]]]
+    name: str  # empty if it is the only one
+    cells: np.ndarray
+    lengths: np.ndarray  # of each row, as written
     delimiter: str = ""
+    first_number: int = 1
 
 
-def read_sheets(path: str, is_header: Callable[[list[Any]], bool]) -> list[Sheet]:
+def read_sheets(path: str, is_header: RowTest) -> list[Sheet]:
     with open_bytes(path) as file:
         data = read_within(file, MAX_FILE_BYTES)
-    if suffix_of(path) in (".xls", ".ods", ".numbers", ".parquet", ".json"):
+    if suffix_of(path) in (".xls", ".ods", ".numbers", ".json"):
         raise OrbifieldError(f"{suffix_of(path)} tables are not read: save it as CSV or xlsx")
+    if data.startswith(b"PAR1"):
+        return [_read_parquet(data)]
     return _read_workbook(data) if data.startswith(b"PK\3\4") else [_read_text(data, is_header)]
 
 
-def _read_text(data: bytes, is_header: Callable[[list[Any]], bool]) -> Sheet:
+def _as_sheet(rows: Iterable[Sequence[Any]], name: str = "", delimiter: str = "") -> Sheet:
+    flat: list[Any] = []
+    counts = []
+    for row in rows:
+        flat += row
+        counts.append(len(row))
+    lengths = np.array(counts, np.int64)
+    _check_size(len(lengths) * lengths.max(initial=0))
+    cells = np.full((len(lengths), lengths.max(initial=0)), "", object)
+    cells[np.arange(cells.shape[1]) < lengths[:, None]] = np.fromiter(flat, object, len(flat))
+    return Sheet(name, cells, lengths, delimiter)
+
+
+def _check_size(n_cells: int) -> None:
+    if n_cells > MAX_CELLS:
+        raise OrbifieldError(f"it has more cells than the limit of {MAX_CELLS:,}: split it")
+
+
+def _read_text(data: bytes, is_header: RowTest) -> Sheet:
     from charset_normalizer import from_bytes
 
     readings = from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf)
     text = str(min(readings, key=lambda reading: ENCODINGS.index(reading.encoding), default=""))
     if "\0" in text or (data.strip() and not text):
         raise OrbifieldError("it is not text in a known encoding: save it as CSV in UTF-8")
-    lines = io.StringIO(text.lstrip("\ufeff"), newline=None).readlines()
+    text = text.lstrip("\ufeff").rstrip("\x1a")
     if not text.strip():
         raise OrbifieldError("the table is empty")
-    delimiter = _sniff([line for line in lines[: 5 * MAX_TITLE_ROWS] if line.strip()], is_header)
-    reader = csv.reader([*lines, "\n", "end"], delimiter=delimiter, skipinitialspace=True)
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_FILE_BYTES))  # a cell may hold a CIF
+    delimiter = max(DELIMITERS, key=lambda sign: _fit(_split(text[:MIB], sign), is_header))
+    sheet = _as_sheet(_split(text, delimiter, "\n", "end"), "", delimiter)
+    if sheet.cells[-1, 0] != "end":
+        raise OrbifieldError(f"row {len(sheet.cells)}: a quote is not closed")
+    return sheet._replace(cells=sheet.cells[:-1], lengths=sheet.lengths[:-1])
+
+
+def _split(text: str, delimiter: str, *more: str) -> Iterable[list[str]]:
+    lines = chain(io.StringIO(text, newline=None), more)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+
+
+def _fit(rows: Iterable[list[str]], is_header: RowTest) -> tuple[bool, int, int]:
+    """How well a delimiter serves. Titles and cells of many lines mislead `csv.Sniffer`."""
+    top = list(islice(filter(None, rows), 2 * MAX_TITLE_ROWS))
+    split = [row for row in top if len(row) > 1]
+    has_header = any(map(is_header, split[:MAX_TITLE_ROWS]))
+    alike = max(Counter(map(len, split)).values(), default=0)
+    if not has_header and 2 * len(split) < len(top):  # one column, with a stray sign
+        return False, 0, -len(split)
+    return has_header, alike, 0
+
+
+def _read_parquet(data: bytes) -> Sheet:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
     try:
-        *rows, last = [(reader.line_num, row) for row in reader]
-    except csv.Error as error:
-        raise OrbifieldError(f"row {reader.line_num}: {error} (is a quote left open?)") from error
-    if last[1] != ["end"]:
-        raise OrbifieldError(f"row {rows[-1][0] + 1 if rows else 1}: a quote is not closed")
-    return Sheet("", rows, delimiter)
-
-
-def _sniff(lines: list[str], is_header: Callable[[list[Any]], bool]) -> str:
-    """The sniffer's verdict from the header down, since titles mislead it."""
-    verdicts = []
-    for start, line in enumerate(lines[:MAX_TITLE_ROWS]):
-        for sample in (lines[start : start + SNIFFED_ROWS], [line]):
-            with suppress(csv.Error):
-                bare = re.sub(r'"[^"]*"|\'', "x", "".join(sample)[:20_000])
-                verdicts.append(csv.Sniffer().sniff(bare, DELIMITERS).delimiter)
-                if is_header(
-                    next(csv.reader([line], delimiter=verdicts[-1], skipinitialspace=True))
-                ):
-                    return verdicts[-1]
-    if not verdicts:
-        raise OrbifieldError(
-            "it should have a column of ids and one of labels, parted by commas, semicolons or tabs"
-        )
-    return max(verdicts, key=verdicts.count)
+        file = pq.ParquetFile(pa.BufferReader(data))
+        names = [field.name for field in file.schema_arrow if not pa.types.is_nested(field.type)]
+        _check_size(file.metadata.num_rows * len(names))
+        table = file.read(names)
+    except (pa.ArrowException, OSError) as error:
+        raise OrbifieldError(f"it is not a readable Parquet file: {error}") from error
+    cells = np.empty((len(table) + 1, table.num_columns), object)
+    for position, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
+        cells[:, position] = np.fromiter([name, *column.to_pylist()], object)
+    return Sheet("", cells, np.full(len(cells), table.num_columns), first_number=0)
 
 
 def _read_workbook(data: bytes) -> list[Sheet]:
     import openpyxl
 
     try:
-        size = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist())
-        if size > 4 * MAX_FILE_BYTES:
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        if sum(member.file_size for member in archive.infolist()) > 4 * MAX_FILE_BYTES:
             raise ValueError(f"its contents are past the limit of {4 * MAX_FILE_BYTES // MIB} MiB")
+        # The quick reader drops the formatting of text that is stored inside a sheet.
+        is_plain = not any(
+            b'"superscript"' in archive.read(name)
+            for name in archive.namelist()
+            if "worksheets/" in name
+        )
         with warnings.catch_warnings(action="ignore"):  # of styles and extensions that it drops
-            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+            book = openpyxl.load_workbook(
+                io.BytesIO(data), read_only=is_plain, data_only=True, rich_text=True
+            )
             sheets = []
             for sheet in book.worksheets:
                 if sheet.sheet_state == "visible":
-                    sheet.reset_dimensions()  # some writers state them wrongly
-                    rows = enumerate(map(list, sheet.iter_rows(values_only=True)), 1)
-                    sheets.append(Sheet(sheet.title, list(rows)))
+                    if is_plain:
+                        sheet.reset_dimensions()  # some writers state them wrongly
+                    rows = (list(map(_plain, row)) for row in sheet.iter_rows(values_only=True))
+                    sheets.append(_as_sheet(rows, sheet.title))
     except Exception as error:  # openpyxl raises errors of every type on a damaged workbook
         raise OrbifieldError(f"it is not a readable xlsx workbook: {error}") from error
-    return sheets
+    return sheets if len(sheets) != 1 else [sheets[0]._replace(name="")]
+
+
+def _plain(cell: Any) -> Any:
+    """Formatted text as plain text, in which raised digits stay raised."""
+    if not isinstance(cell, list):
+        return cell
+    return "".join(
+        str(run).translate(_SUPERSCRIPTS)
+        if getattr(getattr(run, "font", None), "vertAlign", None) == "superscript"
+        else str(run)
+        for run in cell
+    )

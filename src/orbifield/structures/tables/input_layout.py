@@ -1,0 +1,153 @@
+"""Find where a table that is given as input has its header, and its formulas or CIFs."""
+
+import os
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from orbifield.errors import OrbifieldError
+from orbifield.structures.tables.cell_values import is_filled, is_number, tidy
+from orbifield.structures.tables.formula_columns import (
+    SAMPLE_ROWS,
+    count_formulas,
+    find_formula_column,
+    is_formula_header,
+)
+from orbifield.structures.tables.headers import bare
+from orbifield.structures.tables.sections import (
+    Section,
+    count_filled,
+    filled_rows,
+    find_sections,
+    sections_from,
+    without_header,
+)
+from orbifield.structures.tables.sheets import MAX_TITLE_ROWS, Sheet, read_sheets
+
+_ID_HEADERS = (r"id", r"(material|sample|structure|entry|mp) ?id|mpid", r"name|sample( name)?")
+_CIF = re.compile(r"_cell[._]length_a|_atom_site[._]")
+_WORD = re.compile(r"[a-z]{3}|^[a-z]|^[A-Z]*[AEGJLMQRXZ][A-Z]*$")  # unlike any formula
+_TWO_COLUMNS = re.compile(r"\S+ +[-+]?[\d.]+( .*)?")
+
+
+class Layout(NamedTuple):
+    """A section, and the position of each column that has a role in it."""
+
+    section: Section
+    formulas: int | None = None
+    cifs: int | None = None
+    files: int | None = None
+    ids: int | None = None
+
+
+def find_layouts(path: str) -> list[Layout]:
+    """The sections that hold materials. Sheets of notes are passed over."""
+    sheets = read_sheets(path, _is_header)
+    headed = [find_sections(sheet, _is_header, _is_data) for sheet in sheets]
+    by_sheet = [
+        [_layout(each, path) for each in sections or _guess_sections(sheet) if len(each.rows)]
+        for sheet, sections in zip(sheets, headed, strict=True)
+    ]
+    chosen = [layouts for layouts in by_sheet if any(map(_is_mostly_materials, layouts))]
+    chosen = chosen or [layouts for layouts in by_sheet if any(map(_has_materials, layouts))]
+    if not chosen:
+        if not any(by_sheet):
+            raise OrbifieldError("the table has no rows")
+        header = next(filter(None, by_sheet))[0].section.header
+        raise OrbifieldError(
+            f"none of its columns ({', '.join(header)[:200]}) holds formulas or CIFs: "
+            "if one does, head it 'formula'"
+        )
+    # Titles have no materials and come first. Rows without any that come later are failures.
+    return [
+        layout
+        for layouts in chosen
+        for index, layout in enumerate(layouts)
+        if any(map(_has_materials, layouts[: index + 1]))
+    ]
+
+
+def find_file(folder: str, name: str) -> str | None:
+    """The structure file that a row of an `id_prop.csv` names, beside the table."""
+    paths = [os.path.join(folder, each) for each in (f"{name}.cif", name)]
+    return next(filter(os.path.isfile, paths), None) if name else None
+
+
+def _is_header(cells: Sequence[Any]) -> bool:
+    return any(
+        is_formula_header(cell) or bare(cell) == "cif" for cell in cells if isinstance(cell, str)
+    )
+
+
+def _is_cif(cell: Any) -> bool:
+    return isinstance(cell, str) and _CIF.search(cell) is not None
+
+
+def _is_data(cells: Sequence[Any]) -> bool:
+    """An element alone may be a header or a unit, as Tc and K are."""
+    count = count_formulas(cells)
+    has_formula = count.compounds or (count.formulas and any(map(is_number, cells)))
+    return bool(has_formula) or any(map(_is_cif, cells))
+
+
+def _guess_sections(sheet: Sheet) -> list[Section]:
+    """With no name to know it by, the header is the last full row of words above the data."""
+    rows = filled_rows(sheet)
+    top = sheet.cells[rows[:MAX_TITLE_ROWS]]
+    fills = list(map(count_filled, top))
+    full = [index for index, fill in enumerate(fills) if 2 * fill > np.median(fills)]
+    header = None
+    for index in full:
+        texts = [tidy(cell) for cell in top[index] if is_filled(cell)]
+        is_words = any(map(_WORD.search, texts)) and not any(map(is_number, texts))
+        if not is_words or _is_data(top[index]):
+            break
+        if header is None or fills[index] > fills[header]:
+            header = index
+    if header is not None:
+        return sections_from(sheet, rows[header:], _is_data)
+    first = next((i for i, row in enumerate(top) if i in full or _is_data(row)), None)
+    return [] if first is None else [without_header(sheet, rows[first:])]
+
+
+def _layout(section: Section, path: str) -> Layout:
+    columns, header = section.sample(SAMPLE_ROWS), section.header
+    if not section.has_header:
+        found = [find_file(os.path.dirname(path), tidy(cell)) for cell in columns[0]]
+        if 2 * sum(map(bool, found)) > len(found):
+            return Layout(section, files=0, ids=0)
+    if section.width == 1 and all(_TWO_COLUMNS.fullmatch(tidy(cell)) for cell in columns[0]):
+        raise OrbifieldError("its columns seem to be parted by spaces: use commas or tabs")
+    cifs = [i for i, column in enumerate(columns) if any(map(_is_cif, column))]
+    cifs = [
+        i
+        for i, name in enumerate(header)
+        if bare(name) == "cif" and (i in cifs or not any(map(is_filled, columns[i])))
+    ] or cifs
+    if len(cifs) > 1:
+        raise OrbifieldError(
+            f"the columns {header[cifs[0]]!r} and {header[cifs[1]]!r} both hold CIFs: "
+            "head only the right one 'cif'"
+        )
+    needs_formulas = not cifs or not all(map(is_filled, section.column(cifs[0])))
+    formulas = find_formula_column(header, columns) if needs_formulas else None
+    named = (i for p in _ID_HEADERS for i, name in enumerate(header) if re.fullmatch(p, bare(name)))
+    ids = next((i for i in named if i != formulas and i not in cifs), None)
+    return Layout(section, formulas, next(iter(cifs), None), None, ids)
+
+
+def _has_materials(layout: Layout) -> bool:
+    return (layout.formulas, layout.cifs, layout.files) != (None, None, None)
+
+
+def _is_mostly_materials(layout: Layout) -> bool:
+    """A list of the columns' meanings has `formula` and `Tc` in it too."""
+    if layout.formulas is None or layout.cifs is not None:
+        return _has_materials(layout)
+    section = layout.section
+    count = count_formulas(section.sample(SAMPLE_ROWS)[layout.formulas])
+    return count.compounds > 0 or (
+        2 * count.formulas > count.filled and any(map(is_number, section.sample(SAMPLE_ROWS).flat))
+    )

@@ -1,0 +1,162 @@
+"""A table as input: each row has a formula or a whole CIF, and the other columns are its keys."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from orbifield._threads import cut_by_cost
+from orbifield.errors import Failure
+from orbifield.structures.batch import Structures
+from orbifield.structures.building import concatenate
+from orbifield.structures.formulas import parse_formulas
+from orbifield.structures.tables.cell_values import (
+    NO_LABEL,
+    CellError,
+    RefusedCell,
+    read_column,
+    tidy,
+)
+from orbifield.structures.tables.headers import fold, split_unit, with_unit
+from orbifield.structures.tables.input_layout import Layout, find_file, find_layouts
+from orbifield.structures.tables.sections import Section
+
+ROW_BYTES = 100  # what a row costs to work on, in bytes of a structure file
+Read = tuple[Structures, list[Failure]]
+
+
+class TableRows(NamedTuple):
+    """A run of rows. Those that have a CIF or name a file are still to be read."""
+
+    path: str
+    batch: Structures  # ids, keys and formulas
+    documents: dict[int, str | bytes]  # a file's path, or the text of a CIF
+    causes: dict[int, str]
+    prefix: str  # of each row's number, in a message
+    numbers: np.ndarray
+
+
+def cut_table(path: str, name: str, size: int) -> Iterator[tuple[TableRows, int]]:
+    """Runs of rows that cost about `size` each, with their cost. `name` is the file's id."""
+    layouts = find_layouts(path)
+    spellings: dict[str, str] = {}
+    n_before = 0
+    for layout in layouts:
+        section = layout.section
+        batch, documents, causes = _read_rows(layout, path)
+        ids = batch.ids.copy()
+        ids[list(documents)] = [f"{name}@{n_before + index}" for index in documents]
+        if layout.ids is not None:
+            own = np.array(list(map(tidy, section.column(layout.ids))), object)
+            ids = np.where(own.astype(bool), own, ids)
+        keys = _read_keys(layout, path, causes, spellings)
+        batch = replace(batch, ids=ids, sources=np.full(len(ids), path, object), info=keys)
+        costs = np.full(len(batch), ROW_BYTES)
+        costs[list(documents)] = [max(len(each), 2_000) for each in documents.values()]
+        numbers = section.rows + section.sheet.first_number
+        for run in cut_by_cost(costs, size):
+            own_documents, own_causes = _within(documents, run), _within(causes, run)
+            rows = TableRows(
+                path, batch[run], own_documents, own_causes, section.prefix, numbers[run]
+            )
+            yield rows, int(costs[run].sum())
+        n_before += len(batch)
+
+
+def read_table_rows(rows: TableRows, read: Callable[[dict[str, str | bytes]], Read]) -> Read:
+    """The sound rows, and why the others failed. `read` reads documents, by the source given."""
+    batch, causes = rows.batch, dict(rows.causes)
+    sources = {
+        index: each if isinstance(each, str) else str(index)
+        for index, each in rows.documents.items()
+        if index not in causes
+    }
+    order = np.arange(len(batch))
+    if sources:
+        found, failures = read({source: rows.documents[i] for i, source in sources.items()})
+        why = {failure.source: failure.cause for failure in failures}
+        positions: dict[str, int] = {}
+        for position, source in enumerate(found.sources.tolist()):
+            if positions.setdefault(source, position) != position:
+                why[source] = "it holds several structures, and a row can have only one"
+        for index, source in sources.items():
+            if source in why:
+                what = source if isinstance(rows.documents[index], str) else "its CIF"
+                causes[index] = f"{what}: {why[source]}"
+            else:
+                order[index] = len(batch) + positions[source]
+        joined = concatenate([replace(batch, info={}), found])[order]
+        batch = replace(joined, ids=batch.ids, sources=batch.sources, info=joined.info | batch.info)
+    failures = [
+        Failure(rows.path, "", f"{rows.prefix} {rows.numbers[index]}: {causes[index]}")
+        for index in sorted(causes)
+    ]
+    return batch.without(causes), failures
+
+
+def _within(by_row: dict[int, Any], run: slice) -> dict[int, Any]:
+    rows = range(run.start, run.stop) if by_row else ()
+    return {row - run.start: by_row[row] for row in rows if row in by_row}
+
+
+def _read_rows(
+    layout: Layout, path: str
+) -> tuple[Structures, dict[int, str | bytes], dict[int, str]]:
+    """A batch of the formulas, the documents of the rows that have one, and what has neither."""
+    section = layout.section
+    texts = (
+        [""] * len(section.rows) if layout.formulas is None else _texts(section, layout.formulas)
+    )
+    documents: dict[int, str | bytes] = {}
+    if layout.cifs is not None:
+        documents = {i: cif.encode() for i, cif in enumerate(_texts(section, layout.cifs)) if cif}
+    if layout.files is not None:
+        folder = os.path.dirname(path)
+        for index, name in enumerate(map(tidy, section.column(layout.files))):
+            documents[index] = find_file(folder, name) or os.path.join(folder, name)
+    batch, causes = parse_formulas(texts)
+    lacking = "it has no formula" if layout.cifs is None else "it has no CIF and no formula"
+    causes = {i: why if texts[i] else lacking for i, why in causes.items() if i not in documents}
+    return batch, documents, causes | {i: f"it {why}" for i, why in section.find_overlong().items()}
+
+
+def _texts(section: Section, position: int) -> list[str]:
+    texts = ["" if cell is None else str(cell).strip() for cell in section.column(position)]
+    return ["" if len(text) < 5 and text.casefold() in NO_LABEL else text for text in texts]
+
+
+def _read_keys(
+    layout: Layout, path: str, failed: dict[int, str], spellings: dict[str, str]
+) -> dict[str, np.ndarray]:
+    """The other columns. `spellings` has those of earlier sections, so that they are pooled."""
+    section, keys = layout.section, {}
+    for position, name in enumerate(section.header):
+        if position in (layout.cifs, layout.formulas, layout.files) or fold(name) == "id":
+            continue
+        cells = section.column(position)
+        cells[list(failed)] = ""
+        if section.header.count(name) > 1:
+            name = f"{name} (column{position + 1})"
+        elif spellings.get(fold(name)) not in section.header:
+            name = spellings.setdefault(fold(name), name)
+        values, unit = _read_key(cells, name, path, section)
+        is_empty = values.dtype != object and np.isnan(values).all()
+        if not (is_empty and re.fullmatch(r"column\d+", name)):
+            keys[with_unit(name, unit)] = values
+    return keys
+
+
+def _read_key(cells: np.ndarray, name: str, path: str, section: Section) -> tuple[np.ndarray, str]:
+    """A column that cannot be read stays text, and raises its error only if it is used."""
+    try:
+        return read_column(
+            cells, name, section.place, False, section.has_decimal_commas, split_unit(name)[1]
+        )
+    except CellError as error:
+        refused = {text: RefusedCell(text) for text in error.texts}
+        for cell in refused.values():
+            cell.message = f"{path}: {error}"
+        return np.array([refused.get(text, text or None) for text in map(tidy, cells)], object), ""

@@ -1,0 +1,152 @@
+"""Cut a sheet into sections, each a header and the rows below it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from orbifield.structures.tables.cell_values import is_filled, is_number, tidy
+from orbifield.structures.tables.headers import bare
+from orbifield.structures.tables.numbers import marks_shown, read_quantity
+from orbifield.structures.tables.sheets import MAX_TITLE_ROWS, RowTest, Sheet
+
+SAMPLE_CELLS = 2_000
+MAX_BREAKS = 1_000  # more empty rows than this are spacing, and start no section
+
+
+@dataclass
+class Section:
+    sheet: Sheet
+    header: list[str]  # `column1`, `column2` and so on where it has no name
+    rows: np.ndarray  # of the sheet
+    width: int  # of the header, as written
+    has_header: bool = True
+
+    def column(self, position: int) -> np.ndarray:
+        return self.sheet.cells[self.rows, position]
+
+    def sample(self, n_rows: int) -> np.ndarray:
+        """Up to so many cells of each column, from all over the section."""
+        return self.sheet.cells[self.rows[:: len(self.rows) // n_rows + 1]].T
+
+    @property
+    def prefix(self) -> str:
+        return f"sheet {self.sheet.name!r}, row" if self.sheet.name else "row"
+
+    def place(self, index: int) -> str:
+        return f"{self.prefix} {self.rows[index] + self.sheet.first_number}"
+
+    def find_overlong(self) -> dict[int, str]:
+        """The rows of a text file whose cells have slipped to the right, with the cause."""
+        cause = (
+            "has more cells than the header: "
+            f"put quotes around values that hold {self.sheet.delimiter!r}"
+        )
+        long = np.flatnonzero(self.sheet.lengths[self.rows] > self.width).tolist()
+        return {
+            index: cause
+            for index in (long if self.sheet.delimiter else [])
+            if any(map(tidy, self.sheet.cells[self.rows[index], self.width :]))
+        }
+
+    @cached_property
+    def has_decimal_commas(self) -> bool:
+        """As its numbers show, or else as semicolons suggest."""
+        cells = self.sample(SAMPLE_CELLS // len(self.header) + 1).ravel()
+        found = (read_quantity(tidy(cell)) for cell in cells if isinstance(cell, str))
+        shown = marks_shown(each for each in found if each and not each.unit)
+        return shown == {","} if shown else self.sheet.delimiter == ";"
+
+
+def filled_rows(sheet: Sheet) -> np.ndarray:
+    """The rows that hold anything."""
+    empty = np.arange(len(sheet.cells))
+    for column in sheet.cells.T:
+        is_blank = [cell is None or not str(cell).strip() for cell in column[empty]]
+        empty = empty[np.array(is_blank, bool)]
+    return np.delete(np.arange(len(sheet.cells)), empty)
+
+
+def find_sections(sheet: Sheet, is_header: RowTest, is_data: RowTest) -> list[Section]:
+    """The sections from the first header on; none if no row near the top is a header."""
+    rows = filled_rows(sheet)
+    for start, row in enumerate(rows[:MAX_TITLE_ROWS]):
+        if is_header(sheet.cells[row]):
+            return sections_from(sheet, rows[start:], is_data)
+    return []
+
+
+def sections_from(sheet: Sheet, rows: np.ndarray, is_data: RowTest) -> list[Section]:
+    """The sections of these rows, of which the first is a header."""
+    runs = np.split(rows, list(_later_headers(sheet, rows, is_data)))
+    return [_section(sheet, run, is_data) for run in runs]
+
+
+def without_header(sheet: Sheet, rows: np.ndarray) -> Section:
+    """A section of these rows, as wide as most of them."""
+    header = [f"column{position + 1}" for position in range(sheet.cells.shape[1])]
+    return Section(sheet, header, rows, int(np.bincount(sheet.lengths[rows]).argmax()), False)
+
+
+def _later_headers(sheet: Sheet, rows: np.ndarray, is_data: RowTest) -> Iterator[int]:
+    """Which of `rows` head a table that is stacked below the first."""
+    names = {bare(cell) for cell in sheet.cells[rows[0]] if is_filled(cell) and not is_number(cell)}
+    words = "|".join(re.escape(name.split()[0]) for name in names if name)
+    starts_alike = re.compile(rf"\W*(?:{words})(?![^\W_])", re.IGNORECASE).match
+    after_break = np.flatnonzero(np.diff(rows) > 1) + 1
+    suspects = set(after_break.tolist() if len(after_break) < MAX_BREAKS else [])
+    for column in sheet.cells.T:
+        cells = enumerate(column[rows])
+        suspects.update(i for i, cell in cells if type(cell) is str and starts_alike(cell))
+    top = sheet.cells[rows[1:MAX_TITLE_ROWS]]
+    is_numeric = [2 * sum(map(is_number, column)) > len(column) for column in top.T]
+    for index in sorted(suspects - {0}):
+        row = sheet.cells[rows[index]]
+        filled = [cell for cell in row if is_filled(cell)]
+        shared = len(names & set(map(bare, filled)))
+        if shared >= min(2, len(names)):
+            yield index
+        elif len(filled) > 1 and not any(map(is_number, filled)) and not is_data(row):
+            is_second_line = index == 1 and rows[1] == rows[0] + 1 and not shared
+            if not is_second_line and (shared or any(map(is_filled, row[is_numeric]))):
+                yield index
+
+
+def _section(sheet: Sheet, rows: np.ndarray, is_data: RowTest) -> Section:
+    header, width = list(map(tidy, sheet.cells[rows[0]])), int(sheet.lengths[rows[0]])
+    body = rows[1:]
+    for row in islice(body, 1):
+        below = [tidy(cell) if is_filled(cell) else "" for cell in sheet.cells[row]]
+        if _continues_header(header, below) and not is_data(sheet.cells[row]):
+            header, body = _join_lines(header, below), body[1:]
+            width = max(width, int(sheet.lengths[row]))
+    header = [name or f"column{position + 1}" for position, name in enumerate(header)]
+    return Section(sheet, header, body, width)
+
+
+def _continues_header(header: Sequence[str], below: Sequence[str]) -> bool:
+    """Whether a row holds units, or the names under a merged cell."""
+    pairs = list(zip(header, below, strict=True))
+    has_gap = any(name and lower in ("", name) for name, lower in pairs)
+    if not any(map(is_number, below)):
+        return has_gap and any(lower and lower != name for name, lower in pairs[1:])
+    return not below[0] and any(lower and not name for name, lower in pairs)
+
+
+def _join_lines(header: Sequence[str], below: Sequence[str]) -> list[str]:
+    joined, above = [], ""
+    for name, lower in zip(header, below, strict=True):
+        above = name or (above if lower else "")  # a merged cell has its text on the left
+        lower = re.sub(r"^[(\[](.*)[)\]]$", r"\1", lower)
+        joined.append(
+            f"{above} ({lower})" if above and lower not in ("", above) else above or lower
+        )
+    return joined
+
+
+def count_filled(row: Sequence[Any]) -> int:
+    return sum(map(is_filled, row))
