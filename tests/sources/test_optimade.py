@@ -150,7 +150,9 @@ def test_a_list_of_the_wrong_length_fails_its_structure(serve):
     url, failures = serve(optimade_provider(entries)).url, []
     found = of.fetch_optimade(url, properties="_x_list", on_failure=failures.append)
     assert found.arrays["_x_list"].tolist() == [2, 2]
-    assert [failure[1:] for failure in failures] == [("3", "its _x_list has 3 values for 2 sites")]
+    assert [(each.id, each.cause) for each in failures] == [
+        ("3", "its _x_list has 3 values for 2 sites")
+    ]
 
 
 @pytest.mark.parametrize("value", [["Cl", "Na"], [[1], [2, 3]]])
@@ -158,3 +160,19 @@ def test_other_lists_are_refused(serve, value):
     url = serve(optimade_provider([optimade_entry("a", rock_salt(), _x_list=value)])).url
     with pytest.raises(OrbifieldError, match="'_x_list' of 'a' is a list"):
         of.fetch_optimade(url, properties="_x_list")
+
+
+@pytest.mark.parametrize("version", ["1.2.0", "1.3.0"])
+def test_an_asymmetric_unit_is_asked_for_only_where_it_is_known_and_fills_the_cell(serve, version):
+    entry = optimade_entry("unit", rock_salt())
+    fields = entry["attributes"]
+    fields["lattice_vectors"] = (9 * np.eye(3)).tolist()
+    if version == "1.3.0":
+        fields["cartesian_site_positions"] = None
+        fields["fractional_site_positions"] = [[0, 0, 0], [0.1, 0.2, 0.3]]
+        fields["site_coordinate_span"] = "asymmetric_unit"
+        fields["space_group_symmetry_operations_xyz"] = ["x,y,z", "-x,-y,-z"]
+    server = serve(optimade_provider([entry]))
+    server.faults = {0: edited(meta={"api_version": version})}
+    assert of.fetch_optimade(server.url).sizes.tolist() == [3 if version == "1.3.0" else 2]
+    assert "site_coordinate_span" not in server.requests[0].query["response_fields"]

@@ -21,6 +21,12 @@ def _check_task(name: str | None) -> str | None:
     return name
 
 
+def _check_accept(texts: list[str] | None) -> list[str]:
+    for word in " ".join(texts or []).replace(",", " ").split():
+        _check_usage("value", word, ("incomplete", "unconverged"))
+    return texts or []
+
+
 def _check_usage(what: str, name: str, choices: tuple[str, ...]) -> None:
     try:
         check_choice(what, name, choices)
@@ -30,6 +36,14 @@ def _check_usage(what: str, name: str, choices: tuple[str, ...]) -> None:
 
 Files = Annotated[
     list[Path], Argument(metavar="FILE...", help="Structure files and folders, compressed or not.")
+]
+Accept = Annotated[
+    list[str] | None,
+    Option(
+        metavar="incomplete|unconverged",
+        callback=_check_accept,
+        help="Use cells that lack atoms, or runs that did not converge, as they are.",
+    ),
 ]
 Output = Annotated[
     str | None,

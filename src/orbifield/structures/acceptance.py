@@ -9,12 +9,12 @@ from orbifield.structures.batch import Structures
 INCOMPLETE, UNCONVERGED = "incomplete", "unconverged"
 MISSING_KEY = "missing_atoms"  # what a cell's own file says that it lacks, as `H:2`
 
-Accept = str | Iterable[str]
+Accept = str | Iterable[str] | None
 
 
 def parse_accept(accept: Accept) -> tuple[str, ...]:
     """The distinct words of `"incomplete,unconverged"`, or of a list of such."""
-    texts = [accept] if isinstance(accept, str) else accept
+    texts = [accept] if isinstance(accept, str) else accept or ()
     words = sorted({word for text in texts for word in str(text).replace(",", " ").split()})
     for word in words:
         check_choice("value of accept", word, (INCOMPLETE, UNCONVERGED))

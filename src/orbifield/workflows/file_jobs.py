@@ -5,6 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from orbifield._files import PathLike, refuse_overwriting
+from orbifield.structures.acceptance import Accept
 from orbifield.workflows.streaming.chunks import Job, Wanted
 from orbifield.workflows.streaming.jobs import Featurize, Inspect, Predict, PredictAll
 from orbifield.workflows.streaming.runner import Stream, Summary, run_job
@@ -17,10 +18,17 @@ if TYPE_CHECKING:
 
 
 def inspect_files(
-    paths: Any, output: PathLike | None = None, *, n_jobs: int | None = None, **hooks: Any
+    paths: Any,
+    output: PathLike | None = None,
+    *,
+    accept: Accept = None,
+    n_jobs: int | None = None,
+    **hooks: Any,
 ) -> Summary:
     """Tabulate what each structure is. See `predict_files` for the arguments."""
-    return run_job(Inspect, Stream(paths, n_jobs), output, {"job": "inspect"}, **hooks)
+    return run_job(
+        Inspect, Stream(paths, n_jobs, accept=accept), output, {"job": "inspect"}, **hooks
+    )
 
 
 def featurize_files(
@@ -28,6 +36,7 @@ def featurize_files(
     output: PathLike,
     descriptor: "Descriptor",
     *,
+    accept: Accept = None,
     n_jobs: int | None = None,
     client: Any = None,
     **hooks: Any,
@@ -40,7 +49,7 @@ def featurize_files(
     """
     from orbifield.workflows.streaming.first_pass import known_params
 
-    stream, params = Stream(paths, n_jobs, client), known_params(descriptor)
+    stream, params = Stream(paths, n_jobs, client, accept), known_params(descriptor)
     if "sparse" in params:
         params["sparse"] = False
     make_job = partial(_make_featurize, type(descriptor)(**params), stream)
@@ -54,6 +63,7 @@ def predict_files(
     output: PathLike | None = None,
     model: "Model | PathLike | None" = None,
     *,
+    accept: Accept = None,
     n_jobs: int | None = None,
     client: Any = None,
     **hooks: Any,
@@ -67,6 +77,8 @@ def predict_files(
         A folder gets Parquet parts, and a run that was stopped goes on from them.
     model : a Model, a model file or a bundled model's name
         By default, each bundled model that applies.
+    accept : "incomplete", "unconverged", or a list of them
+        As in `read`.
     n_jobs : int or None
         Threads; -1 is all cores.
     client : dask.distributed.Client
@@ -80,7 +92,7 @@ def predict_files(
     from orbifield.learning.model.file import digest
     from orbifield.learning.model.model import as_model
 
-    stream = Stream(paths, n_jobs, client)
+    stream = Stream(paths, n_jobs, client, accept)
     if output is not None and isinstance(model, str | os.PathLike):
         refuse_overwriting(output, lambda: [bundled_path(model)])
     models = list(map(as_model, BUNDLED if model is None else [model]))

@@ -10,6 +10,7 @@ from orbifield.descriptors.checks import find_geometry_failures
 from orbifield.errors import Failure, OnFailure, OrbifieldError, StructureError
 from orbifield.learning.model.file import MANIFEST
 from orbifield.structures import Structures, attach_labels, list_files, read
+from orbifield.structures.acceptance import Accept
 
 NOT_KEYS = ("formula", "system", "prototype", "none")  # groupings that need no column
 
@@ -24,6 +25,7 @@ def read_labelled(
     task: str | None = None,
     group_by: str | None = None,
     fold_key: str | None = None,
+    accept: Accept = None,
     on_failure: OnFailure = None,
     n_jobs: int | None = None,
 ) -> Structures:
@@ -34,7 +36,7 @@ def read_labelled(
     if labels is not None and not Path(labels).exists():
         raise OrbifieldError(f"{labels}: no such table of labels")
     failures: list[Failure] = []
-    structures = read(paths, on_failure=on_failure or failures.append, n_jobs=n_jobs)
+    structures = read(paths, accept=accept, on_failure=on_failure or failures.append, n_jobs=n_jobs)
     if labels is not None and (len(structures) or not failures):
         group_key = None if group_by in NOT_KEYS else group_by
         keys = [key for key in (group_key, fold_key) if key]

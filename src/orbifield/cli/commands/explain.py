@@ -22,6 +22,7 @@ def explain(
     absolute: o.Absolute = False,
     unit: o.Unit = "",
     skip_bad: o.SkipBad = False,
+    accept: o.Accept = None,
     jobs: o.Jobs = None,
 ) -> None:
     """Say why a model predicts what it does, or which rules a property follows.
@@ -55,7 +56,7 @@ def explain(
         assert loaded is not None
         failures = Failures("Skipped" if skip_bad else "Failed")
         common: dict[str, Any] = {"on_failure": failures.add, "n_jobs": jobs or -1}
-        found = explain_predictions(loaded, read(files, **common), **common)
+        found = explain_predictions(loaded, read(files, accept=accept, **common), **common)
         explanations.show_explanations(found)
         if report and found:
             write_report(found, report, context, failures.found, jobs)
@@ -64,7 +65,7 @@ def explain(
         return
     with stopping_or_skipping(skip_bad, jobs) as (common, skipped):
         task = "classification" if loaded and loaded.target.classes else task
-        structures = read_labelled(files, target, labels, task=task, **common)
+        structures = read_labelled(files, target, labels, task=task, accept=accept, **common)
         common |= {"elements": elements, "absolute": absolute}
         if loaded:
             result = group_importance(loaded, structures, target, **common)

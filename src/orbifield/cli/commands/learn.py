@@ -33,6 +33,7 @@ def train(
         bool, Option(help="Whether the model may hold its training rows and labels.")
     ] = True,
     skip_bad: o.SkipBad = False,
+    accept: o.Accept = None,
     seed: o.Seed = 0,
     jobs: o.Jobs = None,
 ) -> None:
@@ -49,7 +50,9 @@ def train(
     check_model_output(output)
     check_report(report, output, files, labels)
     with stopping_or_skipping(skip_bad, jobs) as (common, skipped):
-        structures = read_labelled(files, target, labels, task=task, group_by=group_by, **common)
+        structures = read_labelled(
+            files, target, labels, task=task, group_by=group_by, accept=accept, **common
+        )
         model = training.train(
             structures,
             target,
@@ -106,6 +109,7 @@ def evaluate(
     absolute: o.Absolute = False,
     unit: o.Unit = "",
     skip_bad: o.SkipBad = False,
+    accept: o.Accept = None,
     seed: o.Seed = 0,
     jobs: o.Jobs = None,
     scheduler: o.Scheduler = None,
@@ -130,7 +134,14 @@ def evaluate(
     check_report(report, output, files, labels)
     with connect(scheduler) as client, stopping_or_skipping(skip_bad, jobs) as (common, skipped):
         structures = read_labelled(
-            files, target, labels, task=task, group_by=group_by, fold_key=fold_key, **common
+            files,
+            target,
+            labels,
+            task=task,
+            group_by=group_by,
+            fold_key=fold_key,
+            accept=accept,
+            **common,
         )
         if report:
             from orbifield.workflows.reporting import can_afford_intervals

@@ -45,6 +45,7 @@ def predict(
     ] = None,
     output: Annotated[str | None, Option("--output", "-o", metavar="OUT", help=STREAM_HELP)] = None,
     report: o.Report = None,
+    accept: o.Accept = None,
     jobs: o.Jobs = None,
     scheduler: o.Scheduler = None,
 ) -> None:
@@ -66,7 +67,9 @@ def predict(
 
         page = PredictionReport(report, model, command_line(context))
     with connect(scheduler) as client:
-        run = partial(predict_files, files, output, model, n_jobs=jobs or -1, client=client)
+        run = partial(
+            predict_files, files, output, model, accept=accept, n_jobs=jobs or -1, client=client
+        )
         _stream(run, output, show_predictions, page)
 
 
@@ -83,6 +86,7 @@ def featurize(
             help="A parameter of the descriptor, such as species=Fe,O or n_atoms_max=40.",
         ),
     ] = None,
+    accept: o.Accept = None,
     jobs: o.Jobs = None,
     scheduler: o.Scheduler = None,
 ) -> None:
@@ -101,13 +105,23 @@ def featurize(
     )
     with connect(scheduler) as client:
         _stream(
-            partial(featurize_files, files, output, built, n_jobs=jobs or -1, client=client),
+            partial(
+                featurize_files,
+                files,
+                output,
+                built,
+                accept=accept,
+                n_jobs=jobs or -1,
+                client=client,
+            ),
             output,
             _show_features,
         )
 
 
-def inspect(files: o.Files, output: o.Output = None, jobs: o.Jobs = None) -> None:
+def inspect(
+    files: o.Files, output: o.Output = None, accept: o.Accept = None, jobs: o.Jobs = None
+) -> None:
     """Show what each file holds, as orbifield reads it.
 
     \b
@@ -116,7 +130,7 @@ def inspect(files: o.Files, output: o.Output = None, jobs: o.Jobs = None) -> Non
     """
     from orbifield.workflows.file_jobs import inspect_files
 
-    run = partial(inspect_files, files, output, n_jobs=jobs or -1)
+    run = partial(inspect_files, files, output, accept=accept, n_jobs=jobs or -1)
     _stream(run, output, lambda table: show_table(table.drop_columns("file").to_pydict()))
 
 

@@ -42,7 +42,7 @@ _ASE_JSON = re.compile(rb'\A\s*\{\s*"\d+":\s*\{.*"positions"', re.S)
 
 
 def read(
-    paths: Paths, *, accept: Accept = (), on_failure: OnFailure = None, n_jobs: int | None = None
+    paths: Paths, *, accept: Accept = None, on_failure: OnFailure = None, n_jobs: int | None = None
 ) -> Structures:
     """Read every structure in the given files, folders, archives and tables, in order.
 

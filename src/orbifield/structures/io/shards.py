@@ -40,7 +40,7 @@ class Shard(NamedTuple):
     accept: tuple[str, ...] = ()
 
 
-def plan_reading(paths: finding.Paths, accept: Accept = ()) -> Iterator[Shard]:
+def plan_reading(paths: finding.Paths, accept: Accept = None) -> Iterator[Shard]:
     """Small, picklable shards in input order, for `read_shard`. Only file names are held."""
     accepted = parse_accept(accept)
     files = finding.find_files(paths)

@@ -16,6 +16,7 @@ from orbifield._progress import track
 from orbifield._threads import blas_threads, map_ordered
 from orbifield.errors import Failure, OnFailure, OrbifieldError, report_failures
 from orbifield.structures import Shard, plan_reading
+from orbifield.structures.acceptance import Accept, parse_accept
 from orbifield.structures.io.finding import find_files
 from orbifield.workflows.streaming.chunks import (
     Done,
@@ -45,13 +46,16 @@ class Summary:
 class Stream:
     """Where a job's input comes from, and what runs it."""
 
-    def __init__(self, paths: Any, n_jobs: int | None = None, client: Any = None) -> None:
+    def __init__(
+        self, paths: Any, n_jobs: int | None = None, client: Any = None, accept: Accept = None
+    ) -> None:
         is_one = isinstance(paths, str) or not isinstance(paths, Iterable)
         self.paths = [paths] if is_one else list(paths)
         if not self.paths:
             raise OrbifieldError("there are no input files")
         self.n_jobs = None if client else n_jobs  # a worker's threads each have a task already
         self.client = client
+        self.accept = parse_accept(accept)
 
     def files(self) -> list[str]:
         return [file.path for file in find_files(self.paths)]
@@ -60,7 +64,7 @@ class Stream:
         self, function: Task, split: Task | None = None, skip: int = 0
     ) -> Generator[Any, None, None]:
         """Apply `function` to each numbered shard, or to each item that `split` makes of one."""
-        shards = plan_reading(self.paths)
+        shards = plan_reading(self.paths, self.accept)
         items = islice(enumerate(map(_absolute, shards) if self.client else shards), skip, None)
         if self.client:
             yield from map_on_cluster(function, items, self.client, split)
@@ -99,6 +103,7 @@ def run_job(
         append: Append
         encode: Encode | None = None
         if output is not None and is_folder(output):
+            settings = settings | {"accept": stream.accept}
             parts = stack.enter_context(Parts(Path(output), stream.files(), settings))
             encode, append = encode_part, parts.append
         elif output is not None:
@@ -145,8 +150,5 @@ def _encode_rows(encode: Callable[[Table], Any], table: Table, _: Receipt) -> An
 
 def _absolute(shard: Shard) -> Shard:
     """Workers have working folders of their own."""
-    return Shard(
-        tuple(
-            segment._replace(path=str(Path(segment.path).absolute())) for segment in shard.segments
-        )
-    )
+    segments = (each._replace(path=str(Path(each.path).absolute())) for each in shard.segments)
+    return shard._replace(segments=tuple(segments))
