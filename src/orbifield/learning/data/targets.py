@@ -10,6 +10,7 @@ from orbifield.errors import OrbifieldError, StructureError, check_choice
 from orbifield.structures import Structures, interpret_column
 from orbifield.structures.batch import is_known
 from orbifield.structures.elements import SYMBOLS, parse_elements
+from orbifield.structures.tables.headers import fold, resolve_key, split_unit
 
 TASKS = ("regression", "classification")
 MAX_CLASSES = 250
@@ -61,12 +62,14 @@ def find_target(
     """The target, and its value or class number for each structure or site; NaN where none."""
     if task is not None:
         check_choice("task", task, TASKS)
-    name = find_key(structures, name, "target", [*structures.info, *structures.arrays])
-    per_site = name not in structures.info
+    key = find_key(structures, name, "target", [*structures.info, *structures.arrays])
+    per_site = key not in structures.info
+    bare_name, key_unit = split_unit(key)  # `Tc` finds `Tc (K)`, whose unit is then kept
+    name, unit = (bare_name, unit or key_unit) if fold(name) == fold(bare_name) else (key, unit)
     if elements and not per_site:
         raise OrbifieldError(f"elements pick sites, but {name!r} has one value a structure")
     target = Target(name, per_site, [], parse_elements(elements or []), absolute, unit)
-    values = (structures.arrays if per_site else structures.info)[name]
+    values = (structures.arrays if per_site else structures.info)[key]
     owners = structures.owners if per_site else np.arange(len(structures))
     if values.dtype == object and values.ndim == 1:
         rows = [f"structure {id_!r}" for id_ in structures.ids[owners]]
@@ -95,10 +98,9 @@ def find_target(
 
 
 def find_key(structures: Structures, name: str, role: str, keys: list[str]) -> str:
-    """The key that `name` means, in any letter case, or an error that lists the keys."""
-    alike = [key for key in keys if key.strip().casefold() == name.strip().casefold()]
-    if name in keys or len(alike) == 1:
-        return name if name in keys else alike[0]
+    """The key that `name` means, as `resolve_key` finds it, or an error that lists the keys."""
+    if found := resolve_key(name, keys):
+        return found.key
     close = get_close_matches(name, keys, n=1)
     cause = f"it has no {role} {name!r}, nor has any other structure."
     cause += f" Did you mean {close[0]!r}?" if close else ""

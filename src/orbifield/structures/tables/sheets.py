@@ -19,7 +19,7 @@ from orbifield.structures.io.streams import MAX_FILE_BYTES, MIB, open_bytes, rea
 DELIMITERS = "\t;|,"  # by preference, since a comma may also be a decimal mark
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # by preference
 MAX_TITLE_ROWS = 100
-MAX_CELLS = 50_000_000
+MAX_ROWS, MAX_CELLS = 5_000_000, 25_000_000  # a table is read whole
 _SUPERSCRIPTS = str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻")
 RowTest = Callable[[Sequence[Any]], bool]
 
@@ -50,16 +50,18 @@ def _as_sheet(rows: Iterable[Sequence[Any]], name: str = "", delimiter: str = ""
     for row in rows:
         flat += row
         counts.append(len(row))
-    lengths = np.array(counts, np.int64)
-    _check_size(len(lengths) * lengths.max(initial=0))
+    lengths = np.trim_zeros(np.array(counts, np.int64), "b")
+    _check_size(len(lengths), int(lengths.max(initial=0)))
     cells = np.full((len(lengths), lengths.max(initial=0)), "", object)
     cells[np.arange(cells.shape[1]) < lengths[:, None]] = np.fromiter(flat, object, len(flat))
     return Sheet(name, cells, lengths, delimiter)
 
 
-def _check_size(n_cells: int) -> None:
-    if n_cells > MAX_CELLS:
-        raise OrbifieldError(f"it has more cells than the limit of {MAX_CELLS:,}: split it")
+def _check_size(n_rows: int, n_columns: int) -> None:
+    if n_rows > MAX_ROWS or n_rows * n_columns > MAX_CELLS:
+        raise OrbifieldError(
+            f"it is past the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells: split it"
+        )
 
 
 def _read_text(data: bytes, is_header: RowTest) -> Sheet:
@@ -103,7 +105,7 @@ def _read_parquet(data: bytes) -> Sheet:
     try:
         file = pq.ParquetFile(pa.BufferReader(data))
         names = [field.name for field in file.schema_arrow if not pa.types.is_nested(field.type)]
-        _check_size(file.metadata.num_rows * len(names))
+        _check_size(file.metadata.num_rows, len(names))
         table = file.read(names)
     except (pa.ArrowException, OSError) as error:
         raise OrbifieldError(f"it is not a readable Parquet file: {error}") from error
@@ -135,11 +137,19 @@ def _read_workbook(data: bytes) -> list[Sheet]:
                 if sheet.sheet_state == "visible":
                     if is_plain:
                         sheet.reset_dimensions()  # some writers state them wrongly
-                    rows = (list(map(_plain, row)) for row in sheet.iter_rows(values_only=True))
+                    rows = map(_plain_row, sheet.iter_rows(values_only=True))
                     sheets.append(_as_sheet(rows, sheet.title))
     except Exception as error:  # openpyxl raises errors of every type on a damaged workbook
         raise OrbifieldError(f"it is not a readable xlsx workbook: {error}") from error
     return sheets if len(sheets) != 1 else [sheets[0]._replace(name="")]
+
+
+def _plain_row(row: Sequence[Any]) -> list[Any]:
+    """Without the cells at its end that are formatted but empty."""
+    end = len(row)
+    while end and row[end - 1] is None:
+        end -= 1
+    return list(map(_plain, row[:end]))
 
 
 def _plain(cell: Any) -> Any:
