@@ -8,11 +8,12 @@ from pathlib import Path
 import ase.io
 import inputs
 import numpy as np
+import pandas as pd
 from ase import Atoms
 from ase.build import bulk
 from ase.spacegroup import crystal
 from harness import Case
-from pymatgen.core import Structure
+from pymatgen.core import Composition, Structure
 from pymatgen.io.ase import AseAtomsAdaptor
 
 import orbifield as of
@@ -64,9 +65,21 @@ def read_case(name: str, files: list[Path], peers: tuple[str, ...] = tuple(PEERS
     return Case(f"read {name}", lambda: of.read(files), calls, len(files), "file")
 
 
+def formula_case(path: Path, count: int = 20_000) -> Case:
+    rng = np.random.default_rng(0)
+    with path.open("w") as file:
+        file.write("formula,gap\n")
+        for x in rng.random(count):
+            a, b, c = rng.choice(METALS, 3, replace=False)
+            file.write(f"{a}({b}{x:.3f}{c}{1 - x:.3f})2O4,{x:.4f}\n")
+    peers = {"pandas and pymatgen": lambda: pd.read_csv(path).formula.map(Composition)}
+    return Case("read a table of formulas", lambda: of.read(path), peers, count, "row")
+
+
 def cases(data_dir: Path | None) -> Iterator[Case]:
     with tempfile.TemporaryDirectory() as name:
         yield from generated_cases(Path(name))
+        yield formula_case(Path(name) / "formulas.csv")
     if data_dir is not None and (real := data_dir.parent / "files").is_dir():
         yield read_case("an OUTCAR", [real / "OUTCAR_Co_moments.gz"], ("ASE",))
         yield read_case("a vasprun.xml", [real / "vasprun_relaxation.xml.gz"])

@@ -35,7 +35,8 @@ def _check_usage(what: str, name: str, choices: tuple[str, ...]) -> None:
 
 
 Files = Annotated[
-    list[Path], Argument(metavar="FILE...", help="Structure files and folders, compressed or not.")
+    list[Path],
+    Argument(metavar="FILE...", help="Structure files, folders, and tables of formulas or CIFs."),
 ]
 Accept = Annotated[
     list[str] | None,
@@ -67,7 +68,7 @@ TARGET_HELP = "A key of the structures, a per-atom array, or a column of --label
 Target = Annotated[str, Option(metavar="KEY", help=TARGET_HELP)]
 Labels = Annotated[
     Path | None,
-    Option(metavar="TABLE", help="CSV, TSV or xlsx; rows match structures by id or file name."),
+    Option(metavar="TABLE", help="A table whose rows name structures by id or file name."),
 ]
 Task = Annotated[
     str | None,

@@ -25,8 +25,10 @@ _TRADE_NAME = (
     r"|PVC|PP|[BF]CC|HCP|NaN|N[345]\d[A-Z]{0,2}|Ti64|Ti ?6Al ?(?:4V|7Nb)|AlSi10Mg"
 )
 _CAPITALS = r"[A-Z\d.]*(?:SI|NI|BI|CU)[\d.]*[A-Z][A-Z\d.]*"
+# These too: Fe(III) with iodine, Co (FCC) with fluorine, MgO 300K with potassium.
+_NOTE = r"\((?:I+|IV|VI*|[BF]CC|HCP)\)| (?!\(?(?:OH|CN)\)?$)(?:\([A-Z]+\)|[A-Z]{2,}|\d\d+[KC])$"
 # What the parser would take for plain, and misread
-NEEDS_CARE = re.compile(rf"(?:{_TRADE_NAME}|{_CAPITALS})$|.*(?:\*|[HD]2O)")
+NEEDS_CARE = re.compile(rf"(?:{_TRADE_NAME}|{_CAPITALS})$|.*(?:\*|[HD]2O|\([BFHIV][CIV)])")
 _CAUSES = {
     r"(?i)\b(wt|weight|mass)\b|\dwt|w/w": "is in weight percent: convert it to atomic percent",
     r"%": "has a percentage: write the amounts out, or as in Fe-20 at% Ni",
@@ -49,6 +51,8 @@ def respell(typed: str) -> str:
         raise OrbifieldError("looks like a name or a grade: write its elements and their amounts")
     if re.fullmatch(_CAPITALS, text):
         raise OrbifieldError("is all in capitals, so its elements are unclear: write Si, not SI")
+    if found := re.search(_NOTE, text):
+        raise OrbifieldError(f"has {found[0].strip()!r}, which looks like a note: remove it")
     text = re.sub(r"(?<=\d),(?=\d)", ".", _PHASE.sub("", text))
     text = re.sub(rf"{_NUMBER}e-\d\d?(?!\d)", lambda found: f"{Decimal(found[0]):f}", text)
     if _ATOMIC_PERCENT.search(text):

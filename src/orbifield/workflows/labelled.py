@@ -2,6 +2,8 @@
 
 import logging
 import zipfile
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ from orbifield.errors import Failure, OnFailure, OrbifieldError, StructureError
 from orbifield.learning.model.file import MANIFEST
 from orbifield.structures import Structures, attach_labels, list_files, read
 from orbifield.structures.acceptance import Accept
+from orbifield.structures.tables.headers import with_unit
 
 NOT_KEYS = ("formula", "system", "prototype", "none")  # groupings that need no column
 
@@ -19,9 +22,11 @@ log = logging.getLogger("orbifield")
 
 def read_labelled(
     paths: Any,
-    target: str,
+    target: str | Sequence[str],
     labels: PathLike | None = None,
     *,
+    inputs: Sequence[str] = (),
+    keep_formulas: bool = False,
     task: str | None = None,
     group_by: str | None = None,
     fold_key: str | None = None,
@@ -29,42 +34,46 @@ def read_labelled(
     on_failure: OnFailure = None,
     n_jobs: int | None = None,
 ) -> Structures:
-    """Read structures, with the target, groups and folds from the table `labels`.
+    """Read structures, with the targets, inputs, groups and folds from the table `labels`.
 
-    Without `on_failure`, one run shows all there is to mend: in files, structures and the table.
+    Those keys get the table's units, as in `Tc (K)`: `resolve_key` finds them. Without
+    `on_failure`, one run shows all there is to mend: in files, structures and the table.
     """
     if labels is not None and not Path(labels).exists():
         raise OrbifieldError(f"{labels}: no such table of labels")
     failures: list[Failure] = []
-    structures = read(paths, accept=accept, on_failure=on_failure or failures.append, n_jobs=n_jobs)
+    on_failure = on_failure or failures.append
+    structures = read(paths, accept=accept, on_failure=on_failure, n_jobs=n_jobs)
     if labels is not None and (len(structures) or not failures):
         group_key = None if group_by in NOT_KEYS else group_by
-        keys = [key for key in (group_key, fold_key) if key]
         try:
-            structures = _attach(structures, labels, target, keys, task == "classification")
+            structures, match = attach_labels(
+                structures,
+                labels,
+                target,
+                inputs=inputs,
+                extra=[key for key in (group_key, fold_key) if key],
+                as_classes=task == "classification",
+                keep_formulas=keep_formulas,
+                on_failure=on_failure,
+            )
         except OrbifieldError as error:
             if not failures:
                 raise
             log.error("Error: %s", error)
+        else:
+            log.info("%s", match)
+            structures = _with_units(structures, match.units)
     if failures:
-        raise StructureError(failures + structures.failures(find_geometry_failures(structures)))
+        placed = structures[~structures.is_formula]
+        raise StructureError(failures + placed.failures(find_geometry_failures(placed)))
     return structures
 
 
-def _attach(
-    structures: Structures, labels: PathLike, target: str, keys: list[str], as_classes: bool
-) -> Structures:
-    lacking = [key for key in keys if key not in structures.info]
-    if lacking and (target in structures.info or target in structures.arrays):
-        # The table may hold only the groups or folds.
-        keys = [*keys, target] if target in structures.info else keys
-        target, as_classes = lacking[0], True
-    extra = [key for key in keys if key != target]
-    structures, match = attach_labels(
-        structures, labels, target, extra=extra, as_classes=as_classes
-    )
-    log.info("%s", match)
-    return structures
+def _with_units(structures: Structures, units: dict[str, str]) -> Structures:
+    own = {key: values for key, values in structures.info.items() if key not in units}
+    attached = {with_unit(key, unit): structures.info[key] for key, unit in units.items()}
+    return replace(structures, info=own | attached)
 
 
 def spare_inputs(output: PathLike, paths: Any, *others: PathLike | None) -> None:

@@ -23,6 +23,7 @@ from orbifield.report import write_page
 from orbifield.report.contents import explanations, models, predictions
 from orbifield.report.contents.common import Report
 from orbifield.structures import Structures
+from orbifield.structures.tables.headers import resolve_key
 
 MOST_KEPT_ROWS = 50_000
 MOST_CALIBRATED_SPLITS = 20
@@ -71,10 +72,9 @@ def can_afford_intervals(
     structures: Structures, target: str, n_splits: int | None, fold_key: str | None
 ) -> bool:
     """Whether an evaluation is small enough to calibrate for its report, at five times the cost."""
-    keys = {name.casefold(): values for name, values in structures.info.items()}
-    n_rows = len(structures if target.casefold() in keys else structures.positions)
-    if fold_key:
-        n_splits = len(pd.unique(keys.get(fold_key.casefold(), structures.ids)))
+    n_rows = len(structures if resolve_key(target, structures.info) else structures.positions)
+    if fold_key and (folds := resolve_key(fold_key, structures.info)):
+        n_splits = len(pd.unique(structures.info[folds.key]))
     n_splits = n_splits or 10
     return n_splits <= MOST_CALIBRATED_SPLITS and n_splits * n_rows <= MOST_CALIBRATED_ROWS
 

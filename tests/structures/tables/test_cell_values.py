@@ -20,6 +20,7 @@ def interpret(values, *options):
         (["FM", " fm", "FM.", "none", "", "Na"], ["FM", "FM", "FM", "none", None, "Na"]),
         ([True, False, None], ["True", "False", None]),
         (["2D", "3D", "1T"], ["2D", "3D", "1T"]),
+        (["300", "1,200", "650"], [300, 1200, 650]),
         (["2D", "3D"], ["2D", "3D"]),
         (["mmm", "4/mmm", "6mm", "m-3m", "1"], ["mmm", "4/mmm", "6mm", "m-3m", "1"]),
         (["660°C", "1085 °C", "n/a"], [660, 1085, np.nan]),

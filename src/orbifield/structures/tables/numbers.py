@@ -65,15 +65,17 @@ def choose_mark(
     open_ = [text for text, each in typed.items() if len(set(each.values.values())) > 1]
     if shown := marks_shown(typed.values()):
         return (min(shown) if len(shown) == 1 else None), open_
+    if not open_:
+        return None, []
+    as_decimals = np.median([min(map(abs, typed[text].values.values())) for text in open_])
+    is_large = bool(whole_numbers) and np.median(np.abs(whole_numbers)) >= max(
+        LARGE, 5 * as_decimals
+    )
     usual = "," if decimal_comma else "."
-    as_decimals = [abs(typed[text].values[usual]) for text in open_]
-    is_usual = all(
-        typed[text].values[usual] == min(typed[text].values.values(), key=abs) for text in open_
-    )
-    beside_large = bool(open_ and whole_numbers) and np.median(np.abs(whole_numbers)) >= max(
-        LARGE, 5 * np.median(as_decimals)
-    )
-    return (usual if is_usual and not beside_large else None), open_
+    if all(usual in text for text in open_):
+        return (None if is_large else usual), open_
+    is_thousands = is_large and not decimal_comma and not any("." in text for text in open_)
+    return ("." if is_thousands else None), open_
 
 
 def find_missing_code(values: np.ndarray) -> int | None:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from orbifield.structures.tables.cell_values import is_filled, is_number, tidy
-from orbifield.structures.tables.headers import bare
+from orbifield.structures.tables.headers import bare, split_unit
 from orbifield.structures.tables.numbers import marks_shown, read_quantity
 from orbifield.structures.tables.sheets import MAX_TITLE_ROWS, RowTest, Sheet
 
@@ -142,6 +142,7 @@ def _join_lines(header: Sequence[str], below: Sequence[str]) -> list[str]:
     for name, lower in zip(header, below, strict=True):
         above = name or (above if lower else "")  # a merged cell has its text on the left
         lower = re.sub(r"^[(\[](.*)[)\]]$", r"\1", lower)
+        lower = "" if above and lower == split_unit(above)[1] else lower
         joined.append(
             f"{above} ({lower})" if above and lower not in ("", above) else above or lower
         )
