@@ -90,7 +90,10 @@ class Experiment:
         return [as_member(each, self.n_classes) for each in self.recipe.estimators(context)]
 
     def start(self, training: TrainingRows) -> Ensemble:
-        return start_ensemble(training, self.n_classes, self.recipe.adapts_target)
+        recipe, dataset = self.recipe, self.dataset
+        lacks_size = recipe.reduces_cells and dataset.structures.is_bulk.any()
+        adapt = recipe.adapts_target or (lacks_size and not dataset.target.per_site)
+        return start_ensemble(training, self.n_classes, bool(adapt), recipe.adapts_target)
 
     @property
     def n_classes(self) -> int:

@@ -5,6 +5,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,7 +30,7 @@ class Symmetry(NamedTuple):
 def find_symmetry(structures: Structures, tolerance: float = TOLERANCE) -> Symmetry:
     """The space group of each structure and its number of primitive cells, from one search."""
     groups, repeats = np.zeros(len(structures), np.int64), np.ones(len(structures), np.int64)
-    for index, found in _search(structures, _site_kinds(structures), tolerance):
+    for index, found in search_each(structures, site_kinds(structures), tolerance):
         groups[index] = found.number
         repeats[index] = structures.sizes[index] // (found.mapping_to_primitive.max() + 1)
     return Symmetry(groups, repeats)
@@ -51,17 +52,17 @@ def prototypes(structures: Structures) -> np.ndarray:
     return np.array([f"{formula} ({group})" for formula, group in pairs], object)
 
 
-def _site_kinds(structures: Structures) -> np.ndarray:
+def site_kinds(structures: Structures) -> np.ndarray:
     """A number for each site that is shared by those with the same elements and occupancies."""
     if not structures.is_disordered.any():
         return structures.numbers
     return number_mixes(structures.elements, structures.occupancies)
 
 
-def _search(
-    structures: Structures, kinds: np.ndarray, tolerance: float
+def search_each(
+    structures: Structures, kinds: np.ndarray, tolerance: float, *, for_cell: bool = False
 ) -> Iterator[tuple[int, Any]]:
-    """spglib's data set for each structure that has one, after the structure's index."""
+    """The index of each structure that has one, with spglib's data set or its primitive cell."""
     if not 0 < tolerance < np.inf:
         raise OrbifieldError(f"the symmetry tolerance must be a length above 0, not {tolerance!r}")
     wanted = structures.is_bulk & (structures.sizes <= MAX_SITES_SEARCHED)
@@ -73,6 +74,11 @@ def _search(
 
     # A failed search returns None, or raises if spglib is new enough and set to do so.
     refusals = [spglib.SpglibError] if hasattr(spglib, "SpglibError") else []
+    search = (
+        partial(spglib.standardize_cell, to_primitive=True)
+        if for_cell
+        else spglib.get_symmetry_dataset
+    )
     indices = np.flatnonzero(wanted).tolist()
     for index in track(indices, "Finding symmetry", len(indices)):
         sites, cell = slice(*structures.offsets[index : index + 2]), structures.cells[index]
@@ -80,6 +86,6 @@ def _search(
         crystal: Any = (cell, fractions, kinds[sites])
         found = None
         with _warning_filters, warnings.catch_warnings(action="ignore"), suppress(*refusals):
-            found = spglib.get_symmetry_dataset(crystal, tolerance)
+            found = search(crystal, symprec=tolerance)
         if found is not None:
             yield index, found

@@ -17,8 +17,10 @@ class CoulombMatrix(PairMatrix):
     permutation : "sorted_l2", "none", "random" or "eigenspectrum"
         Atoms by falling row norm, as given, or by norm plus noise; or the eigenvalues alone, by
         falling magnitude.
+    primitive : bool
+        Describe a crystal's standard primitive cell, so that all its cells get the same row.
     sigma : float or None
-        The standard deviation of that noise.
+        The standard deviation of the noise for "random".
     seed : int or None
         With a seed, a structure always gets the same noise.
     sparse : bool

@@ -25,7 +25,7 @@ class EwaldMatrix(PairMatrix):
 
     Parameters
     ----------
-    n_atoms_max, permutation, sigma, seed, sparse, n_jobs
+    n_atoms_max, permutation, primitive, sigma, seed, sparse, n_jobs
         As for `CoulombMatrix`.
     accuracy : float
         About the relative error that cutting off the sums may leave.
@@ -46,6 +46,7 @@ class EwaldMatrix(PairMatrix):
         n_atoms_max: int | None = None,
         permutation: str = "sorted_l2",
         *,
+        primitive: bool = False,
         accuracy: float = 1e-5,
         a: float | None = None,
         sigma: float | None = None,
@@ -54,7 +55,13 @@ class EwaldMatrix(PairMatrix):
         n_jobs: int | None = None,
     ) -> None:
         super().__init__(
-            n_atoms_max, permutation, sigma=sigma, seed=seed, sparse=sparse, n_jobs=n_jobs
+            n_atoms_max,
+            permutation,
+            primitive=primitive,
+            sigma=sigma,
+            seed=seed,
+            sparse=sparse,
+            n_jobs=n_jobs,
         )
         self.accuracy = accuracy
         self.a = a

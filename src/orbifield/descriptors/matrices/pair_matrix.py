@@ -9,9 +9,10 @@ from sklearn.exceptions import NotFittedError
 from orbifield._jit import REORDER, kernel
 from orbifield.descriptors.base import Descriptor
 from orbifield.descriptors.matrices.spectra import fill_spectra
-from orbifield.errors import OrbifieldError, check_choice
+from orbifield.errors import OrbifieldError, StructureError, check_choice
 from orbifield.structures import Structures
 from orbifield.structures.batch import join_ranges, offsets_from_sizes
+from orbifield.structures.primitive import primitive_cells
 
 PERMUTATIONS = ("sorted_l2", "none", "random", "eigenspectrum")
 MAX_ATOMS = 10_000  # one such matrix takes 800 MB
@@ -33,6 +34,7 @@ class PairMatrix(Descriptor):
         n_atoms_max: int | None = None,
         permutation: str = "sorted_l2",
         *,
+        primitive: bool = False,
         sigma: float | None = None,
         seed: int | None = None,
         sparse: bool = False,
@@ -40,6 +42,7 @@ class PairMatrix(Descriptor):
     ) -> None:
         self.n_atoms_max = n_atoms_max
         self.permutation = permutation
+        self.primitive = primitive
         self.sigma = sigma
         self.seed = seed
         self.sparse = sparse
@@ -78,7 +81,7 @@ class PairMatrix(Descriptor):
             raise OrbifieldError('sigma has no effect unless permutation="random"')
 
     def _learn(self, structures: Structures) -> None:
-        sizes = structures.sizes
+        sizes = (primitive_cells(structures) if self.primitive else structures).sizes
         self.n_atoms_max_ = int(sizes[sizes <= MAX_ATOMS].max(initial=1))
 
     def _n_columns(self) -> int:
@@ -94,20 +97,27 @@ class PairMatrix(Descriptor):
         return structures.sizes * (1 + structures.sizes / 64) + self._n_columns() / 256
 
     def _own_failures(self, batch: Structures) -> dict[int, str]:
-        causes = {
-            index: f"its {batch.sizes[index]:,} atoms are more than n_atoms_max = {self._size:,}"
-            for index in (batch.sizes > self._size).nonzero()[0].tolist()
-        }
+        causes = {} if self.primitive else self._find_large(batch)
         if self._needs_crystal:
             cause = f"{type(self).__name__} needs a cell that is periodic in all three directions"
             causes |= dict.fromkeys((~batch.is_bulk).nonzero()[0].tolist(), cause)
         return causes | self._find_disorder(batch)
+
+    def _find_large(self, batch: Structures) -> dict[int, str]:
+        return {
+            index: f"its {batch.sizes[index]:,} atoms are more than n_atoms_max = {self._size:,}"
+            for index in (batch.sizes > self._size).nonzero()[0].tolist()
+        }
 
     def _find_disorder(self, batch: Structures) -> dict[int, str]:
         cause = f"it has mixed or partly empty sites, which {type(self).__name__} cannot describe"
         return dict.fromkeys(batch.is_disordered.nonzero()[0].tolist(), cause)
 
     def _fill(self, batch: Structures, out: np.ndarray) -> None:
+        if self.primitive:
+            batch = primitive_cells(batch)
+            if causes := self._find_large(batch):
+                raise StructureError(batch.failures(causes))
         self._arrange(self._matrices(batch), batch.sizes, out)
 
     def _arrange(

@@ -35,12 +35,12 @@ HELD_OUT_ROWS = 700  # enough to set the 90% interval to about 1%
 Answers = tuple[np.ndarray, np.ndarray]  # as from `ask_members`
 
 
-def start_ensemble(rows: TrainingRows, n_classes: int, adapt: bool) -> Ensemble:
+def start_ensemble(rows: TrainingRows, n_classes: int, adapt: bool, may_bend: bool) -> Ensemble:
     """An ensemble with no members yet. To `adapt` is to choose a target transform from the rows."""
     transform = TargetTransform()
     if adapt and not n_classes:
         with blas_threads(1):
-            transform = choose_transform(rows.features, rows.y, rows.sizes, rows.groups)
+            transform = choose_transform(rows.features, rows.y, rows.sizes, rows.groups, may_bend)
     y = transform.forward(rows.y, rows.sizes)
     margin = np.inf if transform.curve == "identity" else 0.5 * np.ptp(y)
     return Ensemble(

@@ -56,12 +56,15 @@ def measure_sizes(structures: Structures) -> np.ndarray:
 
 
 def choose_transform(
-    features: Any, y: np.ndarray, sizes: np.ndarray, groups: np.ndarray
+    features: Any, y: np.ndarray, sizes: np.ndarray, groups: np.ndarray, may_bend: bool = True
 ) -> TargetTransform:
     """The transform under which a plain kernel model predicts held-out groups best."""
     rows = sample_groups(groups, TRIAL_ROWS, np.random.default_rng(0))
     candidates = [
-        transform for size in SIZES for transform in _curves(y / sizes[:, SIZES.index(size)], size)
+        transform
+        for size in SIZES
+        for transform in _curves(y / sizes[:, SIZES.index(size)], size)
+        if may_bend or transform.curve == "identity"
     ]
     table = features.take(rows).table
     table = (table - table.mean(axis=0)) * column_scales(table - table.mean(axis=0))

@@ -34,9 +34,12 @@ _TAGS = {
 }
 _RENAMED = {"predictor": "ensemble", "scaling": "transform", "parts": "networks"}
 _LACKING: dict[str, dict[str, Any]] = {
+    "coulomb-matrix": {"primitive": False},
+    "ewald-matrix": {"primitive": False},
     "forest-classifier": {"oob_prediction": None},
     "forest-regressor": {"oob_prediction": None},
     "graph-featurizer": {"version": 1},
+    "sine-matrix": {"primitive": False},
     "site-network": {"mean": None, "scale": None},
     "voronoi-fingerprint": {"version": 1},
 }

@@ -64,6 +64,7 @@ _MATRIX = {
     "seed": optional(WHOLE),
     "sparse": FLAG,
 }
+_CELL_MATRIX = _MATRIX | {"primitive": FLAG}
 _OUTPUTS = {"n_classes": WHOLE, "mean:mean_": _floats("outputs"), "scale:scale_": NUMBER}
 _CLASSES = {"classes:classes_": array("biuf", "outputs")}
 _TREES = {
@@ -239,15 +240,15 @@ _DESCRIPTORS = {
         },
     ),
     "sublattice-overlaps": ("soap.sublattice.SublatticeOverlaps", {"centre": TEXT}),
-    "coulomb-matrix": ("matrices.coulomb.CoulombMatrix", _MATRIX),
+    "coulomb-matrix": ("matrices.coulomb.CoulombMatrix", _CELL_MATRIX),
     "local-coulomb-matrix": (
         "voronoi.local_coulomb.LocalCoulombMatrix",
         _MATRIX | {"pooling": TEXT},
     ),
-    "sine-matrix": ("matrices.sine.SineMatrix", _MATRIX),
+    "sine-matrix": ("matrices.sine.SineMatrix", _CELL_MATRIX),
     "ewald-matrix": (
         "matrices.ewald.EwaldMatrix",
-        _MATRIX | {"accuracy": NUMBER, "a": optional(NUMBER)},
+        _CELL_MATRIX | {"accuracy": NUMBER, "a": optional(NUMBER)},
     ),
 }
 

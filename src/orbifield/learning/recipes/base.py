@@ -39,12 +39,15 @@ class Recipe:
         `n_rows`, `n_classes` (0 for regression) and `seed`.
     adapts_target : bool
         Choose a target transform, such as the logarithm, from the training rows.
+    reduces_cells : bool
+        Crystals lose their size in the features, so find out whether the target grows with it.
     """
 
     name: str
     featurizer: LayOut
     estimators: Callable[[RecipeContext], list[Any]]
     adapts_target: bool = False
+    reduces_cells: bool = False
 
 
 def table_of(

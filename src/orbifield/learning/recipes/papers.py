@@ -35,6 +35,8 @@ def _matrix(matrix: Callable[..., PairMatrix]) -> Callable[[Structures, str], De
     def describe(structures: Structures, pooling: str) -> Descriptors:
         if pooling == "none" and matrix is CoulombMatrix:
             return [LocalCoulombMatrix(pooling="none")]
+        if structures.is_bulk.any():  # sorted rows could swap with the rounding of a cell
+            return [matrix(permutation="eigenspectrum", primitive=True)]
         small = structures.sizes.max() <= SORTED_ATOMS
         return [matrix(permutation="sorted_l2" if small else "eigenspectrum")]
 
@@ -98,9 +100,9 @@ PAPERS = {
         Recipe("ofm-krr", table_of(_ofm), _kernel_ridge),
         Recipe("ofm-knn", table_of(_ofm), _neighbours),
         Recipe("ofm-tree", table_of(_coordination, with_centre=True), _trees),
-        Recipe("coulomb-krr", table_of(_matrix(CoulombMatrix)), _kernel_ridge),
-        Recipe("sine-krr", table_of(_matrix(SineMatrix)), _kernel_ridge),
-        Recipe("ewald-krr", table_of(_matrix(EwaldMatrix)), _kernel_ridge),
+        Recipe("coulomb-krr", table_of(_matrix(CoulombMatrix)), _kernel_ridge, reduces_cells=True),
+        Recipe("sine-krr", table_of(_matrix(SineMatrix)), _kernel_ridge, reduces_cells=True),
+        Recipe("ewald-krr", table_of(_matrix(EwaldMatrix)), _kernel_ridge, reduces_cells=True),
         Recipe("soap-krr", table_of(_soap), _kernel_ridge),
         Recipe("soap-forest", table_of(_overlaps), _forest),
         Recipe("ofm-forest", table_of(_overlaps_and_ofm), _forest),
