@@ -49,7 +49,7 @@ def to_pymatgen(batch: Structures) -> list[Any]:
         if batch.is_formula[index]:
             made.append(Composition({SYMBOLS[code]: amount for code, amount in amounts[index]}))
             continue
-        shared = {
+        shared: dict[str, Any] = {
             "species": _mixes(batch.species[sites], batch.occupancies[sites]),
             "coords": batch.positions[sites].copy(),
             "site_properties": {name: values.tolist() for name, values in arrays.items()},

@@ -121,6 +121,6 @@ def _from_atomic_percent(typed: str) -> str:
     else:
         return typed
     amounts = [Decimal(share) for share, _ in shares]
-    if min(amounts) < 0 or abs(sum(amounts) - 100) > 1:
+    if min(amounts) < 0 or abs(float(sum(amounts)) - 100) > 1:
         raise OrbifieldError("has atomic percentages that do not add up to 100")
     return "".join(symbol + share for share, symbol in shares)

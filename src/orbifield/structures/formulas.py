@@ -142,7 +142,7 @@ def _expand(
             depth += 1
             continue
         if _UPPER <= sign < _UPPER + 26:
-            second = 0
+            second = np.int64(0)
             if _LOWER <= text[at] < _LOWER + 26:
                 second = np.int64(text[at]) - _LOWER + 1
                 at += 1

@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
@@ -57,9 +56,9 @@ def as_structures(items: Any) -> Structures:
     batches: list[Structures] = []
     failures: list[Failure] = []
     position = 0
-    for convert, run in groupby(items, lambda item: _converter(type(item)) or type(item)):
+    for cls, run in groupby(items, type):
         objects = list(run)
-        if isinstance(convert, type):
+        if (convert := _converter(cls)) is None:
             raise _refusal(objects[0], position)
         try:
             batches.append(convert(objects, position))
@@ -76,7 +75,6 @@ def is_structure(item: Any) -> bool:
     return _converter(type(item)) in (_from_batches, _from_ase, _from_pymatgen)
 
 
-@lru_cache(maxsize=64)
 def _converter(cls: type) -> Any:
     if issubclass(cls, Structures):
         return _from_batches

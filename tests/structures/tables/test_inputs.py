@@ -49,6 +49,18 @@ def test_a_list_of_formulas(load, header):
     assert load("t.txt", f"{header}Fe\nSmCo5\nMgO\n").ids.tolist() == ["Fe", "SmCo5", "MgO"]
 
 
+@pytest.mark.parametrize(
+    "contents",
+    [
+        "formula,order,note\nFe,FM,\nMgO,none,\n",
+        "Fe,metal\nMgO,insulator\n",
+        "formula,Fe,Co,dopant\n,-,-,\nFe,1,0,Co\nMgO,0,0,\n",
+    ],
+)
+def test_the_row_of_an_element_is_no_header(load, contents):
+    assert load("t.csv", contents).ids.tolist() == ["Fe", "MgO"]
+
+
 def test_workbooks_and_parquet(tmp_path):
     frame = pd.DataFrame({"id": [7, 8], "Formula": ["MgO", "Fe"], "T(K)": [0.1 + 0.2, None]})
     frame.to_parquet(tmp_path / "t.parquet")

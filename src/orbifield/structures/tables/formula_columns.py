@@ -32,7 +32,7 @@ def is_formula_header(cell: Any) -> bool:
     return re.fullmatch("|".join(_HEADERS), bare(cell)) is not None
 
 
-def find_formula_column(header: Sequence[Any], columns: Sequence[Any]) -> int | None:
+def find_formula_column(header: Sequence[Any], columns: Any) -> int | None:
     """A column that is headed so, else the only one that holds mostly formulas."""
     samples = {
         position: [cell for cell in column[:SAMPLE_ROWS] if is_filled(cell)]

@@ -98,11 +98,12 @@ def _guess_sections(sheet: Sheet) -> list[Section]:
     top = sheet.cells[rows[:MAX_TITLE_ROWS]]
     fills = list(map(count_filled, top))
     full = [index for index, fill in enumerate(fills) if 2 * fill > np.median(fills)]
+    of_formulas = [2 * count_formulas(column).formulas > len(column) for column in top.T]
     header = None
     for index in full:
         texts = [tidy(cell) for cell in top[index] if is_filled(cell)]
         is_words = any(map(_WORD.search, texts)) and not any(map(is_number, texts))
-        if not is_words or _is_data(top[index]):
+        if not is_words or _is_data(top[index]) or count_formulas(top[index, of_formulas]).formulas:
             break
         if header is None or fills[index] > fills[header]:
             header = index

@@ -102,7 +102,7 @@ def attach_labels(
     batch = concatenate([structures, formulas]) if len(formulas) else structures
     info = {}
     for name, known in values.items():
-        info[name] = np.append(known, np.nan if known.dtype.kind == "f" else None)[chosen]
+        info[name] = np.append(known, np.array([None], known.dtype))[chosen]
     repeated = batch if len(owners) == len(batch) else batch[owners]
     has_row = np.bincount(owners, chosen >= 0, len(batch))[: len(structures)]
     places = {row.place for row in used}
@@ -257,7 +257,9 @@ def _pair_up(
 
     A row that repeats another, or has no label where another has one, is left out.
     """
-    values = zip(*(np.where(is_known(c), c, None).tolist() for c in columns.values()), strict=True)
+    values = zip(
+        *([v if v == v else None for v in c.tolist()] for c in columns.values()), strict=True
+    )
     distinct: list[dict[tuple[Any, ...], int]] = [{} for _ in range(n_structures)]
     for index, (row, own) in enumerate(zip(rows, values, strict=True)):
         for structure in row.structures:

@@ -102,13 +102,14 @@ def _later_headers(sheet: Sheet, rows: np.ndarray, is_data: RowTest) -> Iterator
     for column in sheet.cells.T:
         cells = enumerate(column[rows])
         suspects.update(i for i, cell in cells if type(cell) is str and starts_alike(cell))
+    n_numbers = sum(map(is_number, sheet.cells[rows[0]]))
     top = sheet.cells[rows[1:MAX_TITLE_ROWS]]
     is_numeric = [2 * sum(map(is_number, column)) > len(column) for column in top.T]
     for index in sorted(suspects - {0}):
         row = sheet.cells[rows[index]]
         filled = [cell for cell in row if is_filled(cell)]
         shared = len(names & set(map(bare, filled)))
-        if shared >= min(2, len(names)):
+        if shared >= min(2, len(names)) and sum(map(is_number, filled)) <= n_numbers:
             yield index
         elif len(filled) > 1 and not any(map(is_number, filled)) and not is_data(row):
             is_second_line = index == 1 and rows[1] == rows[0] + 1 and not shared
@@ -131,10 +132,10 @@ def _section(sheet: Sheet, rows: np.ndarray, is_data: RowTest) -> Section:
 def _continues_header(header: Sequence[str], below: Sequence[str]) -> bool:
     """Whether a row holds units, or the names under a merged cell."""
     pairs = list(zip(header, below, strict=True))
-    has_gap = any(name and lower in ("", name) for name, lower in pairs)
-    if not any(map(is_number, below)):
-        return has_gap and any(lower and lower != name for name, lower in pairs[1:])
-    return not below[0] and any(lower and not name for name, lower in pairs)
+    first, under_first = next(pair for pair in pairs if pair[0])
+    if under_first not in ("", first):
+        return False
+    return not any(map(is_number, below)) or any(lower and not name for name, lower in pairs)
 
 
 def _join_lines(header: Sequence[str], below: Sequence[str]) -> list[str]:
