@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -19,6 +19,7 @@ _GROUP = re.compile(r"[(\[]([^()\[\]]*)[)\]]([\d.]*\d)?")
 # Names of atoms that stand for a group, by the hydrogen in it.
 _HYDROGENATED = {4: r"NH4", 2: r"(?i:wat|h2o|hoh|d2o)|O-?H2|O[Ww]", 1: r"O-H|OH(?![a-z])"}
 _HYDROGENATED_NAME = re.compile("|".join(f"({p})" for p in _HYDROGENATED.values()))
+_MAY_BE_HYDROGENATED = re.compile(rf" (?:{_HYDROGENATED_NAME.pattern})")
 
 
 def stated_formula(block: Block) -> dict[str, float]:
@@ -48,17 +49,24 @@ class Contents:
 
     def __init__(self, block: Block, listed: Listed, images: Images) -> None:
         self.block, self.listed, self.images = block, listed, images
-        numbers = ATOMIC_NUMBERS[listed.species][images.rows]
-        sites, held = np.bincount(numbers), np.bincount(numbers, listed.occupancies[images.rows])
-        present = sites.nonzero()[0].tolist()
-        self.sites = {SYMBOLS[z]: sites.item(z) for z in present}
-        self.held = {SYMBOLS[z]: held.item(z) for z in present}
         self.stated = dict(stated_formula(block))
         # Hydrogen often has no sites, so it tells nothing of the other atoms.
         self.hydrogen = sum([self.stated.pop(symbol, 0) for symbol in "HDT"])
         self.ratios = [self.held.get(symbol, 0) / n for symbol, n in self.stated.items()]
         z = block.text("_cell_formula_units_z")
         self.z = float(z) if z.isdecimal() and len(z) < 10 and int(z) else math.nan
+
+    @cached_property
+    def held(self) -> dict[str, float]:
+        return self._add_up(self.listed.occupancies[self.images.rows])
+
+    @cached_property
+    def sites(self) -> dict[str, float]:
+        return self._add_up(None)
+
+    def _add_up(self, weights: np.ndarray | None) -> dict[str, float]:
+        sums = np.bincount(ATOMIC_NUMBERS[self.listed.species[self.images.rows]], weights)
+        return {SYMBOLS[z]: sums.item(z) for z in sums.nonzero()[0].tolist()}
 
     def has_formula(self, units: float | None = None) -> bool:
         """Whether the cell holds so many formulas, or else any number of them."""
@@ -69,6 +77,8 @@ class Contents:
 
     def shortfall(self, least_units: float = 1, among: Iterable[str] | None = None) -> str:
         """An element of which the cell holds less than the others ask for, in words."""
+        if min(self.ratios, default=math.inf) >= max(1, least_units, *self.ratios) * SHORTFALL:
+            return ""
         major = [r for r, n in zip(self.ratios, self.stated.values(), strict=True) if n >= 0.5]
         units = max([1, least_units, *major])
         short = self._short_of(units, self.stated if among is None else among)
@@ -90,14 +100,15 @@ class Contents:
             least = min(filter(None, self.ratios), default=units) if units != self.z else units
             if self.sites.get("H", 0) < SHORTFALL * least * self.hydrogen:
                 missing["H"] = units * self.hydrogen - self.held.get("H", 0)
-        elif "H" not in self.held and (implied := self._implied_hydrogen()):
+        elif (implied := self._implied_hydrogen()) and "H" not in self.held:
             missing["H"] = implied
-        return missing if sum(missing.values()) > TRACE * sum(self.held.values()) else {}
+        is_trace = missing and sum(missing.values()) <= TRACE * sum(self.held.values())
+        return {} if is_trace else missing
 
     def _short_of(self, units: float, symbols: Iterable[str]) -> list[str]:
         """Sites are counted and not atoms, since a formula may take no note of vacancies."""
-        asked = {symbol: units * self.stated.get(symbol, 0) for symbol in symbols}
-        return [s for s, n in asked.items() if self.sites.get(s, 0) < min(SHORTFALL * n, n - 0.9)]
+        least = {s: min(SHORTFALL * (n := units * self.stated[s]), n - 0.9) for s in symbols}
+        return [s for s, n in least.items() if self.held.get(s, 0) < n and self.sites.get(s, 0) < n]
 
     def _usual_units(self) -> float:
         ratios = sorted(filter(None, self.ratios))
@@ -116,7 +127,7 @@ class Contents:
         attached = self.block.texts("_atom_site_attached_hydrogens")
         if len(attached) > listed.serials[-1] and set(attached) - {"", "0"}:
             counts = [int(attached[i]) if attached[i].isdecimal() else 0 for i in listed.serials]
-        elif _HYDROGENATED_NAME.search(" ".join([*listed.labels, *listed.types])):
+        elif _MAY_BE_HYDROGENATED.search(" ".join(["", *listed.labels, *listed.types])):
             counts = list(map(self._hydrogen_in, listed.labels, listed.types))
         else:
             return 0

@@ -1,5 +1,7 @@
 """The site moments of a magnetic CIF."""
 
+from typing import Any
+
 import numpy as np
 
 from orbifield.errors import OrbifieldError
@@ -30,7 +32,7 @@ def read_moments(
 def _along_axes(block: Block, count: int, cell: np.ndarray) -> np.ndarray:
     """The listed moments in units of the cell's vectors."""
 
-    def given(columns: list[np.ndarray]) -> bool:
+    def given(columns: list[Any]) -> bool:
         return all(len(column) == count for column in columns) and not np.isnan(columns).all()
 
     if given(axes := block.vectors(_MOMENT + "crystalaxis")):

@@ -47,7 +47,7 @@ def fill_cell(listed: Listed, operators: Operators, cell: np.ndarray) -> Images:
         raise OrbifieldError(f"it has more sites than the limit of {MAX_SITES:,}")
     images = Images(fractions[:count] @ cell, origins[:count, 0], origins[:count, 1])
     leaders = find_leaders(images.positions, np.array([0, count]), cell[None], _ONE_CELL)
-    followers = np.flatnonzero(leaders != np.arange(count))
+    followers = (leaders != np.arange(count)).nonzero()[0]
     if len(followers) == 0:
         return images
     kept = np.ones(count, bool)

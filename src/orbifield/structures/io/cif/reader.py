@@ -34,11 +34,12 @@ def read_cif(data: bytes, accept_incomplete: bool = False) -> list[Entry | Orbif
     text = plain_text(data)
     blocks = parse_blocks(text)
     results: list[Entry | OrbifieldError] = []
-    is_ours = RECORD_TAG in text
+    # A file of ours ends in a structure, so an empty last block is what a cut left of one.
+    last_of_ours = blocks[-1] if RECORD_TAG in text and blocks else None
     for block in blocks:
         if isinstance(block, OrbifieldError):
             results.append(block)
-        elif _describes_structure(block, len(blocks) > 1) or (is_ours and not block.last_tags):
+        elif _describes_structure(block, len(blocks) > 1) or block is last_of_ours:
             try:
                 last_tags = block.last_tags if block is blocks[-1] else []
                 if last_tags and last_tags[0].startswith("_atom_site"):
@@ -79,23 +80,24 @@ def _read_block(block: Block, may_be_cut: bool, accept_incomplete: bool) -> Entr
         listed = atoms.placed()
         rows = np.arange(len(listed.labels))
         images = Images(listed.fractions, rows, np.zeros_like(rows))
-        cell, lacks_symmetry, arrays = np.zeros((3, 3)), False, {}
+        cell, pbc, arrays = np.zeros((3, 3)), OPEN, {}
+        contents = Contents(block, listed, images)
     else:
-        cell = _read_cell(block)
+        cell, pbc = _read_cell(block), PERIODIC
         if is_cartesian:
             atoms.coordinates = atoms.coordinates @ np.linalg.inv(cell)
         stated = find_operators(block, cell)
         listed, images, operators = _fill(atoms, stated, cell)
-        lacks_symmetry = not stated or len(operators.signs) < named_order(block)
         arrays = read_moments(block, listed, images, operators, cell)
-    contents = Contents(block, listed, images)
-    if lacks_symmetry and (shortfall := contents.shortfall(contents.z)):
-        raise OrbifieldError(f"{shortfall}, and some or all of its symmetry operators are missing")
+        contents = Contents(block, listed, images)
+        shortfall = contents.shortfall(contents.z)
+        if shortfall and (not stated or len(operators.signs) < named_order(block)):
+            raise OrbifieldError(f"{shortfall}, and it lacks some or all of its symmetry operators")
     entry = Entry(
         listed.species[images.rows],
         images.positions,
         cell,
-        PERIODIC if cell.any() else OPEN,
+        pbc,
         listed.occupancies[images.rows],
         {} if accept_incomplete else missing_atoms_key(_find_missing(atoms, contents, may_be_cut)),
         arrays,

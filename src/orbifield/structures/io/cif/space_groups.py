@@ -65,8 +65,8 @@ def find_operators(block: Block, cell: np.ndarray) -> list[Operators]:
             if code and not block.raw(*NAME_TAGS[:3]) and block.raw(NAME_TAGS[3]):
                 # That tag names the reference setting, whichever is used.
                 name, number = "", str(next((g.number for g in _groups_named(name)), number))
-            settings = from_name(name, code, number if name or not hall else "", cell)
-        if not settings:
+            if settings := from_name(name, code, number if name or not hall else "", cell):
+                return settings
             raise OrbifieldError(
                 f"it lists no symmetry operators, and its space group {name or hall or number!r} "
                 "is unknown or does not fit its cell"
@@ -78,7 +78,7 @@ def find_operators(block: Block, cell: np.ndarray) -> list[Operators]:
 
 def named_order(block: Block) -> int:
     """How many operators the space group that the block names has; 0 if that is unknown."""
-    return min((len(each.signs) for each in _named_settings(*_names_in(block))), default=0)
+    return min([len(each.signs) for each in _named_settings(*_names_in(block))], default=0)
 
 
 def find_fuller(block: Block, listed: Operators, cell: np.ndarray) -> list[Operators] | None:
@@ -88,8 +88,7 @@ def find_fuller(block: Block, listed: Operators, cell: np.ndarray) -> list[Opera
     """
     if not block.raw(*OPERATOR_TAGS) or block.raw(*MAGNETIC_TAGS):
         return None
-    names = _names_in(block)
-    larger = (each for each in _named_settings(*names) if len(each.signs) > len(listed.signs))
+    larger = [s for s in _named_settings(*_names_in(block)) if len(s.signs) > len(listed.signs)]
     named = [each for each in larger if each.fit(cell) and _turns_of(listed) <= _turns_of(each)]
     if not named:
         return None

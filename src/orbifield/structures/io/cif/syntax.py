@@ -57,7 +57,8 @@ class Block:
                 if any(needed := list(map(_needed_tag, tags))):
                     values = loop.values
                     for index, tag in enumerate(needed):
-                        self._add(tag, values[index :: len(tags)])
+                        if tag:
+                            self._add(tag, values[index :: len(tags)])
 
     def _add(self, tag: str, values: list[str]) -> None:
         if self.columns.setdefault(tag, values) != values and tag.startswith(
@@ -76,32 +77,38 @@ class Block:
         return []
 
     def text(self, *tags: str) -> str:
-        return gemmi.cif.as_string(values[0]).strip() if (values := self.raw(*tags)) else ""
+        for tag in tags:
+            if values := self.columns.get(tag):
+                return gemmi.cif.as_string(values[0]).strip()
+        return ""
 
     def numbers(self, tag: str) -> np.ndarray:
         """A column without its uncertainties, and with NaN for `?` and `.`."""
+        return np.array(self._numbers(tag))
+
+    def _numbers(self, tag: str) -> list[float]:
         values = self.columns.get(tag, [])
         numbers = list(map(gemmi.cif.as_number, values))
         if (total := sum(numbers)) != total:
             for index, value in enumerate(values):
                 if numbers[index] != numbers[index] and value not in UNKNOWN:
                     numbers[index] = _mended_number(gemmi.cif.as_string(value).strip(), tag)
-        return np.array(numbers)
+        return numbers
 
-    def vectors(self, stem: str) -> list[np.ndarray]:
+    def vectors(self, stem: str) -> list[list[float]]:
         """The columns `stem_x`, `_y` and `_z`, or those of one column of CIF 2's lists."""
         if f"{stem}_x" in self.columns or not (lists := self.texts(stem, f"{stem}_xyz")):
-            return [self.numbers(f"{stem}_{axis}") for axis in "xyz"]
+            return [self._numbers(f"{stem}_{axis}") for axis in "xyz"]
         rows = [text.strip("[]").replace(",", " ").split() or ["?"] * 3 for text in lists]
         if any(len(row) != 3 for row in rows):
             raise OrbifieldError(f"each value of {stem} should be a list of 3 numbers")
-        return list(np.transpose([[_mended_number(word, stem) for word in row] for row in rows]))
+        return [[_mended_number(row[axis], stem) for row in rows] for axis in range(3)]
 
     def number(self, tag: str) -> float:
         if not (values := self.columns.get(tag)):
             return np.nan
         value = gemmi.cif.as_number(values[0])
-        return value if value == value else float(self.numbers(tag)[0])
+        return value if value == value else self._numbers(tag)[0]
 
 
 def _mended_number(word: str, tag: str) -> float:

@@ -27,7 +27,7 @@ def prepare_lammps(text: str) -> tuple[str, dict[str, Any]]:
             "add Masses with lines such as '1 58.69 # Ni', or save it as CIF or POSCAR"
         )
     rows = [words for words, _ in _section(text, "Atoms")]
-    style = _atom_style(text, rows, {*types, *map(str, masses)})
+    style = _atom_style(text, rows, {*types, *map(str, [*masses, *labels])})
     column = 1 if style.startswith(("atomic", "charge")) else 2
     elements = {}
     for word in {words[column] for words in rows if len(words) > column}:

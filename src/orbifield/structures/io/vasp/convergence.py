@@ -46,7 +46,7 @@ def read_settings(text: str, template: str) -> Settings:
         for name in Settings._fields[:-1]
         if (match := re.search(template.format(name.upper()) + r"(-?\d*\.?\d+(E[-+]?\d+)?)", text))
     }
-    is_response = re.search(template.format("(?:LEPSILON|LCALCEPS)") + "T", text) is not None
+    is_response = re.search(template.format("L(?:EPSILON|CALCEPS)") + "T", text) is not None
     return Settings(**numbers, is_response=is_response)
 
 

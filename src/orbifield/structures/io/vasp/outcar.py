@@ -12,7 +12,7 @@ from orbifield.structures.io.text import decode, number, separate_numbers, vecto
 from orbifield.structures.io.vasp import convergence
 
 _FORCES = "TOTAL-FORCE (eV/Angst)"
-_ITERATION = re.compile(r"- Iteration *(\d+) *\( *(\d+)\)")
+_ITERATION = re.compile(r"Iteration *(\d+) *\( *(\d+)\)")
 _CHANGE = re.compile(r"energy-change \(2\. order\) *: *(-?\d*\.\d+E[-+]\d+)")
 
 
@@ -26,7 +26,7 @@ def read_outcar(data: bytes, accept_unconverged: bool = False) -> list[Entry]:
     if len(names) != len(counts):
         raise OrbifieldError("it does not name a potential for each type of ion")
     species = np.repeat([species_code(name) for name in names], counts)
-    settings = convergence.read_settings(text[len(header) :][:20_000], r"\b{} *= *")
+    settings = convergence.read_settings(text[len(header) :][:20_000], "{} *= *")
     step = text.find(_FORCES) if settings.is_perturbation else text.rfind(_FORCES)
     if step < 0:
         return [_without_steps(text, species)]
@@ -68,7 +68,7 @@ def _find_failure(text: str, settings: convergence.Settings, step: int) -> str:
         return convergence.UNFINISHED
     # A response run goes on to solve other equations before it gives forces.
     end = text.find("aborting loop", 0, step) if settings.is_perturbation else -1
-    start = max(text.rfind("- Iteration", 0, end if end > 0 else step), 0)
+    start = max(text.rfind("Iteration", 0, end if end > 0 else step), 0)
     iteration = _ITERATION.match(text, start)
     n_ionic, n_electronic = map(int, iteration.groups()) if iteration else (0, 0)
     if text.find("hard stop", start, step) > 0:

@@ -15,7 +15,7 @@ from orbifield.structures.io.vasp import convergence
 EV_PER_KBAR_A3 = 6.241509074e-4
 _STEP_END = "</calculation>"
 _FREE_ENERGY = re.compile(r'name="e_fr_energy">\s*([^\s<]+)\s*<')
-_MANY_BODY = re.compile(r'name="ALGO">\s*(\w*(GW|G0W0)|CHI|BSE|TDHF|ACFDT|RPA)', re.IGNORECASE)
+_MANY_BODY = re.compile(r'name="ALGO">\s*(?i:\w*GW|\w*G0W0|CHI|BSE|TDHF|ACFDT|RPA)')
 
 
 def read_vasprun(data: bytes, accept_unconverged: bool = False) -> list[Entry]:
@@ -88,7 +88,7 @@ def _find_failure(
 ) -> str:
     """Why the ionic step whose structure is at `step` is not a converged result, if so."""
     begin = text.rfind("<calculation>", 0, step)
-    if begin < 0 or _MANY_BODY.search(text, 0, begin):
+    if begin < 0 or _MANY_BODY.search(text, 0, text.find("</incar>")):
         return ""
     loop = text[begin:step].split("<scstep>")[1:]
     if settings.is_response:  # its steps follow the last with every term of the energy
@@ -100,7 +100,7 @@ def _find_failure(
         return ""
     previous = text.rfind("<structure>", 0, begin)
     energies = [m[1] for at in (previous, step) if at > 0 and (m := _FREE_ENERGY.search(text, at))]
-    if (flags := text.find('<varray name="selective"')) > 0:
+    if (flags := text.find('<varray name="selective"', 0, text.find("<calculation>"))) > 0:
         forces = forces[["F" not in (row.text or "") for row in _element(text, "varray", flags)]]
     n_steps = text.count("<calculation>")
     if convergence.has_relaxed(settings, n_steps, _change(energies), forces):

@@ -34,10 +34,11 @@ NO_TEXT = '""'  # a missing value in a column of text
 MAX_KEYS = 2000
 _LIST_GAPS = byte_set(b" \t,[]")
 _LAST_ELEMENT = SPECIES["Og"]
-# The comment line of our own files, which escape text with % and end in a line break.
-_OUR_COMMENT = re.compile(
-    rf'(Lattice="[^"]*" )?Properties={PLAIN_LAYOUT}\S* id=.* pbc="[TF] [TF] [TF]"'
-)
+# Our own files escape text with % and end in a line break. They alone put the id before Properties.
+_OURS = r'(Lattice="[^"]*" )?id=.* Properties='
+_ID_FIRST = rf'Properties={PLAIN_LAYOUT}\S* id=.* pbc="[TF ]{{5}}"$'  # by ASE, or by version 0.2
+_ESCAPING = re.compile(rf'{_OURS}|(Lattice="[^"]*" )?{_ID_FIRST}')
+_LINE_ENDING = re.compile(rf'{_OURS}|Lattice="[^"]* 0 [^"]*" {_ID_FIRST}')
 _LAMMPS_COMMENT = re.compile(r"Atoms\. Timestep|Timestep:? *\d")
 MAX_TYPES = 20
 
@@ -71,7 +72,7 @@ class _Parser:
         for file, (text, frame) in enumerate(zip(texts, last_frames.tolist(), strict=True)):
             try:
                 check_ending(text[-1000:].decode("latin-1"))
-                if frame >= 0 and text[-1:] != b"\n" and self.is_cut(frame):
+                if frame >= 0 and text[-1:] > b" " and _LINE_ENDING.match(self.comment(frame)):
                     raise OrbifieldError(CUT_IN_LAST_LINE)
             except OrbifieldError as error:
                 if frame >= 0 and self.frames.files[frame] == file:
@@ -87,11 +88,6 @@ class _Parser:
         return self.string(
             self.lines[min(self.frames.first[frame] + 1, self.frames.stop[frame] - 1)]
         )
-
-    def is_cut(self, frame: int) -> bool:
-        """Whether a last frame is as we write them: our numbers have no set width to judge by."""
-        last = self.string(self.lines[self.frames.stop[frame] - 1])
-        return "  " not in last and _OUR_COMMENT.fullmatch(self.comment(frame)) is not None
 
     def parse(self, text_keys: Collection[str]) -> Parsed:
         first, stop, _, files = self.frames
@@ -258,7 +254,7 @@ class _Parser:
         values = np.array([None if word == NO_TEXT else word for word in words], object)[codes]
         if (plain := list(map(_unescape_word, words))) != words:
             frames, inverse = np.unique(self.owners[atoms].repeat(count), return_inverse=True)
-            is_ours = np.array([bool(_OUR_COMMENT.fullmatch(self.comment(f))) for f in frames])
+            is_ours = np.array([bool(_ESCAPING.match(self.comment(f))) for f in frames])
             escaped = is_ours[inverse] & np.not_equal(plain, words)[codes]
             values[escaped] = np.array(plain, object)[codes[escaped]]
         return values

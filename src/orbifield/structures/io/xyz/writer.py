@@ -56,8 +56,8 @@ def format_xyz(rows: Structures) -> bytes:
     flags = _join([pa.array(["F", "T"]).take(axis.astype(np.int8)) for axis in rows.pbc.T], " ")
     comment = [
         _only(_join(['Lattice="', lattice, '"'], ""), rows.cells.any(axis=(1, 2))),
+        _pairs("id", rows.ids),  # in this place, it tells the reader that the file is ours
         _join(layout, ":"),
-        _pairs("id", rows.ids),
         *(_pairs(key, values) for key, values in rows.info.items()),
         _join(['pbc="', flags, '"'], ""),
     ]
