@@ -107,6 +107,6 @@ def _make_featurize(descriptor: "Descriptor", stream: Stream) -> Job:
 
     if descriptor.learns_columns:
         if (params := learn_params(descriptor, stream)) is None:
-            return Inspect()  # it gives no row either, and names each failure
+            return Inspect(takes_formulas=False)  # it gives no row either, and names each failure
         descriptor.set_params(**params)
     return Featurize(descriptor.set_params(n_jobs=stream.n_jobs))

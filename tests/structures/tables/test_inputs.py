@@ -148,6 +148,12 @@ def test_tables_that_are_refused(load, contents, cause):
         load("t.csv", contents)
 
 
+def test_a_descriptor_that_learns_its_columns_refuses_a_table_of_formulas(tmp_path):
+    (tmp_path / "t.csv").write_text("formula\nMgO\n")
+    with pytest.raises(of.StructureError, match="'MgO': it has only a formula"):
+        of.featurize_files(tmp_path / "t.csv", tmp_path / "out.csv", of.SOAP())
+
+
 def test_names_of_keys_as_people_type_them():
     keys = ["T(K)", "t [s]", "Cp (J/(mol K))", "log(σ)", "Tc (exp)", "Tc (calc)", "band_gap / eV"]
     assert resolve_key("T", keys) == Key("T(K)", "T", "K")

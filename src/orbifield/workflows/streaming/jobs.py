@@ -35,11 +35,14 @@ class Narrow:
         return structures.sizes
 
 
+@dataclass
 class Inspect(Narrow):
+    takes_formulas: bool = True
+
     def __call__(self, structures: Structures) -> JobResult:
         from orbifield.structures.symmetry import space_groups
 
-        placed = np.flatnonzero(~structures.is_formula)
+        placed = np.flatnonzero(~(structures.is_formula & self.takes_formulas))
         found = find_geometry_failures(structures[placed])
         causes = {int(placed[index]): cause for index, cause in found.items()}
         usable = structures.without(causes)
