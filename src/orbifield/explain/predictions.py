@@ -21,6 +21,7 @@ from orbifield.explain.rules import rules_met
 from orbifield.learning.bundled.physics import BUNDLED
 from orbifield.learning.ensemble.transform import measure_sizes
 from orbifield.learning.model.model import Model, as_model
+from orbifield.learning.notes import BY_RULE
 from orbifield.structures import Structures, as_structures
 from orbifield.structures.composition import elements_in
 
@@ -108,6 +109,9 @@ def _explain(model: Model, attribution: Attribution, structure: Structures) -> E
         for row in [] if features is None else dense(features.table):
             rules.append([(rule,) for rule in rules_met(trees, row, names, model.domain.elements)])
     baseline = attribution.baseline.tolist()
+    if len(rows) and rows.note.iloc[0].startswith(BY_RULE):
+        start = baseline[list(target.classes).index(rows.prediction.iloc[0])]
+        contributions = [[("the rule in the note", 1.0 - start)]]
     return Explanation(
         structure=structure,
         target=target,

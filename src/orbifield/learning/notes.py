@@ -3,6 +3,7 @@
 import numpy as np
 
 Columns = dict[str, np.ndarray]  # a table as plain arrays
+BY_RULE = "by rule: "  # starts the note of a class that physics gave in place of the model
 
 
 def add_note(notes: np.ndarray, where: np.ndarray, text: str) -> None:

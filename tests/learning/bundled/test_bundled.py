@@ -97,8 +97,22 @@ def test_uranium_order_answers_only_for_uranium(examples):
         table.quantity.str.contains("model-labelled").all()
         and not table.note.str.contains("U\\(VI").any()
     )
-    trioxide = crystal("UO", [(0, 0, 0), (0.5, 0, 0)], spacegroup=221, cellpar=[4.16] * 3)
-    assert "U(VI)" in of.load("uranium-order").predict(trioxide).note[0]
+
+
+def test_the_answer_for_hexavalent_uranium_agrees_with_its_note():
+    sites = [(0.25, 0.25, 0.25), (0.5, 0.5, 0.5), (0, 0, 0), (0.24, 0, 0)]
+    salts = [
+        crystal(["Ba", metal, "U", "O"], sites, spacegroup=225, cellpar=[8.4] * 3)
+        for metal in ("Mg", "Ni")
+    ]
+    table = of.load("uranium-order").predict(salts)
+    assert table.note.str.contains(r"likely U\(VI\)").all()
+    assert table.loc[0, ["prediction", "p_AFM", "p_FM", "p_PM"]].tolist() == ["PM", 0, 0, 1]
+    assert table.loc[1, ["prediction", "p_PM", "confidence"]].isna().all()
+    by_rule, blank = of.explain_predictions("uranium-order", salts)
+    start, end = by_rule.span()
+    assert by_rule.contributions.contribution.tolist() == pytest.approx([end - start])
+    assert blank.contributions.empty
 
 
 def test_hexavalent_uranium_in_real_compounds():

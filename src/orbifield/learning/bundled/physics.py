@@ -6,9 +6,9 @@ import numpy as np
 
 from orbifield._files import PathLike
 from orbifield.errors import OrbifieldError
-from orbifield.learning.bundled.uranium import is_hexavalent
+from orbifield.learning.bundled.uranium import has_other_moments, is_hexavalent
 from orbifield.learning.data.targets import is_among
-from orbifield.learning.notes import Columns, add_note
+from orbifield.learning.notes import BY_RULE, Columns, add_note
 from orbifield.structures import Structures
 from orbifield.structures.composition import element_amounts, formula_units
 from orbifield.structures.elements import FAMILIES, SPECIES
@@ -86,11 +86,15 @@ class UraniumOrder(Physics):
         self, batch: Structures, columns: Columns, notes: np.ndarray, usable: np.ndarray
     ) -> Columns:
         notes[usable & ~self.applies(batch)] = "no answer: not a uranium compound"
-        add_note(
-            notes,
-            np.flatnonzero(usable)[is_hexavalent(batch[usable])],
-            "likely U(VI): with no 5f electron, uranium has no moment",
-        )
+        # Training had next to no such compound, so the model's own answer says nothing about one.
+        rows = np.flatnonzero(usable)[is_hexavalent(batch[usable])]
+        is_open = has_other_moments(batch[rows])
+        by_rule = {"prediction": "PM", "p_PM": 1.0, "confidence": 1.0}
+        for key in ("prediction", "p_AFM", "p_FM", "p_PM", "confidence", "next_best"):
+            columns[key][rows] = by_rule.get(key, 0.0)
+            columns[key][rows[is_open]] = None
+        notes[rows] = f"{BY_RULE}likely U(VI), which has no 5f electron and so no moment"
+        notes[rows[is_open]] = "no answer: likely U(VI), so only its other ions could order"
         return super().annotate(batch, columns, notes, usable)
 
 

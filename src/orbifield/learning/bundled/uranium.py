@@ -20,6 +20,13 @@ _BY_CHARGE = {
     6: "S",
 }
 _CHARGES = {symbol: charge for charge, some in _BY_CHARGE.items() for symbol in some.split()}
+# These often carry a moment in a salt. Ti, V, Mo, W and Re are taken to have an empty d shell.
+_MAGNETIC = "Cr Mn Fe Co Ni Cu Ru Rh Os Ir Ce Pr Nd Pm Sm Eu Gd Tb Dy Ho Er Tm Yb Np Pu Am Cm"
+
+
+def has_other_moments(batch: Structures) -> np.ndarray:
+    """Whether a salt has an ion besides uranium that may be magnetic."""
+    return element_amounts(batch)[:, [SPECIES[symbol] for symbol in _MAGNETIC.split()]].any(axis=1)
 
 
 def is_hexavalent(batch: Structures) -> np.ndarray:
