@@ -48,7 +48,10 @@ def random_atoms(seed, n_atoms=6, pbc=True, elements=("Fe", "O", "Sm", "U")):
 
 
 def toy_crystals(n=40):
-    """Binary crystals whose keys follow from their structure, so that any recipe can learn them."""
+    """Binary crystals whose keys follow from their structure, so that any recipe can learn them.
+
+    They are eight compounds at many volumes, and so eight groups of near copies.
+    """
     rng = np.random.default_rng(0)
     crystals = []
     for index in range(n):

@@ -12,7 +12,7 @@ from samples import ROOT, shared, toy_crystals
 
 import orbifield as of
 from orbifield._progress import track
-from orbifield.cli import app
+from orbifield.cli import app, main
 from orbifield.cli.display import progress
 
 
@@ -63,7 +63,7 @@ def test_train_then_predict(run):
 def test_evaluate_compares_recipes(run):
     status, out, _ = run(
         "evaluate toys.extxyz --target kind --recipe ofm-forest --recipe ofm-knn "
-        "--splits 5 -o s.json"
+        "--splits 5 --group-by none -o s.json"
     )
     scores = pd.read_json("s.json")
     assert status == 0 and "Confusion matrix of ofm-knn" in out
@@ -227,3 +227,12 @@ def test_no_output_overwrites_an_input(run_line, tmp_path, monkeypatch, line, vi
     status, _, stderr = run_line(line)
     assert status == 1 and "would overwrite an input" in stderr
     assert (tmp_path / victim).read_text() == "precious"
+
+
+@pytest.mark.parametrize(
+    "words", ["explain x --target a --target=b", "predict x --model a --model b"]
+)
+def test_a_second_target_or_model_never_replaces_the_first(words, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(words.split())
+    assert "give one --" in capsys.readouterr().err

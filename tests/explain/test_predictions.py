@@ -128,7 +128,7 @@ def test_other_recipes_add_up_in_physical_groups(toys, recipe, target, group):
 
 def test_a_log_target_that_grows_with_size_adds_up(toys):
     y = np.exp(4 * toys.info["energy"]) * toys.n_atoms
-    model = of.train(toys, y)
+    model = of.train(toys, y, group_by="none")
     assert (model.ensemble.transform.curve, model.ensemble.transform.size) == ("log", "cell")
     for explanation, n_atoms in zip(assert_adds_up(model, toys[:3]), toys.n_atoms, strict=False):
         found = explanation.contributions.set_index("group").contribution

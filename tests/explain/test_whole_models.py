@@ -90,7 +90,9 @@ def test_only_rows_that_the_model_answers_for_count(toys):
 
 
 def test_the_learning_curve_tells_signal_from_noise(alloys, iron, noise):
-    evaluation = of.evaluate(alloys, iron, ["ofm-knn", "ofm-krr"], splits=1, test_size=0.4)
+    evaluation = of.evaluate(
+        alloys, iron, ["ofm-knn", "ofm-krr"], splits=1, test_size=0.4, group_by="none"
+    )
     curve = of.learning_curve(evaluation)
     assert curve.n_train.tolist() == [9, 18, 36, 72] * 2
     np.testing.assert_allclose(curve.score[[3, 7]], evaluation.scores.mae)
@@ -100,7 +102,7 @@ def test_the_learning_curve_tells_signal_from_noise(alloys, iron, noise):
 
 
 def test_the_learning_curve_of_solved_and_tiny_tasks(toys):
-    solved = of.learning_curve(of.evaluate(toys, "kind", "ofm-krr"))
+    solved = of.learning_curve(of.evaluate(toys, "kind", "ofm-krr", group_by="none"))
     assert solved.score.iloc[-1] == 1 and "help little" in solved.attrs["summary"]
     tiny = of.learning_curve(of.evaluate(toys[:6], "energy", "ofm-knn"))
     assert len(tiny) == 1 and "too few" in tiny.attrs["summary"]

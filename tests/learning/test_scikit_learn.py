@@ -92,7 +92,7 @@ def test_other_estimators_in_a_recipe(toys):
     recipe = on_ofm(
         dense_only, make_pipeline(StandardScaler(with_mean=False), Ridge()), of.KernelRidge()
     )
-    assert of.train(toys, "energy", recipe).scores["r2"] > 0.8
+    assert of.train(toys, "energy", recipe, group_by="none").scores["r2"] > 0.8
     assert (
         of.train(toys, "kind", on_ofm(LogisticRegression(), RidgeClassifier())).scores["accuracy"]
         > 0.9

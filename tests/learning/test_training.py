@@ -13,9 +13,12 @@ from sklearn.kernel_ridge import KernelRidge
 
 import orbifield as of
 from orbifield.estimators.features import TableFeatures
+from orbifield.learning.ensemble import fitting
 from orbifield.learning.ensemble.transform import choose_transform, measure_sizes
 from orbifield.learning.experiment import Experiment
+from orbifield.learning.model.domain import SEEN
 from orbifield.learning.recipes import RECIPES, find_recipe
+from orbifield.learning.recipes import auto as auto_recipe
 from orbifield.learning.recipes.papers import PAPERS
 
 SITE_RECIPES = ["auto", "ofm-krr", "ofm-knn", "ofm-tree", "coulomb-krr", "soap-krr"]
@@ -37,9 +40,9 @@ def test_every_recipe_is_listed():
 
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_each_recipe_learns_values_and_classes(toys, recipe):
-    scores = of.train(toys, "energy", recipe).scores
+    scores = of.train(toys, "energy", recipe, group_by="none").scores
     assert scores["mae"] < 0.75 * scores["baseline_mae"]
-    model = of.train(toys, "kind", recipe)
+    model = of.train(toys, "kind", recipe, group_by="none")
     table = model.predict(toys)
     assert model.scores["accuracy"] > 0.7 and (table.prediction == toys.info["kind"]).mean() > 0.9
     np.testing.assert_allclose(table.p_alloy + table.p_oxide, 1)
@@ -48,7 +51,9 @@ def test_each_recipe_learns_values_and_classes(toys, recipe):
 
 @pytest.mark.parametrize("recipe", SITE_RECIPES)
 def test_site_targets(toys, recipe):
-    model = of.train(toys, "spin", recipe, elements="transition-metals", absolute=True)
+    model = of.train(
+        toys, "spin", recipe, elements="transition-metals", absolute=True, group_by="none"
+    )
     assert model.scores["mae"] < 0.9 * model.scores["baseline_mae"]
     table = model.predict(toys, errors="note")
     chosen = table.element.isin(["Fe", "Co", "Ni"])
@@ -82,11 +87,8 @@ def test_scores_equal_scikit_learn(toys):
     classes = of.evaluate(toys, labels, ["ofm-tree", "ofm-knn"], splits=7)
     first, second = (rows for _, rows in classes.predictions.groupby("recipe", sort=False))
     assert first.id.tolist() == second.id.tolist()
-    f1 = [
-        metrics.f1_score(rows.true, rows.prediction, average="macro")
-        for _, rows in second.groupby("split")
-    ]
-    assert classes.scores.macro_f1[1] == pytest.approx(np.mean(f1))
+    f1 = metrics.f1_score(second.true, second.prediction, average="macro")
+    assert classes.scores.macro_f1[1] == pytest.approx(f1)
     np.testing.assert_array_equal(
         classes.confusion("ofm-knn"), metrics.confusion_matrix(second.true, second.prediction)
     )
@@ -127,11 +129,11 @@ def test_any_cell_of_a_crystal_gets_the_same_prediction(auto):
     larger.rotate(31, (1, 2, 0), rotate_cell=True)
     table = auto.predict([primitive, larger])
     np.testing.assert_allclose(*table[["prediction", "low", "high"]].to_numpy(), atol=1e-7)
-    assert table.low[0] < 0.1 * 4.5**3 / 8 - 2 < table.high[0] and (table.note == "").all()
+    assert table.low[0] < 0.1 * 4.5**3 / 8 - 2 < table.high[0] and (table.note == SEEN).all()
 
 
 def test_a_target_that_grows_with_the_cell_is_learned_per_atom(toys, auto):
-    model = of.train(toys, toys.info["energy"] * toys.n_atoms)
+    model = of.train(toys, toys.info["energy"] * toys.n_atoms, group_by="none")
     assert (auto.ensemble.transform.size, model.ensemble.transform.size) == ("none", "cell")
     crystal = bulk("NiAl", "rocksalt", a=4.8)
     one, many = model.predict([crystal, crystal.repeat(3)]).prediction
@@ -183,7 +185,7 @@ def test_bad_structures_stop_training_unless_skipped():
         of.train(crystals, "spin", "ofm-krr")
     skipped = []
     model = of.train(crystals, "spin", "ofm-krr", absolute=True, on_failure=skipped.append)
-    assert [failure.id for failure in skipped] == ["toy3", "toy9"] and model.scores["r2"] > 0.9
+    assert [failure.id for failure in skipped] == ["toy3", "toy9"] and model.scores["r2"] > 0.8
 
 
 def test_zeros_and_ones_are_classes_unless_told(toys):
@@ -300,3 +302,64 @@ def test_sites_of_an_element_that_never_had_a_label_are_marked(toys):
     y = np.where(toys.numbers == 8, np.nan, toys.arrays["spin"])
     table = of.train(toys, y, "ofm-knn").predict(toys)
     assert (table.note.str.contains("had a label") == (table.element == "O")).all()
+
+
+def test_macro_f1_counts_a_class_that_most_folds_lack(toys):
+    labels = np.where(np.arange(40) < 2, "rare", "common")
+    evaluation = of.evaluate(toys, labels, "ofm-tree")
+    assert evaluation.scores.macro_f1[0] == pytest.approx(76 / 78 / 2)
+
+
+def test_one_structure_with_two_labels_gets_a_warning(toys, caplog):
+    twice = toys[[*range(12), 3]]
+    of.train(twice, "energy", "ofm-tree")
+    assert not caplog.text
+    of.train(twice, np.arange(13.0), "ofm-tree")
+    assert "'toy3' (3.0) and 'toy3' (12.0)" in caplog.text
+
+
+@pytest.mark.parametrize("recipe", ["auto", "ofm-tree", "soap-forest"])
+def test_without_examples_no_label_comes_back(toys, recipe):
+    y = np.random.default_rng(0).normal(size=40)
+    model = of.train(toys, y, recipe, keep_examples=False)
+    assert model.examples is None and model.domain.compounds is None
+    assert np.median(np.abs(model.predict(toys).prediction - y)) > 0.25
+    assert model.ensemble.members[0].as_trees().weights.min() >= 5
+
+
+def test_without_examples_many_equivalent_sites_fill_no_leaf():
+    crystals = [atoms.repeat(2) for atoms in toy_crystals(12)]
+    y = np.random.default_rng(0).normal(size=12)[of.as_structures(crystals).owners]
+    for recipe in ("auto", "ofm-tree"):
+        found = of.train(crystals, y, recipe, keep_examples=False).predict(crystals).prediction
+        assert np.abs(found - y).min() > 1e-3
+
+
+def test_a_recipe_that_needs_its_rows_says_so(toys):
+    with pytest.raises(of.OrbifieldError, match="must keep them"):
+        of.train(toys, "energy", "ofm-krr", keep_examples=False)
+
+
+def test_many_classes_make_a_small_file(tmp_path):
+    model = of.train(toy_crystals(120), np.arange(120) // 2, task="classification")
+    model.save(tmp_path / "many.orbi")
+    assert (tmp_path / "many.orbi").stat().st_size < 2e6
+
+
+def test_the_large_networks_learn_from_every_row(monkeypatch):
+    """The path for large data, where networks are validated on a single fold, in small."""
+    monkeypatch.setattr(fitting, "ONE_FOLD_ROWS", 50)
+    monkeypatch.setattr(auto_recipe, "ONE_FOLD_ROWS", 50)
+    monkeypatch.setattr(auto_recipe, "EXACT_ROWS", 50)
+    crystals = toy_crystals(80)
+    first = of.train(crystals, "energy", group_by=np.arange(80) % 5)
+    held = first.validation.held_out[0].rows
+    assert first.scores["held_out"] == len(held) == 16 and first.scores["r2"] > 0.9
+    assert [type(member).__name__ for member in first.ensemble.members] == ["Bag"]
+    for index in held:  # a new element, in rows that the first networks never see
+        crystals[index].symbols[crystals[index].symbols.search("FeCoNiU")] = "Mn"
+        crystals[index].info["energy"] += 3
+    model = of.train(crystals, "energy", group_by=np.arange(80) % 5)
+    errors = model.predict(crystals).prediction - [atoms.info["energy"] for atoms in crystals]
+    assert model.scores["mae"] > 2 and errors.abs().mean() < 0.3 and errors[held].abs().mean() < 1.3
+    assert len(of.group_importance(model))

@@ -15,6 +15,7 @@ import orbifield
 from orbifield.cli.commands import explain, fetch, learn, stream
 from orbifield.cli.display.console import reporting, say
 from orbifield.cli.display.progress import showing_progress
+from orbifield.cli.options import OneTarget
 from orbifield.errors import OrbifieldError
 
 INTERRUPTED, TERMINATED = 128 + signal.SIGINT, 128 + signal.SIGTERM
@@ -33,7 +34,7 @@ for command in (
     stream.featurize,
     stream.inspect,
 ):
-    app.command()(command)
+    app.command(cls=OneTarget)(command)
 app.add_typer(fetch.app, name="fetch")
 
 

@@ -1,12 +1,30 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
+from typer.core import TyperCommand
 
 from orbifield.errors import OrbifieldError, check_choice
 from orbifield.learning.recipes import RECIPES
+
+
+class OneTarget(TyperCommand):
+    """Refuses a second --target or --model where it would replace the first."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given = self.make_parser(ctx).parse_args(list(args))[2]
+        for option in given:
+            if (
+                option.name in ("target", "model")
+                and not option.multiple
+                and given.count(option) > 1
+            ):
+                raise BadParameter(
+                    f"give one --{option.name}, and run the command again for another"
+                )
+        return super().parse_args(ctx, args)
 
 
 def check_recipes(names: str | list[str] | None) -> str | list[str]:
@@ -88,7 +106,7 @@ GroupBy = Annotated[
     str | None,
     Option(
         metavar="formula|system|prototype|none|KEY",
-        help="What stays on one side of a split. By default, a structure's sites and copies.",
+        help="What stays on one side of a split. By default, a structure's sites and near copies.",
     ),
 ]
 SkipBad = Annotated[

@@ -23,6 +23,7 @@ class Estimator:
 
     classifies = False
     reads_graph = False  # `X` is then the features themselves, and not their table
+    holds_rows = False
     builds_on_folds = False  # whether `refit` uses the copies that were fitted on folds
 
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
@@ -103,6 +104,14 @@ class Estimator:
 
     def with_threads(self, n_jobs: int | None) -> Self:
         return self.set_params(n_jobs=n_jobs) if "n_jobs" in self.get_params() else self
+
+    def without_examples(self) -> "Estimator":
+        """This, or an unfitted copy, set to hold no training row, nor any one row's label."""
+        if self.holds_rows:
+            raise OrbifieldError(
+                "this recipe predicts from its training rows, so it must keep them"
+            )
+        return self
 
     def without_fold(self, fold: int) -> "Estimator | None":
         """The copy that was fitted without a fold, if it was kept."""

@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse
 
 from orbifield._threads import cut_evenly
+from orbifield.descriptors.fingerprint.columns import scale_free_columns
 from orbifield.descriptors.fingerprint.graph import SiteGraph, join_graphs
 from orbifield.descriptors.fingerprint.pooling import pool_sites
 
@@ -41,6 +42,10 @@ class TableFeatures:
     def summary(self) -> Any:
         """What places a row among the others, for maps and for telling a new kind of row."""
         return self.table
+
+    def shapes(self, rows: np.ndarray) -> np.ndarray:
+        """Columns that describe these rows' structures and do not depend on their scale."""
+        return np.empty((len(rows), 0))
 
 
 @dataclass
@@ -106,6 +111,10 @@ class GraphFeatures:
         if self.nodes is not None:
             return graph.features[self.nodes]
         return _site_means(graph, self.owners) @ graph.features
+
+    def shapes(self, rows: np.ndarray) -> np.ndarray:
+        means = _site_means(self.graph, self.owners[rows]) @ self.graph.features
+        return means[:, scale_free_columns()]
 
     def _table(self) -> np.ndarray:
         graph, readout = self.subgraph()

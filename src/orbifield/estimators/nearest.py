@@ -41,6 +41,8 @@ class _Neighbours(Estimator):
         The choices in use.
     """
 
+    holds_rows = True
+
     def __init__(
         self,
         *,

@@ -5,7 +5,7 @@ import pandas as pd
 
 from orbifield._threads import blas_threads
 from orbifield.explain.importance.refitting import fit_unweighted, shuffle_groups, standard_error
-from orbifield.learning.data.dataset import MIN_GROUPS
+from orbifield.learning.data.grouping import MIN_GROUPS
 from orbifield.learning.evaluation import Evaluation
 from orbifield.learning.experiment import Experiment
 from orbifield.learning.scores import HeldOut, row_errors

@@ -17,6 +17,7 @@ from orbifield.learning.data.dataset import Dataset, make_dataset
 from orbifield.learning.data.splits import Split, plan_splits
 from orbifield.learning.ensemble.ensemble import Prediction, join_predictions
 from orbifield.learning.experiment import Experiment
+from orbifield.learning.flaws import warn_of_flaws
 from orbifield.learning.recipes import find_recipe
 from orbifield.learning.recipes.base import Recipe
 from orbifield.learning.scores import HeldOut, prediction_columns
@@ -30,6 +31,11 @@ _SPLITS = {
     "cv": "{cv:,} given splits",
     "held_out": "validated on {held_out:,} that were held out",
 }
+MANY_PARTED = 0.05
+PARTED = (
+    "The given splits part {:.0%} of the test rows from a near copy, or from others of their "
+    "group. A wholly new compound will have a larger error."
+)
 _GROUPINGS = {None: "", "none": ", with all rows shuffled"}
 
 
@@ -57,9 +63,23 @@ class Evaluation:
         is_given = "fold_key" in settings or "cv" in settings  # groups then serve only the tuning
         group_by = None if is_given else settings["group_by"]
         grouping = _GROUPINGS.get(group_by, f", grouped by {group_by}")
-        return (
-            f"{dataset.target.label}: {task}, {len(dataset):,} {dataset.row_name}, {how}{grouping}"
+        rows = f"{len(dataset):,} {dataset.row_name}"
+        if not is_given and group_by != "none":
+            rows += f" in {dataset.n_groups:,} groups"
+        return f"{dataset.target.label}: {task}, {rows}, {how}{grouping}"
+
+    @cached_property
+    def caveat(self) -> str:
+        """What to know before trusting the scores; empty if nothing."""
+        dataset, first = self.dataset, self.held_out[0]
+        if dataset.caveat or not ("fold_key" in self.settings or "cv" in self.settings):
+            return dataset.caveat
+        groups = dataset.groups[first.rows]
+        _, places, counts = np.unique(
+            first.splits * len(dataset) + groups, return_inverse=True, return_counts=True
         )
+        share = np.mean(counts[places] < np.bincount(dataset.groups)[groups])
+        return PARTED.format(share) if share >= MANY_PARTED else ""
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -179,9 +199,10 @@ def evaluate(
                 [split.unused for split in plan],
             )
         )
-    return Evaluation(
-        experiments, held_out, settings | {"group_by": dataset.group_by, "seed": seed}
-    )
+    settings |= {"group_by": dataset.group_by, "seed": seed}
+    evaluation = Evaluation(experiments, held_out, settings)
+    warn_of_flaws(experiments[0], evaluation.caveat)
+    return evaluation
 
 
 def _run_splits(

@@ -87,7 +87,8 @@ class Experiment:
 
     def choose_members(self, n_rows: int, seed: int, keep_examples: bool = True) -> list[Estimator]:
         context = RecipeContext(self.featurizer, n_rows, self.n_classes, seed, keep_examples)
-        return [as_member(each, self.n_classes) for each in self.recipe.estimators(context)]
+        members = [as_member(each, self.n_classes) for each in self.recipe.estimators(context)]
+        return members if keep_examples else [member.without_examples() for member in members]
 
     def start(self, training: TrainingRows) -> Ensemble:
         recipe, dataset = self.recipe, self.dataset

@@ -78,11 +78,11 @@ class HeldOut:
         majority = np.take_along_axis(true, in_training.argmax(axis=1)[:, None], axis=1)[:, 0]
         with np.errstate(invalid="ignore"):
             recalls = right.sum(axis=0) / true.sum(axis=0)
-            f1 = np.nanmean(2 * right / (true + called), axis=1)
+            f1 = 2 * right.sum(axis=0) / (true + called).sum(axis=0)  # a fold may lack a class
         return {
             "accuracy": self.by_split.mean(),
             "accuracy_std": self._spread(),
-            "macro_f1": f1.mean(),
+            "macro_f1": np.nanmean(f1),
             "baseline_accuracy": np.mean(majority / true.sum(axis=1)),
         } | {f"accuracy_{name}": recall for name, recall in zip(classes, recalls, strict=True)}
 

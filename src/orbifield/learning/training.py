@@ -1,6 +1,5 @@
 """`train`: from labelled structures to a model."""
 
-import logging
 from collections.abc import Iterable
 from typing import Any
 
@@ -12,15 +11,12 @@ from orbifield.errors import OnFailure
 from orbifield.learning.data.dataset import make_dataset
 from orbifield.learning.evaluation import Evaluation
 from orbifield.learning.experiment import Experiment
+from orbifield.learning.flaws import warn_of_flaws
 from orbifield.learning.model.domain import Domain
 from orbifield.learning.model.model import Examples, Model
 from orbifield.learning.recipes import find_recipe
 from orbifield.learning.recipes.base import Recipe
 from orbifield.structures.composition import name_rows
-
-log = logging.getLogger("orbifield")
-
-SITES_DISAGREE = 0.1  # their share of the target's mean deviation that is worth a warning
 
 
 def train(
@@ -58,11 +54,12 @@ def train(
     unit : str
         The target's unit, for tables and plots.
     group_by : "formula", "system", "prototype", "none", a key, or a value for each structure
-        What stays on one side of a split, besides the sites and the copies of one structure.
-        "none" shuffles even those, which flatters a site target.
+        What stays on one side of a split, besides the sites and the near copies of one structure.
+        "none" shuffles even those, which flatters the score.
     keep_examples : bool
-        If False, the model holds no training rows or labels. It then cannot show similar
-        compounds, and `auto` does without its kernel.
+        If False, the model holds no ids, formulas or rows of the training data, and each leaf of
+        a tree is a mean of at least five rows. `auto` then does without its kernel. It still
+        predicts its training structures well, so this does not keep their labels secret.
     seed : int
     on_failure : function
         Told of each structure that the recipe cannot describe, which is then left out. By
@@ -84,13 +81,13 @@ def train(
         n_jobs=n_jobs,
     )
     experiment = Experiment.describe(dataset, chosen, n_jobs)
-    _warn_if_sites_disagree(experiment)
+    warn_of_flaws(experiment, dataset.caveat)
     ensemble, held_out = experiment.fit(
         np.arange(len(dataset)), keep_examples=keep_examples, seed=seed, n_jobs=n_jobs
     )
     assert held_out is not None
     with blas_threads(1):
-        domain = Domain.of(dataset.structures, dataset.sites, experiment.features)
+        domain = Domain.of(experiment, keep_examples)
         examples = _examples(experiment, domain) if keep_examples else None
     split = (
         {"folds": len(held_out.by_split)}
@@ -106,26 +103,10 @@ def train(
         ensemble=ensemble,
         domain=domain,
         recipe=chosen.name,
-        scores=held_out.scores() | validation.settings,
+        scores=held_out.scores() | validation.settings | {"n_groups": dataset.n_groups},
         examples=examples,
         validation=validation,
     )
-
-
-def _warn_if_sites_disagree(experiment: Experiment) -> None:
-    """Equivalent sites are fitted as their mean, which is 0 for an antiferromagnet's spins."""
-    target, y, equivalents = experiment.dataset.target, experiment.dataset.y, experiment.equivalents
-    if target.classes or not np.ptp(y):
-        return
-    means = np.bincount(equivalents, y) / np.bincount(equivalents)
-    if np.abs(y - means[equivalents]).mean() > SITES_DISAGREE * np.abs(y - y.mean()).mean():
-        hint = " For a signed moment, learn its size with --absolute (in Python, absolute=True)."
-        log.warning(
-            "Warning: sites with the same surroundings differ in %s. The model predicts their "
-            "mean.%s",
-            target.label,
-            hint if y.min() < 0 else "",
-        )
 
 
 def _examples(experiment: Experiment, domain: Domain) -> Examples:

@@ -10,6 +10,7 @@ from samples import random_atoms
 
 import orbifield as of
 from orbifield.estimators.inputs import sample_groups
+from orbifield.learning.data.copies import find_copies
 from orbifield.learning.data.grouping import group_structures
 from orbifield.learning.data.splits import assign_folds, draw_test_sets
 from orbifield.structures.composition import formulas
@@ -66,7 +67,8 @@ def test_groupings():
         item.info["batch"] = batch
 
     def partition(group_by):
-        groups = group_structures(of.as_structures(atoms), group_by, None).tolist()
+        batch = of.as_structures(atoms)
+        groups = group_structures(batch, group_by, find_copies(batch))[0].tolist()
         return "".join(str(groups.index(group)) for group in groups)
 
     assert partition(None) == "002345"
@@ -83,7 +85,7 @@ def test_a_copy_that_a_file_has_rounded_is_still_a_copy(seed):
     atoms = random_atoms(seed, 6)
     cell, fractions = atoms.cell.cellpar().round(3), atoms.get_scaled_positions().round(4)
     rounded = Atoms(atoms.numbers, scaled_positions=fractions, cell=cell, pbc=True)
-    assert group_structures(of.as_structures([atoms, rounded]), None, None).tolist() == [0, 0]
+    assert find_copies(of.as_structures([atoms, rounded])).exact.tolist() == [0, 0]
 
 
 def test_every_cell_of_a_disordered_crystal_has_one_formula():
@@ -92,4 +94,4 @@ def test_every_cell_of_a_disordered_crystal_has_one_formula():
         cells, species=np.tile([26, 27], (13, 1)), occupancies=np.tile([0.7, 0.3], (13, 1))
     )
     assert formulas(mixed).tolist() == ["Fe0.7Co0.3"] * 3
-    assert group_structures(mixed, None, None).tolist() == [0, 0, 0]
+    assert find_copies(mixed).exact.tolist() == [0, 0, 0]

@@ -30,7 +30,7 @@ def train(
     unit: o.Unit = "",
     group_by: o.GroupBy = None,
     examples: Annotated[
-        bool, Option(help="Whether the model may hold its training rows and labels.")
+        bool, Option(help="Whether the model may hold its training rows, ids and labels.")
     ] = True,
     skip_bad: o.SkipBad = False,
     accept: o.Accept = None,

@@ -99,3 +99,14 @@ def site_columns() -> tuple[Column, ...]:
             for name in properties()
         ),
     )
+
+
+@cache
+def scale_free_columns() -> list[int]:
+    """Those of `site_columns` that a uniform strain leaves as they are."""
+    names = ("coordination", "effective coordination", "log sphericity", "charge", "ionicity")
+    return [
+        index
+        for index, column in enumerate(site_columns())
+        if column.name in names or column.group in ("angles", "neighbours")
+    ]

@@ -36,7 +36,7 @@ class RelevanceKernel(ColumnEstimator):
     seed : int
     """
 
-    builds_on_folds = True
+    builds_on_folds = holds_rows = True
 
     def __init__(
         self, *, families: list[list[int]] | None = None, n_classes: int = 0, seed: int = 0

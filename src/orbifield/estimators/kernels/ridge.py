@@ -39,6 +39,8 @@ class KernelRidge(ColumnEstimator):
         The choices, named as in scikit-learn's `KernelRidge`.
     """
 
+    holds_rows = True
+
     def __init__(
         self, *, kernel: str = "auto", n_classes: int = 0, n_jobs: int | None = None
     ) -> None:

@@ -1,6 +1,8 @@
 """Message-passing networks on the site graph. Their memory does not grow with the training set."""
 
+import math
 from collections.abc import Sequence
+from copy import deepcopy
 from functools import cached_property
 from typing import Any, Self
 
@@ -15,6 +17,7 @@ from orbifield.estimators.network.layers import Pass, Weights, initial_weights
 from orbifield.estimators.network.optimiser import Optimiser
 
 RATE, DECAY, WARM_UP_STEPS = 0.008, 0.05, 30
+LAST_EPOCHS, LAST_RATE = 0.25, 0.5 * RATE  # on all rows, after a single split; a share of `epochs`
 LEAST_BATCHES, BATCH_NODES = 10, 2000
 PREDICTION_NODES = 1024
 
@@ -57,8 +60,50 @@ class SiteNetwork(ColumnEstimator):
     def fit(
         self, X: GraphFeatures, y: np.ndarray, groups: Any = None, sample_weight: Any = None
     ) -> Self:
+        if not self.n_classes:
+            self._to_columns(y)
+        structures = np.unique(X.owners)
+        self._scale_inputs(X.graph, structures)
+        rngs = np.random.default_rng([self.seed, int(structures.sum())]).spawn(self.n_networks)
+        n_inputs = len(self.centre_) + int(self.known_elements_.sum())
+        self.networks_ = [
+            initial_weights(n_inputs, self.n_classes or 1, self.width, self.depth, rng)
+            for rng in rngs
+        ]
+        return self._train(X, y, sample_weight, rngs, self.epochs, RATE)
+
+    def _go_on(self, rows: TrainingRows, n_jobs: int | None) -> "SiteNetwork":
+        """A copy that has trained a little longer on these rows, and knows their elements."""
+        X: Any = rows.features
+        copy = self.unfitted().with_threads(n_jobs)
+        vars(copy).update(deepcopy(self.fitted_state()))
+        copy.known_elements_ |= _elements_of(X.graph, np.unique(X.owners))
+        is_old = np.append(
+            np.ones(len(self.centre_), bool), self.known_elements_[copy.known_elements_]
+        )
+        for network in copy.networks_:
+            old, network["input"] = (
+                network["input"],
+                np.zeros((len(is_old), self.width), np.float32),
+            )
+            network["input"][is_old] = old
+        rngs = np.random.default_rng(self.seed).spawn(self.n_networks)
+        epochs = math.ceil(LAST_EPOCHS * self.epochs)
+        return copy._train(X, rows.y, rows.weights, rngs, epochs, LAST_RATE).with_threads(None)
+
+    def _train(
+        self,
+        X: GraphFeatures,
+        y: np.ndarray,
+        sample_weight: Any,
+        rngs: list[np.random.Generator],
+        epochs: int,
+        peak_rate: float,
+    ) -> Self:
         targets = (
-            np.eye(self.n_classes)[y.astype(np.int64)] if self.n_classes else self._to_columns(y)
+            np.eye(self.n_classes)[y.astype(np.int64)]
+            if self.n_classes
+            else (y[:, None] - self.mean_) / self.scale_
         )
         # A structure's sites err together, so each structure counts once. Otherwise a few large
         # cells would drown the simple crystals.
@@ -66,12 +111,6 @@ class SiteNetwork(ColumnEstimator):
         weights /= np.bincount(X.owners, weights)[X.owners]
         weights /= weights.mean()
         structures = np.unique(X.owners)
-        self._scale_inputs(X.graph, structures)
-        rngs = np.random.default_rng([self.seed, int(structures.sum())]).spawn(self.n_networks)
-        n_inputs = len(self.centre_) + int(self.known_elements_.sum())
-        self.networks_ = [
-            initial_weights(n_inputs, targets.shape[1], self.width, self.depth, rng) for rng in rngs
-        ]
         vars(self).pop("_precise_networks", None)
         optimisers = [Optimiser(network, DECAY) for network in self.networks_]
         n_nodes = int(np.diff(X.graph.offsets)[structures].sum())
@@ -89,23 +128,27 @@ class SiteNetwork(ColumnEstimator):
                     weights[batch, None] / len(batch)
                 )
                 done = optimisers[index].steps + 1
-                rate = RATE * min(done / WARM_UP_STEPS, 1.005 - done / (n_batches * self.epochs))
+                rate = peak_rate * min(done / WARM_UP_STEPS, 1.005 - done / (n_batches * epochs))
                 optimisers[index].step(run.gradients(pull.astype(np.float32)), rate)
 
         with blas_threads(1):
-            for _ in track(range(self.epochs), "Training networks", self.epochs):
+            for _ in track(range(epochs), "Training networks", epochs):
                 run_all(run_epoch, range(self.n_networks), self.n_jobs)
         return self
 
     def refit(self, by_fold: Sequence[Any], rows: TrainingRows, n_jobs: int | None) -> "Bag":
-        """Keep the folds' networks, since an average does better than any one.
+        """After one split, go on training with all rows.
 
-        Where there was time for every fold, two that see all rows get most of the vote.
+        After several folds, keep their networks, since an average does better than any one. Two
+        that see all rows get most of the vote.
         """
         if len(by_fold) == 1:
-            return Bag(list(by_fold))
-        whole: Any = self.unfitted().set_params(n_networks=2).fit_copy(rows, n_jobs)
-        return Bag([whole, *by_fold], [3.0 * len(by_fold)] + [1.0] * len(by_fold))
+            bag = Bag([by_fold[0]._go_on(rows, n_jobs)])
+        else:
+            whole: Any = self.unfitted().set_params(n_networks=2).fit_copy(rows, n_jobs)
+            bag = Bag([whole, *by_fold], [3.0 * len(by_fold)] + [1.0] * len(by_fold))
+        bag.by_fold = by_fold
+        return bag
 
     def predict_with_uncertainty(self, X: GraphFeatures) -> tuple[np.ndarray, np.ndarray]:
         networks = self._precise_networks
@@ -134,7 +177,7 @@ class SiteNetwork(ColumnEstimator):
         sample = graph.take(structures[:: 1 + len(structures) // 4000]).features
         self.centre_ = sample.mean(axis=0)
         self.scales_ = column_scales(sample - self.centre_)
-        self.known_elements_ = graph.elements.T @ np.isin(graph.owners, structures) > 0
+        self.known_elements_ = _elements_of(graph, structures)
 
     def _inputs(self, graph: SiteGraph, dtype: type) -> np.ndarray:
         n = len(self.centre_)
@@ -153,9 +196,10 @@ class SiteNetwork(ColumnEstimator):
 
 
 class Bag(ColumnEstimator):
-    """The mean of networks that were trained on different rows. Those of folds come last."""
+    """The mean of networks that were trained on different rows."""
 
     reads_graph = True
+    by_fold: Sequence[SiteNetwork] = ()  # each trained without one fold; not saved
 
     def __init__(self, networks: list[SiteNetwork], votes: list[float] | None = None) -> None:
         self.networks = networks
@@ -163,13 +207,17 @@ class Bag(ColumnEstimator):
         self.n_classes = networks[0].n_classes
 
     def without_fold(self, fold: int) -> SiteNetwork:
-        return self.networks[fold]
+        return self.by_fold[fold]
 
     def predict_with_uncertainty(self, X: GraphFeatures) -> tuple[np.ndarray, np.ndarray]:
         values, uncertainties = zip(
             *(each.predict_with_uncertainty(X) for each in self.networks), strict=True
         )
         return np.average(values, 0, self.votes), np.average(uncertainties, 0, self.votes)
+
+
+def _elements_of(graph: SiteGraph, structures: np.ndarray) -> np.ndarray:
+    return graph.elements.T @ np.isin(graph.owners, structures) > 0
 
 
 def _softmax(logits: np.ndarray) -> np.ndarray:

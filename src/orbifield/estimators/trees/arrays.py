@@ -9,10 +9,12 @@ from orbifield._jit import kernel
 from orbifield._sparse import dense
 from orbifield.errors import OrbifieldError
 from orbifield.estimators.base import Estimator
+from orbifield.estimators.features import TrainingRows
 from orbifield.estimators.inputs import as_rows
 
 LEAF = -1
-BLOCK_ROWS = 1024
+CROWD = 5  # rows in a leaf, among which no one label shows
+CHUNK_ROWS = 1024
 
 
 class Trees(NamedTuple):
@@ -51,6 +53,17 @@ class TreeModel(Estimator):
 
     n_features_in_: int
     centre_: float  # what the nodes' values are measured from
+    min_samples_leaf: int
+    counts_rows = False  # and not their weights, in `min_samples_leaf`
+
+    def without_examples(self) -> Estimator:
+        copy = self.unfitted().set_params(min_samples_leaf=max(self.min_samples_leaf, CROWD))
+        copy.counts_rows = True
+        return copy
+
+    def fit_copy(self, rows: TrainingRows, n_jobs: int | None) -> Estimator:
+        weights = np.ones(len(rows.y)) if self.counts_rows else rows.weights
+        return super().fit_copy(rows._replace(weights=weights), n_jobs)
 
     def _keep(self, trees: Trees) -> None:
         for name, array in trees._asdict().items():

@@ -12,7 +12,7 @@ from orbifield._threads import cut_evenly, map_ordered
 from orbifield.errors import OrbifieldError
 from orbifield.estimators.inputs import as_training_set, check_count, number_classes
 from orbifield.estimators.trees.arrays import (
-    BLOCK_ROWS,
+    CHUNK_ROWS,
     LEAF,
     TreeModel,
     Trees,
@@ -75,7 +75,9 @@ class _ElementTrees(TreeModel):
         centres = centre_elements(X)
         self.n_features_in_ = X.shape[1]
         self.centre_ = 0.0 if self.classifies else float(np.median(y.astype(np.float64)))
-        self.elements_ = np.union1d([0], centres)
+        # An element with too few rows for a leaf is left to the tree over all rows.
+        has_leaf = np.bincount(centres, weights) >= self.min_samples_leaf
+        self.elements_ = np.union1d([0], np.flatnonzero(has_leaf))
 
         variance = 0.0 if self.classifies else float(np.var(y))
 
@@ -114,13 +116,13 @@ class _ElementTrees(TreeModel):
         return self.as_trees().values[self.apply(X)].astype(np.float64) + self.centre_
 
     def _route(self, X: Any, trees: Trees) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """A root, as an array of one, with a block of the rows that start from it."""
+        """A root, as an array of one, with a chunk of the rows that start from it."""
         centres = centre_elements(X)
         centres[~np.isin(centres, self.elements_)] = 0
         for element, root in zip(self.elements_, trees.starts[:-1], strict=True):
             rows = np.flatnonzero(centres == element)
-            for block in cut_evenly(len(rows), BLOCK_ROWS):
-                yield np.array([root]), rows[block]
+            for chunk in cut_evenly(len(rows), CHUNK_ROWS):
+                yield np.array([root]), rows[chunk]
 
     def _fit_tree(
         self, X: Any, y: np.ndarray, groups: np.ndarray, weights: np.ndarray, variance: float

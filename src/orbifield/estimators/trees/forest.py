@@ -9,7 +9,7 @@ from orbifield._threads import cut_evenly, map_ordered
 from orbifield.errors import OrbifieldError, check_choice
 from orbifield.estimators.inputs import as_training_set, check_count, number_classes
 from orbifield.estimators.trees.arrays import (
-    BLOCK_ROWS,
+    CHUNK_ROWS,
     TreeModel,
     Trees,
     find_leaves,
@@ -19,6 +19,7 @@ from orbifield.estimators.trees.arrays import (
 from orbifield.estimators.trees.grower import Grower
 
 TASK_ENTRIES = 250_000  # trees × rows × columns tried, for one task of a thread
+MAX_VALUES = 1 << 29  # that the nodes of a forest may hold
 
 
 class _Forest(TreeModel):
@@ -74,6 +75,11 @@ class _Forest(TreeModel):
             self.classes_, y = number_classes(y)
         X, y, groups, weights = as_training_set(X, y, groups, sample_weight)
         n_classes = len(self.classes_) if self.classifies else None
+        if 2 * self.n_trees * len(y) * (n_classes or 0) > MAX_VALUES * self.min_samples_leaf:
+            raise OrbifieldError(
+                f"{self.n_trees} trees on {len(y):,} rows of {n_classes} classes would take more "
+                f"than the limit of {MAX_VALUES >> 28} GB: merge classes, or use another recipe"
+            )
         tried = self.max_features
         tried = max(1, int(tried * X.shape[1])) if isinstance(tried, float) else tried
         grower = Grower(X, y, n_classes, self.splitter, tried)
@@ -107,7 +113,7 @@ class _Forest(TreeModel):
         X, trees = self._rows(X), self.as_trees()
         roots = trees.starts[:-1]
         baseline = self.centre_ + trees.values[roots].mean(axis=0, dtype=np.float64)
-        shares = self._by_blocks(X, lambda rows: sum_contributions(trees, roots, X[rows]))
+        shares = self._by_chunks(X, lambda rows: sum_contributions(trees, roots, X[rows]))
         shares /= len(roots)
         return (baseline if self.classifies else float(baseline[0])), shares
 
@@ -130,11 +136,12 @@ class _Forest(TreeModel):
             values = trees.values.take(find_leaves(trees, trees.starts[:-1], X[rows]), axis=0)
             return reduce(rows, values.astype(np.float64) + self.centre_)
 
-        return self._by_blocks(X, run)
+        return self._by_chunks(X, run)
 
-    def _by_blocks(self, X: Any, run: Callable[[slice], np.ndarray]) -> np.ndarray:
-        blocks = cut_evenly(X.shape[0], BLOCK_ROWS) or [slice(0, 0)]
-        out = np.concatenate(list(map_ordered(run, blocks, self.n_jobs)))
+    def _by_chunks(self, X: Any, run: Callable[[slice], np.ndarray]) -> np.ndarray:
+        n_values = len(self.classes_) if self.classifies else 1
+        chunks = cut_evenly(X.shape[0], 4 * CHUNK_ROWS // max(n_values, 4) or 1) or [slice(0, 0)]
+        out = np.concatenate(list(map_ordered(run, chunks, self.n_jobs)))
         return out if self.classifies else out[..., 0]
 
     def _check_params(self) -> None:

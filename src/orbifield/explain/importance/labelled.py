@@ -90,5 +90,11 @@ def _keep(dataset: Dataset, rows: np.ndarray) -> Dataset:
     if sites is not None:
         sites = (np.cumsum(used[batch.owners]) - 1)[sites[rows]]
     return replace(
-        dataset, structures=batch[used], sites=sites, y=dataset.y[rows], groups=dataset.groups[rows]
+        dataset,
+        structures=batch[used],
+        copies=dataset.copies[used],
+        near_copies=dataset.near_copies[used],
+        sites=sites,
+        y=dataset.y[rows],
+        groups=dataset.groups[rows],
     )

@@ -128,7 +128,6 @@ def _refit(evaluation: Evaluation, trained: Ensemble | None, n_jobs: int | None)
         if trained is None:
             yield fit_unweighted(experiment, rows, len(experiment.features), seed, n_jobs), test
         else:
-            fold = split - len(tested.by_split)
-            yield refit_ensemble(experiment, trained, fold, rows, n_jobs), test
+            yield refit_ensemble(experiment, trained, split, rows, n_jobs), test
         if (tested.splits <= split).sum() >= FEWEST_TESTED:
             return

@@ -27,7 +27,6 @@ def refit_ensemble(
     """A trained model's ensemble, with its members fitted on `rows`, which lie outside `fold`.
 
     No network is trained again: the model holds the one that was trained without that fold.
-    `fold` counts back from -1.
     """
     training = experiment.training_rows(rows)[0]
     members = [

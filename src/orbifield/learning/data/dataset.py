@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 
 from orbifield.descriptors.checks import find_geometry_failures
 from orbifield.errors import OnFailure, OrbifieldError, report_failures
+from orbifield.learning.data.copies import find_copies
 from orbifield.learning.data.featurizers import LayOut
-from orbifield.learning.data.grouping import group_structures
+from orbifield.learning.data.grouping import MIN_GROUPS, group_structures
 from orbifield.learning.data.targets import Target, find_target
 from orbifield.structures import Structures, as_structures
 
-MIN_GROUPS = 4
 GIVEN = "given group"  # the key for groups that come as an array
 
 
@@ -30,6 +30,9 @@ class Dataset:
     n_unlabelled: int  # the structures, or sites, that were left out for want of a value
     group_by: str | None
     is_used: np.ndarray  # which of the structures that were given are in `structures`
+    caveat: str  # what a score means if near copies had to be parted; otherwise empty
+    copies: np.ndarray  # for each structure, a number that its exact copies share
+    near_copies: np.ndarray  # the same for near copies
 
     def __len__(self) -> int:
         return len(self.y)
@@ -38,6 +41,10 @@ class Dataset:
     def owners(self) -> np.ndarray:
         """Each row's structure."""
         return np.arange(len(self)) if self.sites is None else self.structures.owners[self.sites]
+
+    @property
+    def n_groups(self) -> int:
+        return len(np.unique(self.groups))
 
     @property
     def row_name(self) -> str:
@@ -94,10 +101,11 @@ def make_dataset(
     in_use = used[structures.owners] if found.per_site else used
     sites = np.flatnonzero(known[in_use]) if found.per_site else None
     structures, known = labelled, known & in_use
+    copies, caveat = find_copies(structures, n_jobs), ""
     if group_by == "none":
         groups = np.arange(known.sum())
     else:
-        groups = group_structures(structures, group_by, n_jobs)
+        groups, caveat = group_structures(structures, group_by, copies)
         groups = groups if sites is None else groups[structures.owners[sites]]
     if groups.max() + 1 < MIN_GROUPS:
         what = "distinct structures" if group_by is None else f"groups by {group_by}"
@@ -105,7 +113,9 @@ def make_dataset(
             f"learning {found.name!r} takes at least {MIN_GROUPS} {what} with a value, "
             f"and there are {groups.max() + 1}"
         )
-    return Dataset(structures, found, sites, y[known], groups, n_unlabelled, group_by, used)
+    return Dataset(
+        structures, found, sites, y[known], groups, n_unlabelled, group_by, used, caveat, *copies
+    )
 
 
 def _with_values(

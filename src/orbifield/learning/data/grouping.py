@@ -1,51 +1,45 @@
 """Which structures stay on one side of every split."""
 
 import numpy as np
-import scipy.sparse
 
-from orbifield.descriptors.equivalence import find_chains, project, row_lengths
 from orbifield.errors import StructureError
+from orbifield.learning.data.copies import Copies, join_groups
 from orbifield.learning.data.targets import find_key
 from orbifield.structures import Structures
 from orbifield.structures.batch import is_known
 from orbifield.structures.composition import formulas, systems
 from orbifield.structures.symmetry import prototypes
 
-# How far the OFMs of copies differ, relatively, when files round to three or four decimals
-SAME_CRYSTAL, SAME_MOLECULE = 3e-3, 2e-4
+MIN_GROUPS = 4
+INTERPOLATION = (
+    "Nearly all rows are near copies of one another, as in one compound's series or a trajectory, "
+    "so near copies lie on both sides of the splits. The score and the intervals hold between "
+    "these rows, and say nothing of other compounds."
+)
+LINKED = (
+    "Near copies, such as light dopings, link most of the groups by {}, so they lie on both sides "
+    "of the splits. A wholly new compound will have a larger error."
+)
+_BY_NAME = {"system": systems, "formula": formulas, "prototype": prototypes}
 
 
 def group_structures(
-    structures: Structures, group_by: str | None, n_jobs: int | None
-) -> np.ndarray:
-    """A group number for each structure. Copies of a structure always share one."""
-    if group_by == "system":
-        return _numbered(systems(structures))
-    same_formula = _numbered(formulas(structures))
-    if group_by == "formula":
-        return same_formula
-    copies = same_formula.copy()
-    repeated = np.flatnonzero(np.bincount(same_formula)[same_formula] > 1)
-    if len(repeated):
-        from orbifield.descriptors.voronoi.orbital_field import OrbitalFieldMatrix
-
-        ofm = OrbitalFieldMatrix(pooling="mean", sparse=True, n_jobs=n_jobs)
-        X = ofm.transform(structures[repeated], errors="nan")
-        steps = np.where(structures.is_molecule[repeated], SAME_MOLECULE, SAME_CRYSTAL)
-        chains = find_chains(same_formula[repeated], project(X), steps * row_lengths(X))
-        copies[repeated] = len(structures) + chains
+    structures: Structures, group_by: str | None, copies: Copies
+) -> tuple[np.ndarray, str]:
+    """A group number for each structure, and what must be said if near copies had to be parted."""
     if group_by is None:
-        return _numbered(copies)
+        is_enough = copies.near.max() + 1 >= MIN_GROUPS
+        return (copies.near, "") if is_enough else (copies.exact, INTERPOLATION)
     chosen = (
-        _numbered(prototypes(structures))
-        if group_by == "prototype"
+        _numbered(_BY_NAME[group_by](structures))
+        if group_by in _BY_NAME
         else key_numbers(structures, group_by, "key to group by")
     )
-    first = int(copies.max()) + 1
-    links = scipy.sparse.coo_array(
-        (np.ones(len(copies)), (copies, first + chosen)), (first + len(copies),) * 2
-    )
-    return _numbered(scipy.sparse.csgraph.connected_components(links, directed=False)[1][copies])
+    near, exact = join_groups(chosen, copies.near), join_groups(chosen, copies.exact)
+    largest = max(len(structures) / 2, 1.5 * np.bincount(exact).max())
+    if near.max() + 1 >= MIN_GROUPS and np.bincount(near).max() <= largest:
+        return near, ""
+    return exact, LINKED.format(group_by)
 
 
 def key_numbers(structures: Structures, name: str, role: str) -> np.ndarray:

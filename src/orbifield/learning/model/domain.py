@@ -1,16 +1,24 @@
 """The applicability domain: what the training data covered, so that the rest can be marked."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from orbifield.estimators.features import Features
 from orbifield.learning.data.targets import is_among
+from orbifield.learning.model.compounds import compound_hashes
 from orbifield.learning.model.space import Space, fit_space
+from orbifield.learning.model.volumes import FEWEST_CRYSTALS, Volumes, fit_volumes
 from orbifield.learning.notes import add_note
 from orbifield.structures import Structures
 from orbifield.structures.composition import elements_in
 from orbifield.structures.elements import SYMBOLS
+
+if TYPE_CHECKING:  # only training needs it
+    from orbifield.learning.experiment import Experiment
+
+SEEN = "this formula was in the training data"
 
 
 @dataclass
@@ -21,17 +29,28 @@ class Domain:
     has_molecules: bool
     has_disorder: bool
     space: Space
+    volumes: Volumes | None = None
+    compounds: np.ndarray | None = None  # the sorted hashes of the training compounds
 
     @classmethod
-    def of(cls, structures: Structures, sites: np.ndarray | None, features: Features) -> "Domain":
+    def of(cls, experiment: "Experiment", keep_compounds: bool) -> "Domain":
+        structures, sites = experiment.dataset.structures, experiment.dataset.sites
         elements = elements_in(structures)
+        first = np.unique(experiment.dataset.owners, return_index=True)[1]
+        # Near copies would vouch for each other's volumes.
+        distinct = np.unique(experiment.dataset.near_copies, return_index=True)[1]
+        if len(distinct) < FEWEST_CRYSTALS:
+            distinct = np.arange(len(structures))
+        shapes = experiment.features.shapes(experiment.equivalents[first[distinct]])
         return cls(
             elements,
             [] if sites is None else np.setdiff1d(elements, structures.elements[sites]).tolist(),
             not structures.is_molecule.all(),
             bool(structures.is_molecule.any()),
             bool(structures.is_disordered.any()),
-            fit_space(features),
+            fit_space(experiment.features),
+            fit_volumes(structures[distinct], shapes),
+            np.unique(compound_hashes(structures)) if keep_compounds else None,
         )
 
     def find_failures(self, structures: Structures) -> dict[int, str]:
@@ -62,8 +81,23 @@ class Domain:
             add_note(notes, structures.is_disordered, "disordered, unlike all training data")
         return notes
 
-    def row_notes(self, features: Features) -> np.ndarray:
+    def row_notes(self, chunk: Structures, owners: np.ndarray, features: Features) -> np.ndarray:
+        """For rows of checked structures, which are those of `features`."""
         notes = np.full(len(features), "", object)
         is_far = self.space.place(features.summary)[1] > self.space.radius
         add_note(notes, is_far, "far from all training data")
+        present, first, places = np.unique(owners, return_index=True, return_inverse=True)
+        chunk = chunk if len(present) == len(chunk) else chunk[present]
+        if self.volumes is not None:
+            excess = self.volumes.excess(chunk, features.shapes(first))[places]
+            add_note(notes, excess < 0, "its volume is unusually small for such a crystal")
+            add_note(notes, excess > 0, "its volume is unusually large for such a crystal")
+        add_note(notes, self.has_seen(chunk)[places], SEEN)
         return notes
+
+    def has_seen(self, structures: Structures) -> np.ndarray:
+        """Which checked structures are of a compound that training had, as far as is known."""
+        if self.compounds is None or not len(structures):
+            return np.zeros(len(structures), bool)
+        hashes = compound_hashes(structures)
+        return self.compounds.take(self.compounds.searchsorted(hashes), mode="clip") == hashes

@@ -36,6 +36,7 @@ _RENAMED = {"predictor": "ensemble", "scaling": "transform", "parts": "networks"
 _LACKING: dict[str, dict[str, Any]] = {
     "coulomb-matrix": {"primitive": False},
     "ewald-matrix": {"primitive": False},
+    "domain": {"volumes": None, "compounds": None},
     "forest-classifier": {"oob_prediction": None},
     "forest-regressor": {"oob_prediction": None},
     "graph-featurizer": {"version": 1},

@@ -9,11 +9,13 @@ import pandas as pd
 from orbifield._files import PathLike, atomic_path
 from orbifield.errors import OrbifieldError, StructureError, check_choice
 from orbifield.learning.bundled.physics import bundled_path
+from orbifield.learning.model.compounds import compound_hashes
 from orbifield.learning.model.file import read_model, write_model
 from orbifield.learning.model.predicting import predict_together
 from orbifield.learning.model.predictor import Predictor
 from orbifield.learning.notes import Columns
 from orbifield.structures import as_structures
+from orbifield.structures.formulas import parse_formulas
 
 if TYPE_CHECKING:  # only training needs it
     from orbifield.learning.evaluation import Evaluation
@@ -48,6 +50,12 @@ class Model(Predictor):
     scores: dict[str, Any]
     examples: Examples | None
     validation: "Evaluation | None" = None
+
+    def __post_init__(self) -> None:
+        # Format 1 has the formulas of its examples, but no hashes. A molecule's bonds are lost.
+        if self.examples and self.domain.compounds is None and not self.domain.has_molecules:
+            rows = parse_formulas(np.unique(self.examples.names["formula"]).tolist())[0]
+            self.domain.compounds = np.unique(compound_hashes(rows))
 
     def __repr__(self) -> str:
         score = "accuracy" if self.target.classes else "mae"

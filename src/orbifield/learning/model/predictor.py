@@ -60,7 +60,10 @@ class Predictor:
         is_plain = self.ensemble.transform.size == "none"
         sizes = np.ones((len(features), 3)) if is_plain else measure_sizes(chunk)
         prediction = self.ensemble.predict(features, sizes)
-        return Answer(prediction.take(places), self.domain.row_notes(features)[places])
+        owners = np.empty(len(features), np.int64)
+        owners[places] = np.arange(len(rows)) if sites is None else chunk.owners[sites]
+        notes = self.domain.row_notes(chunk, owners, features)
+        return Answer(prediction.take(places), notes[places])
 
     def tabulate(self, chunk: Structures, causes: dict[int, str], answer: Answer) -> Columns:
         """A table of every row, blank for the structures in `causes` and where it has no answer."""

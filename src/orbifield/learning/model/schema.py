@@ -152,7 +152,14 @@ _MODEL_PARTS = {
             "has_molecules": FLAG,
             "has_disorder": FLAG,
             "space": part("space"),
+            "volumes": optional(part("volumes")),
+            "compounds": optional(array("u", "compounds")),
         },
+    ),
+    "expected-volumes": Part(
+        "volumes",
+        "learning.model.volumes.Volumes",
+        {"weights": _floats("columns"), "offset": NUMBER, "limits": list_of(NUMBER, 2)},
     ),
     "space": Part(
         "space",

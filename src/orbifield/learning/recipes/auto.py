@@ -14,6 +14,7 @@ from orbifield.structures.composition import elements_in
 
 FEW_VALUES = 150  # too few rows for a network
 FEW_CLASS_LABELS = 500  # a label says less than a number: too few to learn a metric from
+TREE_VALUES = 12_000_000  # in all nodes of a forest
 SOAP_SPECIES = 6  # past this, the full power spectrum has too many columns
 
 
@@ -41,7 +42,9 @@ def auto_estimators(context: RecipeContext) -> list[Any]:
     members: list[Any] = []
     if context.n_rows < ONE_FOLD_ROWS:
         members.append(
-            ForestClassifier(n_trees=500, max_features=0.15, min_samples_leaf=2, **extra_trees)
+            ForestClassifier(
+                n_trees=_count_trees(context), max_features=0.15, min_samples_leaf=2, **extra_trees
+            )
             if context.n_classes
             else ForestRegressor(n_trees=150, max_features=0.15, **extra_trees)
         )
@@ -57,6 +60,11 @@ def auto_estimators(context: RecipeContext) -> list[Any]:
     elif context.n_rows >= FEW_VALUES:
         members.append(SiteNetwork(n_networks=1, width=64, depth=1, **common))
     return members
+
+
+def _count_trees(context: RecipeContext) -> int:
+    """Each node holds a share for every class, so many classes get fewer trees."""
+    return min(max(TREE_VALUES // (context.n_rows * context.n_classes), 50), 500)
 
 
 def has_few_species(structures: Structures) -> bool:

@@ -11,7 +11,6 @@ from orbifield.descriptors.soap.sublattice import SublatticeOverlaps
 from orbifield.descriptors.soap.transformer import SOAP
 from orbifield.descriptors.voronoi.local_coulomb import LocalCoulombMatrix
 from orbifield.descriptors.voronoi.orbital_field import OrbitalFieldMatrix
-from orbifield.errors import OrbifieldError
 from orbifield.estimators.kernels.ridge import KernelRidge
 from orbifield.estimators.nearest import NeighboursClassifier, NeighboursRegressor
 from orbifield.estimators.trees.element_trees import ElementTrees, ElementTreesClassifier
@@ -68,12 +67,10 @@ def _overlaps_and_ofm(structures: Structures, pooling: str) -> Descriptors:
 
 
 def _kernel_ridge(context: RecipeContext) -> list[Any]:
-    _needs_examples(context)
     return [KernelRidge(n_classes=context.n_classes)]
 
 
 def _neighbours(context: RecipeContext) -> list[Any]:
-    _needs_examples(context)
     return [NeighboursClassifier() if context.n_classes else NeighboursRegressor()]
 
 
@@ -87,11 +84,6 @@ def _forest(context: RecipeContext) -> list[Any]:
             n_trees=100, max_features=10, seed=context.seed
         )
     ]
-
-
-def _needs_examples(context: RecipeContext) -> None:
-    if not context.keep_examples:
-        raise OrbifieldError("this recipe predicts from its training rows, so it must keep them")
 
 
 PAPERS = {

@@ -42,6 +42,7 @@ def evaluation_report(evaluation: Evaluation, analyses: Analyses) -> Report:
                 "Expect larger errors on new structures."
             )
         )
+    overview += [Caution(evaluation.caveat)] * bool(evaluation.caveat)
     uncalibrated = (
         f"{tested.recipe} was tested without intervals, which take five times as long. The "
         "report of train has them, and so does evaluate with the recipe auto or calibrate=True."

@@ -64,7 +64,9 @@ def _contents(rows: pd.DataFrame, model: Model | None) -> list[Any]:
     noted = int((rows["note"].fillna("") != "").sum()) if "note" in rows else 0
     reading = "Click a heading to sort."
     if noted:
-        reading += f" Marked rows ({noted:,}) have a note on why they are blank or less sure."
+        reading += (
+            f" Marked rows ({noted:,}) have a note on why they are blank, or how far to trust them."
+        )
     items.append(table(rows, target, sentence(label), reading))
     items[-1].page_rows = PAGE_ROWS
     if rows["prediction"].notna().any():
