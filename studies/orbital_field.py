@@ -146,7 +146,7 @@ def site_moments(study, moment_sets, evaluate):
     study.add(
         "Table 1: moments from the nearest neighbours",
         f"RMSE in μB, with R² in brackets, on transition-metal sites. {LABELS} Shuffling puts a "
-        "site's symmetry twins in training; a new compound has the error by structure.",
+        "site's equivalent sites in training; a new compound has the error by structure.",
         stack(table_1, "moments", "split"),
     )
     study.add(

@@ -32,7 +32,7 @@ def test_kneighbors():
     np.testing.assert_allclose(found, KNeighborsRegressor(4).fit(X, NOISE).kneighbors(NEW))
 
 
-def test_tuning_is_not_fooled_by_twins_in_a_group():
+def test_tuning_is_not_fooled_by_copies_in_a_group():
     groups = np.repeat(np.arange(120), 2)
     assert NeighboursRegressor().fit(X[groups], NOISE[groups]).k_ == 1
     assert NeighboursRegressor().fit(X[groups], NOISE[groups], groups).k_ >= 16

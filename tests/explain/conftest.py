@@ -29,16 +29,16 @@ def alloys():
 
 @pytest.fixture(scope="session")
 def recipes():
-    """Small versions of what `auto` blends on data sets too large for a test."""
+    """Small versions of what `auto` combines on data sets too large for a test."""
 
     def network(job):
         return [SiteNetwork(n_networks=1, width=16, epochs=12, n_classes=job.n_classes)]
 
-    def blend(job):
+    def ensemble(job):
         forest = ForestClassifier if job.n_classes else ForestRegressor
         return [forest(n_trees=10), RelevanceKernel(n_classes=job.n_classes), *network(job)]
 
     return {
         members.__name__: of.Recipe(members.__name__, auto_featurizer, members, adapts_target=True)
-        for members in (network, blend)
+        for members in (network, ensemble)
     }

@@ -99,8 +99,8 @@ def test_contributions_of_a_linear_model_are_its_terms(alloys):
 
 
 @pytest.mark.parametrize("target", ["kind", "spin"])
-def test_blends_add_up(toys, recipes, target):
-    model = of.train(toys, target, recipes["blend"], absolute=target == "spin")
+def test_ensembles_add_up(toys, recipes, target):
+    model = of.train(toys, target, recipes["ensemble"], absolute=target == "spin")
     slab = bulk("FeO", "rocksalt", a=4.3)
     slab.pbc = True, True, False
     structures = [*(random_atoms(seed) for seed in range(2)), smco5(), slab]
@@ -138,7 +138,7 @@ def test_a_log_target_that_grows_with_size_adds_up(toys):
 def test_molecules_and_a_lone_atom_add_up(recipes):
     names = "H2O", "CH4", "C2H6", "CO2", "CH3OH", "C2H4", "H2O2", "H2CO", "C2H2", "HCOOH"
     molecules = [molecule(name) for name in names]
-    model = of.train(molecules, [float(m.numbers.sum()) for m in molecules], recipes["blend"])
+    model = of.train(molecules, [float(m.numbers.sum()) for m in molecules], recipes["ensemble"])
     assert assert_adds_up(model, [water(), Atoms("O")])[1].neighbours.empty
 
 

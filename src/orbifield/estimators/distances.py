@@ -23,7 +23,7 @@ ABSOLUTE, RELATIVE, SQUARED = range(3)  # the terms |a - b|, |a - b| / (|a| + |b
 TERMS = {"manhattan": ABSOLUTE, "braycurtis": ABSOLUTE, "canberra": RELATIVE}
 WELL_FILLED = 0.25  # the share of non-zero entries at which a column is quicker dense
 CANCELLED = 1e-5  # a sum this far below its parts has lost five digits
-BLOCK_ENTRIES = 1 << 19
+CHUNK_ENTRIES = 1 << 19
 TILE, UNROLL = 256, 8  # rows and columns of B that stay in the first-level cache together
 
 
@@ -40,7 +40,7 @@ def pairwise_distances(
     """
     distances = _Distances(A, B, metric)
     out = np.empty(distances.shape)
-    run_all(lambda rows: distances.fill(rows, out[rows]), distances.blocks, n_jobs)
+    run_all(lambda rows: distances.fill(rows, out[rows]), distances.chunks, n_jobs)
     return out
 
 
@@ -51,7 +51,7 @@ def map_distances(
     function: Callable[[slice, np.ndarray], Result],
     n_jobs: int | None = None,
 ) -> Iterator[Result]:
-    """Call `function(rows, distances)` for consecutive blocks of `A`'s rows, in bounded memory."""
+    """Call `function(rows, distances)` for consecutive chunks of `A`'s rows, in bounded memory."""
     distances = _Distances(A, B, metric)
 
     def run(rows: slice) -> Result:
@@ -59,7 +59,7 @@ def map_distances(
         distances.fill(rows, out)
         return function(rows, out)
 
-    return map_ordered(run, distances.blocks, n_jobs)
+    return map_ordered(run, distances.chunks, n_jobs)
 
 
 def distances_between(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -88,7 +88,7 @@ class _Packed(NamedTuple):
 
 
 class _Distances:
-    """One metric between two sets of rows, a block at a time."""
+    """One metric between two sets of rows, a chunk at a time."""
 
     def __init__(self, A: Any, B: Any, metric: str) -> None:
         check_choice("metric", metric, (*METRICS, "sqeuclidean"))
@@ -96,7 +96,7 @@ class _Distances:
         A = as_sparse_rows(A)
         B = A if same else as_sparse_rows(B, A.shape[1])
         self.metric, self.shape = metric, (A.shape[0], B.shape[0])
-        self.blocks = cut_evenly(A.shape[0], max(16, BLOCK_ENTRIES // max(B.shape[0], 1)))
+        self.chunks = cut_evenly(A.shape[0], max(16, CHUNK_ENTRIES // max(B.shape[0], 1)))
         self.mirrored = None
         if metric in ("cosine", "correlation"):
             A, self.means_a, self.flat_a = _standardise(A, metric == "correlation")

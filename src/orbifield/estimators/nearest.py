@@ -130,10 +130,10 @@ class _Neighbours(Estimator):
         shape = (X.shape[0], min(k, self.rows_.shape[0]))
         distances, indices = np.full(shape, np.inf), np.zeros(shape, np.int64)
 
-        def select(rows: slice, block: np.ndarray) -> None:
+        def select(rows: slice, chunk: np.ndarray) -> None:
             if own_groups is not None:
-                np.putmask(block, own_groups[rows, None] == groups, np.inf)
-            _keep_nearest(block, float(resolution), distances[rows], indices[rows])
+                np.putmask(chunk, own_groups[rows, None] == groups, np.inf)
+            _keep_nearest(chunk, float(resolution), distances[rows], indices[rows])
 
         list(map_distances(X, self.rows_, metric, select, self.n_jobs))
         return distances, indices
@@ -182,17 +182,17 @@ class NeighboursClassifier(_Neighbours):
 
 @kernel
 def _keep_nearest(
-    block: np.ndarray, resolution: float, distances: np.ndarray, indices: np.ndarray
+    chunk: np.ndarray, resolution: float, distances: np.ndarray, indices: np.ndarray
 ) -> None:
     """Insertion into short sorted lists. A later row must be nearer by more than rounding."""
     last = distances.shape[1] - 1
-    for i in range(len(block)):
-        for j in range(block.shape[1]):
-            bar = block[i, j] + resolution
+    for i in range(len(chunk)):
+        for j in range(chunk.shape[1]):
+            bar = chunk[i, j] + resolution
             if bar < distances[i, last]:
                 place = last
                 while place > 0 and bar < distances[i, place - 1]:
                     distances[i, place] = distances[i, place - 1]
                     indices[i, place] = indices[i, place - 1]
                     place -= 1
-                distances[i, place], indices[i, place] = block[i, j], j
+                distances[i, place], indices[i, place] = chunk[i, j], j

@@ -28,7 +28,7 @@ def test_overconfident_probabilities_are_softened():
     assert np.abs(sharpen(sharpen(true, 2), power) - true).mean() < 0.02
 
 
-def test_a_blend_follows_the_evidence():
+def test_the_weights_follow_the_evidence():
     def loss(weights):
         return np.log(1 + abs(weights[0] - 0.9))
 

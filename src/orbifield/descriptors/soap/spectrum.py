@@ -130,18 +130,18 @@ class Densities:
     def write_spectra(self, centres: Centres, out: np.ndarray, n_jobs: int | None) -> None:
         """Fill zeroed rows with the sum of their centres' power spectra."""
 
-        def write(part: Centres, near: Neighbourhood, rows: np.ndarray) -> bool:
+        def write(chunk: Centres, near: Neighbourhood, rows: np.ndarray) -> bool:
             primitives = aligned_zeros(self.n_slots * self.expansion.density_size)
             shared = (self.expansion, self.layout, self.grid, self.sources)
-            return kernels.write_spectra(*shared, part, near, primitives, self._spectrum(), rows)
+            return kernels.write_spectra(*shared, chunk, near, primitives, self._spectrum(), rows)
 
         self._run(write, centres, out, n_jobs)
 
     def write_spectra_of_sums(self, centres: Centres, out: np.ndarray, n_jobs: int | None) -> None:
         """Fill zeroed rows with the power spectrum of the sum of their centres' densities."""
 
-        def add(part: Centres, near: Neighbourhood, rows: np.ndarray) -> bool:
-            return kernels.add_densities(self.expansion, self.grid, self.sources, part, near, rows)
+        def add(chunk: Centres, near: Neighbourhood, rows: np.ndarray) -> bool:
+            return kernels.add_densities(self.expansion, self.grid, self.sources, chunk, near, rows)
 
         sums = np.zeros((len(out), self.n_slots * self.expansion.density_size))
         self._run(add, centres, sums, n_jobs)
@@ -158,14 +158,14 @@ class Densities:
         n_jobs: int | None,
     ) -> None:
         def run(task: slice) -> tuple[slice, np.ndarray] | None:
-            part = Centres(*[column[task] for column in centres])
-            rows = slice(int(part.rows[0]), int(part.rows[-1]) + 1)
+            chunk = Centres(*[column[task] for column in centres])
+            rows = slice(int(chunk.rows[0]), int(chunk.rows[-1]) + 1)
             # Tasks that cut through a row would race for it, so each gets its own copy.
             first, end = centres.rows.searchsorted((rows.start, rows.stop)).tolist()
-            is_shared = end - first > len(part.rows)
+            is_shared = end - first > len(chunk.rows)
             target = np.zeros_like(out[rows]) if is_shared else out[rows]
             capacity = FIRST_CAPACITY
-            while not work(part, self._neighbourhood(capacity), target):
+            while not work(chunk, self._neighbourhood(capacity), target):
                 capacity *= 5
                 target[:] = 0
             return (rows, target) if is_shared else None
@@ -200,7 +200,7 @@ class Densities:
 
 
 def _cut_tasks(owners: np.ndarray) -> Iterator[slice]:
-    """Runs of whole structures, or pieces of a large one that do not depend on its company."""
+    """Runs of whole structures, or chunks of a large one that do not depend on its company."""
     if 0 < len(owners) <= CENTRES_PER_TASK:
         yield slice(0, len(owners))
         return

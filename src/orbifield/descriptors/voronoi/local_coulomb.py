@@ -15,7 +15,7 @@ from orbifield.structures import Structures
 from orbifield.structures.batch import offsets_from_sizes
 
 HEADROOM = 4  # atoms; a new site often has a few more neighbours than any seen in `fit`
-BLOCK_ENTRIES = 1 << 22
+CHUNK_ENTRIES = 1 << 22
 
 
 class LocalCoulombMatrix(PairMatrix):
@@ -99,10 +99,10 @@ class LocalCoulombMatrix(PairMatrix):
             positions[places] = faces.vector[kept]
             targets = rows[sites] - rows[sites.start]
             local = out[sites] if self.per_site else np.zeros((len(sizes), out.shape[1]))
-            for part in cut_evenly(len(sizes), max(1, BLOCK_ENTRIES // self._size**2)):
-                atoms = slice(offsets[part.start], offsets[part.stop])
-                matrices = coulomb_matrices(numbers[atoms], positions[atoms], sizes[part])
-                self._arrange(matrices, sizes[part], local[part], centred=True)
+            for chunk in cut_evenly(len(sizes), max(1, CHUNK_ENTRIES // self._size**2)):
+                atoms = slice(offsets[chunk.start], offsets[chunk.stop])
+                matrices = coulomb_matrices(numbers[atoms], positions[atoms], sizes[chunk])
+                self._arrange(matrices, sizes[chunk], local[chunk], centred=True)
             if self.per_site:
                 return 0, local[:0]
             pool = scipy.sparse.csr_array((factors[sites], (targets, np.arange(len(sizes)))))

@@ -17,7 +17,7 @@ from orbifield.estimators.kernels.closed_form import GroupBlocks, factorise, inv
 STEPS, RATE = 30, 0.15
 STEP_ROWS = 900
 FIRST_LENGTH, FIRST_NOISE, LEAST_NOISE = 0.3, 1e-3, 2e-5
-BLOCK_ROWS = 512
+CHUNK_ROWS = 512
 
 
 class RelevanceKernel(ColumnEstimator):
@@ -67,14 +67,14 @@ class RelevanceKernel(ColumnEstimator):
     def predict_with_uncertainty(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         X, rows = as_rows(X, len(self.centre_)), self.rows_.astype(np.float64)
         columns, uncertainty = np.empty((len(X), self.dual_.shape[1])), np.empty(len(X))
-        for block in cut_evenly(len(X), BLOCK_ROWS):
+        for chunk in cut_evenly(len(X), CHUNK_ROWS):
             distances = distances_between(
-                (X[block] - self.centre_) * (self.scales_ * self.relevance_), rows
+                (X[chunk] - self.centre_) * (self.scales_ * self.relevance_), rows
             )
-            uncertainty[block] = np.partition(distances, min(2, len(rows) - 1), axis=1)[:, :3].mean(
+            uncertainty[chunk] = np.partition(distances, min(2, len(rows) - 1), axis=1)[:, :3].mean(
                 axis=1
             )
-            columns[block] = matern(distances)[0] @ self.dual_
+            columns[chunk] = matern(distances)[0] @ self.dual_
         return self._from_columns(columns), uncertainty
 
     def _standardise(self, X: np.ndarray) -> np.ndarray:
@@ -87,9 +87,9 @@ class RelevanceKernel(ColumnEstimator):
         self.rows_ = (scaled * self.relevance_).astype(np.float32)
         rows = self.rows_.astype(np.float64)
         kernel = np.zeros((len(rows), len(rows)))
-        for block in cut_evenly(len(rows), BLOCK_ROWS):
-            part = matern(distances_between(rows[block], rows[block.start :]))[0]
-            kernel[block, block.start :], kernel[block.start :, block] = part, part.T
+        for chunk in cut_evenly(len(rows), CHUNK_ROWS):
+            part = matern(distances_between(rows[chunk], rows[chunk.start :]))[0]
+            kernel[chunk, chunk.start :], kernel[chunk.start :, chunk] = part, part.T
         self.dual_ = solve(factorise(kernel, self.noise_), targets)
         return self
 

@@ -78,11 +78,11 @@ class KernelRidge(ColumnEstimator):
             self.alpha_ * self._kernel(self.rows_),
             np.zeros((CENTRES, targets.shape[1])),
         )
-        for block in cut_evenly(len(y), CENTRES // 2):
-            roots = np.sqrt(weights[block, None])
-            kernel = roots * self._kernel(X[block])
+        for chunk in cut_evenly(len(y), CENTRES // 2):
+            roots = np.sqrt(weights[chunk, None])
+            kernel = roots * self._kernel(X[chunk])
             normal += kernel.T @ kernel
-            projected += kernel.T @ (roots * targets[block])
+            projected += kernel.T @ (roots * targets[chunk])
         self.dual_ = solve(factorise(normal, 1e-15 * normal.trace() / CENTRES), projected)
         return self
 
@@ -92,10 +92,10 @@ class KernelRidge(ColumnEstimator):
             return np.column_stack([_decay(distances, self.gamma_) @ self.dual_, nearest])
 
         self._check_fitted()
-        blocks = map_distances(
+        chunks = map_distances(
             as_rows(X, self.n_features_in_), self.rows_, METRICS[self.kernel_], apply, self.n_jobs
         )
-        out = np.concatenate([np.empty((0, self.dual_.shape[1] + 1)), *blocks])
+        out = np.concatenate([np.empty((0, self.dual_.shape[1] + 1)), *chunks])
         return self._from_columns(out[:, :-1]), out[:, -1]
 
     @property
