@@ -164,7 +164,7 @@ def test_a_code_that_contradicts_the_name_is_refused(load):
         (cif("Fe 0 0 0 1") + cif("? ? ? ? ?").replace("data_x", "data_y"), "Fe:1"),
         (cif("Fe 0 0 0 1") + "data_x-niggli_reduced_cell\n_cell_length_a 4\n", "Fe:1"),
         (cif("Ti 0 0 .01 .55", header("P -1")), "Ti:1.1"),
-        (cif("Fe 0.000 0.000 0.000\nO .5 0 0 .5") + MOMENTS + "Fe 0 0 1\n", "Fe:1 O:0.5"),
+        (cif("Fe 0.0000 0.0000 0.0000\nO .5 0 0 .5") + MOMENTS + "Fe 0 0 1\n", "Fe:1 O:0.5"),
         (CIF2 + cif("Fe 0 0 0 1", "_title '''it's\n_cell_length_a 9\nloop_'''"), "Fe:1"),
         (CIF2 + cif("Fe 0 0 0 1", "_a [1 [2 ']']\n 3]\n_b {'c':[1]}\n_d 'e [f' # ['''"), "Fe:1"),
     ],

@@ -141,6 +141,8 @@ def test_an_asymmetric_unit_of_optimade_fills_its_cell(load, symmetry):
         ("a.xyz", "1\nAtoms. Timestep: 50\n3 0 0 0\n", "atom type"),
         ("a.xyz", "2\n\n1 0 0 0\n2 2 0 0\n", "atom type"),
         ("a.xyz", "3\n\n1 0 0 0\n1 2 0 0\n1 4 0 0\n", "atom type"),
+        ("a.res", shelx("O1 2 0 0 0\nO2 2 0,5 0 0"), "where a number belongs"),
+        ("a.res", shelx("O1 2 0 0 0\nO2 2 .5 0"), "three coordinates"),
         ("a.res", shelx("O1 4 0 0 0"), "SFAC lacks"),
         ("a.res", shelx("O1 2 0 0 0 31"), "FVAR lacks"),
         (

@@ -15,7 +15,8 @@ from orbifield.structures.io.text import number
 UNKNOWN = ("?", ".")
 _NEEDED = re.compile(
     r"_(cell[._](length|angle|volume|formula)|atom_site[._](?!aniso)"
-    r"|atom_type[._]symbol|symmetry[._]|(magnetic_)?space_group|chemical_formula[._](sum|structural)|orbifield)",
+    r"|atom_type[._]symbol|symmetry[._]|(magnetic_)?space_group|orbifield"
+    r"|chemical_formula[._](sum|structural))",
     re.IGNORECASE,
 )
 _TEXT_FIELD_OR_HEADER = re.compile(r"^;.*?^;|^[ \t]*(data_)", re.M | re.S | re.I)
@@ -159,7 +160,8 @@ def _as_cif1(value: re.Match[str]) -> str:
 def _with_occupancies(loop: re.Match[str]) -> str:
     """A row that ends in three coordinates, one value short, has left out a full occupancy."""
     width = len(loop[1].split())
-    short = rf"(?m)^[ \t]*(\S+[ \t]+){{{max(width - 4, 0)}}}(-?\d?\.\d{{3,}}\S*[ \t]*){{3}}$"
+    coordinate = r"[ \t]+(?!1\.0+\b)-?\d?\.\d{4,}(\(\d+\))?"
+    short = rf"(?m)^([ \t]*\S++){{{max(width - 4, 0)}}}({coordinate}){{3}}[ \t]*$"
     rows = re.sub(short, r"\g<0> 1", loop[2])
     return loop[0].removesuffix(loop[2]) + rows
 

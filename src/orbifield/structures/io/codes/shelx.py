@@ -18,10 +18,12 @@ from orbifield.structures.io.species import species_code
 from orbifield.structures.io.text import is_number, number, plain_text
 from orbifield.structures.validation import MAX_FILLING
 
-# The instructions that may be followed by as many numbers as an atom is.
+# The instructions that may be followed by a whole number and others, as an atom is. Q is a peak.
 _INSTRUCTIONS = re.compile(
-    "TITL|REM|CELL|ZERR|UNIT|FVAR|HKLF|TWIN|BASF|OMIT|AFIX|SUMP|WGHT|MOVE|SIZE|L.S.|CGLS|FMAP|GRID"
-    r"|PLAN|DEFS|BLOC|SPEC|ANSC|XNPD|TREF|INIT|PHAN|PATT|VECT|ESEL|EGEN|TEXP|Q\d+"  # Q is a peak
+    "TITL|CELL|ZERR|UNIT|FVAR|HKLF|TWIN|BASF|OMIT|AFIX|SUMP|WGHT|MOVE|SIZE|L.S.|CGLS|FMAP|GRID|PLAN"
+    "|DEFS|BLOC|SPEC|ANSC|XNPD|TREF|INIT|PHAN|PATT|VECT|ESEL|EGEN|TEXP|SHEL|DAMP|SWAT|CONN|DFIX"
+    "|DANG|SADI|SAME|SIMU|DELU|RIGU|ISOR|CHIV|FLAT|NCSY|PART|RESI|HFIX|MPLA|STIR|WIGL|HOPE|PRIG"
+    r"|Q\d+"
 )
 _A, _B, _C = "x,y+1/2,z+1/2", "x+1/2,y,z+1/2", "x+1/2,y+1/2,z"
 _CENTRINGS = {  # by LATT
@@ -110,9 +112,11 @@ def _read_atoms(rows: list[list[str]], kinds: list[int]) -> Iterator[tuple[str, 
     for label, *words in rows:
         if label.upper() == "PART":
             of_part = [word for word in words[1:2] if number(word, "PART") != 11]
-        is_atom = len(words) >= 4 and words[0].isdecimal() and is_number(words[1])
+        is_atom = len(words) >= 3 and words[0].isdecimal() and words[1][0] in "+-.0123456789"
         if not is_atom or _INSTRUCTIONS.fullmatch(label.upper().partition("_")[0]):
             continue
+        if len(words) < 4:
+            raise OrbifieldError(f"atom {label[:40]} should have a type and three coordinates")
         if label not in by_symbol and not 1 <= int(words[0]) <= len(kinds):
             raise OrbifieldError(f"atom {label[:40]} is of type {words[0]}, which SFAC lacks")
         coded = [*words[1:4], *of_part, *words[4:], "11"][:4]
