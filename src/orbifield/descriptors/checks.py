@@ -10,6 +10,7 @@ from orbifield.geometry.clearance import find_suspects
 from orbifield.geometry.neighbours import find_pairs
 from orbifield.geometry.voronoi import MAX_SHARED_OCCUPANCY
 from orbifield.structures import Structures
+from orbifield.structures.acceptance import find_incomplete
 from orbifield.structures.elements import LAST_DESCRIBED, SYMBOLS
 from orbifield.structures.validation import find_failures
 
@@ -20,7 +21,7 @@ MIN_DISTANCE = 0.25  # Å, a third of the shortest bond
 
 def find_geometry_failures(structures: Structures) -> dict[int, str]:
     """Why each unusable structure fails, by index."""
-    causes = find_failures(structures)
+    causes = find_incomplete(structures) | find_failures(structures)
     sound = structures.without(causes)
     suspects = find_suspects(sound.positions, sound.cells, sound.pbc, sound.offsets, MIN_DISTANCE)
     if len(suspects):

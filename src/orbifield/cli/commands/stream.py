@@ -131,7 +131,7 @@ def inspect(
     from orbifield.workflows.file_jobs import inspect_files
 
     run = partial(inspect_files, files, output, accept=accept, n_jobs=jobs or -1)
-    _stream(run, output, lambda table: show_table(table.drop_columns("file").to_pydict()))
+    _stream(run, output, _show_inspection)
 
 
 def _stream(
@@ -173,6 +173,13 @@ def _stream(
         page.write(summary.failures)
         show(f"\nWrote {page.path}")
     failures.exit_if_any(some_are_done=summary.n_rows > 0)
+
+
+def _show_inspection(table: Any) -> None:
+    columns = table.drop_columns("file").to_pydict()
+    if not any(columns["missing_atoms"]):
+        del columns["missing_atoms"]
+    show_table(columns)
 
 
 def _show_features(table: Any) -> None:

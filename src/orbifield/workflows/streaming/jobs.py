@@ -10,6 +10,7 @@ import pyarrow as pa
 from orbifield.descriptors.checks import find_geometry_failures, without_failures
 from orbifield.errors import OrbifieldError
 from orbifield.structures import Structures
+from orbifield.structures.acceptance import MISSING_KEY, accept_incomplete, missing_atoms
 from orbifield.structures.batch import is_known
 from orbifield.structures.building import concatenate
 from orbifield.structures.composition import cell_contents, name_rows
@@ -37,13 +38,14 @@ class Narrow:
 
 @dataclass
 class Inspect(Narrow):
-    takes_formulas: bool = True
+    takes_formulas: bool = True  # and incomplete cells: what descriptors refuse
 
     def __call__(self, structures: Structures) -> JobResult:
         from orbifield.structures.symmetry import space_groups
 
         placed = np.flatnonzero(~(structures.is_formula & self.takes_formulas))
-        found = find_geometry_failures(structures[placed])
+        checked = accept_incomplete(structures) if self.takes_formulas else structures
+        found = find_geometry_failures(checked[placed])
         causes = {int(placed[index]): cause for index, cause in found.items()}
         usable = structures.without(causes)
         table = as_table(
@@ -54,6 +56,7 @@ class Inspect(Narrow):
                 "volume": usable.volumes,
                 "space_group": np.ma.masked_equal(space_groups(usable), 0),
                 "disordered": usable.is_disordered,
+                MISSING_KEY: _missing_atoms(usable),
                 "keys": _keys(usable),
                 "file": usable.sources,
             }
@@ -148,12 +151,19 @@ class PredictAll(Narrow):
         return table.select([*first, *middle, "note"]).take(order), failures
 
 
+def _missing_atoms(structures: Structures) -> np.ndarray:
+    column = np.full(len(structures), "", object)
+    for index, text in missing_atoms(structures).items():
+        column[index] = text
+    return column
+
+
 def _keys(structures: Structures) -> np.ndarray:
     """The keys and per-atom arrays that each structure has a value for, in alphabetical order."""
     has_value = {name: is_known(values) for name, values in structures.info.items()}
     for name in structures.arrays:
         has_value[name] = structures.has_values(name) | has_value.get(name, False)
     keys = np.full(len(structures), "", object)
-    for name in sorted(has_value.keys() - {"formula"}):
+    for name in sorted(has_value.keys() - {"formula", MISSING_KEY}):
         keys[has_value[name]] += f" {name}"
     return np.array([names[1:] for names in keys], object)
