@@ -158,7 +158,7 @@ def test_json_records(load):
 
 
 @pytest.mark.parametrize(
-    "name", ["a.traj", "a.xsf", "geometry.in", "a.json", "a.gen", "a.db", "XDATCAR"]
+    "name", ["a.traj", "a.xsf", "geometry.in", "a.json", "a.gen", "a.db", "a.xsd", "XDATCAR"]
 )
 @pytest.mark.filterwarnings("ignore:::ase")
 def test_other_formats_of_ase(tmp_path, name):

@@ -64,6 +64,16 @@ def lammps(masses, atoms="Atoms\n\n2 2 2 2 2\n1 1 0 0 0", labels=""):
     return f"x\n\n2 atoms\n2 atom types\n{box}\n{labels}{masses}{atoms}\n"
 
 
+def dump(column, first, second):
+    head = "ITEM: TIMESTEP\n0\nITEM: NUMBER OF ATOMS\n2\nITEM: BOX BOUNDS pp pp pp\n" + "0 4\n" * 3
+    return f"{head}ITEM: ATOMS id type {column} x y z\n1 1 {first} 0 0 0\n2 2 {second} 2 2 2\n"
+
+
+def test_a_dump_gives_its_elements_by_name_or_by_a_clear_mass(load):
+    for text in (dump("element", "Ni", "C"), dump("mass", 58.69, 12)):
+        assert load("a.lammpstrj", text).numbers.tolist() == [28, 6]
+
+
 LABELS = "Atom Type Labels\n\n1 Ca\n2 O\n\n"
 
 
@@ -92,6 +102,16 @@ def test_castep_mixtures_and_arithmetic(load):
     found = load("a.cell", text + "O 0 1/2 0 ! remark\n%endblock positions_frac\n")
     assert contents(found) == {"Sr": 0.6, "Ba": 0.4, "O": 1}
     assert found.positions.tolist() == [[1, 0, 0], [0, 2, 0]]
+
+
+def test_occupancies_of_other_formats_are_kept(tmp_path):
+    atoms = rock_salt()
+    atoms.cell = 4 * np.eye(3)
+    atoms.new_array("occupancies", np.array([0.5, 1]))
+    ase.io.write(
+        tmp_path / "a.xtl", atoms, "mustem", keV=300, debye_waller_factors={"Na": 1, "Cl": 1}
+    )
+    assert contents(of.read(tmp_path / "a.xtl")) == {"Na": 0.5, "Cl": 1}
 
 
 def test_arithmetic_in_the_positions_of_pw(load):
@@ -138,6 +158,9 @@ def test_an_asymmetric_unit_of_optimade_fills_its_cell(load, symmetry):
         ("a.lmp", lammps("1 40\n2 16"), "mass of Ar or Ca"),
         ("a.lmp", lammps("1 15.035\n2 16"), "mass of no element"),
         ("a.lmp", lammps("1 12\n2 16", "Atoms\n\n1 1 1 0 0 0\n2 1 2 2 2 2"), "Atoms # charge"),
+        ("a.lammpstrj", dump("mass", 59, 12), "dump_modify element"),
+        ("a.lammpstrj", dump("element", "C", "C"), "dump_modify element"),
+        ("a.xsd", '<SpaceGroup ID="3" Operators="1,0,0:-1,0,0"/>', "with symmetry"),
         ("a.xyz", "1\nAtoms. Timestep: 50\n3 0 0 0\n", "atom type"),
         ("a.xyz", "2\n\n1 0 0 0\n2 2 0 0\n", "atom type"),
         ("a.xyz", "3\n\n1 0 0 0\n1 2 0 0\n1 4 0 0\n", "atom type"),

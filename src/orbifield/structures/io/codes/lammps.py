@@ -1,4 +1,4 @@
-"""What ASE must be told of a LAMMPS data file: the element of each type, and the atom style."""
+"""What ASE must be told of a LAMMPS file: the element of each type, and the atom style."""
 
 import re
 from typing import Any
@@ -39,6 +39,23 @@ def prepare_lammps(text: str) -> tuple[str, dict[str, Any]]:
     # ASE would sort the atoms but not their labels.
     is_numbered = not rows or rows[0][column].isdecimal()
     return text, {"Z_of_type": elements, "atom_style": style, "sort_by_id": is_numbered}
+
+
+def check_dump(text: str) -> None:
+    """Refuse a dump whose first frame does not tell its elements, which ASE would guess."""
+    if not (atoms := re.search(r"ITEM: ATOMS(.*)\n((?:(?!ITEM).*\n)*)", text)):
+        return
+    rows = map(str.split, atoms[2].splitlines())
+    columns = dict(zip(atoms[1].split(), map(set, zip(*rows, strict=False)), strict=False))
+    if "element" in columns:  # LAMMPS calls every type C until it is told otherwise
+        is_clear = columns["element"] != {"C"} or len(columns.get("type", ())) < 2
+    else:
+        masses = (number(word, "mass") for word in columns.get("mass", ()))
+        is_clear = all(len(_elements_of_mass(mass)) == 1 for mass in masses)
+    if not is_clear:
+        raise OrbifieldError(
+            "it does not tell the element of each atom type: name them with dump_modify element"
+        )
 
 
 def _section(text: str, name: str) -> list[tuple[list[str], str]]:

@@ -13,7 +13,7 @@ from orbifield.structures.acceptance import UNCONVERGED, refusal
 from orbifield.structures.building import Entry
 from orbifield.structures.disorder import split_sites
 from orbifield.structures.io.codes.castep import prepare_castep
-from orbifield.structures.io.codes.lammps import prepare_lammps
+from orbifield.structures.io.codes.lammps import check_dump, prepare_lammps
 from orbifield.structures.io.text import decode
 from orbifield.structures.objects import as_structures
 
@@ -28,6 +28,10 @@ _CORNERS = {
     "castep-castep": (
         rb"(?s)\A(?>.*(?:Welcome|Materials Studio)[^\n]*CASTEP)(?!.*Final energy)",
         "CASTEP outputs whose last run has no final energy",
+    ),
+    "xsd": (
+        rb'<SpaceGroup [^>]*Operators="[^"]*:|<Atom3d [^>]*Occupancy="0\.',
+        "Materials Studio files with symmetry or partly filled sites",
     ),
     "lammps-dump-text": (rb"ITEM: ATOMS(?!.*\b(element|mass)\b)", "LAMMPS dumps without elements"),
 }
@@ -74,6 +78,8 @@ def _read_text(text: str, index: slice, form: str) -> Any:
     occupancies: list[float] = []
     if form == "lammps-data":
         text, options = prepare_lammps(text)
+    elif form == "lammps-dump-text":
+        check_dump(text)
     elif form == "castep-cell":
         text, occupancies = prepare_castep(text)
         # Otherwise ASE starts the CASTEP program, to ask it for its keywords.
@@ -105,6 +111,8 @@ def read_with_ase(data: bytes, form: str, name: str, accept_unconverged: bool) -
                 copy.write_bytes(data)
                 frames = ase.io.read(copy, index, form, False, do_not_split_by_at_sign=True)
         for atoms in frames:
+            if form in ("mustem", "prismatic"):
+                atoms.arrays["occupancy"] = atoms.arrays.pop("occupancies")
             if form == "proteindatabank" and (atoms.cell.lengths() == 1).all():
                 atoms.pbc = False  # PDB's way to say that there is no cell
         rows = split_sites(as_structures(frames))

@@ -71,7 +71,7 @@ def _find_failure(text: str, settings: convergence.Settings, step: int) -> str:
     start = max(text.rfind("Iteration", 0, end if end > 0 else step), 0)
     iteration = _ITERATION.match(text, start)
     n_ionic, n_electronic = map(int, iteration.groups()) if iteration else (0, 0)
-    if text.find("hard stop", start, step) > 0:
+    if text.find("hard stop", start, step if settings.is_perturbation else None) > 0:
         return convergence.STOPPED
     # Before version 6, VASP says that EDIFF is reached even when it runs out of steps.
     is_admitted = text.find("EDIFF was not reached", start, step) > 0 and settings.ediff > 0
