@@ -55,7 +55,7 @@ def test_a_row_of_zeros_is_never_nan(metric):
 
 @each_metric
 def test_blocks_and_threads(metric, monkeypatch):
-    monkeypatch.setattr(distances, "BLOCK_ENTRIES", 1)
+    monkeypatch.setattr(distances, "CHUNK_ENTRIES", 1)
     X = rows(0, 70)
     whole = pairwise_distances(X, metric=metric)
     np.testing.assert_allclose(whole, scipy_distances(X, X, metric), atol=1e-12)
