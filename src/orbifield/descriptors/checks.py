@@ -17,6 +17,7 @@ from orbifield.structures.validation import find_failures
 Result = TypeVar("Result")
 
 MIN_DISTANCE = 0.25  # Å, a third of the shortest bond
+MAX_HELD_SITES = 500_000  # where all of a structure's sites have a row at once, of up to 10 kB
 
 
 def find_geometry_failures(structures: Structures) -> dict[int, str]:
@@ -55,6 +56,15 @@ def find_undescribed_elements(structures: Structures) -> dict[int, str]:
     return {
         owner: f"site {site - structures.offsets[owner]} is of an element past Lr (Z = 103)"
         for owner, (site, _) in first_marked(structures, structures.elements > LAST_DESCRIBED)
+    }
+
+
+def find_large_cells(structures: Structures) -> dict[int, str]:
+    """Structures too large to hold a row for each of their sites."""
+    return {
+        index: f"its {structures.sizes[index]:,} sites are past the limit of {MAX_HELD_SITES:,} "
+        "for a model or the fingerprint"
+        for index in np.flatnonzero(structures.sizes > MAX_HELD_SITES).tolist()
     }
 
 

@@ -135,6 +135,8 @@ def test_a_cell_that_is_described_in_chunks_has_the_rows_of_its_repeating_unit(m
 
 
 def test_a_cell_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr("orbifield.descriptors.fingerprint.sites.MAX_SITES", 15)
+    monkeypatch.setattr("orbifield.descriptors.checks.MAX_HELD_SITES", 15)
     with pytest.raises(of.StructureError, match="its 16 sites are past the limit of 15"):
         describe(rock_salt().repeat(2))
+    table = of.load("formation-energy").predict([rock_salt().repeat(2), rock_salt()], errors="note")
+    assert table.prediction.isna().tolist() == [True, False] and "limit of 15" in table.note[0]

@@ -33,6 +33,21 @@ def test_gradients_equal_finite_differences(per_site):
         )
 
 
+def test_a_large_cell_gives_the_same_in_chunks(monkeypatch):
+    graph, readout = (
+        GraphFeaturizer(True, False, None)
+        .describe(of.as_structures(random_atoms(0, 9)), np.arange(9))[0]
+        .subgraph()
+    )
+    rng = np.random.default_rng(0)
+    inputs = rng.normal(size=(9, 5))
+    weights = {k: rng.normal(0, 0.4, v.shape) for k, v in initial_weights(5, 2, 8, 2, rng).items()}
+    whole = Pass(weights, inputs, graph, readout).output
+    monkeypatch.setattr("orbifield.estimators.network.layers.CHUNK_NODES", 4)
+    in_chunks = Pass(weights, inputs, graph, readout, for_gradients=False).output
+    np.testing.assert_allclose(in_chunks, whole, rtol=1e-10)
+
+
 def test_sites_related_by_symmetry_are_one_node():
     graph, nodes = build_site_graph(of.as_structures([smco5().repeat(2), random_atoms(0, 5)]))
     assert np.diff(graph.offsets).tolist() == [3, 5]

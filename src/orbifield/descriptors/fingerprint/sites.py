@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from orbifield._jit import REORDER, kernel
-from orbifield.descriptors.checks import find_undescribed_elements
 from orbifield.descriptors.fingerprint.chemistry import blocks, properties, standard_properties
 from orbifield.descriptors.fingerprint.columns import (
     CHARGE,
@@ -37,21 +36,11 @@ from orbifield.structures import Structures
 
 FADE_START, FADE_END = 5.0, 7.0  # Å; a face across a wider gap counts as open
 SHELL_RADIUS = 6.0  # Å
-MAX_SITES = 500_000  # in a structure; their rows are held at once, to be pooled or to pass messages
 
 # A site's raw properties, the columns of `_raw_table`
 RADIUS, SIZE, CHI, MASS, POTENTIAL, DENSITY, VOLUME, IN_D, IN_F = range(9)
 # What a site adds to the shells around others
 D_BLOCK, F_BLOCK, NET_CHARGE, FILLING = range(4)
-
-
-def find_undescribed(batch: Structures) -> dict[int, str]:
-    """Structures that the fingerprint refuses, though their geometry may be sound."""
-    return find_undescribed_elements(batch) | {
-        index: f"its {batch.sizes[index]:,} sites are past the limit of {MAX_SITES:,} for the "
-        "Voronoi fingerprint"
-        for index in np.flatnonzero(batch.sizes > MAX_SITES).tolist()
-    }
 
 
 def describe_sites(

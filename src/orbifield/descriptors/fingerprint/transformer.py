@@ -3,9 +3,10 @@
 import numpy as np
 
 from orbifield.descriptors.base import POOLINGS, Descriptor, is_summed
+from orbifield.descriptors.checks import find_large_cells, find_undescribed_elements
 from orbifield.descriptors.fingerprint.columns import FINGERPRINT_VERSION, Column, site_columns
 from orbifield.descriptors.fingerprint.pooling import pool_sites, site_shares, structure_columns
-from orbifield.descriptors.fingerprint.sites import describe_sites, find_undescribed
+from orbifield.descriptors.fingerprint.sites import describe_sites
 from orbifield.errors import check_choice
 from orbifield.structures import Structures
 from orbifield.structures.elements import LAST_DESCRIBED
@@ -57,7 +58,7 @@ class VoronoiFingerprint(Descriptor):
         return [column.name for column in self.columns()]
 
     def _own_failures(self, batch: Structures) -> dict[int, str]:
-        return find_undescribed(batch)
+        return find_undescribed_elements(batch) | find_large_cells(batch)
 
     def _fill(self, batch: Structures, out: np.ndarray) -> None:
         sites = out if self.per_site else np.zeros((len(batch.positions), len(site_columns())))

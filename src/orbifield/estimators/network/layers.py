@@ -10,9 +10,11 @@ import numpy as np
 import scipy.sparse
 
 from orbifield._jit import REORDER, kernel
+from orbifield._threads import cut_evenly
 from orbifield.descriptors.fingerprint.graph import N_CHANNELS, SiteGraph
 
 Weights = dict[str, np.ndarray]
+CHUNK_NODES = 4096  # of a large cell, updated at once
 
 
 def initial_weights(
@@ -103,6 +105,18 @@ class Pass:
         _normalise(state, joined, scales)
         if len(up) > width:
             _exchange(self.edges, joined[:, :width] @ self.weights[f"send{index}"], joined, False)
+        if self.for_gradients or n <= CHUNK_NODES:
+            return self._update(index, state, joined, scales)
+        change = np.empty_like(state)
+        for rows in cut_evenly(n, CHUNK_NODES):
+            change[rows] = self._update(index, state[rows], joined[rows], scales[rows])
+        return change
+
+    def _update(
+        self, index: int, state: np.ndarray, joined: np.ndarray, scales: np.ndarray
+    ) -> np.ndarray:
+        """What each node adds to its state, once it has its messages."""
+        up = self.weights[f"up{index}"]
         hidden, gated = joined @ up, np.empty_like(state)
         _gate(hidden, self.weights[f"bias{index}"], gated)
         if self.for_gradients:

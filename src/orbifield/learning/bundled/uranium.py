@@ -26,7 +26,8 @@ _MAGNETIC = "Cr Mn Fe Co Ni Cu Ru Rh Os Ir Ce Pr Nd Pm Sm Eu Gd Tb Dy Ho Er Tm Y
 
 def has_other_moments(batch: Structures) -> np.ndarray:
     """Whether a salt has an ion besides uranium that may be magnetic."""
-    return element_amounts(batch)[:, [SPECIES[symbol] for symbol in _MAGNETIC.split()]].any(axis=1)
+    amounts = element_amounts(batch)[:, [SPECIES[symbol] for symbol in _MAGNETIC.split()]]
+    return amounts.sum(axis=1) > 0
 
 
 def is_hexavalent(batch: Structures) -> np.ndarray:

@@ -12,12 +12,13 @@ from orbifield._sparse import compress
 from orbifield._threads import cut_by_cost, map_ordered
 from orbifield.descriptors.checks import (
     find_geometry_failures,
+    find_large_cells,
+    find_undescribed_elements,
 )
 from orbifield.descriptors.equivalence import find_equivalent, project, row_lengths
 from orbifield.descriptors.fingerprint.columns import FINGERPRINT_VERSION, Column, site_columns
 from orbifield.descriptors.fingerprint.graph import build_site_graph
 from orbifield.descriptors.fingerprint.pooling import structure_columns
-from orbifield.descriptors.fingerprint.sites import find_undescribed
 from orbifield.errors import GeometryError, StructureError
 from orbifield.estimators.features import Features, GraphFeatures, TableFeatures
 from orbifield.structures import Structures
@@ -93,7 +94,7 @@ class TableFeaturizer:
 
     def find_failures(self, structures: Structures) -> dict[int, str]:
         found = (descriptor.find_failures(structures) for descriptor in self.descriptors)
-        return {index: cause for causes in found for index, cause in causes.items()}
+        return find_large_cells(structures) | {i: c for causes in found for i, c in causes.items()}
 
     def columns(self) -> list[Column]:
         names = [name for d in self.descriptors for name in d.get_feature_names_out()]
@@ -133,7 +134,11 @@ class GraphFeaturizer:
     names_groups: ClassVar[bool] = True
 
     def find_failures(self, structures: Structures) -> dict[int, str]:
-        return find_undescribed(structures) | find_geometry_failures(structures)
+        return (
+            find_large_cells(structures)
+            | find_undescribed_elements(structures)
+            | find_geometry_failures(structures)
+        )
 
     def columns(self) -> list[Column]:
         columns = list(structure_columns())
