@@ -1,6 +1,6 @@
 """What all descriptors share: checks, chunks, threads and the scikit-learn interface."""
 
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 import scipy.sparse
@@ -13,6 +13,7 @@ from orbifield.descriptors.checks import find_geometry_failures, without_failure
 from orbifield.errors import OrbifieldError, StructureError, check_choice
 from orbifield.structures import Structures, as_structures
 from orbifield.structures.batch import offsets_from_sizes
+from orbifield.structures.types import StructuresLike
 
 POOLINGS = ("auto", "mean", "sum", "none")
 
@@ -30,14 +31,14 @@ class Descriptor(TransformerMixin, BaseEstimator):
     dtype = "float64"
     _chunk_cost = 8192.0  # in units of `_costs`; a chunk should take some tens of milliseconds
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: StructuresLike, y: Any = None) -> Self:
         """Check the parameters, and learn from `X` whatever the columns depend on."""
         self._check_params()
         if self.learns_columns:
             self._learn(as_structures(X))
         return self
 
-    def transform(self, X: Any, errors: Literal["raise", "nan"] = "raise") -> Any:
+    def transform(self, X: StructuresLike, errors: Literal["raise", "nan"] = "raise") -> Any:
         """Describe `X`: `Structures`, ASE Atoms or pymatgen objects.
 
         An unusable structure raises `StructureError`, or with `errors="nan"` gets NaN rows.
@@ -47,13 +48,13 @@ class Descriptor(TransformerMixin, BaseEstimator):
         self._check_params()
         return self._describe(as_structures(X), errors)
 
-    def fit_transform(self, X: Any, y: Any = None, **options: Any) -> Any:
+    def fit_transform(self, X: StructuresLike, y: Any = None, **options: Any) -> Any:
         structures = as_structures(X)
         rows = self.fit(structures).transform(structures, **options)
         keeps_index = hasattr(X, "iloc") and hasattr(rows, "iloc") and not self.per_site
-        return rows.set_axis(X.index) if keeps_index else rows
+        return rows.set_axis(cast(Any, X).index) if keeps_index else rows
 
-    def find_failures(self, X: Any) -> dict[int, str]:
+    def find_failures(self, X: StructuresLike) -> dict[int, str]:
         """Why `transform` would refuse each structure that it would, by index."""
         structures = as_structures(X)
         return self._own_failures(structures) | find_geometry_failures(structures)

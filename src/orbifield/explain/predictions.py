@@ -24,13 +24,14 @@ from orbifield.learning.model.model import Model, as_model
 from orbifield.learning.notes import BY_RULE
 from orbifield.structures import Structures, as_structures
 from orbifield.structures.composition import elements_in
+from orbifield.structures.types import StructuresLike
 
 MAX_STRUCTURES, MAX_SITES = 1000, 2000
 
 
 def explain_predictions(
     model: Model | PathLike,
-    structures: Any,
+    structures: StructuresLike,
     *,
     on_failure: OnFailure = None,
     n_jobs: int | None = None,

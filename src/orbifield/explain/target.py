@@ -11,11 +11,12 @@ from orbifield.learning.data.dataset import make_dataset
 from orbifield.learning.experiment import Experiment
 from orbifield.learning.recipes import find_recipe
 from orbifield.structures.composition import elements_in
+from orbifield.structures.types import StructuresLike, TargetLike
 
 
 def explain_target(
-    structures: Any,
-    target: Any,
+    structures: StructuresLike,
+    target: TargetLike,
     *,
     task: str | None = None,
     elements: str | Iterable[str | int] | None = None,

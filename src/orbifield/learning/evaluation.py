@@ -22,6 +22,7 @@ from orbifield.learning.recipes import find_recipe
 from orbifield.learning.recipes.base import Recipe
 from orbifield.learning.scores import HeldOut, prediction_columns
 from orbifield.structures.composition import name_rows
+from orbifield.structures.types import StructuresLike, TargetLike
 
 MAX_TASKS = 500
 _SPLITS = {
@@ -113,8 +114,8 @@ class Evaluation:
 
 
 def evaluate(
-    structures: Any,
-    target: Any,
+    structures: StructuresLike,
+    target: TargetLike,
     recipes: str | Recipe | Sequence[str | Recipe] = "auto",
     *,
     folds: int | None = None,

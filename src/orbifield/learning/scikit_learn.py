@@ -11,6 +11,7 @@ from orbifield.estimators.inputs import number_classes
 from orbifield.learning.recipes.base import Recipe
 from orbifield.learning.training import train
 from orbifield.structures import as_structures
+from orbifield.structures.types import StructuresLike
 
 
 class _RecipeEstimator(BaseEstimator):
@@ -73,13 +74,13 @@ class _RecipeEstimator(BaseEstimator):
 class Regressor(RegressorMixin, _RecipeEstimator):
     __doc__ = _RecipeEstimator.__doc__
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: StructuresLike, y: Any, groups: Any = None) -> Self:
         return self._fit(X, np.asarray(y), groups, "regression")
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: StructuresLike) -> np.ndarray:
         return self._predict(X)["prediction"].to_numpy()
 
-    def predict_interval(self, X: Any) -> np.ndarray:
+    def predict_interval(self, X: StructuresLike) -> np.ndarray:
         """The ends of each 90% interval, as (n, 2)."""
         return self._predict(X)[["low", "high"]].to_numpy()
 
@@ -87,17 +88,17 @@ class Regressor(RegressorMixin, _RecipeEstimator):
 class Classifier(ClassifierMixin, _RecipeEstimator):
     __doc__ = _RecipeEstimator.__doc__
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: StructuresLike, y: Any, groups: Any = None) -> Self:
         # The model reads labels as people type them, and would merge "fm" with "FM".
         self.classes_, numbers = number_classes(y)
         self._fit(X, numbers, groups, "classification")
         self.model_.target.classes = [str(label) for label in self.classes_]
         return self
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: StructuresLike) -> np.ndarray:
         """A column for each of `classes_`."""
         return self._predict(X)[[f"p_{label!s}" for label in self.classes_]].to_numpy()
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: StructuresLike) -> np.ndarray:
         called = self.predict_proba(X).argmax(axis=1)
         return self.classes_[called]

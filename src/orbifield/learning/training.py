@@ -1,7 +1,6 @@
 """`train`: from labelled structures to a model."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,11 +16,12 @@ from orbifield.learning.model.model import Examples, Model
 from orbifield.learning.recipes import find_recipe
 from orbifield.learning.recipes.base import Recipe
 from orbifield.structures.composition import name_rows
+from orbifield.structures.types import StructuresLike, TargetLike
 
 
 def train(
-    structures: Any,
-    target: Any,
+    structures: StructuresLike,
+    target: TargetLike,
     recipe: str | Recipe = "auto",
     *,
     task: str | None = None,

@@ -46,3 +46,4 @@ def stream_dataset(
 
 
 fetch_dataset = gathered(stream_dataset, "fetch_dataset")
+"""All that `stream_dataset` yields, as one `Structures`. It takes the same parameters."""

@@ -143,6 +143,7 @@ def stream_mp(
 
 
 fetch_mp = gathered(stream_mp, "fetch_mp")
+"""All that `stream_mp` yields, as one `Structures`. It takes the same parameters."""
 
 
 def _narrowing(ordering: str | None, max_energy_above_hull: float | None) -> dict[str, str]:

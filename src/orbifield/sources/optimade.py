@@ -78,6 +78,7 @@ def stream_optimade(
 
 
 fetch_optimade = gathered(stream_optimade, "fetch_optimade")
+"""All that `stream_optimade` yields, as one `Structures`. It takes the same parameters."""
 
 
 def _endpoint(base: httpx.URL) -> httpx.URL:

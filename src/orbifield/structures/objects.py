@@ -27,13 +27,14 @@ from orbifield.structures.disorder import merge_sites
 from orbifield.structures.elements import SPECIES
 from orbifield.structures.formulas import formula_rows, parse_formulas
 from orbifield.structures.tables.frames import split_frame
+from orbifield.structures.types import StructuresLike
 
 _KNOWN_OR_ZERO = np.array([*range(SPECIES["Og"] + 1), 0], np.uint8)
 _PATH = re.compile(r"\.[a-z]{2,8}$|(^|[a-z]{3}|\.)[/\\]|[/\\]$|POSCAR|CONTCAR|OUTCAR")
 SITE_RESULTS = {"magmoms": "magmom", "forces": "forces", "charges": "charges"}
 
 
-def as_structures(items: Any) -> Structures:
+def as_structures(items: StructuresLike) -> Structures:
     """A batch from `Structures`, ASE Atoms, pymatgen objects or formulas, alone or in any sequence.
 
     A DataFrame needs a column of structures or of formulas. With both, a row gives its formula if
@@ -51,12 +52,12 @@ def as_structures(items: Any) -> Structures:
         return _from_pandas(items)
     if isinstance(items, np.ndarray) and items.shape[1:] == (1,):  # a column, from scikit-learn
         items = items[:, 0]
-    if _converter(type(items)) or not hasattr(items, "__iter__"):
-        items = [items]
+    is_one = _converter(type(items)) or not hasattr(items, "__iter__")
+    sequence: Any = [items] if is_one else items
     batches: list[Structures] = []
     failures: list[Failure] = []
     position = 0
-    for cls, run in groupby(items, type):
+    for cls, run in groupby(sequence, type):
         objects = list(run)
         if (convert := _converter(cls)) is None:
             raise _refusal(objects[0], position)

@@ -2,44 +2,55 @@
 
 import os
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from orbifield._files import PathLike, refuse_overwriting
+from orbifield.errors import OnFailure
 from orbifield.structures.acceptance import Accept
+from orbifield.structures.io.finding import Paths
 from orbifield.workflows.streaming.chunks import Job, Wanted
 from orbifield.workflows.streaming.jobs import Featurize, Inspect, Predict, PredictAll
-from orbifield.workflows.streaming.runner import Stream, Summary, run_job
+from orbifield.workflows.streaming.runner import OnRows, Stream, Summary, run_job
 from orbifield.workflows.writers.parts import is_folder
 from orbifield.workflows.writers.tables import FORMATS
 
 if TYPE_CHECKING:
+    from distributed import Client
+
     from orbifield.descriptors.base import Descriptor
     from orbifield.learning.model.model import Model
 
 
 def inspect_files(
-    paths: Any,
+    paths: Paths,
     output: PathLike | None = None,
     *,
     accept: Accept = None,
     n_jobs: int | None = None,
-    **hooks: Any,
+    on_failure: OnFailure = None,
+    on_rows: OnRows = None,
 ) -> Summary:
     """Tabulate what each structure is. See `predict_files` for the arguments."""
     return run_job(
-        Inspect, Stream(paths, n_jobs, accept=accept), output, {"job": "inspect"}, **hooks
+        Inspect,
+        Stream(paths, n_jobs, accept=accept),
+        output,
+        {"job": "inspect"},
+        on_rows=on_rows,
+        on_failure=on_failure,
     )
 
 
 def featurize_files(
-    paths: Any,
-    output: PathLike,
+    paths: Paths,
+    output: PathLike | None,
     descriptor: "Descriptor",
     *,
     accept: Accept = None,
     n_jobs: int | None = None,
-    client: Any = None,
-    **hooks: Any,
+    client: "Client | None" = None,
+    on_failure: OnFailure = None,
+    on_rows: OnRows = None,
 ) -> Summary:
     """Write a descriptor's rows. See `predict_files` for the arguments.
 
@@ -55,18 +66,21 @@ def featurize_files(
     make_job = partial(_make_featurize, type(descriptor)(**params), stream)
     settings = {"descriptor": type(descriptor).__name__} | params
     wanted: Wanted = "all" if output is None else "first"
-    return run_job(make_job, stream, output, settings, FORMATS, wanted, **hooks)
+    return run_job(
+        make_job, stream, output, settings, FORMATS, wanted, on_rows=on_rows, on_failure=on_failure
+    )
 
 
 def predict_files(
-    paths: Any,
+    paths: Paths,
     output: PathLike | None = None,
     model: "Model | PathLike | None" = None,
     *,
     accept: Accept = None,
     n_jobs: int | None = None,
-    client: Any = None,
-    **hooks: Any,
+    client: "Client | None" = None,
+    on_failure: OnFailure = None,
+    on_rows: OnRows = None,
 ) -> Summary:
     """Write a model's predictions, and return the number of rows and the failures.
 
@@ -99,7 +113,7 @@ def predict_files(
     job = PredictAll(models, stream.n_jobs) if model is None else Predict(models[0], stream.n_jobs)
     is_resumable = output is not None and is_folder(output)
     settings = {"models": [digest(each) for each in models if is_resumable]}
-    return run_job(lambda: job, stream, output, settings, **hooks)
+    return run_job(lambda: job, stream, output, settings, on_rows=on_rows, on_failure=on_failure)
 
 
 def _make_featurize(descriptor: "Descriptor", stream: Stream) -> Job:

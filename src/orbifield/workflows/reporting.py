@@ -31,7 +31,12 @@ MOST_CALIBRATED_ROWS = 50_000  # over all splits
 
 
 def write_report(
-    result: Any,
+    result: Model
+    | Evaluation
+    | pd.DataFrame
+    | Explanation
+    | RuleTree
+    | Sequence[Explanation | RuleTree],
     path: PathLike,
     *,
     model: Model | PathLike | None = None,

@@ -18,6 +18,7 @@ from orbifield.descriptors.soap.weighting import FLAT, parse_weighting
 from orbifield.errors import OrbifieldError, check_choice
 from orbifield.structures import Structures, as_structures
 from orbifield.structures.elements import SYMBOLS, parse_elements
+from orbifield.structures.types import StructuresLike
 
 DEFAULT_R_CUT = 5.0
 LIMITS = {"r_cut": (1, 50), "n_max": (1, 40), "l_max": (0, 20), "sigma": (0.001, 10)}
@@ -92,7 +93,7 @@ class SOAP(Descriptor):
         self.n_jobs = n_jobs
 
     def transform(
-        self, X: Any, errors: Literal["raise", "nan"] = "raise", centres: Any = None
+        self, X: StructuresLike, errors: Literal["raise", "nan"] = "raise", centres: Any = None
     ) -> Any:
         """Describe `X`: `Structures`, ASE Atoms or pymatgen objects.
 
@@ -107,7 +108,7 @@ class SOAP(Descriptor):
             structures = _with_centres(structures, centres)
         return rows.describe(structures, errors)
 
-    def find_failures(self, X: Any) -> dict[int, str]:
+    def find_failures(self, X: StructuresLike) -> dict[int, str]:
         return self._rows(self._numbers()).find_failures(X)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:

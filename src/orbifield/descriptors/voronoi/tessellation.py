@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from orbifield.errors import GeometryError, StructureError
 from orbifield.geometry.voronoi import Faces, Sites, Tessellator, join_faces
 from orbifield.structures import Structures, as_structures
 from orbifield.structures.batch import FULL
+from orbifield.structures.types import StructuresLike
 
 Result = TypeVar("Result")
 
@@ -20,7 +21,7 @@ SLIVER = 1e-3  # of a site's largest solid angle; coordinates rounded in a file 
 BLOCK_SITES = 4096  # few enough for a block's faces to stay in the cache
 
 
-def voronoi(structures: Any, n_jobs: int | None = None) -> Faces:
+def voronoi(structures: StructuresLike, n_jobs: int | None = None) -> Faces:
     """The Voronoi faces of every site, as a named tuple of arrays with a row a face.
 
     The fields are `centre` and `neighbour` (sites, numbered through the whole batch), `vector`,

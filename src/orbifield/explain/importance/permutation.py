@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,6 +22,7 @@ from orbifield.learning.ensemble.ensemble import Ensemble
 from orbifield.learning.evaluation import Evaluation
 from orbifield.learning.model.model import Model, as_model
 from orbifield.structures.composition import elements_in
+from orbifield.structures.types import StructuresLike, TargetLike
 
 log = logging.getLogger("orbifield")
 
@@ -34,8 +34,8 @@ Trial = tuple[Ensemble, np.ndarray]  # an ensemble, and rows that it has not see
 
 def group_importance(
     model: Evaluation | Model | PathLike,
-    structures: Any = None,
-    target: Any = None,
+    structures: StructuresLike | None = None,
+    target: TargetLike | None = None,
     *,
     elements: str | Iterable[str | int] | None = None,
     absolute: bool = False,

@@ -1,7 +1,7 @@
 """`Model`: what `train` returns and `load` reads."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from orbifield.learning.model.predictor import Predictor
 from orbifield.learning.notes import Columns
 from orbifield.structures import as_structures
 from orbifield.structures.formulas import parse_formulas
+from orbifield.structures.types import StructuresLike
 
 if TYPE_CHECKING:  # only training needs it
     from orbifield.learning.evaluation import Evaluation
@@ -71,7 +72,7 @@ class Model(Predictor):
 
     def predict(
         self,
-        structures: Any,
+        structures: StructuresLike,
         *,
         errors: Literal["raise", "note"] = "raise",
         n_jobs: int | None = None,
@@ -87,7 +88,9 @@ class Model(Predictor):
         if failures and errors == "raise":
             raise StructureError(failures)
         keeps_index = isinstance(structures, pd.Series | pd.DataFrame) and not self.target.per_site
-        return pd.DataFrame(columns, structures.index if keeps_index else None, copy=False)
+        return pd.DataFrame(
+            columns, cast(pd.Series, structures).index if keeps_index else None, copy=False
+        )
 
 
 def load(model: PathLike) -> Model:

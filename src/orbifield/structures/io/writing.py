@@ -15,6 +15,7 @@ from orbifield.structures.disorder import split_sites
 from orbifield.structures.io.detection import suffix_of
 from orbifield.structures.io.streams import COMPRESSORS, split_compression
 from orbifield.structures.objects import as_structures, is_structure
+from orbifield.structures.types import StructuresLike
 from orbifield.structures.validation import find_failures
 
 SUFFIXES = (".extxyz", ".xyz", ".cif")
@@ -22,7 +23,7 @@ SITES_PER_CHUNK = 100_000
 GZIP_LEVEL = 3  # several times as fast as the default, and a tenth larger
 
 
-def write(structures: Any, path: PathLike) -> None:
+def write(structures: StructuresLike, path: PathLike) -> None:
     """Write structures with their ids, keys, per-site arrays and occupancies.
 
     Parameters

@@ -32,6 +32,7 @@ from orbifield.workflows.writers.tables import TABLE_SUFFIXES, Append, open_tabl
 from orbifield.workflows.writers.wide import Table, as_arrow
 
 Result = TypeVar("Result")
+OnRows = Callable[[pa.Table], object] | None
 
 
 @dataclass
@@ -90,7 +91,7 @@ def run_job(
     suffixes: Collection[str] = TABLE_SUFFIXES,
     wanted: Wanted = "all",
     *,
-    on_rows: Callable[[pa.Table], None] | None = None,
+    on_rows: OnRows = None,
     on_failure: OnFailure = None,
 ) -> Summary:
     """Run a job over all input. Without `on_failure`, the first chunk with a failure raises.

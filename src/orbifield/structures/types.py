@@ -1,0 +1,31 @@
+"""The types of public arguments. ASE, pymatgen and pandas objects are known by their members."""
+
+from collections.abc import Iterable
+from typing import Protocol, TypeAlias
+
+from orbifield.structures.batch import Structures
+
+
+class AseAtoms(Protocol):
+    def get_atomic_numbers(self) -> object: ...
+
+
+class PymatgenStructure(Protocol):
+    @property
+    def cart_coords(self) -> object: ...
+
+
+class PymatgenComposition(Protocol):
+    def get_el_amt_dict(self) -> object: ...
+
+
+class PandasTable(Protocol):
+    @property
+    def iloc(self) -> object: ...
+
+
+_Item: TypeAlias = Structures | AseAtoms | PymatgenStructure | PymatgenComposition | str
+StructuresLike: TypeAlias = _Item | Iterable[_Item] | PandasTable
+"""`Structures`, ASE Atoms, pymatgen objects or formulas: alone, in a sequence or in pandas."""
+TargetLike: TypeAlias = str | Iterable[object]
+"""The name of a key or a per-site array, or the values themselves."""
