@@ -9,7 +9,7 @@ from ase.build import bulk, fcc111, make_supercell
 from ase.spacegroup import crystal
 from hypothesis import assume, given
 from hypothesis import strategies as st
-from samples import random_atoms, rock_salt, smco5, toy_crystals, water
+from samples import random_atoms, rock_salt, smco5, water
 from scipy.spatial.transform import Rotation
 
 import orbifield as of
@@ -108,10 +108,9 @@ def test_only_the_reduced_cell_must_fit_in_a_matrix():
 
 @pytest.mark.parametrize("recipe", ["coulomb-krr", "sine-krr", "ewald-krr"])
 def test_a_recipe_gives_every_cell_one_answer_unless_the_target_grows(recipe):
-    toys = toy_crystals()
-    for atoms in toys:
-        atoms.info |= {"each": atoms.get_volume() / len(atoms), "total": atoms.get_volume()}
-    cells = [bulk("FeO", "rocksalt", a=4.3, cubic=cubic) for cubic in (False, True)]
-    for target, ratio in (("each", 1), ("total", 4)):
-        small, large = of.train(toys, target, recipe).predict(cells)["prediction"]
+    crystals = [random_atoms(seed, 3).repeat((1 + seed % 3, 1, 1)) for seed in range(30)]
+    each = np.array([100 + atoms.numbers.mean() for atoms in crystals])
+    cells = [random_atoms(99, 3).repeat(repeats) for repeats in (1, (2, 1, 2))]
+    for target, ratio in ((each, 1), (each * list(map(len, crystals)), 4)):
+        small, large = of.train(crystals, target, recipe).predict(cells)["prediction"]
         assert large == pytest.approx(ratio * small)
