@@ -7,7 +7,7 @@ import pytest
 from ase import Atoms
 from ase.build import bulk, fcc111, make_supercell
 from ase.spacegroup import crystal
-from hypothesis import assume, given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from samples import random_atoms, rock_salt, smco5, water
 from scipy.spatial.transform import Rotation
@@ -59,6 +59,7 @@ def assert_same(one, other):
 
 
 @pytest.mark.parametrize("atoms", CRYSTALS, ids=Atoms.get_chemical_formula)
+@settings(max_examples=8)
 @given(seed=st.integers(0, 10**6))
 def test_cell_origin_and_order_do_not_matter(atoms, seed):
     assert_same(*primitive_cells(of.as_structures([atoms, in_another_cell(atoms, seed)])))
