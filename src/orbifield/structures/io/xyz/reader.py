@@ -6,7 +6,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
-from urllib.parse import quote, unquote
 
 import numpy as np
 
@@ -24,6 +23,7 @@ from orbifield.structures.io.spans import (
 )
 from orbifield.structures.io.species import species_code
 from orbifield.structures.io.text import CUT_IN_LAST_LINE, check_ending, is_number
+from orbifield.structures.io.xyz import dialects
 from orbifield.structures.io.xyz.frames import find_frames
 from orbifield.structures.io.xyz.keys import JSON_MARK, TRUTHS, Keys
 from orbifield.structures.validation import MAX_SITES
@@ -34,13 +34,6 @@ NO_TEXT = '""'  # a missing value in a column of text
 MAX_KEYS = 2000
 _LIST_GAPS = byte_set(b" \t,[]")
 _LAST_ELEMENT = SPECIES["Og"]
-# Our own files escape text with % and end in a line break. They alone put the id before Properties.
-_OURS = r'(Lattice="[^"]*" )?id=.* Properties='
-_ID_FIRST = rf'Properties={PLAIN_LAYOUT}\S* id=.* pbc="[TF ]{{5}}"$'  # by ASE, or by version 0.2
-_ESCAPING = re.compile(rf'{_OURS}|(Lattice="[^"]*" )?{_ID_FIRST}')
-_LINE_ENDING = re.compile(rf'{_OURS}|Lattice="[^"]* 0 [^"]*" {_ID_FIRST}')
-_LAMMPS_COMMENT = re.compile(r"Atoms\. Timestep|Timestep:? *\d")
-MAX_TYPES = 20
 
 
 class Parsed(NamedTuple):
@@ -72,7 +65,11 @@ class _Parser:
         for file, (text, frame) in enumerate(zip(texts, last_frames.tolist(), strict=True)):
             try:
                 check_ending(text[-1000:].decode("latin-1"))
-                if frame >= 0 and text[-1:] > b" " and _LINE_ENDING.match(self.comment(frame)):
+                if (
+                    frame >= 0
+                    and text[-1:] > b" "
+                    and dialects.ENDS_ITS_LINES.match(self.comment(frame))
+                ):
                     raise OrbifieldError(CUT_IN_LAST_LINE)
             except OrbifieldError as error:
                 if frame >= 0 and self.frames.files[frame] == file:
@@ -228,12 +225,9 @@ class _Parser:
         return values
 
     def refuse_types(self, atoms: np.ndarray, numbers: np.ndarray) -> None:
-        """Numbers that would mean helium or nothing but hydrogen count types, as LAMMPS's do."""
         frames, starts, sizes = np.unique(self.owners[atoms], return_index=True, return_counts=True)
-        largest = np.maximum.reduceat(numbers, starts)
-        are_types = np.logical_or.reduceat(numbers == 2, starts) & (largest <= MAX_TYPES)
-        are_types |= (largest == 1) & (sizes > 2)
-        are_types |= [bool(_LAMMPS_COMMENT.match(self.comment(frame))) for frame in frames]
+        are_types = dialects.look_like_types(numbers, starts, sizes)
+        are_types |= [bool(dialects.LAMMPS_COMMENT.match(self.comment(frame))) for frame in frames]
         self.fail_atoms(
             atoms[starts[are_types]],
             "seems to give an atom type and not an atomic number: write the elements' symbols "
@@ -252,9 +246,9 @@ class _Parser:
         if kind == "L":
             return np.array([_truth(word) for word in words], object)[codes]
         values = np.array([None if word == NO_TEXT else word for word in words], object)[codes]
-        if (plain := list(map(_unescape_word, words))) != words:
+        if (plain := list(map(dialects.unescape_word, words))) != words:
             frames, inverse = np.unique(self.owners[atoms].repeat(count), return_inverse=True)
-            is_ours = np.array([bool(_ESCAPING.match(self.comment(f))) for f in frames])
+            is_ours = np.array([bool(dialects.ESCAPES_TEXT.match(self.comment(f))) for f in frames])
             escaped = is_ours[inverse] & np.not_equal(plain, words)[codes]
             values[escaped] = np.array(plain, object)[codes[escaped]]
         return values
@@ -288,7 +282,7 @@ def _fields(layout: str) -> list[tuple[str, str, int]]:
         raise OrbifieldError(f"Properties={layout[:80]} is not a list of name:type:columns")
     words = layout.split(":")
     aliases = {"species": "species", "pos": "pos", "positions": "pos", "occupancy": "occupancy"}
-    names = [aliases.get(name.lower(), _unescape_word(name, ":=,")) for name in words[::3]]
+    names = [aliases.get(name.lower(), dialects.unescape_word(name, ":=,")) for name in words[::3]]
     for stand_in in ("element", "symbols", "Z", "numbers"):
         if "species" not in names and stand_in in names:
             names[names.index(stand_in)] = "species"
@@ -299,16 +293,6 @@ def _fields(layout: str) -> list[tuple[str, str, int]]:
     if any(name == "occupancy" and kind not in "RI" for name, kind, _ in fields):
         raise OrbifieldError("the occupancy column should hold numbers")
     return fields
-
-
-def escape_word(text: str, also: str = "") -> str:
-    """Text as one word of a column, which the format gives no way to quote."""
-    return re.sub(rf"""[\s%"'\\{also}]""", lambda match: quote(match[0], safe=""), text)
-
-
-def _unescape_word(word: str, also: str = "") -> str:
-    """A word that `escape_word` would not have written stays as it is."""
-    return text if "%" in word and escape_word(text := unquote(word), also) == word else word
 
 
 def _truth(word: str) -> bool | None:

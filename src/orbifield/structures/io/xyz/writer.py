@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 from orbifield.errors import OrbifieldError
 from orbifield.structures.batch import Structures
 from orbifield.structures.elements import ATOMIC_NUMBERS, SPECIES, SYMBOLS
+from orbifield.structures.io.xyz.dialects import escape_word
 from orbifield.structures.io.xyz.keys import JSON_MARK, RESERVED, TRUTHS
-from orbifield.structures.io.xyz.reader import ISOTOPE_COLUMN, NO_TEXT, PLAIN_LAYOUT, escape_word
+from orbifield.structures.io.xyz.reader import ISOTOPE_COLUMN, NO_TEXT, PLAIN_LAYOUT
 
 _NEEDS_QUOTES = re.compile(r"""[\s"'\\=,{}\[\]]|^$""")
 # Text that would come back as a number or otherwise changed.
