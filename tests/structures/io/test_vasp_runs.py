@@ -109,6 +109,11 @@ def test_vasp_6_says_itself_that_it_did_not_converge(load):
         load("OUTCAR", text)
 
 
+def test_a_hard_stop_is_refused(load):
+    with pytest.raises(of.StructureError, match="was stopped"):
+        load("OUTCAR", outcar([(-1, 0, [0.1])]).replace("EDIFF is reached", "hard stop was set"))
+
+
 def test_an_unknown_word_to_accept_is_refused(load):
     with pytest.raises(of.OrbifieldError, match="Did you mean 'unconverged'"):
         load("OUTCAR", outcar([]), accept="unconverge")

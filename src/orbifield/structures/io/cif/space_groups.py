@@ -35,14 +35,15 @@ class Operators(NamedTuple):
     rotations: np.ndarray
     translations: np.ndarray
     signs: np.ndarray
+    strains: np.ndarray  # (n, 9, 9): how each distinct rotation changes the cell's metric
 
     def fit(self, cell: np.ndarray) -> bool:
         """Whether the operators keep the lengths and angles of `cell`."""
         if len(self.signs) == 1:
             return True
         metric = cell @ cell.T
-        change = self.rotations.transpose(0, 2, 1) @ metric @ self.rotations - metric
         lengths = np.sqrt(metric.diagonal())
+        change = (self.strains.reshape(-1, 9) @ metric.ravel()).reshape(-1, 3, 3)
         return bool((np.abs(change) <= MAX_STRAIN * lengths * lengths[:, None]).all())
 
 
@@ -102,6 +103,7 @@ def find_fuller(block: Block, listed: Operators, cell: np.ndarray) -> list[Opera
         np.tile(listed.rotations, (len(shifts), 1, 1)),
         (shifts[:, None] + listed.translations).reshape(-1, 3),
         np.tile(listed.signs, len(shifts)),
+        listed.strains,
     )
     return [centred] if len(_keys_of(centred)) == len(centred.signs) == len(named[0].signs) else []
 
@@ -149,9 +151,10 @@ def from_triplets(triplets: tuple[str, ...], centrings: tuple[str, ...] = ()) ->
         raise OrbifieldError(
             "its symmetry operators do not form a group: some are missing or wrong"
         )
-    return Operators(
-        matrices[:, :3, :3].copy(), matrices[:, :3, 3].copy(), matrices[:, 4, 4].copy()
-    )
+    rotations = matrices[:, :3, :3].copy()
+    turns = np.array(list({turn.tobytes(): turn for turn in rotations}.values()))
+    strains = np.einsum("nki,nlj->nijkl", turns, turns).reshape(-1, 9, 9) - np.eye(9)
+    return Operators(rotations, matrices[:, :3, 3].copy(), matrices[:, 4, 4].copy(), strains)
 
 
 def _keys(matrices: np.ndarray) -> np.ndarray:

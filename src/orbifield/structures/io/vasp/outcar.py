@@ -13,6 +13,7 @@ from orbifield.structures.io.vasp import convergence
 
 _FORCES = "TOTAL-FORCE (eV/Angst)"
 _ITERATION = re.compile(r"Iteration *(\d+) *\( *(\d+)\)")
+_VERDICT = re.compile(r"aborting loop.*")
 _CHANGE = re.compile(r"energy-change \(2\. order\) *: *(-?\d*\.\d+E[-+]\d+)")
 
 
@@ -64,23 +65,25 @@ def _without_steps(text: str, species: np.ndarray) -> Entry:
 def _find_failure(text: str, settings: convergence.Settings, step: int) -> str:
     """Why the ionic step whose forces are at `step` is not a converged result, if so."""
     is_last = settings.nsw > 0 and not settings.is_perturbation
-    if is_last and text.find("General timing", step) < 0:
+    if is_last and text.rfind("General timing", step) < 0:
         return convergence.UNFINISHED
     # A response run goes on to solve other equations before it gives forces.
     end = text.find("aborting loop", 0, step) if settings.is_perturbation else -1
     start = max(text.rfind("Iteration", 0, end if end > 0 else step), 0)
     iteration = _ITERATION.match(text, start)
     n_ionic, n_electronic = map(int, iteration.groups()) if iteration else (0, 0)
-    if text.find("hard stop", start, step if settings.is_perturbation else None) > 0:
+    verdict = _VERDICT.search(text, start, step)
+    said = verdict[0] if verdict else ""
+    if "hard stop" in said:
         return convergence.STOPPED
     # Before version 6, VASP says that EDIFF is reached even when it runs out of steps.
-    is_admitted = text.find("EDIFF was not reached", start, step) > 0 and settings.ediff > 0
+    is_admitted = "not reached" in said and settings.ediff > 0
     if is_admitted or n_electronic >= settings.nelm:
         last = _CHANGE.search(text, start, step)
         change = float(last[1]) if last and not is_admitted else np.inf
         if cause := convergence.electronic_failure(settings, n_electronic, change):
             return cause
-    if settings.is_relaxation and text.find("reached required accuracy", start) < 0:
+    if settings.is_relaxation and text.rfind("reached required accuracy", start) < 0:
         return convergence.relaxation_failure(settings, n_ionic)
     is_stopped = is_last and n_ionic < settings.nsw and text.find("soft stop", start) > 0
     return convergence.STOPPED if is_stopped and not settings.is_relaxation else ""
@@ -114,7 +117,8 @@ def _site_moments(text: str, after: int, n_sites: int) -> np.ndarray | None:
         components.append([number(row[-1], "the table of site moments") for row in rows])
     if not components:
         return None
-    if len(components) == 1 and not re.search(r"LNONCOLLINEAR\s*=\s*T", text):
+    noncollinear = re.search(r"LNONCOLLINEAR\s*=\s*([TF])", text)
+    if len(components) == 1 and not (noncollinear and noncollinear[1] == "T"):
         return np.array(components[0])
     if len(components) < 3:
         raise OrbifieldError("its last table of site moments is damaged or cut short")
