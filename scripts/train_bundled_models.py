@@ -1,41 +1,37 @@
-"""Make the bundled models with `orbifield train`: train_bundled_models.py DATA_DIR [NAME...]"""
+"""Make the bundled models: train_bundled_models.py DATA_DIR WORK_DIR [NAME...]
 
-import subprocess
+WORK_DIR keeps each long stage, and a later run goes on from them. Empty it to train afresh.
+"""
+
+import logging
 import sys
-import tempfile
 from pathlib import Path
 
-import orbifield as of
-from orbifield.learning.bundled.physics import FOLDER, FROZEN_4F
-from orbifield.structures.elements import LAST_DESCRIBED, SYMBOLS
+from bundled import plain, stability
+
+from orbifield.learning.bundled.physics import FOLDER
+
+# The names of some models, and the function of the two folders that makes them
+MAKERS = {
+    stability.NAMES: stability.make,
+    ("site-moment",): plain.make_site_moment,
+    ("uranium-order",): plain.make_uranium_order,
+}
 
 
-def arguments(name: str, data: Path, scratch: Path) -> list[str | Path]:
-    if name == "formation-energy":
-        structures = of.read(data / "formation_energy.extxyz.gz")
-        of.write(structures[structures.info["suspect"] == 0], scratch / "trusted.extxyz")
-        return [scratch / "trusted.extxyz", "--target", "formation_energy", "--unit", "eV/atom"]
-    if name == "site-moment":
-        # The zeros on frozen 4f shells are not physical, so they must not be learned.
-        elements = [SYMBOLS[z] for z in range(1, LAST_DESCRIBED + 1) if z not in FROZEN_4F]
-        files = [data / "site_moments.extxyz.gz", data / "site_moments_nonmagnetic.extxyz.gz"]
-        options = ["--absolute", "--unit", "μB", "--elements", ",".join(elements)]
-        return [*files, "--target", "magmom_dft", *options]
-    return [data / "uranium_order.extxyz.gz", "--target", "order"]
-
-
-def main(data: Path, names: list[str]) -> None:
-    FOLDER.mkdir(exist_ok=True)
-    for name in names or ["formation-energy", "site-moment", "uranium-order"]:
-        with tempfile.TemporaryDirectory() as scratch:
-            draft = Path(scratch) / "model.orbi"
-            command = [sys.executable, "-m", "orbifield", "train", "-o", draft]
-            options = ["--group-by", "formula", "--no-examples"]
-            subprocess.run([*command, *arguments(name, data, Path(scratch)), *options], check=True)
-            model = of.load(draft)
-        model.name = name  # which attaches its caveats
-        model.save(FOLDER / f"{name}.orbi")
+def main(data: Path, work: Path, wanted: set[str]) -> None:
+    if unknown := wanted.difference(*MAKERS):
+        sys.exit(f"There is no bundled model {min(unknown)}")
+    work.mkdir(parents=True, exist_ok=True)
+    for names, make in MAKERS.items():
+        if not wanted or wanted.intersection(names):
+            for model in make(data, work):
+                model.save(FOLDER / f"{model.name}.orbi")
+                print(model)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2:])
+    if len(sys.argv) < 3:
+        sys.exit(__doc__)
+    logging.basicConfig(level=logging.INFO, format="%(message)s")
+    main(Path(sys.argv[1]), Path(sys.argv[2]), set(sys.argv[3:]))

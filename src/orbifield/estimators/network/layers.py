@@ -102,7 +102,7 @@ class Pass:
         n, width = state.shape
         up = self.weights[f"up{index}"]
         joined, scales = np.zeros((n, len(up)), state.dtype), np.empty(n, state.dtype)
-        _normalise(state, joined, scales)
+        normalise(state, joined, scales)
         if len(up) > width:
             _exchange(self.edges, joined[:, :width] @ self.weights[f"send{index}"], joined, False)
         if self.for_gradients or n <= CHUNK_NODES:
@@ -118,7 +118,7 @@ class Pass:
         """What each node adds to its state, once it has its messages."""
         up = self.weights[f"up{index}"]
         hidden, gated = joined @ up, np.empty_like(state)
-        _gate(hidden, self.weights[f"bias{index}"], gated)
+        gate(hidden, self.weights[f"bias{index}"], gated)
         if self.for_gradients:
             self.blocks.append(_Block(joined, scales, hidden, gated))
         return gated @ self.weights[f"down{index}"]
@@ -127,7 +127,7 @@ class Pass:
         joined, scales, hidden, gated = self.blocks[index]
         width = d_state.shape[1]
         found[f"down{index}"] = gated.T @ d_state
-        _gate_backward(hidden, d_state @ self.weights[f"down{index}"].T)
+        gate_backward(hidden, d_state @ self.weights[f"down{index}"].T)
         found[f"up{index}"], found[f"bias{index}"] = joined.T @ hidden, hidden.sum(axis=0)
         d_joined = hidden @ self.weights[f"up{index}"].T
         if joined.shape[1] > width:
@@ -136,11 +136,11 @@ class Pass:
             _exchange(self.edges, d_sent, d_joined, True)
             found[f"send{index}"] = joined[:, :width].T @ d_sent
             d_joined[:, :width] += d_sent @ send.T
-        _normalise_backward(joined, scales, d_joined, d_state)
+        normalise_backward(joined, scales, d_joined, d_state)
 
 
 @kernel(fastmath=REORDER)
-def _normalise(state: np.ndarray, out: np.ndarray, scales: np.ndarray) -> None:
+def normalise(state: np.ndarray, out: np.ndarray, scales: np.ndarray) -> None:
     width = np.uint64(state.shape[1])
     for i in range(len(state)):
         total = state.dtype.type(0)
@@ -153,7 +153,7 @@ def _normalise(state: np.ndarray, out: np.ndarray, scales: np.ndarray) -> None:
 
 
 @kernel(fastmath=REORDER)
-def _normalise_backward(
+def normalise_backward(
     normal: np.ndarray, scales: np.ndarray, d_normal: np.ndarray, d_state: np.ndarray
 ) -> None:
     width = np.uint64(d_state.shape[1])
@@ -167,7 +167,7 @@ def _normalise_backward(
 
 
 @kernel(fastmath=REORDER)
-def _gate(hidden: np.ndarray, bias: np.ndarray, out: np.ndarray) -> None:
+def gate(hidden: np.ndarray, bias: np.ndarray, out: np.ndarray) -> None:
     """One half of `hidden` times a smooth ramp of the other, (b + √(b² + ¼))/2."""
     width = np.uint64(out.shape[1])
     half, quarter = np.float32(0.5), np.float32(0.25)
@@ -180,7 +180,7 @@ def _gate(hidden: np.ndarray, bias: np.ndarray, out: np.ndarray) -> None:
 
 
 @kernel(fastmath=REORDER)
-def _gate_backward(hidden: np.ndarray, d_out: np.ndarray) -> None:
+def gate_backward(hidden: np.ndarray, d_out: np.ndarray) -> None:
     """Replace `hidden` with its gradient."""
     half, quarter = np.float32(0.5), np.float32(0.25)
     width = d_out.shape[1]

@@ -22,6 +22,7 @@ class Answer(NamedTuple):
 
     prediction: Prediction
     notes: np.ndarray
+    columns: Columns | None = None  # further ones for the table
 
 
 @dataclass(repr=False, kw_only=True)
@@ -82,7 +83,8 @@ class Predictor:
             unlabelled = is_among(chunk.numbers, self.domain.unlabelled_elements)
             add_note(notes, answered & unlabelled, "no site of this element had a label")
         columns = name_rows(chunk, np.arange(len(notes)) if target.per_site else None)
-        for key, values in prediction_columns(target, answer.prediction).items():
+        found = prediction_columns(target, answer.prediction) | (answer.columns or {})
+        for key, values in found.items():
             columns[key] = np.full(len(notes), None if values.dtype == object else np.nan)
             columns[key][answered] = values
         if physics := BUNDLED.get(self.name):

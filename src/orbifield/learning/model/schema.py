@@ -25,6 +25,7 @@ from orbifield.learning.model.kinds import (
     one_of,
     optional,
 )
+from orbifield.structures.elements import SYMBOLS
 
 
 class Part(NamedTuple):
@@ -221,6 +222,47 @@ _MODEL_PARTS = {
     ),
 }
 
+_RELAXED = _MODEL_PARTS["model"].fields | {"featurizer": part("relaxation")}
+_STABILITY_PARTS = {
+    "relaxed-model": Part("model", "learning.stability.models.RelaxedModel", _RELAXED),
+    "stability-model": Part(
+        "model",
+        "learning.stability.models.StabilityModel",
+        _RELAXED
+        | {"odds": _floats(2, 2), "exact_ensemble": part("ensemble"), "exact_odds": _floats(2, 2)},
+    ),
+    "relaxation-featurizer": Part(
+        "relaxation",
+        "learning.stability.relaxation.RelaxationFeaturizer",
+        {
+            "networks": part("networks"),
+            "hull": optional(part("hull")),
+            "reference": optional(part("reference")),
+        },
+    ),
+    "bond-networks": Part(
+        "networks", "estimators.network.bond_networks.BondNetworks", {"weights": list_of(MAPPING)}
+    ),
+    "learned-hull": Part(
+        "hull", "learning.stability.learned_hull.LearnedHull", {"networks": part("networks")}
+    ),
+    "reference": Part(
+        "reference",
+        "learning.stability.reference.Reference",
+        {
+            "formulas": array("O", "phases"),
+            "amounts": array("f", "phases", len(SYMBOLS), sparse=True),
+            "energies": _floats("phases"),
+            "elements": list_of(WHOLE),
+        },
+    ),
+    "readout": Part(
+        "estimator",
+        "learning.stability.readout.Readout",
+        {"network": WHOLE, "is_volume": FLAG, "caution": NUMBER, "hull_caution": NUMBER},
+    ),
+}
+
 _DESCRIPTORS = {
     "orbital-field-matrix": (
         "voronoi.orbital_field.OrbitalFieldMatrix",
@@ -320,6 +362,7 @@ _ESTIMATORS = {
 
 PARTS = (
     _MODEL_PARTS
+    | _STABILITY_PARTS
     | {tag: Part("descriptor", f"descriptors.{h}", own) for tag, (h, own) in _DESCRIPTORS.items()}
     | {tag: Part("estimator", f"estimators.{h}", own) for tag, (h, own) in _ESTIMATORS.items()}
 )

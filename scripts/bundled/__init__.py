@@ -1,0 +1,1 @@
+"""How each bundled model is made. `train_bundled_models.py` runs these."""

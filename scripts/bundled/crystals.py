@@ -1,0 +1,64 @@
+"""The crystals that the relaxation network learns from, and those that are held out."""
+
+import zlib
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+import orbifield as of
+from orbifield.structures import Structures
+from orbifield.structures.composition import element_amounts, systems
+
+HELD_SYSTEMS, HELD_FORMULAS = 25, 40  # in a thousand, of WBM and of the Materials Project
+DISTORTED_SITES = 12  # cells up to this size get a distorted copy
+MOST_STRAIN, MOST_SHIFT = 0.05, 0.08  # standard deviations; the second in Å
+
+
+class Crystals(NamedTuple):
+    relaxed: Structures
+    unrelaxed: Structures
+    relaxed_calibration: Structures  # formulas that training never saw
+    relaxed_test: Structures  # and neither did the calibration
+    unrelaxed_calibration: Structures  # chemical systems that no unrelaxed training cell has
+
+
+def read_crystals(data: Path) -> Crystals:
+    relaxed = of.read(sorted(data.glob("mp_large_*.extxyz.xz")))
+    relaxed = relaxed[relaxed.info["suspect"] == 0]
+    unrelaxed = of.read(sorted(data.glob("wbm_train_*.extxyz.xz")))
+    held_unrelaxed = _lots(systems(unrelaxed)) < HELD_SYSTEMS
+    seen, formulas = set(unrelaxed.info["formula"]), relaxed.info["formula"]
+    lots = _lots(formulas)
+    # No element is held out: they are the zero of the scale.
+    held = (lots < HELD_FORMULAS) & (count_elements(relaxed) > 1)
+    held &= np.array([formula not in seen for formula in formulas])
+    return Crystals(
+        relaxed[~held],
+        unrelaxed[~held_unrelaxed],
+        relaxed[held & (lots % 2 == 0)],
+        relaxed[held & (lots % 2 == 1)],
+        unrelaxed[held_unrelaxed],
+    )
+
+
+def count_elements(structures: Structures) -> np.ndarray:
+    return np.count_nonzero(element_amounts(structures), axis=1)
+
+
+def distort(relaxed: Structures, rng: np.random.Generator) -> Structures:
+    """Strained copies, half with their atoms shifted too. They would relax to the originals."""
+    n = len(relaxed)
+    strains = np.eye(3) + rng.normal(size=(n, 3, 3)) * rng.uniform(0, MOST_STRAIN, (n, 1, 1))
+    sizes = rng.uniform(-MOST_SHIFT, MOST_SHIFT, n).clip(0)[relaxed.owners, None]
+    positions = relaxed.positions + sizes * rng.normal(size=relaxed.positions.shape)
+    return replace(
+        relaxed,
+        positions=np.einsum("si,sij->sj", positions, strains[relaxed.owners]),
+        cells=relaxed.cells @ strains,
+    )
+
+
+def _lots(names: np.ndarray) -> np.ndarray:
+    return np.array([zlib.crc32(name.encode()) % 1000 for name in names])

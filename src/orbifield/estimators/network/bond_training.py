@@ -1,0 +1,53 @@
+"""Train one network on bond graphs, for several targets and for the size of its error in each."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from orbifield._threads import blas_threads
+from orbifield.descriptors.fingerprint.bond_graph import BondGraph
+from orbifield.estimators.network.bond_layers import BondPass, split_outputs
+from orbifield.estimators.network.layers import Weights
+from orbifield.estimators.network.optimiser import WhiteningOptimiser
+
+WARM_UP_STEPS = 100
+ERROR_WEIGHT = 0.02  # of learning a target's error, against learning the target
+
+
+class Batch(NamedTuple):
+    graph: BondGraph
+    targets: np.ndarray  # (n, n_targets), NaN where unknown
+    weights: np.ndarray  # of the same shape
+
+
+class Schedule(NamedTuple):
+    """The rate falls evenly to 0. The loss is quadratic for errors under a limit, and absolute
+    above it. The limit falls too, since a smooth loss is quicker to learn.
+    """
+
+    steps: int
+    rate: float
+    decay: float
+    limits: tuple[float, float]  # the first and the last
+
+
+def train_network(weights: Weights, batches: Iterable[Batch], schedule: Schedule) -> None:
+    """Fit in place. The outputs are the targets, and then the log of the mean error in each."""
+    optimiser = WhiteningOptimiser(weights, schedule.decay)
+    with blas_threads(1):
+        for step, batch in zip(range(schedule.steps), batches, strict=False):
+            done = step / schedule.steps
+            run = BondPass(weights, batch.graph)
+            pull = _loss_gradient(run.output, batch, np.interp(done, (0, 1), schedule.limits))
+            rate = schedule.rate * min((step + 1) / WARM_UP_STEPS, 1.002 - done)
+            optimiser.step(run.gradients(pull), rate)
+
+
+def _loss_gradient(outputs: np.ndarray, batch: Batch, limit: float) -> np.ndarray:
+    values, expected = split_outputs(outputs)
+    errors = values - batch.targets
+    of_values = errors / np.hypot(errors, limit)
+    of_logs = ERROR_WEIGHT * np.maximum(1 - np.abs(errors) / expected, -4)  # Laplace's likelihood
+    pull = np.hstack([batch.weights * of_values, batch.weights * of_logs]) / len(outputs)
+    return np.nan_to_num(pull).astype(np.float32)

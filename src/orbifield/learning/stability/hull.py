@@ -1,0 +1,151 @@
+"""The exact convex hull of known phases: the lowest energy of any mixture with a composition.
+
+That is a linear program with a row for each element. They are tiny and come by the million, so
+the simplex method is written out here: SciPy takes far longer to set one up than this to solve it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse
+
+from orbifield._jit import kernel
+from orbifield.structures.elements import SYMBOLS
+
+N_ELEMENTS = len(SYMBOLS)
+TOLERANCE = 1e-10
+
+Amounts = np.ndarray | scipy.sparse.csr_array  # a row a composition; column Z is element Z
+
+
+class Mixtures(NamedTuple):
+    """The most stable mixture for each composition, which has at most a phase an element."""
+
+    energies: np.ndarray  # (n,) eV/atom
+    offsets: np.ndarray  # (n + 1,) into the next two
+    phases: np.ndarray  # a phase's row, or minus the atomic number for a pure element at 0
+    shares: np.ndarray  # of the atoms; 0 for a place that is not used
+
+
+class Hull:
+    """Of phases with formation energies in eV/atom. Pure elements need no row: they are at 0."""
+
+    def __init__(self, amounts: Amounts, energies: np.ndarray) -> None:
+        offsets, numbers, fractions = atomic_fractions(amounts)
+        # Phases are filed under their two heaviest elements, so that few need a look.
+        last = offsets[1:] - 1
+        keys = numbers[last] * N_ELEMENTS + numbers[np.maximum(last - 1, offsets[:-1])]
+        useful = np.flatnonzero(energies < 0)
+        filed = useful[np.argsort(keys[useful], kind="stable")]
+        self._index = np.searchsorted(keys[filed], np.arange(N_ELEMENTS**2 + 1)), filed
+        self._phases = offsets, numbers, fractions, np.array(energies, np.float64)
+
+    def mixtures(self, amounts: Amounts) -> Mixtures:
+        offsets, numbers, fractions = atomic_fractions(amounts)
+        found = Mixtures(np.empty(len(offsets) - 1), offsets, -numbers, fractions)
+        most = int(np.diff(offsets).max(initial=0))
+        scratch = np.full(N_ELEMENTS, -1), np.empty_like(self._index[1]), np.empty((most + 3, most))
+        _solve_all(self._index, self._phases, numbers, scratch, found)
+        return found
+
+
+def atomic_fractions(amounts: Amounts) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row's run of elements, their rising atomic numbers, and their shares of the atoms."""
+    rows = scipy.sparse.csr_array(amounts, dtype=np.float64).sorted_indices()
+    offsets = rows.indptr.astype(np.int64)
+    totals = rows.sum(axis=1).repeat(np.diff(offsets))
+    return offsets, rows.indices.astype(np.int64), rows.data / totals
+
+
+@kernel
+def _solve_all(
+    index: tuple, phases: tuple, wanted: np.ndarray, scratch: tuple, found: Mixtures
+) -> None:
+    starts, filed = index
+    offsets, numbers, _, _ = phases
+    places, rivals, work = scratch
+    for row in range(len(found.energies)):
+        first, end = found.offsets[row], found.offsets[row + 1]
+        for a in range(first, end):
+            places[wanted[a]] = a - first
+        count = 0
+        for a in range(first, end):
+            for b in range(first, a + 1):
+                key = wanted[a] * N_ELEMENTS + wanted[b]
+                for phase in filed[starts[key] : starts[key + 1]]:
+                    inside = True
+                    for entry in range(offsets[phase], offsets[phase + 1]):
+                        inside &= places[numbers[entry]] >= 0
+                    if inside:
+                        rivals[count] = phase
+                        count += 1
+        found.energies[row] = _simplex(
+            phases, places, rivals[:count], work, found.phases[first:end], found.shares[first:end]
+        )
+        for a in range(first, end):
+            places[wanted[a]] = -1
+
+
+@kernel
+def _simplex(
+    phases: tuple,
+    places: np.ndarray,
+    rivals: np.ndarray,
+    work: np.ndarray,
+    basis: np.ndarray,
+    shares: np.ndarray,
+) -> float:
+    """From the pure elements in `basis`, swap in the phase furthest below their plane until none is.
+
+    Ties for the phase to leave go by the lexicographic rule, which cannot cycle.
+    """
+    offsets, numbers, fractions, energies = phases
+    n = len(basis)
+    inverse, potentials, column = work[:n], work[n], work[n + 1]
+    for a in range(n):
+        potentials[a] = 0.0
+        for b in range(n):
+            inverse[a, b] = a == b
+    energy = 0.0
+    while True:
+        entering, gain = -1, -TOLERANCE
+        for phase in rivals:
+            height = energies[phase]
+            for entry in range(offsets[phase], offsets[phase + 1]):
+                height -= fractions[entry] * potentials[places[numbers[entry]]]
+            if height < gain:
+                entering, gain = phase, height
+        if entering < 0:
+            return energy
+        leaving = -1
+        for a in range(n):
+            column[a] = 0.0
+            for entry in range(offsets[entering], offsets[entering + 1]):
+                column[a] += inverse[a, places[numbers[entry]]] * fractions[entry]
+            if column[a] > TOLERANCE and (
+                leaving < 0 or _runs_out_first(a, leaving, shares, inverse, column)
+            ):
+                leaving = a
+        basis[leaving] = entering
+        shares[leaving] /= column[leaving]
+        energy += gain * shares[leaving]
+        for b in range(n):
+            inverse[leaving, b] /= column[leaving]
+            potentials[b] += gain * inverse[leaving, b]
+        for a in range(n):
+            if a != leaving:
+                shares[a] = max(shares[a] - column[a] * shares[leaving], 0.0)
+                for b in range(n):
+                    inverse[a, b] -= column[a] * inverse[leaving, b]
+
+
+@kernel(inline=True)
+def _runs_out_first(
+    a: int, other: int, shares: np.ndarray, inverse: np.ndarray, column: np.ndarray
+) -> bool:
+    lead = shares[a] / column[a] - shares[other] / column[other]
+    for b in range(len(shares)):
+        if abs(lead) > 1e-13:
+            break
+        lead = inverse[a, b] / column[a] - inverse[other, b] / column[other]
+    return lead < 0.0
