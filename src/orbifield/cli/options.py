@@ -73,6 +73,13 @@ Output = Annotated[
 Report = Annotated[
     Path | None, Option(metavar="R.html", help="Write a self-contained page of plots.")
 ]
+Reference = Annotated[
+    Path | None,
+    Option(
+        metavar="TABLE",
+        help="Known phases with their formation_energy in eV/atom, for an exact hull in stability.",
+    ),
+]
 Jobs = Annotated[
     int | None, Option("--jobs", "-j", min=1, metavar="N", help="Threads. [default: all cores]")
 ]
@@ -81,7 +88,7 @@ Scheduler = Annotated[
 ]
 Seed = Annotated[int, Option(min=0, metavar="N", help="For splits and all else that is random.")]
 
-MODEL_HELP = "A model file, or formation-energy, site-moment or uranium-order."
+MODEL_HELP = "A model file, or formation-energy, stability, volume, site-moment or uranium-order."
 TARGET_HELP = "A key of the structures, a per-atom array, or a column of --labels."
 Target = Annotated[str, Option(metavar="KEY", help=TARGET_HELP)]
 Labels = Annotated[

@@ -11,10 +11,10 @@ from orbifield._sparse import dense
 from orbifield._threads import blas_threads, map_ordered
 from orbifield.descriptors.checks import find_geometry_failures, find_undescribed_elements
 from orbifield.errors import Failure, OnFailure, OrbifieldError, StructureError, report_failures
-from orbifield.estimators.features import Features
 from orbifield.estimators.trees.element_trees import ElementTrees, ElementTreesClassifier
 from orbifield.explain import surroundings
 from orbifield.explain.attribution.groups import group_columns
+from orbifield.explain.attribution.hiding import HidingAttribution
 from orbifield.explain.attribution.shares import Attribution
 from orbifield.explain.results import Explanation
 from orbifield.explain.rules import rules_met
@@ -22,6 +22,7 @@ from orbifield.learning.bundled.physics import BUNDLED
 from orbifield.learning.ensemble.transform import measure_sizes
 from orbifield.learning.model.model import Model, as_model
 from orbifield.learning.notes import BY_RULE
+from orbifield.learning.stability.models import RelaxedModel
 from orbifield.structures import Structures, as_structures
 from orbifield.structures.composition import elements_in
 from orbifield.structures.types import StructuresLike
@@ -72,7 +73,11 @@ def explain_predictions(
 
     explanations = []
     with blas_threads(1 if len(structures) > 1 else n_jobs):
-        attribution = Attribution(model.ensemble)
+        attribution = (
+            HidingAttribution(model)
+            if isinstance(model, RelaxedModel)
+            else Attribution(model.ensemble)
+        )
         work = map_ordered(explain, range(len(structures)), n_jobs)
         for found in track(work, "Explaining", len(structures)):
             if isinstance(found, Explanation):
@@ -93,7 +98,9 @@ def _find_failures(model: Model, structures: Structures) -> dict[int, str]:
     )
 
 
-def _explain(model: Model, attribution: Attribution, structure: Structures) -> Explanation:
+def _explain(
+    model: Model, attribution: Attribution | HidingAttribution, structure: Structures
+) -> Explanation:
     target, predictions = model.target, model.predict(structure)
     sites = surroundings.list_sites(structure)
     answered = predictions.prediction.notna()
@@ -133,12 +140,14 @@ def _explain(model: Model, attribution: Attribution, structure: Structures) -> E
 
 def _contributions(
     model: Model,
-    attribution: Attribution,
+    attribution: Attribution | HidingAttribution,
     structure: Structures,
-    features: Features,
+    features: Any,
     rows: pd.DataFrame,
 ) -> list[list[tuple[Any, ...]]]:
     """For each row, its groups and their contributions, largest first."""
+    if isinstance(attribution, HidingAttribution):
+        return [_ranked(attribution.split(features))]
     target = model.target
     groups = group_columns(model.featurizer, target, model.domain.elements, elements_in(structure))
     # A small tree asks after few entries, and that one of them is zero is worth saying.
@@ -149,10 +158,11 @@ def _contributions(
     )
     sizes = np.ones((len(rows), 3)) if target.per_site else measure_sizes(structure)
     predicted = rows[[f"p_{name}" for name in target.classes] or "prediction"].to_numpy(np.float64)
-    return [
-        sorted((item for item in found.items() if item[1]), key=lambda item: -abs(item[1]))
-        for found in attribution.split(features, own, sizes, predicted)
-    ]
+    return list(map(_ranked, attribution.split(features, own, sizes, predicted)))
+
+
+def _ranked(shares: dict[str, float]) -> list[tuple[Any, ...]]:
+    return sorted((item for item in shares.items() if item[1]), key=lambda item: -abs(item[1]))
 
 
 def _element_trees(model: Model) -> ElementTrees | ElementTreesClassifier | None:

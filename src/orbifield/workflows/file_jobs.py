@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from orbifield._files import PathLike, refuse_overwriting
 from orbifield.errors import OnFailure
+from orbifield.structures import list_files
 from orbifield.structures.acceptance import Accept
 from orbifield.structures.io.finding import Paths
 from orbifield.workflows.streaming.chunks import Job, Wanted
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
     from orbifield.descriptors.base import Descriptor
     from orbifield.learning.model.model import Model
+    from orbifield.structures.types import StructuresLike
 
 
 def inspect_files(
@@ -76,6 +78,7 @@ def predict_files(
     output: PathLike | None = None,
     model: "Model | PathLike | None" = None,
     *,
+    reference: "PathLike | StructuresLike | None" = None,
     accept: Accept = None,
     n_jobs: int | None = None,
     client: "Client | None" = None,
@@ -91,6 +94,8 @@ def predict_files(
         A folder gets Parquet parts, and a run that was stopped goes on from them.
     model : a Model, a model file or a bundled model's name
         By default, each bundled model that applies.
+    reference : a file, a DataFrame or structures
+        Known phases, for the exact hull of `stability`. See `Model.with_reference`.
     accept : "incomplete", "unconverged", or a list of them
         As in `read`.
     n_jobs : int or None
@@ -109,7 +114,12 @@ def predict_files(
     stream = Stream(paths, n_jobs, client, accept)
     if output is not None and isinstance(model, str | os.PathLike):
         refuse_overwriting(output, lambda: [bundled_path(model)])
+    if output is not None and isinstance(reference, str | os.PathLike):
+        refuse_overwriting(output, lambda: list_files(reference))
     models = list(map(as_model, BUNDLED if model is None else [model]))
+    if reference is not None:
+        index = list(BUNDLED).index("stability") if model is None else 0
+        models[index] = models[index].with_reference(reference)
     job = PredictAll(models, stream.n_jobs) if model is None else Predict(models[0], stream.n_jobs)
     is_resumable = output is not None and is_folder(output)
     settings = {"models": [digest(each) for each in models if is_resumable]}

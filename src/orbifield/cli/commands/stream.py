@@ -40,9 +40,11 @@ def predict(
         str | None,
         Option(
             metavar="PATH|NAME",
-            help=f"{o.MODEL_HELP} By default, each of those three that applies.",
+            help=f"{o.MODEL_HELP} By default, each of those that applies.",
         ),
     ] = None,
+    reference: o.Reference = None,
+    sites: Annotated[bool, Option("--sites", help="With all models, show the sites too.")] = False,
     output: Annotated[str | None, Option("--output", "-o", metavar="OUT", help=STREAM_HELP)] = None,
     report: o.Report = None,
     accept: o.Accept = None,
@@ -55,12 +57,13 @@ def predict(
     Examples:
       orbifield predict examples/
       orbifield predict examples/ --model site-moment -o moments.csv
+      orbifield predict examples/SmCo5.cif --model stability
     """
     from orbifield._cluster import connect
-    from orbifield.cli.display.predictions import show_predictions
+    from orbifield.cli.display.predictions import line_starts, show_predictions
     from orbifield.workflows.file_jobs import predict_files
 
-    check_report(report, output, files, model)
+    check_report(report, output, files, model, reference)
     page = None
     if report:
         from orbifield.workflows.reporting import PredictionReport
@@ -68,9 +71,16 @@ def predict(
         page = PredictionReport(report, model, command_line(context))
     with connect(scheduler) as client:
         run = partial(
-            predict_files, files, output, model, accept=accept, n_jobs=jobs or -1, client=client
+            predict_files,
+            files,
+            output,
+            model,
+            reference=reference,
+            accept=accept,
+            n_jobs=jobs or -1,
+            client=client,
         )
-        _stream(run, output, show_predictions, page)
+        _stream(run, output, partial(show_predictions, sites=sites), page, line_starts)
 
 
 def featurize(
@@ -135,14 +145,22 @@ def inspect(
 
 
 def _stream(
-    run: Callable[..., Any], output: str | None, show_rows: Callable[[Any], None], page: Any = None
+    run: Callable[..., Any],
+    output: str | None,
+    show_rows: Callable[[Any], None],
+    page: Any = None,
+    line_starts: Callable[[Any], Any] = lambda table: range(len(table) + 1),
 ) -> None:
-    """Print all rows or, if they go to a file, the first few. A report's `page` gets all."""
+    """Print all rows or, if they go to a file, the first few. A report's `page` gets all.
+
+    Where a printed line stands for several rows, `line_starts` gives the first of each.
+    """
     import pyarrow as pa
 
     from orbifield.workflows.writers.parts import is_folder
 
     waiting: list[Any] = []
+    n_lines = 0
 
     def flush() -> None:
         if waiting:
@@ -150,14 +168,16 @@ def _stream(
             waiting.clear()
 
     def on_rows(table: Any) -> None:
+        nonlocal n_lines
         if page:
             page.add(table)
-        held = sum(map(len, waiting))
-        shown = table[: ROWS_SHOWN - held] if output else table
-        if len(shown):
-            waiting.append(shown)
-        if held + len(shown) >= ROWS_ALIGNED:
+        starts = line_starts(table)[: ROWS_SHOWN + 1 - n_lines if output else None]
+        if len(starts) > 1:
+            waiting.append(table[: starts[-1]])
+            n_lines += len(starts) - 1
+        if n_lines >= ROWS_ALIGNED:
             flush()
+            n_lines = 0
 
     failures = Failures()
     summary = run(on_rows=on_rows, on_failure=failures.add)

@@ -46,13 +46,13 @@ def _print(message: object, stream: TextIO) -> None:
         raise OrbifieldError(f"cannot print the results: {error.strerror}") from None
 
 
-def show_table(columns: Mapping[str, Sequence[Any]]) -> None:
+def show_table(columns: Mapping[str, Sequence[Any]], to_the_right: Sequence[str] = ()) -> None:
     """Aligned plain text, never wrapped or cut, so that it survives a pipe."""
     cells = []
     for name, values in columns.items():
         texts = [name, *_as_text(values)]
         width = max(map(len, texts))
-        numeric = any(isinstance(value, int | float) for value in values)
+        numeric = name in to_the_right or any(isinstance(value, int | float) for value in values)
         cells.append([text.rjust(width) if numeric else text.ljust(width) for text in texts])
     lines = ["  ".join(row).rstrip() for row in zip(*cells, strict=True)]
     show("\n".join(lines))

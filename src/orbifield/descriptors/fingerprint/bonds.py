@@ -99,6 +99,20 @@ def hide_groups(graph: BondGraph, kept: np.ndarray) -> BondGraph:
     )
 
 
+def blank_graph() -> BondGraph:
+    """A crystal of which all is hidden."""
+    return BondGraph(
+        np.arange(2),
+        np.zeros(2, np.int64),
+        np.zeros(1, np.int64),
+        np.ones(1, np.float32),
+        np.zeros((1, N_NODE_COLUMNS), np.float32),
+        np.zeros(0, np.int32),
+        np.zeros((0, N_BOND_COLUMNS), np.float32),
+        np.zeros((0, N_HARMONICS), np.float32),
+    )
+
+
 def _find_classes(
     batch: Structures, faces: Faces, starts: np.ndarray, radii: np.ndarray
 ) -> np.ndarray:

@@ -1,7 +1,7 @@
 """A deep network on bond graphs, with its gradient written out.
 
-In each block a node receives messages from its bonds, their angles and the mean of its structure. The nodes are
-then averaged, and further blocks give the outputs.
+In each block a node gets messages from its bonds, their angles and the mean of its structure. The
+nodes are then averaged, and further blocks give the outputs.
 """
 
 from functools import cache

@@ -10,6 +10,7 @@ from orbifield._files import PathLike
 from orbifield._threads import blas_threads
 from orbifield.errors import OnFailure, OrbifieldError
 from orbifield.explain.attribution.groups import group_columns, mark_columns
+from orbifield.explain.attribution.hiding import rises_when_hidden
 from orbifield.explain.importance.labelled import describe_labelled, share_in_training
 from orbifield.explain.importance.refitting import (
     fit_unweighted,
@@ -21,6 +22,7 @@ from orbifield.explain.importance.shuffling import Shuffler
 from orbifield.learning.ensemble.ensemble import Ensemble
 from orbifield.learning.evaluation import Evaluation
 from orbifield.learning.model.model import Model, as_model
+from orbifield.learning.stability.models import RelaxedModel
 from orbifield.structures.composition import elements_in
 from orbifield.structures.types import StructuresLike, TargetLike
 
@@ -84,7 +86,11 @@ def group_importance(
     for ensemble, rows in trials:
         tested.append(np.sort(rng.permutation(rows)[:MOST_TESTED]))
         with blas_threads(1):
-            rises.append(Shuffler(experiment, ensemble, tested[-1], groups).rises(rng, n_jobs))
+            rises.append(
+                rises_when_hidden(model, experiment, tested[-1])
+                if isinstance(model, RelaxedModel)
+                else Shuffler(experiment, ensemble, tested[-1], groups).rises(rng, n_jobs)
+            )
     rows, by_row = np.concatenate(tested), np.concatenate(rises, axis=1)
     table = pd.DataFrame(
         {
@@ -100,7 +106,7 @@ def group_importance(
         score += f" ({dataset.target.unit})"
     summary = (
         f"The {score} on {len(np.unique(rows)):,} {whose} {dataset.row_name} when one group of "
-        "features is shuffled."
+        f"features is {'hidden' if isinstance(model, RelaxedModel) else 'shuffled'}."
     )
     if isinstance(model, Model) and structures is not None:
         if share := share_in_training(model, experiment, rows):

@@ -24,7 +24,12 @@ class Physics:
     """What a bundled model says beyond its number. `summary` is printed under its table."""
 
     quantity = "formation energy (eV/atom)"
-    summary = "Formation energy at 0 K as the Materials Project computes it with DFT."
+    summary = (
+        "The formation energy in eV/atom once the crystal has relaxed, at 0 K, as the Materials "
+        "Project computes it with DFT."
+    )
+    digits = 3  # in a line that shows all models...
+    also_shown: tuple[str, ...] = ()  # ...beside these columns
 
     def applies(self, batch: Structures) -> np.ndarray | bool:
         """Which rows the model answers for."""
@@ -37,11 +42,30 @@ class Physics:
         return {"quantity": np.full(len(notes), self.quantity, object)}
 
 
+class Stability(Physics):
+    quantity = "distance to the convex hull (eV/atom)"
+    summary = (
+        "The distance to the convex hull in eV/atom, at 0 K; 0 or less is stable. A known stable "
+        "compound is itself on the hull, and so comes out near 0."
+    )
+    also_shown = ("p_stable", "decomposition")
+
+
+class Volume(Physics):
+    quantity = "relaxed volume (Å³/atom)"
+    summary = (
+        "The volume in Å³/atom once the crystal has relaxed with DFT, which tends to be a few "
+        "percent above the measured one."
+    )
+    digits = 2
+
+
 class SiteMoment(Physics):
+    digits = 2
     quantity = "size of the collinear DFT spin moment (μB)"
     summary = (
-        "The size of each site's collinear DFT spin moment, with no orbital part. The sums hold "
-        "only if all spins are parallel, and leave out blank sites."
+        "The size of each site's collinear DFT spin moment in μB, with no orbital part. The sum "
+        "for a formula unit holds only if all spins are parallel, and leaves out blank sites."
     )
 
     def applies(self, batch: Structures) -> np.ndarray:

@@ -70,10 +70,19 @@ class Model(Predictor):
         with atomic_path(path) as draft, draft.open("wb") as file:
             write_model(self, file)
 
+    def with_reference(self, reference: PathLike | StructuresLike) -> "Model":
+        """For `stability`: a copy that takes the exact hull of these known phases.
+
+        They are a file or a DataFrame of `formula` and `formation_energy` in eV/atom, or
+        structures with that key.
+        """
+        raise OrbifieldError("only the model stability takes a reference")
+
     def predict(
         self,
         structures: StructuresLike,
         *,
+        reference: PathLike | StructuresLike | None = None,
         errors: Literal["raise", "note"] = "raise",
         n_jobs: int | None = None,
     ) -> pd.DataFrame:
@@ -81,10 +90,11 @@ class Model(Predictor):
 
         Rows of structures keep the index of a pandas input. `note` says why a row is blank, or how
         far to trust it. A structure that cannot be described raises `StructureError`, or with
-        `errors="note"` gets a blank row.
+        `errors="note"` gets a blank row. For `reference`, see `with_reference`.
         """
         check_choice("value of errors", errors, ("raise", "note"))
-        (columns,), failures = predict_together([self], as_structures(structures), n_jobs)
+        model = self if reference is None else self.with_reference(reference)
+        (columns,), failures = predict_together([model], as_structures(structures), n_jobs)
         if failures and errors == "raise":
             raise StructureError(failures)
         keeps_index = isinstance(structures, pd.Series | pd.DataFrame) and not self.target.per_site

@@ -95,7 +95,7 @@ def _simplex(
     basis: np.ndarray,
     shares: np.ndarray,
 ) -> float:
-    """From the pure elements in `basis`, swap in the phase furthest below their plane until none is.
+    """Start from the pure elements in `basis`, and keep swapping in the phase furthest below.
 
     Ties for the phase to leave go by the lexicographic rule, which cannot cycle.
     """

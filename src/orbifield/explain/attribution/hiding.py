@@ -1,0 +1,52 @@
+"""Explanations by the relaxation networks, which were taught to answer with groups hidden."""
+
+from typing import Any
+
+import numpy as np
+
+from orbifield.descriptors.fingerprint.bonds import GROUPS, blank_graph
+from orbifield.explain.attribution.shapley import plan_coalitions
+from orbifield.learning.ensemble.ensemble import ask_members
+from orbifield.learning.experiment import Experiment
+from orbifield.learning.stability.models import RelaxedModel
+from orbifield.learning.stability.relaxation import Relaxation
+
+
+class HidingAttribution:
+    """Exact Shapley values of the groups, and a share for what is added to the networks' output."""
+
+    def __init__(self, model: RelaxedModel) -> None:
+        self.model, transform = model, model.ensemble.transform
+        self.readout: Any = model.ensemble.members[0]
+        self.start = np.log([model.ensemble.typical]) if self.readout.is_volume else np.zeros(1)
+        values, errors, states = model.featurizer.networks.run(blank_graph())
+        zero = np.zeros(1)
+        nothing = Relaxation(states, values, errors, self.start, zero, zero, zero, blank_graph())
+        self.baseline = transform.unbend(_ask(model, nothing))
+
+    def split(self, features: Relaxation) -> dict[str, float]:
+        """The contributions for one crystal."""
+        model, plan = self.model, plan_coalitions(len(GROUPS))
+        copies = features.take(np.zeros(len(plan.present), np.int64))
+        shares = plan.weights @ _ask(model, model.featurizer.hide(copies, plan.present))
+        shares = np.append(shares, self.readout.offsets(features) - self.start)
+        # The sum is the whole change, which for a volume is that of its log.
+        change = model.ensemble.transform.unbend(_ask(model, features)) - self.baseline
+        shares *= change / shares.sum() if shares.sum() else 1.0
+        last = "volume at the usual bond lengths" if self.readout.is_volume else "competing phases"
+        return dict(zip((*GROUPS, last), shares.tolist(), strict=True))
+
+
+def rises_when_hidden(model: RelaxedModel, experiment: Experiment, rows: np.ndarray) -> np.ndarray:
+    """(n_groups, n_rows): how much each row's error rises when one group is hidden."""
+    features: Any = experiment.features.take(experiment.equivalents[rows])
+    errors = []
+    for kept in np.vstack([np.ones(len(GROUPS)), 1 - np.eye(len(GROUPS))]) > 0:
+        hidden = model.featurizer.hide(features, np.tile(kept, (len(rows), 1)))
+        values = model.ensemble.transform.unbend(_ask(model, hidden))
+        errors.append(np.abs(values - experiment.dataset.y[rows]))
+    return np.where(features.has_vacuum, 0.0, np.array(errors[1:]) - errors[0])
+
+
+def _ask(model: RelaxedModel, features: Relaxation) -> np.ndarray:
+    return model.ensemble.weights @ ask_members(model.ensemble.members, features, 0)[0]
