@@ -1,0 +1,1 @@
+"""New candidates from known parents: replacements, insertions and their orderings."""

@@ -1,0 +1,94 @@
+"""The volumes of candidates: the bundled model for end members, and Vegard's law between them.
+
+An end member has one element, or none, on each sublattice. Many candidates share a few of them,
+and each is predicted once.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from orbifield._progress import tracking
+from orbifield.discover.candidates.mixes import TRACE, Mixes, hash_rows
+from orbifield.discover.candidates.parent import Parent
+from orbifield.discover.candidates.series import Chunk, fill
+from orbifield.learning.model.model import Model, load
+from orbifield.learning.model.predicting import predict_together
+from orbifield.structures.building import concatenate
+
+MAX_REMEMBERED = 200_000  # end members
+
+
+class Terms(NamedTuple):
+    """Each candidate as a weighted mean of end members."""
+
+    owners: np.ndarray
+    weights: np.ndarray
+    members: np.ndarray  # indices into `species` and `keys`
+    species: np.ndarray  # (n_members, n_sublattices)
+    keys: list[tuple[Parent, int]]
+
+
+class Volumes:
+    def __init__(self, n_jobs: int | None) -> None:
+        self.n_jobs = n_jobs
+        self.known: dict[tuple[Parent, int], float] = {}
+
+    @cached_property
+    def model(self) -> Model:
+        return load("volume")
+
+    def ratios(self, chunks: Sequence[Chunk]) -> list[np.ndarray]:
+        """Each crystal's volume over its parent's; NaN where the model has no answer."""
+        if len(self.known) > MAX_REMEMBERED:
+            self.known.clear()
+        parents = [chunk.series.parent for chunk in chunks]
+        terms = {
+            index: _end_members(parent, chunks[index].mixes)
+            for index, parent in enumerate(parents)
+            if parent.one.is_bulk[0]
+        }
+        self._predict([(parents[index], own) for index, own in terms.items()])
+        ratios = [np.ones(len(chunk.numbers)) for chunk in chunks]
+        for index, (owners, weights, members, _, keys) in terms.items():
+            volumes = np.array([self.known[key] for key in keys])[members]
+            means = np.bincount(owners, weights * volumes) / np.bincount(owners, weights)
+            ratios[index] = means / parents[index].one.volumes
+        return ratios
+
+    def _predict(self, wanted: list[tuple[Parent, Terms]]) -> None:
+        keys, batches = [], []
+        for parent, terms in wanted:
+            if new := [row for row, key in enumerate(terms.keys) if key not in self.known]:
+                keys += [terms.keys[row] for row in new]
+                self.known |= dict.fromkeys(keys[-len(new) :], np.nan)
+                species = terms.species[new, :, None]
+                amounts = (species > 0) * parent.capacities[:, None]
+                batches.append(fill(parent, Mixes(species, amounts)))
+        if batches:
+            crystals = concatenate(batches)
+            with tracking(None):
+                (table,), _ = predict_together([self.model], crystals, self.n_jobs)
+            self.known.update(zip(keys, (table["prediction"] * crystals.n_atoms).tolist(), strict=True))
+
+
+def _end_members(parent: Parent, mixes: Mixes) -> Terms:
+    """One number, uniform on [0, 1), picks the species of all sublattices at once.
+
+    So the end members of a candidate grow as the sum of its mixed sublattices, not their product.
+    """
+    order = np.argsort(mixes.species - 1, axis=2)  # as bytes, which puts the padding last
+    species = np.pad(np.take_along_axis(mixes.species, order, 2), ((0, 0), (0, 0), (0, 1)))
+    ends = np.take_along_axis(mixes.amounts, order, 2).cumsum(axis=2) / parent.capacities[:, None]
+    edges = np.pad(np.sort(ends.reshape(len(ends), -1)), ((0, 0), (1, 0)))
+    lengths = np.diff(edges, append=1.0)
+    owners, steps = np.nonzero(lengths > TRACE)
+    weights = lengths[owners, steps]
+    slots = (ends[owners] < (edges[owners, steps] + weights / 2)[:, None, None]).sum(axis=2)
+    picked = species[owners[:, None], np.arange(species.shape[1]), slots]
+    has_atoms = picked.any(axis=1)
+    owners, weights, picked = owners[has_atoms], weights[has_atoms], picked[has_atoms]
+    hashes, firsts, members = np.unique(hash_rows(picked), return_index=True, return_inverse=True)
+    return Terms(owners, weights, members, picked[firsts], [(parent, h) for h in hashes.tolist()])
