@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 import orbifield
-from orbifield.cli.commands import explain, fetch, learn, stream
+from orbifield.cli.commands import explain, fetch, learn, stream, substitute
 from orbifield.cli.display.console import reporting, say
 from orbifield.cli.display.progress import showing_progress
 from orbifield.cli.options import OneTarget
@@ -33,6 +33,7 @@ for command in (
     explain.explain,
     stream.featurize,
     stream.inspect,
+    substitute.substitute,
 ):
     app.command(cls=OneTarget)(command)
 app.add_typer(fetch.app, name="fetch")

@@ -29,6 +29,15 @@ FAMILIES = {
     "transition-metals": (*range(21, 31), *range(39, 49), *range(72, 81)),
     "lanthanides": tuple(range(57, 72)),
     "actinides": tuple(range(89, 104)),
+    "rare-earths": (21, 39, *range(57, 72)),
+    "3d": tuple(range(21, 31)),
+    "4d": tuple(range(39, 49)),
+    "5d": tuple(range(72, 81)),
+    "alkali-metals": (3, 11, 19, 37, 55),
+    "alkaline-earths": (4, 12, 20, 38, 56),
+    "pnictogens": (7, 15, 33, 51, 83),
+    "chalcogens": (8, 16, 34, 52),
+    "halogens": (9, 17, 35, 53),
 }
 
 

@@ -52,9 +52,8 @@ class Duplicates:
         for members in track(group_rows(groups[:, None]), "Comparing orderings"):
             owners = offsets.searchsorted(suspects[members], "right") - 1
             sources = [series[owner] for owner in owners]
-            if not len(sources) < sum(own.n_each + bool(own.orderings) for own in sources):
-                continue
-            if sum(own.n_each for own in sources) > MAX_COMPARED:
+            are_compared = all(own.orderings is None for own in sources)
+            if are_compared or sum(own.n_each for own in sources) > MAX_COMPARED:
                 continue
             seen = np.empty(0, np.uint64)
             for own, row in zip(sources, suspects[members] - offsets[owners], strict=True):

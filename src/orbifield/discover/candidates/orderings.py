@@ -130,8 +130,14 @@ class Orderings:
     def _possible(self, supercell: Supercell) -> Supercell:
         """Without the orderings that fill both halves of a split site."""
         cell, fractions, kinds = self._build(supercell.matrix)
-        fractions, kinds, slots = fractions[supercell.mixed], kinds[supercell.mixed], supercell.slots
-        cores = core_radii(assemble([len(kinds)], self.species[kinds, 0], fractions, cell, PERIODIC))
+        fractions, kinds, slots = (
+            fractions[supercell.mixed],
+            kinds[supercell.mixed],
+            supercell.slots,
+        )
+        cores = core_radii(
+            assemble([len(kinds)], self.species[kinds, 0], fractions, cell, PERIODIC)
+        )
         distances = np.linalg.norm(short_vectors(fractions[:, None] - fractions, cell), axis=2)
         empty, can_be_empty = self.species.shape[1], self.shares[kinds, -1] > 0
         clash = (distances < cores[:, None] + cores) & can_be_empty & can_be_empty[:, None]
@@ -199,8 +205,8 @@ def _list_distinct(
 @kernel(inline=True)
 def _compare(slots: np.ndarray, image: np.ndarray) -> int:
     for i in range(len(slots)):
-        if difference := np.int64(slots[image[i]]) - np.int64(slots[i]):
-            return int(difference)
+        if slots[image[i]] != slots[i]:
+            return 1 if slots[image[i]] > slots[i] else -1
     return 0
 
 

@@ -171,7 +171,9 @@ class Parent:
         ids, changes = np.full(len(numbers), self.id, object), np.full(len(numbers), "", object)
         is_changed = np.zeros(len(numbers), np.int64)
         for choice, option in self._options(numbers):
-            tags = [text and "_" + text.replace(") ", "-").translate(_AS_ID) for text in choice.texts]
+            tags = [
+                text and "_" + text.replace(") ", "-").translate(_AS_ID) for text in choice.texts
+            ]
             texts = [choice.texts, [text and "; " + text for text in choice.texts]]
             ids += np.array(tags, object)[option]
             changes += np.array(texts, object)[is_changed, option]

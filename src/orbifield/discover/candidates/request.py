@@ -74,9 +74,8 @@ def _target(word: str) -> Target:
     if (found := _TARGET.fullmatch(word)) is None:
         raise OrbifieldError(f"cannot read {word!r}: name an element, or its site as in Co@2c")
     if numbered := _NUMBERED.fullmatch(word):
-        raise OrbifieldError(
-            f"cannot read {word!r}: for an element's site by number, write {'@'.join(numbered.groups())}"
-        )
+        site = "@".join(numbered.groups())
+        raise OrbifieldError(f"cannot read {word!r}: for an element's site by number, write {site}")
     return Target(word, parse_elements([found[1]]), (found[2] or found[3] or ""))
 
 

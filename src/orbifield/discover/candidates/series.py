@@ -89,7 +89,9 @@ def fill(parent: Parent, mixes: Mixes) -> Structures:
     if layout.is_formula[0]:
         is_held = amounts[:, 0] > 0
         ids = layout.ids.repeat(n)
-        return formula_rows(is_held.sum(axis=1), species[:, 0][is_held], amounts[:, 0][is_held], ids)
+        return formula_rows(
+            is_held.sum(axis=1), species[:, 0][is_held], amounts[:, 0][is_held], ids
+        )
     batch = Structures(
         np.arange(n + 1) * len(parent.sublattices),
         species.take(parent.sublattices, axis=1).reshape(-1, species.shape[2]),
@@ -97,7 +99,9 @@ def fill(parent: Parent, mixes: Mixes) -> Structures:
         np.tile(layout.positions, (n, 1)),
         *(own.repeat(n, axis=0) for own in (layout.cells, layout.pbc, layout.ids, layout.sources)),
     )
-    return batch if species[:, :, 0].all() else take_rows(batch, np.flatnonzero(batch.species[:, 0]))
+    return (
+        batch if species[:, :, 0].all() else take_rows(batch, np.flatnonzero(batch.species[:, 0]))
+    )
 
 
 def each_mixes(parent: Parent, numbers: np.ndarray) -> Iterator[tuple[slice, Mixes]]:

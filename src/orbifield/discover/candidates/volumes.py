@@ -71,7 +71,9 @@ class Volumes:
             crystals = concatenate(batches)
             with tracking(None):
                 (table,), _ = predict_together([self.model], crystals, self.n_jobs)
-            self.known.update(zip(keys, (table["prediction"] * crystals.n_atoms).tolist(), strict=True))
+            self.known.update(
+                zip(keys, (table["prediction"] * crystals.n_atoms).tolist(), strict=True)
+            )
 
 
 def _end_members(parent: Parent, mixes: Mixes) -> Terms:

@@ -1,0 +1,1 @@
+"""From models to new compounds: candidates, ranking, and what to try next."""
