@@ -44,7 +44,7 @@ class Hull:
         offsets, numbers, fractions = atomic_fractions(amounts)
         found = Mixtures(np.empty(len(offsets) - 1), offsets, -numbers, fractions)
         most = int(np.diff(offsets).max(initial=0))
-        scratch = np.full(N_ELEMENTS, -1), np.empty_like(self._index[1]), np.empty((most + 3, most))
+        scratch = np.full(N_ELEMENTS, -1), np.empty_like(self._index[1]), np.empty((most + 2, most))
         _solve_all(self._index, self._phases, numbers, scratch, found)
         return found
 
@@ -79,8 +79,9 @@ def _solve_all(
                     if inside:
                         rivals[count] = phase
                         count += 1
+        basis, shares = found.phases[first:end], found.shares[first:end]
         found.energies[row] = _simplex(
-            phases, places, rivals[:count], work, found.phases[first:end], found.shares[first:end]
+            phases, wanted[first:end], places, rivals[:count], work, basis, shares
         )
         for a in range(first, end):
             places[wanted[a]] = -1
@@ -89,6 +90,7 @@ def _solve_all(
 @kernel
 def _simplex(
     phases: tuple,
+    wanted: np.ndarray,
     places: np.ndarray,
     rivals: np.ndarray,
     work: np.ndarray,
@@ -108,20 +110,26 @@ def _simplex(
             inverse[a, b] = a == b
     energy = 0.0
     while True:
-        entering, gain = -1, -TOLERANCE
+        entering, gain = 0, -TOLERANCE
+        for number in wanted:  # an element that has left may have to come back
+            if -potentials[places[number]] < gain:
+                entering, gain = -number, -potentials[places[number]]
         for phase in rivals:
             height = energies[phase]
             for entry in range(offsets[phase], offsets[phase + 1]):
                 height -= fractions[entry] * potentials[places[numbers[entry]]]
             if height < gain:
                 entering, gain = phase, height
-        if entering < 0:
+        if gain == -TOLERANCE:
             return energy
         leaving = -1
         for a in range(n):
-            column[a] = 0.0
-            for entry in range(offsets[entering], offsets[entering + 1]):
-                column[a] += inverse[a, places[numbers[entry]]] * fractions[entry]
+            if entering < 0:
+                column[a] = inverse[a, places[-entering]]
+            else:
+                column[a] = 0.0
+                for entry in range(offsets[entering], offsets[entering + 1]):
+                    column[a] += inverse[a, places[numbers[entry]]] * fractions[entry]
             if column[a] > TOLERANCE and (
                 leaving < 0 or _runs_out_first(a, leaving, shares, inverse, column)
             ):
