@@ -19,7 +19,7 @@ nav:
       - recipes.md
       - explaining.md
       - reports.md
-      - screening.md
+      - streaming.md
   - Descriptors:
       - voronoi.md
       - soap.md
