@@ -10,7 +10,7 @@ from orbifield.learning.evaluation import Evaluation
 from orbifield.learning.scores import HeldOut
 from orbifield.report import tallies
 from orbifield.report.figures import theme as t
-from orbifield.structures.elements import SPECIES, element_property
+from orbifield.report.figures.periodic import periodic_table
 
 FEW = 5  # rows, below which a mean error says little
 ROWS_A_BIN, MOST_BINS = 40, 8
@@ -75,50 +75,22 @@ def errors_by_element(evaluation: Evaluation, recipe: str | None = None) -> go.F
     tested = tallies.held_out_of(evaluation, recipe)
     dataset = tested.dataset
     found = tallies.errors_by(tested, tallies.elements_of(dataset)).drop("X", errors="ignore")
-    errors, hover = np.full((10, 18), np.nan), np.full((10, 18), "", object)
-    rows, columns = np.array([_place(SPECIES[symbol]) for symbol in found.index]).T
-    errors[rows, columns], hover[rows, columns] = found["error"], _error_texts(tested, found)
     trusted = found[found["n"] >= FEW] if (found["n"] >= FEW).any() else found
     top = trusted["error"].max() or 1.0
     worst = ", ".join(trusted["error"].nlargest(3).index)
-    table = np.array([_place(number) for number in range(1, 119)])
-    empty = np.full((10, 18), np.nan)
-    empty[tuple(table.T)] = 0
-    cells = {"xgap": 2, "ygap": 2, "hoverongaps": False}
     whose = "each element's sites" if dataset.target.per_site else "compounds with each element"
-    return t.make(
-        [
-            go.Heatmap(
-                z=empty, colorscale=["#f4f6f8"] * 2, showscale=False, hoverinfo="skip", **cells
-            ),
-            go.Heatmap(
-                z=errors,
-                zmin=0,
-                zmax=top,
-                colorscale=["#fdeed2", t.ORANGE, "#b34700", "#5e2200"],
-                colorbar=t.colour_bar_below(_error_name(tested)) | _error_ticks(tested),
-                text=hover,
-                hoverinfo="text",
-                **cells,
-            ),
-            go.Scatter(
-                x=columns,
-                y=rows,
-                mode="text",
-                text=[s if s in trusted.index else f"<i>{s}</i>" for s in found.index],
-                textfont={
-                    "size": 11,
-                    "color": np.where(found["error"] > 0.55 * top, "white", t.INK).tolist(),
-                },
-                hoverinfo="skip",
-            ),
-        ],
+    return periodic_table(
+        found["error"],
+        _error_texts(tested, found),
+        [s if s in trusted.index else f"<i>{s}</i>" for s in found.index],
+        found["error"] > 0.55 * top,
         "Error by element",
         f"Over {whose}; largest for {worst}."
         + (f" Italics mark fewer than {FEW} {dataset.row_name}." * (len(trusted) < len(found))),
-        xaxis={"visible": False, "range": [-0.5, 17.5], "constrain": "domain"},
-        yaxis={"visible": False, "range": [9.5, -0.5], "constrain": "domain"},
-        height=400,
+        zmin=0,
+        zmax=top,
+        colorscale=["#fdeed2", t.ORANGE, "#b34700", "#5e2200"],
+        colorbar=t.colour_bar_below(_error_name(tested)) | _error_ticks(tested),
     )
 
 
@@ -184,13 +156,3 @@ def _error_texts(tested: HeldOut, found: pd.DataFrame) -> list[str]:
         + t.plain(f"{error:.1%} wrong" if target.classes else f"MAE {t.amount(error, target)}")
         for name, n, error in found.itertuples()
     ]
-
-
-def _place(number: int) -> tuple[int, int]:
-    """An element's row and column in the periodic table, with the f block below it."""
-    for row, first in ((8, SPECIES["La"]), (9, SPECIES["Ac"])):
-        if first <= number < first + 15:
-            return row, 2 + number - first
-    if number > SPECIES["Lr"]:
-        return 6, number - 101
-    return int(element_property("period")[number]) - 1, int(element_property("group")[number]) - 1

@@ -9,6 +9,7 @@ from plotly.colors import sample_colorscale
 from scipy.spatial import KDTree
 
 from orbifield.explain.results import Explanation
+from orbifield.learning.data.targets import Target
 from orbifield.report.figures import theme as t
 from orbifield.structures import Structures
 from orbifield.structures.batch import FULL
@@ -23,11 +24,47 @@ MOST_BONDED = 2000
 
 def structure(explanation: Explanation) -> go.Figure:
     """The cell or molecule, to be turned. Colour is a site's prediction, or else its element."""
-    batch, values = explanation.structure, explanation.site_values
-    sites, positions, edges = _drawn_sites(batch)
-    symbols = explanation.sites["element"].to_numpy(object)
-    colours, key = _colours(pd.Series(symbols) if values is None else values, explanation)
-    hover = [_hover(explanation, site) for site in range(len(symbols))]
+    batch, values, faces = explanation.structure, explanation.site_values, explanation.neighbours
+    close = faces[faces["weight"] >= BOND_WEIGHT].groupby("site")["distance"].max()
+    coloured = (
+        "element" if values is None else "prediction" + ", and grey has none" * values.hasnans
+    )
+    return _draw(
+        batch,
+        _colours(explanation.sites["element"])
+        if values is None
+        else _colours(values, explanation.target),
+        [_hover(explanation, site) for site in range(len(batch.positions))],
+        explanation.sites["like"].map(close).fillna(0).to_numpy(np.float64),
+        "Structure",
+        f"Drag to turn it. Sites are coloured by {coloured}. Lines join close neighbours.",
+    )
+
+
+def cell(one: Structures, title: str, reading: str) -> go.Figure:
+    """A structure with no predictions, coloured by what each site holds."""
+    held = [_held(one, site) for site in range(len(one.positions))]
+    figure = _draw(
+        one,
+        _colours(pd.Series(held)),
+        held,
+        np.zeros(len(held)),
+        title,
+        f"{reading} Drag to turn it.",
+    )
+    return figure.update_layout(height=440)
+
+
+def _draw(
+    batch: Structures,
+    colouring: tuple[np.ndarray, list[go.Scatter3d]],
+    hover: list[str],
+    reaches: np.ndarray,
+    title: str,
+    reading: str,
+) -> go.Figure:
+    """`reaches` say how far each site's close neighbours are."""
+    (sites, positions, edges), (colours, key) = _drawn_sites(batch), colouring
     radii = np.nan_to_num(element_property("covalent_radius")[batch.numbers[sites]], nan=1.5)
     sizes = (14 + 9 * radii) * np.clip((30 / len(sites)) ** (1 / 3), 0.25, 1.15)
     atoms = go.Scatter3d(
@@ -39,22 +76,19 @@ def structure(explanation: Explanation) -> go.Figure:
             "opacity": 1,
             "line": {"color": "white", "width": 1},
         },
-        text=symbols[sites].tolist(),
+        text=[SYMBOLS[code] for code in batch.species[sites, 0]],
         textposition="middle center",
         textfont={"size": 10, "color": [t.ink_on(colour) for colour in colours[sites]]},
         hovertext=[hover[site] for site in sites],
         hoverinfo="text",
         showlegend=False,
     )
-    bonds = positions[_bonds(explanation, sites, positions, radii)]
+    bonds = positions[_bonds(reaches[sites] + 1e-3, positions, radii)]
     hidden = {"visible": False}
-    coloured = (
-        "element" if values is None else "prediction" + ", and grey has none" * values.hasnans
-    )
     return t.make(
         [_segments(bonds, "#c9d0d8", 2.5), _segments(edges, t.MUTED, 1), atoms, *key],
-        "Structure",
-        f"Drag to turn it. Sites are coloured by {coloured}. Lines join close neighbours.",
+        title,
+        reading,
         "square",
         "turnable",
         scene={"xaxis": hidden, "yaxis": hidden, "zaxis": hidden, "aspectmode": "data"},
@@ -64,11 +98,15 @@ def structure(explanation: Explanation) -> go.Figure:
     )
 
 
-def _hover(explanation: Explanation, site: int) -> str:
-    batch, target = explanation.structure, explanation.target
+def _held(batch: Structures, site: int) -> str:
     held = zip(batch.species[site], batch.occupancies[site], strict=True)
     names = [SYMBOLS[code] + f" {share:.3g}" * bool(share < FULL) for code, share in held if share]
-    lines = [f"<b>{', '.join(names)}</b>, site {site}"]
+    return ", ".join(names)
+
+
+def _hover(explanation: Explanation, site: int) -> str:
+    target = explanation.target
+    lines = [f"<b>{_held(explanation.structure, site)}</b>, site {site}"]
     if target.per_site:
         value, note = (explanation.predictions[key].iloc[site] for key in ("prediction", "note"))
         if not pd.isna(value):
@@ -92,14 +130,9 @@ def _drawn_sites(batch: Structures) -> tuple[np.ndarray, np.ndarray, np.ndarray]
     return sites, positions, edges @ vectors + lift
 
 
-def _bonds(
-    explanation: Explanation, sites: np.ndarray, positions: np.ndarray, radii: np.ndarray
-) -> np.ndarray:
+def _bonds(reach: np.ndarray, positions: np.ndarray, radii: np.ndarray) -> np.ndarray:
     """Pairs of balls that are no further apart than the close neighbours of both, or bonded."""
-    faces = explanation.neighbours
-    close = faces[faces["weight"] >= BOND_WEIGHT].groupby("site")["distance"].max()
-    reach = explanation.sites["like"].map(close).fillna(0).to_numpy(np.float64)[sites] + 1e-3
-    if len(sites) > MOST_BONDED:
+    if len(positions) > MOST_BONDED:
         return np.empty((0, 2), np.int64)
     pairs = KDTree(positions).query_pairs(
         max(reach.max(), 2 * BOND_STRETCH * radii.max()), output_type="ndarray"
@@ -119,15 +152,16 @@ def _segments(ends: np.ndarray, colour: str, width: float) -> go.Scatter3d:
     return go.Scatter3d(**lines, mode="lines", line=line, hoverinfo="skip", showlegend=False)
 
 
-def _colours(values: pd.Series, explanation: Explanation) -> tuple[np.ndarray, list[go.Scatter3d]]:
+def _colours(
+    values: pd.Series, target: Target | None = None
+) -> tuple[np.ndarray, list[go.Scatter3d]]:
     """Each site's colour, and empty traces that carry the legend or the colour bar."""
     colours, known = np.full(len(values), t.GREY, object), values.notna().to_numpy()
     nowhere = {"x": [None], "y": [None], "z": [None], "mode": "markers"}
     if not known.any():
         return colours, []
-    if not pd.api.types.is_numeric_dtype(values):
-        classes = explanation.target.classes if explanation.site_values is not None else []
-        names = classes or list(dict.fromkeys(values))
+    if target is None or not pd.api.types.is_numeric_dtype(values):
+        names = target.classes if target else list(dict.fromkeys(values))
         palette = {name: t.mark(number)["color"] for number, name in enumerate(names)}
         colours[known] = values[known].map(palette)
         return colours, [
@@ -142,5 +176,5 @@ def _colours(values: pd.Series, explanation: Explanation) -> tuple[np.ndarray, l
     high = high if high > low else 1
     colours[known] = sample_colorscale(t.SCALE, ((values[known] - low) / (high - low)).tolist())
     scale = {"color": [low], "cmin": low, "cmax": high, "colorscale": t.SCALE}
-    bar = t.colour_bar_below(f"predicted {explanation.target.label}")
+    bar = t.colour_bar_below(f"predicted {target.label}")
     return colours, [go.Scatter3d(**nowhere, marker=scale | {"colorbar": bar}, showlegend=False)]
