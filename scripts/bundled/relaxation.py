@@ -42,7 +42,7 @@ def prepare(relaxed: Structures, unrelaxed: Structures) -> Lessons:
     for structures, relaxed_volumes, is_unrelaxed in sources:
         for chunk in cut_by_cost(structures.sizes, 4096):
             cells = structures[chunk]
-            graph, scales = build_bond_graph(cells, all_faces(cells))
+            graph, scales, _ = build_bond_graph(cells, all_faces(cells))
             volumes = VOLUME_GAIN * np.log(relaxed_volumes[chunk] * scales**3 / cells.volumes)
             energies, distances = cells.info["formation_energy"], cells.info["e_above_hull"]
             graphs.append(graph)

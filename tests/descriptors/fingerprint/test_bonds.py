@@ -15,7 +15,7 @@ from orbifield.descriptors.fingerprint.scale import holds_vacuum
 
 def graph_of(atoms):
     batch = of.as_structures(atoms)
-    return build_bond_graph(batch, of.voronoi(batch))
+    return build_bond_graph(batch, of.voronoi(batch))[:2]
 
 
 def test_the_scale_is_the_bond_over_the_covalent_radii():

@@ -46,8 +46,10 @@ _TAGS = np.sin(np.arange(LAST_DESCRIBED + 1)[:, None] ** 2 * np.array([1.0, 2.0,
 _RECURRENCE = recurrence_table(NODE_L_MAX)
 
 
-def build_bond_graph(batch: Structures, faces: Faces) -> tuple[BondGraph, np.ndarray]:
-    """The graph of checked crystals, and the factor that each one's lengths were divided by."""
+def build_bond_graph(batch: Structures, faces: Faces) -> tuple[BondGraph, np.ndarray, np.ndarray]:
+    """The graph of checked crystals, the factor that each one's lengths were divided by, and the
+    node of each site's main element. Those of its other elements follow that one.
+    """
     radii = site_radii(batch)
     stretches = site_stretches(faces, radii)
     scales = cell_stretches(batch, stretches)
@@ -83,7 +85,7 @@ def build_bond_graph(batch: Structures, faces: Faces) -> tuple[BondGraph, np.nda
     used = slice(graph.edge_offsets[-1])
     graph.steps, graph.bonds = graph.steps[used], graph.bonds[used]
     graph.harmonics = graph.harmonics[used]
-    return graph, scales
+    return graph, scales, class_nodes[classes]
 
 
 def hide_groups(graph: BondGraph, kept: np.ndarray) -> BondGraph:

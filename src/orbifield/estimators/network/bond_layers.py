@@ -48,6 +48,7 @@ class Widths(NamedTuple):
     bonds: int
     l_max: int
     outputs: int
+    per_node: bool = False  # the outputs are each node's, and the shape has no head
 
 
 def initial_weights(shape: Shape, widths: Widths, rng: np.random.Generator) -> Weights:
@@ -66,7 +67,7 @@ def are_whole(weights: Weights, widths: Widths) -> bool:
     depth, n_blocks = _count(weights, "send"), _count(weights, "up")
     angular = tuple(block for block in range(depth) if f"aim{block}" in weights)
     shape = Shape(width, hidden, message, depth, angular, n_blocks - depth)
-    return n_blocks > depth and found == _sizes(shape, widths)
+    return (n_blocks == depth) == widths.per_node and found == _sizes(shape, widths)
 
 
 def _sizes(shape: Shape, widths: Widths) -> dict[str, tuple[int, ...]]:

@@ -1,7 +1,7 @@
 """Train one network on bond graphs, for several targets and for the size of its error in each."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,22 +32,31 @@ class Schedule(NamedTuple):
     limits: tuple[float, float]  # the first and the last
 
 
-def train_network(weights: Weights, batches: Iterable[Batch], schedule: Schedule) -> None:
-    """Fit in place. The outputs are the targets, and then the log of the mean error in each."""
+def train_network(
+    weights: Weights,
+    batches: Iterable[Any],
+    schedule: Schedule,
+    loss_gradient: Callable[[BondPass, Any, float], np.ndarray] | None = None,
+) -> None:
+    """Fit in place. The outputs are the targets, and then the log of the mean error in each.
+
+    Other outputs need their own `loss_gradient`, of a pass, a batch with a `graph`, and the limit.
+    """
+    loss_gradient = loss_gradient or _loss_gradient
     optimiser = WhiteningOptimiser(weights, schedule.decay)
     with blas_threads(1):
         for step, batch in zip(range(schedule.steps), batches, strict=False):
             done = step / schedule.steps
             run = BondPass(weights, batch.graph)
-            pull = _loss_gradient(run.output, batch, np.interp(done, (0, 1), schedule.limits))
+            pull = loss_gradient(run, batch, np.interp(done, (0, 1), schedule.limits))
             rate = schedule.rate * min((step + 1) / WARM_UP_STEPS, 1.002 - done)
             optimiser.step(run.gradients(pull), rate)
 
 
-def _loss_gradient(outputs: np.ndarray, batch: Batch, limit: float) -> np.ndarray:
-    values, expected = split_outputs(outputs)
+def _loss_gradient(run: BondPass, batch: Batch, limit: float) -> np.ndarray:
+    values, expected = split_outputs(run.output)
     errors = values - batch.targets
     of_values = errors / np.hypot(errors, limit)
     of_logs = ERROR_WEIGHT * np.maximum(1 - np.abs(errors) / expected, -4)  # Laplace's likelihood
-    pull = np.hstack([batch.weights * of_values, batch.weights * of_logs]) / len(outputs)
+    pull = np.hstack([batch.weights * of_values, batch.weights * of_logs]) / len(values)
     return np.nan_to_num(pull).astype(np.float32)

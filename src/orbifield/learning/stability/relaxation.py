@@ -13,15 +13,13 @@ from orbifield.descriptors.fingerprint.bonds import (
     GROUPS,
     N_BOND_COLUMNS,
     N_NODE_COLUMNS,
-    build_bond_graph,
     hide_groups,
 )
 from orbifield.descriptors.fingerprint.columns import Column
-from orbifield.descriptors.fingerprint.scale import holds_vacuum
-from orbifield.descriptors.voronoi.tessellation import all_faces
 from orbifield.estimators.features import TableFeatures
 from orbifield.estimators.network.bond_layers import Widths
 from orbifield.estimators.network.bond_networks import BondNetworks
+from orbifield.learning.data.bonded import find_bonds
 from orbifield.learning.data.featurizers import Cache, compute_once
 from orbifield.learning.stability.learned_hull import LearnedHull
 from orbifield.learning.stability.reference import Reference
@@ -90,7 +88,7 @@ class RelaxationFeaturizer:
         n_jobs: int | None = None,
         cache: Cache | None = None,
     ) -> tuple[Relaxation, np.ndarray]:
-        found = compute_once(cache, self.networks.digest, lambda: self._relax(chunk, n_jobs))
+        found = compute_once(cache, self.networks.digest, lambda: self._relax(chunk, n_jobs, cache))
         if self.reference:
             mixtures = self.reference.hull.mixtures(element_amounts(chunk))
             found = replace(found, hull=mixtures.energies)
@@ -104,10 +102,8 @@ class RelaxationFeaturizer:
         values, errors, _ = self.networks.run(hide_groups(features.graph, kept))
         return replace(features, values=values, errors=errors)
 
-    def _relax(self, chunk: Structures, n_jobs: int | None) -> Relaxation:
-        faces, zeros = all_faces(chunk, n_jobs), np.zeros(len(chunk))
-        graph, scales = build_bond_graph(chunk, faces)
+    def _relax(self, chunk: Structures, n_jobs: int | None, cache: Cache | None) -> Relaxation:
+        graph, _, log_volumes, has_vacuum = find_bonds(chunk, n_jobs, cache)
         values, errors, states = self.networks.run(graph)
-        log_volumes = np.log(chunk.volumes / chunk.n_atoms / scales**3)
-        has_vacuum = holds_vacuum(chunk, faces, scales)
+        zeros = np.zeros(len(chunk))
         return Relaxation(states, values, errors, log_volumes, has_vacuum, zeros, zeros, graph)
