@@ -1,5 +1,8 @@
 # The public names. A line here exports a name, types it and puts it in the API reference.
 from orbifield.descriptors.base import Descriptor as Descriptor
+from orbifield.descriptors.composition.transformer import (
+    CompositionFingerprint as CompositionFingerprint,
+)
 from orbifield.descriptors.fingerprint.transformer import VoronoiFingerprint as VoronoiFingerprint
 from orbifield.descriptors.matrices.coulomb import CoulombMatrix as CoulombMatrix
 from orbifield.descriptors.matrices.ewald import EwaldMatrix as EwaldMatrix
@@ -29,8 +32,10 @@ from orbifield.explain.rules import tree_rules as tree_rules
 from orbifield.explain.target import explain_target as explain_target
 from orbifield.learning.evaluation import Evaluation as Evaluation
 from orbifield.learning.evaluation import evaluate as evaluate
+from orbifield.learning.evaluation_set import EvaluationSet as EvaluationSet
 from orbifield.learning.model.model import Model as Model
 from orbifield.learning.model.model import load as load
+from orbifield.learning.model.model_set import ModelSet as ModelSet
 from orbifield.learning.recipes.base import Recipe as Recipe
 from orbifield.learning.recipes.base import table_of as table_of
 from orbifield.learning.scikit_learn import Classifier as Classifier

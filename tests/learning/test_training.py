@@ -35,7 +35,7 @@ def auto(toys):
 
 
 def test_every_recipe_is_listed():
-    assert list(RECIPES) == ["auto", *PAPERS]
+    assert list(RECIPES) == ["auto", "composition", *PAPERS]
 
 
 @pytest.mark.parametrize("recipe", RECIPES)

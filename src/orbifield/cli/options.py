@@ -9,6 +9,8 @@ from typer.core import TyperCommand
 from orbifield.errors import OrbifieldError, check_choice
 from orbifield.learning.recipes import RECIPES
 
+MOST_STEPS = 10_000
+
 
 class OneTarget(TyperCommand):
     """Refuses a second --target or --model where it would replace the first."""
@@ -31,6 +33,28 @@ def check_recipes(names: str | list[str] | None) -> str | list[str]:
     for name in [names] if isinstance(names, str) else names or []:
         _check_usage("recipe", name, RECIPES)
     return names or []
+
+
+def parse_input_values(options: list[str] | None) -> dict[str, list[Any]]:
+    """`NAME=A,B` and `NAME=FIRST:LAST:STEP`, by name."""
+    found: dict[str, list[Any]] = {}
+    for option in options or []:
+        name, _, text = option.partition("=")
+        if not text:
+            raise BadParameter(f"--input takes values here, as in --input {name}=300,400")
+        for item in text.split(","):
+            found.setdefault(name.strip(), []).extend(_spell_out(item))
+    return found
+
+
+def _spell_out(item: str) -> list[Any]:
+    try:
+        first, last, step = map(float, item.split(":"))
+    except ValueError:
+        return [item]
+    if not (step and 0 <= (last - first) / step < MOST_STEPS):
+        raise BadParameter(f"{item} must go from first to last in under {MOST_STEPS:,} steps")
+    return [float(f"{first + i * step:.12g}") for i in range(int((last - first) / step + 1e-9) + 1)]
 
 
 def _check_task(name: str | None) -> str | None:
@@ -90,7 +114,29 @@ Seed = Annotated[int, Option(min=0, metavar="N", help="For splits and all else t
 
 MODEL_HELP = "A model file, or formation-energy, stability, volume, site-moment or uranium-order."
 TARGET_HELP = "A key of the structures, a per-atom array, or a column of --labels."
-Target = Annotated[str, Option(metavar="KEY", help=TARGET_HELP)]
+Targets = Annotated[
+    list[str], Option("--target", metavar="KEY", help=f"{TARGET_HELP} Repeat it for several.")
+]
+Inputs = Annotated[
+    list[str] | None,
+    Option(
+        "--input",
+        metavar="COLUMN",
+        help="A number or category that the target depends on, such as a temperature. Repeatable.",
+    ),
+]
+InputValues = Annotated[
+    list[str] | None,
+    Option(
+        "--input",
+        metavar="NAME=VALUES",
+        help="Predict at these values of an input: temperature=300,450 or temperature=300:800:50.",
+    ),
+]
+Predictions = Annotated[
+    str | None,
+    Option(metavar="P.csv", help="Write each row's held-out prediction, interval and fold."),
+]
 Labels = Annotated[
     Path | None,
     Option(metavar="TABLE", help="A table whose rows name structures by id or file name."),

@@ -31,6 +31,12 @@ class TableFeatures:
     def compact(self) -> "TableFeatures":
         return self
 
+    def with_inputs(self, inputs: np.ndarray, owners: np.ndarray) -> "TableFeatures":
+        """With further columns, of which each structure has a row. `owners` are the rows'."""
+        if scipy.sparse.issparse(self.table):
+            return TableFeatures(scipy.sparse.hstack([self.table, inputs[owners]], format="csr"))
+        return TableFeatures(np.hstack([self.table, inputs[owners]]))
+
     @staticmethod
     def join(chunks: Sequence[Any]) -> "TableFeatures":
         tables = [chunk.table for chunk in chunks]
@@ -74,6 +80,14 @@ class GraphFeatures:
         graph, readout = self.subgraph()
         nodes = None if self.nodes is None else readout.indices.astype(np.int64)
         return GraphFeatures(graph, owners, nodes, self.extra[structures])
+
+    def with_inputs(self, inputs: np.ndarray, owners: np.ndarray) -> "GraphFeatures":
+        extra = np.hstack([self.extra, np.zeros((len(self.extra), inputs.shape[1]))])
+        extra[self.owners, self.extra.shape[1] :] = inputs[owners]
+        extended = replace(self, extra=extra)
+        if "table" in vars(self):
+            extended.table = np.hstack([self.table, inputs[owners]])
+        return extended
 
     @staticmethod
     def join(chunks: Sequence[Any]) -> "GraphFeatures":

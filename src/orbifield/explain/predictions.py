@@ -1,5 +1,6 @@
 """`explain_predictions`: why a model says what it does about each structure."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -13,14 +14,18 @@ from orbifield.descriptors.checks import find_geometry_failures, find_undescribe
 from orbifield.errors import Failure, OnFailure, OrbifieldError, StructureError, report_failures
 from orbifield.estimators.trees.element_trees import ElementTrees, ElementTreesClassifier
 from orbifield.explain import surroundings
+from orbifield.explain.attribution.elements import formula_baseline, split_by_elements
 from orbifield.explain.attribution.groups import group_columns
 from orbifield.explain.attribution.hiding import HidingAttribution
 from orbifield.explain.attribution.shares import Attribution
 from orbifield.explain.results import Explanation
 from orbifield.explain.rules import rules_met
 from orbifield.learning.bundled.physics import BUNDLED
+from orbifield.learning.data.featurizers import reads_formulas
+from orbifield.learning.data.inputs import at_values
+from orbifield.learning.data.targets import Target
 from orbifield.learning.ensemble.transform import measure_sizes
-from orbifield.learning.model.model import Model, as_model
+from orbifield.learning.model.model import Model, Trained, as_trained
 from orbifield.learning.notes import BY_RULE
 from orbifield.learning.stability.models import RelaxedModel
 from orbifield.structures import Structures, as_structures
@@ -31,32 +36,44 @@ MAX_STRUCTURES, MAX_SITES = 1000, 2000
 
 
 def explain_predictions(
-    model: Model | PathLike,
+    model: Trained | PathLike,
     structures: StructuresLike,
     *,
+    inputs: Mapping[str, Any] | None = None,
     on_failure: OnFailure = None,
     n_jobs: int | None = None,
 ) -> list[Explanation]:
-    """An `Explanation` of each structure, in input order.
+    """An `Explanation` of each structure, in input order; for several targets, target by target.
 
     Parameters
     ----------
     model : a Model, a model file or a bundled model's name
     structures : Structures, or ASE Atoms or pymatgen objects
         At most 1,000, of at most 2,000 sites each.
+    inputs : dict
+        Values of the model's inputs, as for `Model.predict`.
     on_failure : function
         Told of each structure that the model refuses, which is then left out. By default they
         raise `StructureError`.
     n_jobs : int or None
         Threads; -1 is all cores.
     """
-    model = as_model(model)
-    structures = as_structures(structures)
+    models = as_trained(model).models
+    structures = at_values(as_structures(structures), models[0].inputs, inputs)[0]
     if len(structures) > MAX_STRUCTURES:
         raise OrbifieldError(
             f"{len(structures):,} structures are too many to explain one by one (the limit is "
             f"{MAX_STRUCTURES:,}): pick some, or give a target for the importance of each group"
         )
+    by_target = [_explain_all(models[0], structures, on_failure, n_jobs)]
+    told = on_failure and (lambda failure: None)  # the other targets refuse the same ones
+    by_target += [_explain_all(other, structures, told, n_jobs) for other in models[1:]]
+    return [explanation for found in by_target for explanation in found]
+
+
+def _explain_all(
+    model: Model, structures: Structures, on_failure: OnFailure, n_jobs: int | None
+) -> list[Explanation]:
     group_columns(model.featurizer, model.target, model.domain.elements)  # may refuse the model
     causes = _find_failures(model, structures)
     if on_failure is None:
@@ -67,17 +84,15 @@ def explain_predictions(
             return structures.failures({index: causes[index]})
         try:
             with tracking(None):
+                if attribution is None:
+                    return _explain_formula(model, structures[index])
                 return _explain(model, attribution, structures[index])
         except StructureError as error:
             return error.failures
 
     explanations = []
     with blas_threads(1 if len(structures) > 1 else n_jobs):
-        attribution = (
-            HidingAttribution(model)
-            if isinstance(model, RelaxedModel)
-            else Attribution(model.ensemble)
-        )
+        attribution = _attribution(model)
         work = map_ordered(explain, range(len(structures)), n_jobs)
         for found in track(work, "Explaining", len(structures)):
             if isinstance(found, Explanation):
@@ -87,7 +102,16 @@ def explain_predictions(
     return explanations
 
 
+def _attribution(model: Model) -> Attribution | HidingAttribution | None:
+    """None for a model of formulas, whose elements need nothing prepared."""
+    if isinstance(model, RelaxedModel):
+        return HidingAttribution(model)
+    return None if reads_formulas(model.featurizer) else Attribution(model.ensemble)
+
+
 def _find_failures(model: Model, structures: Structures) -> dict[int, str]:
+    if reads_formulas(model.featurizer):
+        return model.find_failures(structures)
     large = {
         index: f"its {structures.sizes[index]:,} sites are more than the {MAX_SITES:,} to explain"
         for index in np.flatnonzero(structures.sizes > MAX_SITES).tolist()
@@ -116,9 +140,8 @@ def _explain(
         names = [column.name for column in model.featurizer.columns()]
         for row in [] if features is None else dense(features.table):
             rules.append([(rule,) for rule in rules_met(trees, row, names, model.domain.elements)])
-    baseline = attribution.baseline.tolist()
     if len(rows) and rows.note.iloc[0].startswith(BY_RULE):
-        start = baseline[list(target.classes).index(rows.prediction.iloc[0])]
+        start = attribution.baseline[list(target.classes).index(rows.prediction.iloc[0])]
         contributions = [[("the rule in the note", 1.0 - start)]]
     return Explanation(
         structure=structure,
@@ -126,9 +149,7 @@ def _explain(
         model=model.name or model.recipe,
         caveat=BUNDLED[model.name].summary if model.name in BUNDLED else "",
         predictions=predictions,
-        baseline=dict(zip(target.classes, baseline, strict=True))
-        if target.classes
-        else baseline[0],
+        baseline=_as_baseline(target, attribution.baseline),
         contributions=_by_row(rows, contributions, {"group": str, "contribution": float}),
         sites=sites,
         neighbours=surroundings.list_neighbours(structure, sites),
@@ -136,6 +157,35 @@ def _explain(
         site_values=predictions.prediction if target.per_site else None,
         rules=_by_row(rows, rules, {"rule": str}) if trees else None,
     )
+
+
+def _explain_formula(model: Model, structure: Structures) -> Explanation:
+    target, predictions = model.target, model.predict(structure)
+    rows, shares, features = predictions[predictions.prediction.notna()], [], None
+    if len(rows):
+        features = model.featurizer.describe(structure, None)[0]
+        values = rows[[f"p_{name}" for name in target.classes] or "prediction"]
+        found = split_by_elements(model, structure, values.to_numpy(np.float64).ravel())
+        shares = [_ranked(found)]
+    return Explanation(
+        structure=structure,
+        target=target,
+        model=model.name or model.recipe,
+        caveat=BUNDLED[model.name].summary if model.name in BUNDLED else "",
+        predictions=predictions,
+        baseline=_as_baseline(target, formula_baseline(model, structure)),
+        contributions=_by_row(rows, shares, {"group": str, "contribution": float}),
+        sites=pd.DataFrame(columns=["site", "element", "like"]),
+        neighbours=pd.DataFrame(),
+        analogues=model.examples and surroundings.find_analogues(model, features, rows),
+        site_values=None,
+    )
+
+
+def _as_baseline(target: Target, values: np.ndarray) -> float | dict[str, float]:
+    if target.classes:
+        return dict(zip(target.classes, values.tolist(), strict=True))
+    return float(values[0])
 
 
 def _contributions(

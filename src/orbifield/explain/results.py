@@ -14,7 +14,8 @@ class Explanation:
     """Why a model says what it does about one structure.
 
     Sites that are alike are explained once, under the number of the first of them. A blank
-    prediction has no contributions and no analogues; its `note` says why it is blank.
+    prediction has no contributions and no analogues; its `note` says why it is blank. A model of
+    formulas is explained by elements, and has no sites or neighbours.
 
     Attributes
     ----------
@@ -65,6 +66,11 @@ class Explanation:
 
     def __repr__(self) -> str:
         return f"<Explanation of {self.target.label} for {self.structure.ids[0]}>"
+
+    @property
+    def by_elements(self) -> bool:
+        """Whether the model read only the formula."""
+        return self.sites.empty
 
     @cached_property
     def ofm(self) -> pd.DataFrame:

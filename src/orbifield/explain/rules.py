@@ -67,11 +67,11 @@ class RuleTree:
     n_cases: int
     root: Branch | Leaf
     target: str = ""  # the name of what the rules are for, with its unit
+    by_elements: bool = False  # whether they test fractions of elements, and not orbitals
 
     def __str__(self) -> str:
-        title = (
-            f"{self.element or 'All structures'}: {self.n_cases:,} case{'s' * (self.n_cases != 1)}"
-        )
+        whose = self.element or ("All rows" if self.by_elements else "All structures")
+        title = f"{whose}: {self.n_cases:,} case{'s' * (self.n_cases != 1)}"
         if isinstance(self.root, Leaf):
             return f"{title}\n└─ no clear rule → {self.root}"
         return "\n".join([title, *_draw(self.root, "")])
@@ -161,7 +161,8 @@ def rules_met(
 
 def _rule(column: str, threshold: float, meaning: str, is_above: bool) -> str:
     sign, words = (">", "above") if is_above else ("≤", "at most")
-    return f"{column} {sign} {threshold:g}: {meaning} {words} {threshold:g}"
+    rule = f"{column} {sign} {threshold:g}"
+    return rule if meaning == column else f"{rule}: {meaning} {words} {threshold:g}"
 
 
 def _draw(branch: Branch, indent: str) -> Iterator[str]:
@@ -177,7 +178,7 @@ def _draw(branch: Branch, indent: str) -> Iterator[str]:
 
 
 def _meaning(name: str, around: list[int], is_site: bool) -> str:
-    if len(slots := slots_of(name)) != 2:
+    if not name.startswith("(") or len(slots := slots_of(name)) != 2:
         return name
     centres, neighbours = (holders_in_words(slot, around) for slot in slots)
     if is_site:

@@ -9,6 +9,7 @@ from orbifield.descriptors.fingerprint.graph import build_site_graph
 from orbifield.descriptors.voronoi.tessellation import SLIVER, all_faces
 from orbifield.estimators.distances import distances_between
 from orbifield.estimators.features import Features
+from orbifield.learning.data.featurizers import reads_formulas
 from orbifield.learning.model.model import Model
 from orbifield.structures import Structures
 from orbifield.structures.composition import name_rows
@@ -54,7 +55,8 @@ def find_analogues(model: Model, features: Features | None, rows: pd.DataFrame) 
             pool = pool[alike]
         distances = distances_between(place[None], examples.coordinates[pool].astype(np.float64))[0]
         near = np.argsort(distances, kind="stable")[: 50 * N_ANALOGUES]
-        compounds = pd.DataFrame({k: examples.names[k][pool[near]] for k in ("id", "formula")})
+        keys = ["formula"] if reads_formulas(model.featurizer) else ["id", "formula"]
+        compounds = pd.DataFrame({key: examples.names[key][pool[near]] for key in keys})
         near = near[~compounds.duplicated().to_numpy()][:N_ANALOGUES]
         chosen += pool[near].tolist()
         gaps += distances[near].tolist()

@@ -13,15 +13,17 @@ from orbifield._cluster import map_on_cluster
 from orbifield._progress import track
 from orbifield._threads import blas_threads, cut_evenly, map_ordered
 from orbifield.errors import OnFailure, OrbifieldError, check_choice
-from orbifield.learning.data.dataset import Dataset, make_dataset
+from orbifield.learning.data.dataset import Dataset, make_datasets
+from orbifield.learning.data.repeats import deviations, list_disagreements
 from orbifield.learning.data.splits import Split, plan_splits
 from orbifield.learning.ensemble.ensemble import Prediction, join_predictions
-from orbifield.learning.experiment import Experiment
+from orbifield.learning.evaluation_set import EvaluationSet
+from orbifield.learning.experiment import Experiment, describe_together
 from orbifield.learning.flaws import warn_of_flaws
 from orbifield.learning.recipes import find_recipe
 from orbifield.learning.recipes.base import Recipe
 from orbifield.learning.scores import HeldOut, prediction_columns
-from orbifield.structures.composition import name_rows
+from orbifield.learning.suspects import find_suspects
 from orbifield.structures.types import StructuresLike, TargetLike
 
 MAX_TASKS = 500
@@ -91,7 +93,7 @@ class Evaluation:
     def predictions(self) -> pd.DataFrame:
         """A row for each test row of each split and recipe, with its `true` value."""
         dataset = self.dataset
-        names = name_rows(dataset.structures, dataset.sites)
+        names = dataset.name_rows(np.arange(len(dataset)))
         return pd.concat(
             pd.DataFrame(
                 {"recipe": tested.recipe, "split": tested.splits}
@@ -101,6 +103,29 @@ class Evaluation:
             )
             for tested in self.held_out
         ).reset_index(drop=True)
+
+    @cached_property
+    def suspect_labels(self) -> pd.DataFrame:
+        """The labels that the best recipe's held-out predictions contradict most, worst first."""
+        return find_suspects(min(self.held_out, key=lambda tested: tested.errors.mean()))
+
+    @cached_property
+    def scatter(self) -> str:
+        """How far repeated measurements scatter, in words; empty if there are none."""
+        dataset = self.dataset
+        gaps = deviations(dataset.y, dataset.repeats)
+        if dataset.target.classes or not gaps.any():
+            return ""
+        size = f"{gaps.mean():.3g} {dataset.target.unit}".strip()
+        return (
+            f"{len(gaps):,} rows are repeated measurements, and scatter by {size} on average. "
+            "The errors and the intervals include that."
+        )
+
+    @cached_property
+    def disagreements(self) -> pd.DataFrame:
+        """The compounds whose repeated measurements disagree badly, worst first."""
+        return list_disagreements(self.dataset)
 
     def confusion(self, recipe: str | None = None) -> pd.DataFrame:
         """Counts over all splits, true classes as rows, for a recipe (by default the first)."""
@@ -118,6 +143,7 @@ def evaluate(
     target: TargetLike,
     recipes: str | Recipe | Sequence[str | Recipe] = "auto",
     *,
+    inputs: str | Sequence[str] = (),
     folds: int | None = None,
     splits: int | None = None,
     test_size: float | None = None,
@@ -133,13 +159,13 @@ def evaluate(
     on_failure: OnFailure = None,
     n_jobs: int | None = None,
     client: Any = None,
-) -> Evaluation:
+) -> Evaluation | Any:
     """Score recipes on rows that they did not see. All tuning happens inside each training set.
 
     Parameters
     ----------
-    structures, target, group_by, task, elements, absolute, unit, seed, on_failure, n_jobs
-        As for `train`.
+    structures, target, inputs, group_by, task, elements, absolute, unit, seed, on_failure, n_jobs
+        As for `train`. Several targets give an `EvaluationSet`.
     recipes : a name or several
     folds : int
         Cross-validate with this many folds; 10 unless another kind of split is chosen.
@@ -161,10 +187,11 @@ def evaluate(
         raise OrbifieldError("there is no recipe to evaluate")
     if sum(option is not None for option in (folds, splits or test_size, fold_key, cv)) > 1:
         raise OrbifieldError("choose one kind of split: folds, random splits, a fold key or cv")
-    dataset = make_dataset(
+    given, datasets = make_datasets(
         structures,
         target,
         [recipe.featurizer for recipe in chosen],
+        inputs=inputs,
         on_failure=on_failure,
         task=task,
         elements=elements,
@@ -173,37 +200,41 @@ def evaluate(
         group_by=group_by,
         n_jobs=n_jobs,
     )
-    plan, settings = plan_splits(dataset, folds, splits, test_size, fold_key, cv, seed)
+    plans = [plan_splits(each, folds, splits, test_size, fold_key, cv, seed) for each in datasets]
+    by_recipe = [describe_together(given, datasets, each, n_jobs) for each in dict.fromkeys(chosen)]
+    evaluations = []
+    for dataset, (plan, settings), *experiments in zip(datasets, plans, *by_recipe, strict=True):
+        held_out = [_test(each, plan, calibrate, seed, n_jobs, client) for each in experiments]
+        settings |= {"group_by": dataset.group_by, "seed": seed}
+        evaluations.append(Evaluation(experiments, held_out, settings))
+        warn_of_flaws(experiments[0], evaluations[-1].caveat)
+    return EvaluationSet(evaluations) if len(evaluations) > 1 else evaluations[0]
+
+
+def _test(
+    experiment: Experiment,
+    plan: list[Split],
+    calibrate: bool,
+    seed: int,
+    n_jobs: int | None,
+    client: Any,
+) -> HeldOut:
     tests, numbered = [split.test for split in plan], list(enumerate(plan))
     batches = [numbered[chunk] for chunk in cut_evenly(len(tests), 1 + len(tests) // MAX_TASKS)]
-    experiments = [Experiment.describe(dataset, recipe, n_jobs) for recipe in dict.fromkeys(chosen)]
-    numbers = np.repeat(np.arange(len(tests)), [len(test) for test in tests])
-    held_out = []
-    for experiment in experiments:
-        run = partial(
-            _run_splits,
-            experiment,
-            calibrate=calibrate,
-            seed=seed,
-            n_jobs=None if client else n_jobs,
-        )
-        work = map_on_cluster(run, batches, client) if client else map_ordered(run, batches, n_jobs)
-        with blas_threads(1 if len(tests) > 1 else n_jobs):
-            done = list(track(work, f"Testing {experiment.recipe.name}", len(batches)))
-        held_out.append(
-            HeldOut(
-                experiment.recipe.name,
-                dataset,
-                np.concatenate(tests),
-                numbers,
-                join_predictions(done),
-                [split.unused for split in plan],
-            )
-        )
-    settings |= {"group_by": dataset.group_by, "seed": seed}
-    evaluation = Evaluation(experiments, held_out, settings)
-    warn_of_flaws(experiments[0], evaluation.caveat)
-    return evaluation
+    run = partial(
+        _run_splits, experiment, calibrate=calibrate, seed=seed, n_jobs=None if client else n_jobs
+    )
+    work = map_on_cluster(run, batches, client) if client else map_ordered(run, batches, n_jobs)
+    with blas_threads(1 if len(tests) > 1 else n_jobs):
+        done = list(track(work, f"Testing {experiment.recipe.name}", len(batches)))
+    return HeldOut(
+        experiment.recipe.name,
+        experiment.dataset,
+        np.concatenate(tests),
+        np.repeat(np.arange(len(tests)), [len(test) for test in tests]),
+        join_predictions(done),
+        [split.unused for split in plan],
+    )
 
 
 def _run_splits(

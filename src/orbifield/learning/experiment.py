@@ -1,21 +1,35 @@
 """A data set described once by one recipe, ready to be fitted and tested on any of its rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from orbifield._threads import blas_threads
+from orbifield.errors import OrbifieldError
 from orbifield.estimators.base import Estimator
 from orbifield.estimators.features import Features, TrainingRows
 from orbifield.estimators.foreign import as_member
 from orbifield.estimators.kernels.closed_form import EXACT_ROWS
 from orbifield.learning.data.dataset import Dataset
-from orbifield.learning.data.featurizers import Featurizer, describe_in_chunks
+from orbifield.learning.data.featurizers import (
+    Featurizer,
+    InputFeaturizer,
+    describe_in_chunks,
+    reads_formulas,
+    split_inputs,
+)
+from orbifield.learning.data.repeats import deviations
+from orbifield.learning.ensemble.calibration import COVERAGE
 from orbifield.learning.ensemble.ensemble import Ensemble, Prediction
 from orbifield.learning.ensemble.fitting import fit_calibrated, fit_evenly, start_ensemble
-from orbifield.learning.ensemble.transform import measure_sizes
+from orbifield.learning.ensemble.refinement import Refinement, fit_mix, mix, replace_rows
+from orbifield.learning.ensemble.transform import CURVES, SIZES, measure_sizes
 from orbifield.learning.recipes.base import Recipe, RecipeContext
 from orbifield.learning.scores import HeldOut
+from orbifield.structures import Structures
+
+FEWEST_STRUCTURES = 30  # groups of them, among formulas, that are worth an ensemble
 
 
 @dataclass
@@ -26,18 +40,14 @@ class Experiment:
     features: Features  # a row for each set of equivalent sites, or for each structure
     equivalents: np.ndarray  # which of those each of the data set's rows has
     sizes: np.ndarray
+    structural: "Experiment | None" = None  # of the rows with a structure, if others have none
 
     @classmethod
     def describe(cls, dataset: Dataset, recipe: Recipe, n_jobs: int | None = None) -> "Experiment":
         """Compute the features. Only their layout depends on the data, and never on its labels."""
-        structures, sites = dataset.structures, dataset.sites
-        featurizer = recipe.featurizer(structures, dataset.target.per_site)
-        with blas_threads(1):
-            features, equivalents = describe_in_chunks(featurizer, structures, sites, n_jobs)
-            if len(features) <= EXACT_ROWS:
-                features.table  # noqa: B018 (built once here, and then shared by all splits)
-        sizes = measure_sizes(structures) if sites is None else np.ones((len(dataset), 3))
-        return cls(dataset, recipe, featurizer, features, equivalents, sizes)
+        alone = replace(dataset, is_used=np.ones(len(dataset.structures), bool))
+        (experiment,) = describe_together(dataset.structures, [alone], recipe, n_jobs)
+        return replace(experiment, dataset=dataset)
 
     def fit(
         self,
@@ -45,25 +55,88 @@ class Experiment:
         *,
         calibrate: bool = True,
         keep_examples: bool = True,
+        every_fold: bool = False,
         seed: int = 0,
         n_jobs: int | None = None,
     ) -> tuple[Ensemble, HeldOut | None]:
-        """Fit on some of the data set's rows. Several members are always calibrated."""
+        """Fit on some of the data set's rows, in rising order. Several members are calibrated."""
         training, places = self.training_rows(rows)
         members = self.choose_members(len(training.y), seed, keep_examples)
         start = self.start(training)
         if not calibrate and len(members) == 1:
             return fit_evenly(start, members, training, n_jobs), None
-        ensemble, folds, prediction = fit_calibrated(start, members, training, seed, n_jobs)
+        ensemble, folds, prediction = fit_calibrated(
+            start, members, training, seed, n_jobs, every_fold or self.structural is not None
+        )
         held = folds[places] >= 0
         found = rows[held], folds[places[held]], prediction.take(places[held])
-        return ensemble, HeldOut(self.recipe.name, self.dataset, *found)
+        tested = HeldOut(self.recipe.name, self.dataset, *found)
+        ensemble.least_width = self._scatter_width(ensemble, rows, tested)
+        if self.structural is not None:
+            options: dict[str, Any] = {"keep_examples": keep_examples, "every_fold": every_fold}
+            ensemble.refinement, tested = self._refine(tested, seed=seed, n_jobs=n_jobs, **options)
+        return ensemble, tested
 
     def predict(self, ensemble: Ensemble, rows: np.ndarray) -> Prediction:
         distinct, first, places = np.unique(
             self.equivalents[rows], return_index=True, return_inverse=True
         )
-        return ensemble.predict(self.features.take(distinct), self.sizes[rows[first]]).take(places)
+        found = ensemble.predict(self.features.take(distinct), self.sizes[rows[first]]).take(places)
+        if ensemble.refinement is None or self.structural is None:
+            return found
+        places, own = self._structural_rows(rows)
+        if not len(own):
+            return found
+        refined = self.structural.predict(ensemble.refinement.ensemble, own)
+        return ensemble.refinement.apply(found, places, refined)
+
+    def _structural_rows(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Which of some rows have a structure, and their numbers in the structural experiment."""
+        has_structure = self.dataset.structures.is_bulk
+        places = np.flatnonzero(has_structure[rows])
+        return places, np.cumsum(has_structure)[rows[places]] - 1
+
+    def _refine(self, tested: HeldOut, **options: Any) -> tuple[Refinement | None, HeldOut]:
+        """Fit the rows that have a structure, and mix that in if it helps on held-out rows."""
+        assert self.structural is not None
+        places, rows = self._structural_rows(tested.rows)
+        if len(np.unique(self.structural.dataset.groups[rows])) < FEWEST_STRUCTURES:
+            return None, tested
+        ensemble, own = self.structural.fit(rows, **options)
+        assert own is not None
+        both = places[rows.searchsorted(own.rows)]
+        plain, y = tested.prediction.take(both), tested.y[both]
+        share, stretch = fit_mix(plain, own.prediction, y)
+        if not share:
+            return None, tested
+        mixed = tested.prediction
+        for fold in np.unique(tested.splits[both]):  # with a mix that did not see its rows
+            inside = tested.splits[both] == fold
+            rest = inside if inside.all() else ~inside
+            chosen = fit_mix(plain.take(rest), own.prediction.take(rest), y[rest])
+            new = mix(plain.take(inside), own.prediction.take(inside), *chosen)
+            mixed = replace_rows(mixed, both[inside], new)
+        # Of many structures only a sample is held out, and then as few of the formulas count.
+        kept = self.dataset.groups[tested.rows] % round(len(places) / len(both)) == 0
+        kept[places] = np.isin(places, both)
+        tested = replace(
+            tested, rows=tested.rows[kept], splits=tested.splits[kept], prediction=mixed.take(kept)
+        )
+        return Refinement(self.structural.featurizer, ensemble, share, stretch), tested
+
+    def _scatter_width(self, ensemble: Ensemble, rows: np.ndarray, tested: HeldOut) -> float:
+        """How far repeated measurements scatter, up to the usual width of an interval.
+
+        Held-out errors hold that scatter already, but a training compound would be too sure.
+        """
+        sets = np.unique(self.dataset.repeats[rows], return_inverse=True)[1]
+        if tested.prediction.interval is None or sets.max() + 1 == len(rows):
+            return 0.0
+        forward = ensemble.transform.forward
+        scatter = deviations(forward(self.dataset.y[rows], self.sizes[rows]), sets)
+        high, value = tested.prediction.interval[:, 1], tested.prediction.value
+        usual = forward(high, self.sizes[tested.rows]) - forward(value, self.sizes[tested.rows])
+        return float(min(np.quantile(scatter, COVERAGE), np.median(usual)))
 
     def training_rows(self, rows: np.ndarray) -> tuple[TrainingRows, np.ndarray]:
         """These rows with equivalent sites merged, and where each of them went."""
@@ -86,16 +159,72 @@ class Experiment:
         return merged, places
 
     def choose_members(self, n_rows: int, seed: int, keep_examples: bool = True) -> list[Estimator]:
-        context = RecipeContext(self.featurizer, n_rows, self.n_classes, seed, keep_examples)
+        n_inputs = sum(each.width for each in split_inputs(self.featurizer)[1])
+        context = RecipeContext(
+            self.featurizer, n_rows, self.n_classes, seed, keep_examples, n_inputs
+        )
         members = [as_member(each, self.n_classes) for each in self.recipe.estimators(context)]
         return members if keep_examples else [member.without_examples() for member in members]
 
     def start(self, training: TrainingRows) -> Ensemble:
         recipe, dataset = self.recipe, self.dataset
         lacks_size = recipe.reduces_cells and dataset.structures.is_bulk.any()
-        adapt = recipe.adapts_target or (lacks_size and not dataset.target.per_site)
-        return start_ensemble(training, self.n_classes, bool(adapt), recipe.adapts_target)
+        allowed: set[str] = set()
+        if recipe.adapts_target and reads_formulas(self.featurizer):  # which have no cell
+            allowed = {*SIZES, *CURVES} - {"cell"}
+        elif recipe.adapts_target:
+            allowed = {*SIZES, *CURVES} - {"sqrt"}
+        elif lacks_size and not dataset.target.per_site:
+            allowed = {*SIZES, "identity"}
+        return start_ensemble(training, self.n_classes, allowed)
 
     @property
     def n_classes(self) -> int:
         return len(self.dataset.target.classes)
+
+
+def describe_together(
+    given: Structures, datasets: list[Dataset], recipe: Recipe, n_jobs: int | None
+) -> list[Experiment]:
+    """An experiment for each target of the `given` structures, which are described only once."""
+    if datasets[0].inputs and not recipe.takes_inputs:
+        raise OrbifieldError(f"the recipe {recipe.name} takes no inputs: use auto")
+    used = np.any([dataset.is_used for dataset in datasets], axis=0)
+    structures = given if used.all() else given[used]
+    wanted = [_rows_among(structures, dataset, dataset.is_used[used]) for dataset in datasets]
+    rows, per_site = np.unique(np.concatenate(wanted)), datasets[0].target.per_site
+    base = recipe.featurizer(structures, per_site)
+    experiments = []
+    with blas_threads(1):
+        shared, places = describe_in_chunks(base, structures, rows if per_site else None, n_jobs)
+        if len(shared) <= EXACT_ROWS:
+            shared.table  # noqa: B018 (built once here, and then shared by all targets and splits)
+        for dataset, own in zip(datasets, wanted, strict=True):
+            distinct, equivalents = np.unique(places[rows.searchsorted(own)], return_inverse=True)
+            features = shared if len(distinct) == len(shared) else shared.take(distinct)
+            featurizer, batch = base, dataset.structures
+            if dataset.inputs:
+                featurizer = InputFeaturizer(base, dataset.inputs)
+                features = featurizer.extend(features, equivalents, batch, dataset.sites)
+            sizes = np.ones((len(dataset), 3)) if per_site else measure_sizes(batch)
+            experiments.append(
+                Experiment(dataset, recipe, featurizer, features, equivalents, sizes)
+            )
+    if recipe.adds_structures and structures.is_formula.any():
+        mixed = [each for each in experiments if _has_enough_crystals(each.dataset)]
+        crystals = [each.dataset.keep(each.dataset.structures.is_bulk) for each in mixed]
+        found = describe_together(given, crystals, recipe, n_jobs) if mixed else []
+        for experiment, structural in zip(mixed, found, strict=True):
+            experiment.structural = structural
+    return experiments
+
+
+def _rows_among(structures: Structures, dataset: Dataset, is_own: np.ndarray) -> np.ndarray:
+    """The data set's rows, as structures or sites of a batch that holds its own and others."""
+    if dataset.sites is None:
+        return np.flatnonzero(is_own)
+    return np.flatnonzero(is_own[structures.owners])[dataset.sites]
+
+
+def _has_enough_crystals(dataset: Dataset) -> bool:
+    return len(np.unique(dataset.groups[dataset.structures.is_bulk])) >= FEWEST_STRUCTURES

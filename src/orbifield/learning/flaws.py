@@ -1,11 +1,15 @@
 """Warnings about labels that disagree, and about scores that flatter."""
 
 import logging
+import shlex
 
 import numpy as np
+import pandas as pd
 
 from orbifield.learning.data.dataset import Dataset
+from orbifield.learning.data.repeats import find_disagreeing, find_explaining_column
 from orbifield.learning.experiment import Experiment
+from orbifield.structures.tables.headers import split_unit
 
 log = logging.getLogger("orbifield")
 
@@ -13,27 +17,31 @@ SITES_DISAGREE = 0.1  # their share of the target's mean deviation that is worth
 
 
 def warn_of_flaws(experiment: Experiment, caveat: str) -> None:
-    for text in (caveat, _copies_disagree(experiment.dataset), _sites_disagree(experiment)):
+    for text in (caveat, _repeats_disagree(experiment.dataset), _sites_disagree(experiment)):
         if text:
             log.warning("Warning: %s", text)
 
 
-def _copies_disagree(dataset: Dataset) -> str:
-    if dataset.sites is not None:
+def _repeats_disagree(dataset: Dataset) -> str:
+    rows = find_disagreeing(dataset)
+    if not len(rows):
         return ""
-    first = np.unique(dataset.copies, return_index=True, return_inverse=True)
-    originals = first[1][first[2]]
-    gaps = np.abs(dataset.y - dataset.y[originals])
-    differ = gaps > (0 if dataset.target.classes else 0.01 * dataset.y.std())
-    if not differ.any():
-        return ""
-    pair = [originals[gaps.argmax()], gaps.argmax()]
+    sets, y = dataset.repeats[rows], dataset.y[rows]
+    n_sets = len(np.unique(sets))
+    opening = (
+        f"{n_sets:,} of the compounds come more than once, with different {dataset.target.name}"
+    )
+    if column := find_explaining_column(dataset):
+        name = split_unit(column)[0]
+        return (
+            f"{opening}, and the column {column!r} explains that. Add --input {shlex.quote(name)} "
+            f"(in Python, inputs=[{name!r}]), or they count as repeated measurements."
+        )
+    own = rows[sets == sets[np.abs(y - pd.Series(y).groupby(sets).transform("mean")).argmax()]]
+    pair = own[[dataset.y[own].argmin(), dataset.y[own].argmax()]]
     labels = dataset.target.as_labels(dataset.y[pair])
     one, other = (f"{i!r} ({y})" for i, y in zip(dataset.structures.ids[pair], labels, strict=True))
-    return (
-        f"{len(np.unique(originals[differ])):,} of the structures come more than once, with "
-        f"different labels: {one} and {other}, for example. The model cannot tell them apart."
-    )
+    return f"{opening}: {one} and {other}, for example. They count as repeated measurements."
 
 
 def _sites_disagree(experiment: Experiment) -> str:

@@ -1,5 +1,6 @@
 """Any recipe as a scikit-learn estimator on structures."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -22,8 +23,9 @@ class _RecipeEstimator(BaseEstimator):
     Parameters
     ----------
     recipe : str or Recipe
-    group_by, seed, n_jobs
-        As for `train`. `group_by` shapes only the tuning and the intervals inside `fit`.
+    inputs, group_by, seed, n_jobs
+        As for `train`. Inputs are columns of a DataFrame `X`. `group_by` shapes only the tuning
+        and the intervals inside `fit`.
 
     Attributes
     ----------
@@ -35,11 +37,13 @@ class _RecipeEstimator(BaseEstimator):
         self,
         recipe: str | Recipe = "auto",
         *,
+        inputs: str | Sequence[str] = (),
         group_by: str | None = None,
         seed: int = 0,
         n_jobs: int | None = None,
     ) -> None:
         self.recipe = recipe
+        self.inputs = inputs
         self.group_by = group_by
         self.seed = seed
         self.n_jobs = n_jobs
@@ -59,6 +63,7 @@ class _RecipeEstimator(BaseEstimator):
             structures,
             y,
             self.recipe,
+            inputs=self.inputs,
             task=task,
             group_by=self.group_by if groups is None else np.asarray(groups),
             seed=self.seed,

@@ -95,6 +95,13 @@ def row_errors(value: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.abs(value - y) if value.ndim == 1 else 1.0 * (value.argmax(axis=1) != y)
 
 
+def row_losses(value: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The same, but for probabilities what the true class lacks of 1."""
+    return (
+        np.abs(value - y) if value.ndim == 1 else 1 - value[np.arange(len(y)), y.astype(np.int64)]
+    )
+
+
 def prediction_columns(target: Target, prediction: Prediction) -> dict[str, np.ndarray]:
     """A prediction as the columns that users see."""
     value = prediction.value

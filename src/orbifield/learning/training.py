@@ -1,21 +1,22 @@
 """`train`: from labelled structures to a model."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from orbifield._threads import blas_threads
 from orbifield.errors import OnFailure
-from orbifield.learning.data.dataset import make_dataset
+from orbifield.learning.data.dataset import make_datasets
 from orbifield.learning.evaluation import Evaluation
-from orbifield.learning.experiment import Experiment
+from orbifield.learning.experiment import Experiment, describe_together
 from orbifield.learning.flaws import warn_of_flaws
 from orbifield.learning.model.domain import Domain
 from orbifield.learning.model.model import Examples, Model
+from orbifield.learning.model.model_set import ModelSet
 from orbifield.learning.recipes import find_recipe
 from orbifield.learning.recipes.base import Recipe
-from orbifield.structures.composition import name_rows
 from orbifield.structures.types import StructuresLike, TargetLike
 
 
@@ -24,27 +25,32 @@ def train(
     target: TargetLike,
     recipe: str | Recipe = "auto",
     *,
+    inputs: str | Sequence[str] = (),
     task: str | None = None,
     elements: str | Iterable[str | int] | None = None,
     absolute: bool = False,
     unit: str = "",
     group_by: str | ArrayLike | None = None,
     keep_examples: bool = True,
+    hold_out_all: bool = False,
     seed: int = 0,
     on_failure: OnFailure = None,
     n_jobs: int | None = None,
-) -> Model:
+) -> Model | Any:
     """Learn a property. The model's `scores` and intervals come from rows that were held out.
 
     Parameters
     ----------
-    structures : Structures, or ASE Atoms or pymatgen objects
+    structures : Structures, ASE Atoms, pymatgen objects, formulas or a DataFrame
     target : str or array
         A key of the structures, a per-atom array, or the values themselves, in order or as a
         pandas Series. Its index holds the structures' own index or their ids. Integers count as
         ids if they hold every structure's and are not just 0, 1, 2... in some order. Rows with no
-        value are left out.
+        value are left out. A list of keys, or a DataFrame, is several targets: the result is then
+        a `ModelSet`.
     recipe : str or Recipe
+    inputs : a key or several
+        Conditions that the property depends on, as numbers or categories: a temperature, a route.
     task : "regression" or "classification"
         By default, text and values of only 0 and 1 are classes.
     elements : str or list
@@ -60,6 +66,8 @@ def train(
         If False, the model holds no ids, formulas or rows of the training data, and each leaf of
         a tree is a mean of at least five rows. `auto` then does without its kernel. It still
         predicts its training structures well, so this does not keep their labels secret.
+    hold_out_all : bool
+        Validate on every row. By default large data are validated on a sample, which is quicker.
     seed : int
     on_failure : function
         Told of each structure that the recipe cannot describe, which is then left out. By
@@ -68,10 +76,11 @@ def train(
         Threads; -1 is all cores.
     """
     chosen = find_recipe(recipe)
-    dataset = make_dataset(
+    given, datasets = make_datasets(
         structures,
         target,
         [chosen.featurizer],
+        inputs=inputs,
         on_failure=on_failure,
         task=task,
         elements=elements,
@@ -80,10 +89,24 @@ def train(
         group_by=group_by,
         n_jobs=n_jobs,
     )
-    experiment = Experiment.describe(dataset, chosen, n_jobs)
+    models = [
+        _fit_model(experiment, keep_examples, hold_out_all, seed, n_jobs)
+        for experiment in describe_together(given, datasets, chosen, n_jobs)
+    ]
+    return ModelSet(models) if len(models) > 1 else models[0]
+
+
+def _fit_model(
+    experiment: Experiment, keep_examples: bool, every_fold: bool, seed: int, n_jobs: int | None
+) -> Model:
+    dataset = experiment.dataset
     warn_of_flaws(experiment, dataset.caveat)
     ensemble, held_out = experiment.fit(
-        np.arange(len(dataset)), keep_examples=keep_examples, seed=seed, n_jobs=n_jobs
+        np.arange(len(dataset)),
+        keep_examples=keep_examples,
+        every_fold=every_fold,
+        seed=seed,
+        n_jobs=n_jobs,
     )
     assert held_out is not None
     with blas_threads(1):
@@ -102,7 +125,7 @@ def train(
         featurizer=experiment.featurizer,
         ensemble=ensemble,
         domain=domain,
-        recipe=chosen.name,
+        recipe=experiment.recipe.name,
         scores=held_out.scores() | validation.settings | {"n_groups": dataset.n_groups},
         examples=examples,
         validation=validation,
@@ -111,8 +134,5 @@ def train(
 
 def _examples(experiment: Experiment, domain: Domain) -> Examples:
     dataset, first = experiment.dataset, np.unique(experiment.equivalents, return_index=True)[1]
-    names = {
-        key: values[first] for key, values in name_rows(dataset.structures, dataset.sites).items()
-    }
     coordinates = domain.space.place(experiment.features.summary)[0]
-    return Examples(names, dataset.y[first], coordinates.astype(np.float32))
+    return Examples(dataset.name_rows(first), dataset.y[first], coordinates.astype(np.float32))

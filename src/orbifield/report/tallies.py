@@ -7,7 +7,7 @@ from orbifield.errors import OrbifieldError, check_choice
 from orbifield.learning.data.dataset import Dataset
 from orbifield.learning.evaluation import Evaluation
 from orbifield.learning.scores import HeldOut, prediction_columns
-from orbifield.structures.composition import element_amounts, name_rows
+from orbifield.structures.composition import element_amounts
 from orbifield.structures.elements import SPECIES, SYMBOLS
 
 MOST_POINTS = 8000  # a browser draws this many as SVG in under a second
@@ -52,15 +52,7 @@ def tabulate(tested: HeldOut) -> pd.DataFrame:
 
 def named(rows: pd.DataFrame, dataset: Dataset) -> pd.DataFrame:
     """Some of the `held_out` rows, led by their names. Formulas are too slow to make for all."""
-    numbers, whole = rows.index.to_numpy(), dataset.structures
-    if dataset.sites is None:
-        names = name_rows(whole[numbers], None)
-    else:
-        held, owners = np.unique(dataset.owners[numbers], return_inverse=True)
-        part = whole[held]
-        shifts = part.offsets[:-1] - whole.offsets[held]
-        names = name_rows(part, dataset.sites[numbers] + shifts[owners])
-    return pd.DataFrame(names, rows.index).join(rows)
+    return pd.DataFrame(dataset.name_rows(rows.index.to_numpy()), rows.index).join(rows)
 
 
 def hit_rates(tested: HeldOut, x: np.ndarray, hits: np.ndarray, bins: np.ndarray) -> pd.DataFrame:

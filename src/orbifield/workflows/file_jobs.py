@@ -1,11 +1,14 @@
 """`inspect`, `featurize` and `predict` from files to files, in bounded memory."""
 
 import os
+from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from orbifield._files import PathLike, refuse_overwriting
-from orbifield.errors import OnFailure
+from orbifield.errors import OnFailure, OrbifieldError
 from orbifield.structures import list_files
 from orbifield.structures.acceptance import Accept
 from orbifield.structures.io.finding import Paths
@@ -19,7 +22,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
     from orbifield.descriptors.base import Descriptor
-    from orbifield.learning.model.model import Model
+    from orbifield.learning.model.model import Trained
     from orbifield.structures.types import StructuresLike
 
 
@@ -76,9 +79,10 @@ def featurize_files(
 def predict_files(
     paths: Paths,
     output: PathLike | None = None,
-    model: "Model | PathLike | None" = None,
+    model: "Trained | PathLike | None" = None,
     *,
     reference: "PathLike | StructuresLike | None" = None,
+    inputs: Mapping[str, Any] | None = None,
     accept: Accept = None,
     n_jobs: int | None = None,
     client: "Client | None" = None,
@@ -96,6 +100,8 @@ def predict_files(
         By default, each bundled model that applies.
     reference : a file, a DataFrame or structures
         Known phases, for the exact hull of `stability`. See `Model.with_reference`.
+    inputs : dict
+        Values of the model's inputs, as for `Model.predict`.
     accept : "incomplete", "unconverged", or a list of them
         As in `read`.
     n_jobs : int or None
@@ -109,20 +115,28 @@ def predict_files(
     """
     from orbifield.learning.bundled.physics import BUNDLED, bundled_path
     from orbifield.learning.model.file import digest
-    from orbifield.learning.model.model import as_model
+    from orbifield.learning.model.model import as_model, as_trained
 
     stream = Stream(paths, n_jobs, client, accept)
     if output is not None and isinstance(model, str | os.PathLike):
         refuse_overwriting(output, lambda: [bundled_path(model)])
     if output is not None and isinstance(reference, str | os.PathLike):
         refuse_overwriting(output, lambda: list_files(reference))
-    models = list(map(as_model, BUNDLED if model is None else [model]))
+    if inputs and model is None:
+        raise OrbifieldError("inputs belong to a model of your own: name it")
+    models: Any = list(map(as_model, BUNDLED)) if model is None else [as_trained(model)]
     if reference is not None:
         index = list(BUNDLED).index("stability") if model is None else 0
         models[index] = models[index].with_reference(reference)
-    job = PredictAll(models, stream.n_jobs) if model is None else Predict(models[0], stream.n_jobs)
+    job = (
+        PredictAll(models, stream.n_jobs)
+        if model is None
+        else Predict(models[0], stream.n_jobs, dict(inputs or {}))
+    )
     is_resumable = output is not None and is_folder(output)
-    settings = {"models": [digest(each) for each in models if is_resumable]}
+    settings: dict[str, Any] = {"models": [digest(each) for each in models if is_resumable]}
+    if inputs:
+        settings["inputs"] = [[name, *map(str, np.ravel(own))] for name, own in inputs.items()]
     return run_job(lambda: job, stream, output, settings, on_rows=on_rows, on_failure=on_failure)
 
 

@@ -5,15 +5,22 @@ import zipfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
 
 from orbifield._files import PathLike, check_output, refuse_overwriting
 from orbifield.descriptors.checks import find_geometry_failures
 from orbifield.errors import Failure, OnFailure, OrbifieldError, StructureError
+from orbifield.learning.evaluation_set import EvaluationSet
 from orbifield.learning.model.file import MANIFEST
 from orbifield.structures import Structures, attach_labels, list_files, read
 from orbifield.structures.acceptance import Accept
-from orbifield.structures.tables.headers import with_unit
+from orbifield.structures.tables.headers import resolve_key, with_unit
+
+if TYPE_CHECKING:
+    from orbifield.learning.evaluation import Evaluation
 
 NOT_KEYS = ("formula", "system", "prototype", "none")  # groupings that need no column
 
@@ -74,6 +81,27 @@ def _with_units(structures: Structures, units: dict[str, str]) -> Structures:
     own = {key: values for key, values in structures.info.items() if key not in units}
     attached = {with_unit(key, unit): structures.info[key] for key, unit in units.items()}
     return replace(structures, info=own | attached)
+
+
+def write_held_out(result: "Evaluation | EvaluationSet", path: PathLike) -> None:
+    """Each row's held-out prediction and fold, in the order of the input."""
+    from orbifield.workflows.writers.tables import write_table
+
+    if isinstance(result, EvaluationSet):
+        write_table(result.stack(list(map(_held_out_rows, result))), path)
+    else:
+        write_table(_held_out_rows(result), path)
+
+
+def _held_out_rows(evaluation: "Evaluation") -> pd.DataFrame:
+    dataset, held_out = evaluation.dataset, evaluation.held_out
+    rows = np.concatenate([tested.rows for tested in held_out])
+    table = evaluation.predictions
+    table = table.drop(columns=["recipe", "split"]).assign(fold=table["split"], recipe=table.recipe)
+    if key := resolve_key(evaluation.settings.get("fold_key", ""), dataset.structures.info):
+        table["fold"] = pd.Series(dataset.structures.info[key.key][dataset.owners[rows]])
+    recipes = np.repeat(np.arange(len(held_out)), [len(tested.rows) for tested in held_out])
+    return table.iloc[np.lexsort((rows, recipes))]
 
 
 def spare_inputs(output: PathLike, paths: Any, *others: PathLike | None) -> None:

@@ -18,7 +18,9 @@ from orbifield.explain.results import Explanation
 from orbifield.explain.rules import RuleTree
 from orbifield.learning.bundled.physics import BUNDLED
 from orbifield.learning.evaluation import Evaluation
-from orbifield.learning.model.model import Model, as_model, load
+from orbifield.learning.evaluation_set import EvaluationSet
+from orbifield.learning.model.model import Model, Trained, as_trained, load
+from orbifield.learning.model.model_set import ModelSet
 from orbifield.report import write_page
 from orbifield.report.contents import explanations, models, predictions
 from orbifield.report.contents.common import Report
@@ -31,15 +33,16 @@ MOST_CALIBRATED_ROWS = 50_000  # over all splits
 
 
 def write_report(
-    result: Model
+    result: Trained
     | Evaluation
+    | EvaluationSet
     | pd.DataFrame
     | Explanation
     | RuleTree
     | Sequence[Explanation | RuleTree],
     path: PathLike,
     *,
-    model: Model | PathLike | None = None,
+    model: Trained | PathLike | None = None,
     command: str = "",
     failures: Sequence[Failure] = (),
     n_jobs: int | None = None,
@@ -101,7 +104,7 @@ class PredictionReport:
 
     def write(self, failures: Sequence[Failure]) -> None:
         frame = pa.concat_tables(self.kept, promote_options="default").to_pandas()
-        report = predictions.predictions_report(frame, _models_of(frame, self.model), self.n_rows)
+        report = _predictions_report(frame, self.model, self.n_rows)
         _write(report, self.path, self.command, failures)
 
 
@@ -109,7 +112,7 @@ def _write(report: Report, path: PathLike, command: str, failures: Sequence[Fail
     write_page(report.title, report.closed(command, failures), path, subtitle=report.subtitle)
 
 
-def _report_of(result: Any, model: Model | PathLike | None, n_jobs: int | None) -> Report:
+def _report_of(result: Any, model: Trained | PathLike | None, n_jobs: int | None) -> Report:
     match result:
         case Evaluation():
             ranked = _best_first(result)
@@ -118,10 +121,16 @@ def _report_of(result: Any, model: Model | PathLike | None, n_jobs: int | None) 
             return models.trained_report(result, _analyse(result, validation, n_jobs))
         case Model():
             return models.saved_report(result)
+        case ModelSet() | EvaluationSet():
+            tested = result.validation if isinstance(result, ModelSet) else result
+            reports = [_report_of(each, None, n_jobs) for each in result]
+            return models.joined_report(reports, tested.scores if tested else None)
         case pd.DataFrame() if {"group", "importance", "spread"} <= set(result):
             return explanations.importance_report(result)
-        case pd.DataFrame() if {"id", "formula", "prediction"} <= set(result):
-            return predictions.predictions_report(result, _models_of(result, model))
+        case pd.DataFrame() if {"id", "formula"} <= set(result) and (
+            model or "prediction" in result
+        ):
+            return _predictions_report(result, model)
         case Explanation() | RuleTree():
             return _report_of([result], model, n_jobs)
         case [_, *_] if all(isinstance(item, Explanation) for item in result):
@@ -134,10 +143,18 @@ def _report_of(result: Any, model: Model | PathLike | None, n_jobs: int | None) 
     )
 
 
-def _models_of(frame: pd.DataFrame, model: Model | PathLike | None) -> list[Model]:
-    if model is not None:
-        return [as_model(model)]
-    return [load(name) for name in BUNDLED if "model" in frame and (frame["model"] == name).any()]
+def _predictions_report(
+    frame: pd.DataFrame, model: Trained | PathLike | None, n_rows: int | None = None
+) -> Report:
+    if model is None:
+        names = [name for name in BUNDLED if "model" in frame and (frame["model"] == name).any()]
+        return predictions.predictions_report(frame, list(map(load, names)), n_rows)
+    trained = as_trained(model)
+    if not isinstance(trained, ModelSet):
+        return predictions.predictions_report(frame, trained.models, n_rows)
+    pairs = zip(trained.split_table(frame), trained, strict=True)
+    reports = [predictions.predictions_report(rows, [each], n_rows) for rows, each in pairs]
+    return models.joined_report(reports, None)
 
 
 def _best_first(evaluation: Evaluation) -> Evaluation:

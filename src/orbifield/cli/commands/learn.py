@@ -1,28 +1,32 @@
 """The commands that learn: `train` and `evaluate`."""
 
-from typing import Annotated
+import os
+from typing import Annotated, Any
 
 from typer import BadParameter, Context, Option
 
 from orbifield._files import check_output
 from orbifield.cli import options as o
 from orbifield.cli.display.console import show
-from orbifield.cli.display.scores import show_evaluation
+from orbifield.cli.display.scores import show_evaluations
 from orbifield.cli.failures import stopping_or_skipping
 from orbifield.cli.reports import check_report, write_report
+from orbifield.learning.recipes import FOR_FORMULAS
 
 
 def train(
     context: Context,
     files: o.Files,
-    target: o.Target,
+    targets: o.Targets,
     output: Annotated[
         str, Option("--output", "-o", metavar="MODEL", help="The model file to write.")
     ],
     recipe: Annotated[
         str, Option(metavar="NAME", callback=o.check_recipes, help=", ".join(o.RECIPES))
     ] = "auto",
+    inputs: o.Inputs = None,
     report: o.Report = None,
+    predictions: o.Predictions = None,
     labels: o.Labels = None,
     task: o.Task = None,
     elements: o.Elements = None,
@@ -40,8 +44,9 @@ def train(
     """Learn a property, print its held-out error, and save the model.
 
     \b
-    Example:
+    Examples:
       orbifield train examples/ --labels examples/labels.csv --target melting_point -o tm.orbi
+      orbifield train table.xlsx --target ZT --input temperature -o zt.orbi --report zt.html
     """
     from orbifield.learning import training
     from orbifield.workflows.labelled import check_model_output, read_labelled, spare_inputs
@@ -49,28 +54,38 @@ def train(
     spare_inputs(output, files, labels)
     check_model_output(output)
     check_report(report, output, files, labels)
+    _check_predictions(predictions, [output, report], files, labels)
     with stopping_or_skipping(skip_bad, jobs) as (common, skipped):
         structures = read_labelled(
-            files, target, labels, task=task, group_by=group_by, accept=accept, **common
+            files,
+            targets,
+            labels,
+            inputs=inputs or (),
+            keep_formulas=recipe in FOR_FORMULAS,
+            task=task,
+            group_by=group_by,
+            accept=accept,
+            **common,
         )
         model = training.train(
             structures,
-            target,
+            targets,
             recipe,
+            inputs=inputs or (),
             task=task,
             elements=elements,
             absolute=absolute,
             unit=unit,
             group_by=group_by,
             keep_examples=examples,
+            hold_out_all=bool(predictions),
             seed=seed,
             **common,
         )
     model.save(output)
-    show_evaluation(model.validation)
-    if scale := str(model.ensemble.transform):
-        show(f"The target was learned {scale}.")
+    show_evaluations(model.validation, model.models)
     show(f"\nSaved {output}")
+    _write_predictions(model.validation, predictions)
     if report:
         write_report(model, report, context, skipped, jobs)
 
@@ -78,7 +93,7 @@ def train(
 def evaluate(
     context: Context,
     files: o.Files,
-    target: o.Target,
+    targets: o.Targets,
     recipe: Annotated[
         list[str] | None,
         Option(
@@ -88,7 +103,9 @@ def evaluate(
         ),
     ] = None,
     output: o.Output = None,
+    inputs: o.Inputs = None,
     report: o.Report = None,
+    predictions: o.Predictions = None,
     folds: Annotated[
         int | None, Option(min=2, metavar="N", help="Cross-validate. [default: 10]")
     ] = None,
@@ -132,26 +149,32 @@ def evaluate(
         check_output(output, TABLE_SUFFIXES)
         spare_inputs(output, files, labels)
     check_report(report, output, files, labels)
+    _check_predictions(predictions, [output, report], files, labels)
     with connect(scheduler) as client, stopping_or_skipping(skip_bad, jobs) as (common, skipped):
         structures = read_labelled(
             files,
-            target,
+            targets,
             labels,
+            inputs=inputs or (),
+            keep_formulas=set(recipe or ()) <= set(FOR_FORMULAS),
             task=task,
             group_by=group_by,
             fold_key=fold_key,
             accept=accept,
             **common,
         )
-        if report:
+        if predictions:
+            common["calibrate"] = True
+        elif report:
             from orbifield.workflows.reporting import can_afford_intervals
 
             n_splits = folds or splits or (1 if test_size else None)
-            common["calibrate"] = can_afford_intervals(structures, target, n_splits, fold_key)
+            common["calibrate"] = can_afford_intervals(structures, targets[0], n_splits, fold_key)
         evaluation = score_recipes(
             structures,
-            target,
+            targets,
             recipe or "auto",
+            inputs=inputs or (),
             task=task,
             folds=folds,
             splits=splits,
@@ -167,8 +190,28 @@ def evaluate(
         )
     if output:
         write_table(evaluation.scores, output)
-    show_evaluation(evaluation)
+    show_evaluations(evaluation)
     if output:
         show(f"\nWrote {output}")
+    _write_predictions(evaluation, predictions)
     if report:
         write_report(evaluation, report, context, skipped, jobs)
+
+
+def _check_predictions(path: str | None, outputs: list[Any], files: Any, labels: Any) -> None:
+    from orbifield.workflows.labelled import spare_inputs
+    from orbifield.workflows.writers.tables import TABLE_SUFFIXES
+
+    if path:
+        if os.path.realpath(path) in map(os.path.realpath, filter(None, outputs)):
+            raise BadParameter("--predictions names the same file as another output")
+        check_output(path, TABLE_SUFFIXES)
+        spare_inputs(path, files, labels)
+
+
+def _write_predictions(evaluation: Any, path: str | None) -> None:
+    from orbifield.workflows.labelled import write_held_out
+
+    if path:
+        write_held_out(evaluation, path)
+        show(f"Wrote {path}")

@@ -19,6 +19,7 @@ ROWS_ALIGNED = 2000  # printed under one header
 DESCRIPTORS = {
     "ofm": "voronoi.orbital_field:OrbitalFieldMatrix",
     "fingerprint": "fingerprint.transformer:VoronoiFingerprint",
+    "composition": "composition.transformer:CompositionFingerprint",
     "soap": "soap.transformer:SOAP",
     "sublattice": "soap.sublattice:SublatticeOverlaps",
     "coulomb": "matrices.coulomb:CoulombMatrix",
@@ -46,6 +47,7 @@ def predict(
     reference: o.Reference = None,
     sites: Annotated[bool, Option("--sites", help="With all models, show the sites too.")] = False,
     output: Annotated[str | None, Option("--output", "-o", metavar="OUT", help=STREAM_HELP)] = None,
+    inputs: o.InputValues = None,
     report: o.Report = None,
     accept: o.Accept = None,
     jobs: o.Jobs = None,
@@ -75,6 +77,7 @@ def predict(
             files,
             output,
             model,
+            inputs=o.parse_input_values(inputs),
             reference=reference,
             accept=accept,
             n_jobs=jobs or -1,

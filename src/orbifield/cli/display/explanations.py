@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import groupby
 from textwrap import fill, indent
 from typing import Any
 
@@ -9,6 +10,15 @@ from orbifield.cli.display.console import show
 
 WIDTH, BAR = 96, 12
 MOST_GROUPS, MOST_RANKED, MOST_SHELLS, MOST_SITES = 8, 20, 8, 8
+NOT_INPUTS = ["for_site", "id", "formula", "site", "element", "value", "distance"]
+SITES_NOTE = (
+    "The baseline is its answer for an average training row. A neighbour's weight is the solid "
+    "angle of its Voronoi face over the site's largest."
+)
+ELEMENTS_NOTE = (
+    "The baseline is a typical training label. An element is credited with the change that it "
+    "makes as the formula is built up, with abundant elements mostly first."
+)
 PAIRS_NOTE = (
     "An orbital pair (centre,neighbour) counts neighbours by solid angle. Its subshells are those "
     "of neutral atoms: they stand for elements, not for charges or occupations."
@@ -16,34 +26,35 @@ PAIRS_NOTE = (
 
 
 def show_explanations(explanations: Sequence[Any]) -> None:
-    if not explanations:
-        return
-    first = explanations[0]
-    show(f"{first.target.label}, by the model {first.model}")
-    _paragraph(first.caveat)
-    for explanation in explanations:
-        _show_structure(explanation)
+    for number, (label, found) in enumerate(groupby(explanations, lambda e: e.target.label)):
+        first, *others = found
+        show("\n" * (number > 0) + f"{label}, by the model {first.model}")
+        _paragraph(first.caveat)
+        for explanation in (first, *others):
+            _show_structure(explanation)
     if any(len(explanation.contributions) for explanation in explanations):
         show()
         _paragraph(
             "Contributions say how this model reaches its answer, not what causes the property. "
-            "The baseline is its answer for an average training row. A neighbour's weight is the "
-            "solid angle of its Voronoi face over the site's largest."
+            + (ELEMENTS_NOTE if explanations[0].by_elements else SITES_NOTE)
         )
     if any(e.contributions.group.str.startswith("(").any() for e in explanations):
         _paragraph(PAIRS_NOTE)
 
 
 def show_rules(trees: Sequence[Any], target: str) -> None:
-    show(f"Rules for {target}, from the orbital-field matrix")
+    by_elements = any(tree.by_elements for tree in trees)
+    source = "atomic fractions" if by_elements else "orbital-field matrix"
+    show(f"Rules for {target}, from the {source}")
     for tree in trees:
         show(f"\n{tree}")
     show()
     _paragraph(
         "P counts the cases inside a leaf's band or class, and N those outside it. Both are of the "
-        "rows that the rules were found on; for a held-out score, evaluate the recipe ofm-tree."
+        "rows that the rules were found on"
+        + ("." if by_elements else "; for a held-out score, evaluate the recipe ofm-tree.")
     )
-    _paragraph(PAIRS_NOTE)
+    _paragraph("" if by_elements else PAIRS_NOTE)
 
 
 def show_importance(table: Any, model_name: str) -> None:
@@ -83,7 +94,7 @@ def _show_structure(explanation: Any) -> None:
         show(f"With all spins parallel: {moment:.2f} μB a formula unit, {tesla:.2f} T")
     if not explanation.target.per_site:
         _show_row(explanation, 0, shared_note)
-        if rows.prediction.notna().all():
+        if rows.prediction.notna().all() and not explanation.by_elements:
             show("\n  Neighbours (count × element, distance, weight)")
             for number, (site, alike) in enumerate(sites.groupby("like")):
                 if number == MOST_SITES:
@@ -152,18 +163,20 @@ def _show_row(explanation: Any, site: int, shared_note: str) -> None:
 
 def _show_analogues(analogues: Any, digits: int) -> None:
     show("\n  Most alike in the training data")
+    inputs = analogues.drop(columns=NOT_INPUTS, errors="ignore")
     lines = [
         (
             "  "
             + row.formula
             + (f" {row.element}, site {row.site}" if "site" in analogues else ""),
             "" if row.id == row.formula else row.id,
+            *(value if isinstance(value, str) else f"{value:g}" for value in inputs.loc[row.Index]),
             row.value if isinstance(row.value, str) else f"{row.value:z.{digits}f}",
             f"{row.distance:.1f}",
         )
         for row in analogues.itertuples()
     ]
-    _aligned([("", "", "known", "dissimilarity"), *lines], "<<>>")
+    _aligned([("", "", *inputs, "known", "dissimilarity"), *lines], "<<>>" + ">" * inputs.shape[1])
 
 
 def _show_shells(explanation: Any, site: int, lead: str) -> None:

@@ -29,6 +29,8 @@ class SiteNetwork(ColumnEstimator):
     ----------
     n_networks, width, depth, epochs : int
         `depth` is the number of rounds of messages between neighbours.
+    n_inputs : int
+        How many of the last extra columns each site of a structure reads too.
     n_classes : int
         0 for regression.
     seed : int
@@ -45,6 +47,7 @@ class SiteNetwork(ColumnEstimator):
         width: int = 96,
         depth: int = 2,
         epochs: int = 40,
+        n_inputs: int = 0,
         n_classes: int = 0,
         seed: int = 0,
         n_jobs: int | None = None,
@@ -53,6 +56,7 @@ class SiteNetwork(ColumnEstimator):
         self.width = width
         self.depth = depth
         self.epochs = epochs
+        self.n_inputs = n_inputs
         self.n_classes = n_classes
         self.seed = seed
         self.n_jobs = n_jobs
@@ -65,9 +69,9 @@ class SiteNetwork(ColumnEstimator):
         structures = np.unique(X.owners)
         self._scale_inputs(X.graph, structures)
         rngs = np.random.default_rng([self.seed, int(structures.sum())]).spawn(self.n_networks)
-        n_inputs = len(self.centre_) + int(self.known_elements_.sum())
+        n_columns = len(self.centre_) + self.n_inputs + int(self.known_elements_.sum())
         self.networks_ = [
-            initial_weights(n_inputs, self.n_classes or 1, self.width, self.depth, rng)
+            initial_weights(n_columns, self.n_classes or 1, self.width, self.depth, rng)
             for rng in rngs
         ]
         return self._train(X, y, sample_weight, rngs, self.epochs, RATE)
@@ -79,7 +83,8 @@ class SiteNetwork(ColumnEstimator):
         vars(copy).update(deepcopy(self.fitted_state()))
         copy.known_elements_ |= _elements_of(X.graph, np.unique(X.owners))
         is_old = np.append(
-            np.ones(len(self.centre_), bool), self.known_elements_[copy.known_elements_]
+            np.ones(len(self.centre_) + self.n_inputs, bool),
+            self.known_elements_[copy.known_elements_],
         )
         for network in copy.networks_:
             old, network["input"] = (
@@ -122,8 +127,7 @@ class SiteNetwork(ColumnEstimator):
             batch_of[rngs[index].permutation(structures)] = np.arange(len(structures)) % n_batches
             order = np.argsort(batch_of[X.owners], kind="stable")
             for batch in np.split(order, np.cumsum(np.bincount(batch_of[X.owners]))[:-1]):
-                graph, readout = rows.take(batch).subgraph()
-                run = Pass(self.networks_[index], self._inputs(graph, np.float32), graph, readout)
+                run = Pass(self.networks_[index], *self._read(rows.take(batch), np.float32))
                 pull = self._loss_gradient(run.output, targets[batch]) * (
                     weights[batch, None] / len(batch)
                 )
@@ -158,11 +162,9 @@ class SiteNetwork(ColumnEstimator):
         starts = np.append(starts, len(X))
         for chunk in cut_by_cost(np.diff(X.graph.offsets)[structures], PREDICTION_NODES):
             rows = order[starts[chunk.start] : starts[chunk.stop]]
-            graph, readout = X.take(rows).subgraph()
-            inputs = self._inputs(graph, np.float64)
+            batch = self._read(X.take(rows), np.float64)
             outputs[:, rows] = [
-                Pass(weights, inputs, graph, readout, for_gradients=False).output
-                for weights in networks
+                Pass(weights, *batch, for_gradients=False).output for weights in networks
             ]
         if self.n_classes:
             return _softmax(outputs).mean(axis=0), _softmax(outputs).std(axis=0).sum(axis=1)
@@ -179,15 +181,19 @@ class SiteNetwork(ColumnEstimator):
         self.scales_ = column_scales(sample - self.centre_)
         self.known_elements_ = _elements_of(graph, structures)
 
-    def _inputs(self, graph: SiteGraph, dtype: type) -> np.ndarray:
-        n = len(self.centre_)
+    def _read(self, X: GraphFeatures, dtype: type) -> tuple[np.ndarray, SiteGraph, Any]:
+        """What a `Pass` takes."""
+        graph, readout = X.subgraph()
+        n, end = len(self.centre_), len(self.centre_) + self.n_inputs
         inputs: np.ndarray = np.empty(
-            (len(graph.weights), n + int(self.known_elements_.sum())), dtype
+            (len(graph.weights), end + int(self.known_elements_.sum())), dtype
         )
         np.subtract(graph.features, self.centre_, out=inputs[:, :n], casting="same_kind")
         inputs[:, :n] *= self.scales_.astype(dtype)
-        inputs[:, n:] = 3 * graph.elements.toarray()[:, self.known_elements_]
-        return inputs.clip(-6, 6, out=inputs)
+        if self.n_inputs:
+            inputs[:, n:end] = X.extra[np.unique(X.owners), -self.n_inputs :][graph.owners]
+        inputs[:, end:] = 3 * graph.elements.toarray()[:, self.known_elements_]
+        return inputs.clip(-6, 6, out=inputs), graph, readout
 
     def _loss_gradient(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
         if self.n_classes:

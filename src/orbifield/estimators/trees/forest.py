@@ -169,6 +169,18 @@ class ForestRegressor(_Forest):
         return by_tree.mean(axis=1), by_tree.std(axis=1)
 
 
+class TrimmedForest(ForestRegressor):
+    """Predicts the mean of the middle half of its trees, which lowers the absolute error."""
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.predict_with_uncertainty(X)[0]
+
+    def predict_with_uncertainty(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        by_tree = np.sort(self.tree_predictions(X), axis=1)
+        cut = by_tree.shape[1] // 4
+        return by_tree[:, cut : by_tree.shape[1] - cut].mean(axis=1), by_tree.std(axis=1)
+
+
 class ForestClassifier(_Forest):
     __doc__ = _Forest.__doc__
     classifies = True

@@ -7,7 +7,7 @@ import numpy as np
 
 from orbifield.explain.attribution.labels import ABSENT_PAIRS, Label
 from orbifield.explain.orbitals import commonness, slots_of
-from orbifield.learning.data.featurizers import Featurizer
+from orbifield.learning.data.featurizers import Featurizer, split_inputs
 from orbifield.learning.data.targets import Target
 
 
@@ -65,8 +65,10 @@ def group_columns(
     featurizer: Featurizer, target: Target, seen: Sequence[int], here: Sequence[int] = ()
 ) -> Groups:
     """`seen` are the training set's elements, and `here` those of the structure in question."""
-    if featurizer.names_groups:
-        return Groups.of([(column.group, column.group) for column in featurizer.columns()])
+    base, inputs = split_inputs(featurizer)
+    last = [(each.name, each.name) for each in inputs for _ in range(each.width)]
+    if base.names_groups:
+        return Groups.of([(column.group, column.group) for column in base.columns()] + last)
     from orbifield.explain.attribution.table_groups import label_table  # which imports scikit-learn
 
-    return Groups.of(label_table(featurizer, target, seen, here))
+    return Groups.of(label_table(base, target, seen, here) + last)

@@ -159,12 +159,14 @@ class _GraphGame:
         self.network, self.n_classes = network, n_classes
         self.average = StandIns.average(network.networks[0])
         first = np.zeros(1, np.int64)
-        alone = GraphFeatures(self.average.as_graph(), first, None, np.empty((1, 0)))
+        typical = np.zeros((1, network.networks[0].n_inputs))
+        alone = GraphFeatures(self.average.as_graph(), first, None, typical)
         self.baseline = _ask(network, alone, n_classes)[0]
 
     def shares(self, features: GraphFeatures, groups: list[Groups]) -> Shares:
         graph, names, n_rows = features.graph, groups[0].names, len(features)
         plan, n_nodes, values = plan_coalitions(len(names)), len(graph.weights), []
+        extra_codes = groups[0].codes[len(groups[0].codes) - features.extra.shape[1] :]
         for chunk in cut_evenly(len(plan.present), 1 + CHUNK_NODES // n_nodes):
             kept = plan.present[chunk]
             owners = np.repeat(np.arange(len(kept)), n_rows)
@@ -173,7 +175,7 @@ class _GraphGame:
                 mask_graph(join_graphs([graph] * len(kept)), names, kept, self.average),
                 owners,
                 None if nodes is None else np.tile(nodes, len(kept)) + n_nodes * owners,
-                np.empty((len(kept), 0)),
+                kept[:, extra_codes] * features.extra,
             )
             values.append(_ask(self.network, copies, self.n_classes).reshape(len(kept), n_rows, -1))
         by_coalition = np.concatenate(values)

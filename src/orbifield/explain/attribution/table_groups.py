@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from orbifield.descriptors.composition.statistics import composition_columns
+from orbifield.descriptors.composition.transformer import CompositionFingerprint
 from orbifield.descriptors.fingerprint.transformer import VoronoiFingerprint
 from orbifield.descriptors.matrices.pair_matrix import PairMatrix
 from orbifield.descriptors.soap.sublattice import SublatticeOverlaps
@@ -13,6 +15,7 @@ from orbifield.errors import OrbifieldError
 from orbifield.explain.attribution.labels import ABSENT_PAIRS, Label
 from orbifield.explain.orbitals import holders, holders_in_brief, name_like_slots
 from orbifield.learning.data.targets import Target
+from orbifield.structures.elements import SPECIES
 
 ABSENT_ELEMENTS = "elements that it lacks"
 _CELL = {
@@ -62,6 +65,11 @@ def _label_columns(descriptor: Any) -> list[Label]:
         return [(_soap_group(name), ABSENT_ELEMENTS) for name in names]
     if isinstance(descriptor, SublatticeOverlaps):
         return [_sublattice_label(name) for name in names]
+    if isinstance(descriptor, CompositionFingerprint):
+        return [
+            (c.group, ABSENT_ELEMENTS if c.topic in SPECIES else c.group)
+            for c in composition_columns()
+        ]
     if isinstance(descriptor, VoronoiFingerprint):
         names = [column.group for column in descriptor.columns()]
     elif isinstance(descriptor, PairMatrix):

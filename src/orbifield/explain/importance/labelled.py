@@ -52,7 +52,7 @@ def describe_labelled(
     kept = kept & ~np.isin(dataset.owners, list(causes))
     if not kept.any():
         raise OrbifieldError(f"the model answers for none of the labelled {dataset.row_name}")
-    return Experiment.describe(_keep(_with_classes(dataset, own.classes), kept), recipe, n_jobs)
+    return Experiment.describe(_with_classes(dataset, own.classes).keep(kept), recipe, n_jobs)
 
 
 def share_in_training(model: Model, experiment: Experiment, rows: np.ndarray) -> float:
@@ -82,19 +82,3 @@ def _with_classes(dataset: Dataset, classes: list[str]) -> Dataset:
     numbers = np.array([classes.index(name) for name in dataset.target.classes], np.float64)
     target = replace(dataset.target, classes=classes)
     return replace(dataset, target=target, y=numbers[dataset.y.astype(np.int64)])
-
-
-def _keep(dataset: Dataset, rows: np.ndarray) -> Dataset:
-    batch, sites = dataset.structures, dataset.sites
-    used = np.isin(np.arange(len(batch)), dataset.owners[rows])
-    if sites is not None:
-        sites = (np.cumsum(used[batch.owners]) - 1)[sites[rows]]
-    return replace(
-        dataset,
-        structures=batch[used],
-        copies=dataset.copies[used],
-        near_copies=dataset.near_copies[used],
-        sites=sites,
-        y=dataset.y[rows],
-        groups=dataset.groups[rows],
-    )

@@ -12,6 +12,7 @@ from orbifield.errors import OnFailure, OrbifieldError
 from orbifield.explain.attribution.groups import group_columns, mark_columns
 from orbifield.explain.attribution.hiding import rises_when_hidden
 from orbifield.explain.importance.labelled import describe_labelled, share_in_training
+from orbifield.explain.importance.leaving_out import player_names, rises_without
 from orbifield.explain.importance.refitting import (
     fit_unweighted,
     refit_ensemble,
@@ -19,6 +20,7 @@ from orbifield.explain.importance.refitting import (
     standard_error,
 )
 from orbifield.explain.importance.shuffling import Shuffler
+from orbifield.learning.data.featurizers import reads_formulas, split_inputs
 from orbifield.learning.ensemble.ensemble import Ensemble
 from orbifield.learning.evaluation import Evaluation
 from orbifield.learning.model.model import Model, as_model
@@ -47,7 +49,8 @@ def group_importance(
     """A table of group, importance and spread (its standard error), by falling importance.
 
     A group's importance is the rise in mean absolute error, or the fall in the probability of the
-    true class, when held-out rows take that group's features from random other rows.
+    true class, when held-out rows take that group's features from random other rows. For a
+    model of formulas, the groups are the elements, and each is left out in turn.
 
     Parameters
     ----------
@@ -60,7 +63,7 @@ def group_importance(
         As for `train`. By default the target is the model's.
     """
     if not isinstance(model, Evaluation):
-        model = as_model(model)
+        model = as_model(model, target if isinstance(target, str) else None)
     rng = np.random.default_rng(0)
     if structures is None:
         evaluation = model if isinstance(model, Evaluation) else model.validation
@@ -80,21 +83,23 @@ def group_importance(
 
     dataset = experiment.dataset
     groups = group_columns(experiment.featurizer, dataset.target, seen)
+    by_elements = reads_formulas(experiment.featurizer)
     if not groups.is_fixed:
         groups = groups.merge_equal_pairs(mark_columns(experiment.features.table))
     tested, rises = [], []
     for ensemble, rows in trials:
         tested.append(np.sort(rng.permutation(rows)[:MOST_TESTED]))
         with blas_threads(1):
-            rises.append(
-                rises_when_hidden(model, experiment, tested[-1])
-                if isinstance(model, RelaxedModel)
-                else Shuffler(experiment, ensemble, tested[-1], groups).rises(rng, n_jobs)
-            )
+            if isinstance(model, RelaxedModel):
+                rises.append(rises_when_hidden(model, experiment, tested[-1]))
+            elif by_elements:
+                rises.append(rises_without(experiment, ensemble, tested[-1], rng))
+            else:
+                rises.append(Shuffler(experiment, ensemble, tested[-1], groups).rises(rng, n_jobs))
     rows, by_row = np.concatenate(tested), np.concatenate(rises, axis=1)
     table = pd.DataFrame(
         {
-            "group": groups.names,
+            "group": player_names(experiment) if by_elements else groups.names,
             "importance": by_row.mean(axis=1),
             "spread": [standard_error(own, dataset.groups[rows]) for own in by_row],
         }
@@ -104,10 +109,13 @@ def group_importance(
         score = "fall in the probability of the true class"
     elif dataset.target.unit:
         score += f" ({dataset.target.unit})"
-    summary = (
-        f"The {score} on {len(np.unique(rows)):,} {whose} {dataset.row_name} when one group of "
-        f"features is {'hidden' if isinstance(model, RelaxedModel) else 'shuffled'}."
+    change = (
+        f"one group of features is {'hidden' if isinstance(model, RelaxedModel) else 'shuffled'}"
     )
+    if by_elements:
+        change = "one element is left out of the formulas"
+        change += ", or one input is shuffled" * bool(split_inputs(experiment.featurizer)[1])
+    summary = f"The {score} on {len(np.unique(rows)):,} {whose} {dataset.row_name} when {change}."
     if isinstance(model, Model) and structures is not None:
         if share := share_in_training(model, experiment, rows):
             warning = (

@@ -13,6 +13,7 @@ from orbifield.explain.attribution.groups import Groups
 from orbifield.explain.attribution.masking import StandIns, mask_graph
 from orbifield.learning.ensemble.ensemble import Ensemble
 from orbifield.learning.experiment import Experiment
+from orbifield.learning.scores import row_losses
 
 MOST_SHUFFLES, PREDICTIONS = 10, 12_000  # fewer shuffles where they would take more predictions
 CHUNK_ROWS = 1000
@@ -74,7 +75,12 @@ class Shuffler:
             kept = np.arange(len(self.groups.names)) != np.full((len(self.own.graph), 1), groups[0])
             stand_ins = StandIns.from_nodes(donors.graph, _donor_nodes(self.own, donors))
             masked = mask_graph(self.own.graph, self.groups.names, kept, stand_ins)
-            graph = replace(self.own, graph=masked)
+            extra, width = self.own.extra.copy(), self.own.extra.shape[1]
+            swapped = self.groups.codes[len(self.groups.codes) - width :] == groups[0]
+            extra[self.own.owners] = np.where(
+                swapped, donors.extra[donors.owners], extra[self.own.owners]
+            )
+            graph = replace(self.own, graph=masked, extra=extra)
         return self._loss(rows, table, graph)
 
     def _loss(self, rows: np.ndarray, table: Features, graph: Features) -> np.ndarray:
@@ -85,9 +91,7 @@ class Shuffler:
         )
         values = np.array(list(answers))
         value = ensemble.combine(values, values, self.sizes[rows]).value
-        if ensemble.n_classes:
-            return 1 - value[np.arange(len(y)), y.astype(np.int64)]
-        return np.abs(value - y)
+        return row_losses(value, y)
 
 
 def _swap(own: Any, donors: Any, codes: np.ndarray, groups: np.ndarray) -> Any:

@@ -15,12 +15,19 @@ from orbifield.descriptors.checks import (
     find_large_cells,
     find_undescribed_elements,
 )
+from orbifield.descriptors.composition.checks import find_composition_failures
+from orbifield.descriptors.composition.statistics import (
+    atomic_fractions,
+    composition_columns,
+    describe_fractions,
+)
 from orbifield.descriptors.equivalence import find_equivalent, project, row_lengths
 from orbifield.descriptors.fingerprint.columns import FINGERPRINT_VERSION, Column, site_columns
 from orbifield.descriptors.fingerprint.graph import build_site_graph
 from orbifield.descriptors.fingerprint.pooling import structure_columns
 from orbifield.errors import GeometryError, StructureError
 from orbifield.estimators.features import Features, GraphFeatures, TableFeatures
+from orbifield.learning.data.inputs import Input, encode_inputs
 from orbifield.structures import Structures
 
 if TYPE_CHECKING:
@@ -107,7 +114,13 @@ class TableFeaturizer:
         n_jobs: int | None = None,
         cache: Cache | None = None,
     ) -> tuple[TableFeatures, np.ndarray]:
-        tables = [_on_threads(d, n_jobs).transform(chunk) for d in self.descriptors]
+        def compute(descriptor: "Descriptor") -> Any:
+            key = type(descriptor), repr(descriptor.fitted_params())
+            return compute_once(
+                cache, key, lambda: _on_threads(descriptor, n_jobs).transform(chunk)
+            )
+
+        tables = list(map(compute, self.descriptors))
         if self.with_centre:
             centres = np.zeros(len(chunk)) if sites is None else chunk.numbers
             tables.insert(0, centres[:, None].astype(np.float64))
@@ -179,6 +192,79 @@ class GraphFeaturizer:
             soap = _on_threads(self.soap, n_jobs).transform(batch, errors="nan")
             parts.append(np.nan_to_num(soap, copy=False))
         return np.hstack(parts)
+
+
+@dataclass
+class CompositionFeaturizer:
+    """The composition fingerprint, for which a formula is enough."""
+
+    names_groups: ClassVar[bool] = True
+
+    def find_failures(self, structures: Structures) -> dict[int, str]:
+        return find_composition_failures(structures)
+
+    def columns(self) -> list[Column]:
+        return list(composition_columns())
+
+    def describe(
+        self,
+        chunk: Structures,
+        sites: np.ndarray | None,
+        n_jobs: int | None = None,
+        cache: Cache | None = None,
+    ) -> tuple[TableFeatures, np.ndarray]:
+        table = compute_once(
+            cache, "composition", lambda: describe_fractions(atomic_fractions(chunk))
+        )
+        return TableFeatures(table), np.arange(len(chunk))
+
+
+@dataclass
+class InputFeaturizer:
+    """Another featurizer's columns, and then those of the inputs."""
+
+    base: Featurizer
+    inputs: list[Input]
+    names_groups: ClassVar[bool] = False  # ask the base
+
+    def find_failures(self, structures: Structures) -> dict[int, str]:
+        found = (each.find_failures(structures) for each in (*self.inputs, self.base))
+        return {index: cause for causes in found for index, cause in causes.items()}
+
+    def columns(self) -> list[Column]:
+        return self.base.columns() + [
+            Column(each.name, each.name, f"input {each.name}|input", f"input {each.name}")
+            for each in self.inputs
+            for _ in range(each.width)
+        ]
+
+    def describe(
+        self,
+        chunk: Structures,
+        sites: np.ndarray | None,
+        n_jobs: int | None = None,
+        cache: Cache | None = None,
+    ) -> tuple[Features, np.ndarray]:
+        features, rows = self.base.describe(chunk, sites, n_jobs, cache)
+        return self.extend(features, rows, chunk, sites), rows
+
+    def extend(
+        self, features: Features, rows: np.ndarray, structures: Structures, sites: np.ndarray | None
+    ) -> Features:
+        """Add the inputs to what the base gave."""
+        owners = np.empty(len(features), np.int64)
+        owners[rows] = np.arange(len(structures)) if sites is None else structures.owners[sites]
+        return features.with_inputs(encode_inputs(self.inputs, structures), owners)
+
+
+def split_inputs(featurizer: Featurizer) -> tuple[Featurizer, list[Input]]:
+    if isinstance(featurizer, InputFeaturizer):
+        return featurizer.base, featurizer.inputs
+    return featurizer, []
+
+
+def reads_formulas(featurizer: Featurizer) -> bool:
+    return isinstance(split_inputs(featurizer)[0], CompositionFeaturizer)
 
 
 def _on_threads(descriptor: "Descriptor", n_jobs: int | None) -> "Descriptor":

@@ -97,6 +97,15 @@ def find_target(
     return target, y
 
 
+def pick_target(targets: list[Target], name: str) -> int:
+    """Which of a model's or an evaluation's targets `name` means."""
+    names, labels = [each.name for each in targets], [each.label for each in targets]
+    for keys in (names, labels):
+        if found := resolve_key(name, keys):
+            return keys.index(found.key)
+    raise OrbifieldError(f"there is no target {name!r} here, only {', '.join(labels)}")
+
+
 def find_key(structures: Structures, name: str, role: str, keys: list[str]) -> str:
     """The key that `name` means, as `resolve_key` finds it, or an error that lists the keys."""
     if found := resolve_key(name, keys):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from orbifield.estimators.base import Estimator
 from orbifield.estimators.features import Features
 from orbifield.learning.ensemble.calibration import Widths, sharpen
 from orbifield.learning.ensemble.transform import TargetTransform
+
+if TYPE_CHECKING:
+    from orbifield.learning.ensemble.refinement import Refinement
 
 
 class Prediction(NamedTuple):
@@ -31,6 +34,8 @@ class Ensemble:
     typical: float  # the median, divided by size
     widths: Widths | None = None
     sharpness: float = 1.0
+    least_width: float = 0.0  # of half an interval, from the scatter of repeated measurements
+    refinement: "Refinement | None" = None
 
     def predict(self, features: Features, sizes: np.ndarray) -> Prediction:
         return self.combine(*ask_members(self.members, features, self.n_classes), sizes)
@@ -45,7 +50,8 @@ class Ensemble:
         if self.widths is None:
             return Prediction(value * divisors)
         # Symmetric on the scale that was learned, so a factor either way for a logarithm.
-        reach = np.outer(self.widths(self.uncertainty_measures(values, uncertainties)), [-1, 1])
+        widths = self.widths(self.uncertainty_measures(values, uncertainties))
+        reach = np.outer(widths.clip(self.least_width), [-1, 1])
         ends = self._unscale(self.transform.bend(value)[:, None] + reach, 2.0)
         return Prediction(value * divisors, ends * divisors[:, None])
 

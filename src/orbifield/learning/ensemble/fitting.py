@@ -1,6 +1,6 @@
 """Fit a recipe's estimators, and weigh and calibrate them on folds that they did not see."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +9,7 @@ from orbifield._progress import track
 from orbifield._threads import blas_threads, map_ordered
 from orbifield.estimators.base import Estimator
 from orbifield.estimators.features import TrainingRows
+from orbifield.estimators.kernels.closed_form import EXACT_ROWS
 from orbifield.learning.data.splits import assign_folds
 from orbifield.learning.ensemble.calibration import (
     COVERAGE,
@@ -35,12 +36,12 @@ HELD_OUT_ROWS = 700  # enough to set the 90% interval to about 1%
 Answers = tuple[np.ndarray, np.ndarray]  # as from `ask_members`
 
 
-def start_ensemble(rows: TrainingRows, n_classes: int, adapt: bool, may_bend: bool) -> Ensemble:
-    """An ensemble with no members yet. To `adapt` is to choose a target transform from the rows."""
+def start_ensemble(rows: TrainingRows, n_classes: int, allowed: Collection[str]) -> Ensemble:
+    """An ensemble with no members yet. Its target transform is the best of the `allowed`."""
     transform = TargetTransform()
-    if adapt and not n_classes:
+    if allowed and not n_classes:
         with blas_threads(1):
-            transform = choose_transform(rows.features, rows.y, rows.sizes, rows.groups, may_bend)
+            transform = choose_transform(rows.features, rows.y, rows.sizes, rows.groups, allowed)
     y = transform.forward(rows.y, rows.sizes)
     margin = np.inf if transform.curve == "identity" else 0.5 * np.ptp(y)
     return Ensemble(
@@ -65,11 +66,20 @@ def fit_evenly(
 
 
 def fit_calibrated(
-    start: Ensemble, members: Sequence[Estimator], rows: TrainingRows, seed: int, n_jobs: int | None
+    start: Ensemble,
+    members: Sequence[Estimator],
+    rows: TrainingRows,
+    seed: int,
+    n_jobs: int | None,
+    every_fold: bool = False,
 ) -> tuple[Ensemble, np.ndarray, Prediction]:
     """The ensemble; each row's fold, or -1 if it was never held out; and its prediction then."""
     transformed = rows._replace(y=start.transform.forward(rows.y, rows.sizes))
-    once = len(rows.y) >= ONE_FOLD_ROWS and any(member.reads_graph for member in members)
+    once = not every_fold and any(
+        member.builds_on_folds
+        and len(rows.y) >= (ONE_FOLD_ROWS if member.reads_graph else EXACT_ROWS + 1)
+        for member in members
+    )
     folds = inner_folds(rows.groups, rows.y if start.n_classes else None, once, seed)
     n_run = 1 if once else int(folds.max()) + 1
 

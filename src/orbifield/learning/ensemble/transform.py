@@ -1,5 +1,6 @@
 """The target transform: per atom or as it is, and straight or compressed."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,12 @@ from orbifield.structures import Structures
 from orbifield.structures.composition import formula_units
 
 SIZES = ("none", "cell", "formula unit")
+CURVES = {
+    "identity": "",
+    "sqrt": "as a square root",
+    "log": "as a logarithm",
+    "asinh": "with its tails compressed",
+}
 TRIAL_ROWS = 800
 # A division by size must lower the error by this factor, and by so many standard errors.
 MARGIN, EVIDENCE, LEAST_GROUPS = 1.1, 3.0, 8
@@ -22,7 +29,7 @@ MARGIN, EVIDENCE, LEAST_GROUPS = 1.1, 3.0, 8
 @dataclass
 class TargetTransform:
     size: str = "none"  # the target grows with the atoms in this
-    curve: str = "identity"  # or "log", or "asinh" about `centre`
+    curve: str = "identity"  # or "sqrt", "log", or "asinh" about `centre`
     centre: float = 0.0
     spread: float = 1.0
 
@@ -33,11 +40,15 @@ class TargetTransform:
         return self.bend(y / self.divisors(sizes))
 
     def bend(self, values: np.ndarray) -> np.ndarray:
+        if self.curve == "sqrt":
+            return np.sqrt(values)
         if self.curve == "log":
             return np.log(values)
         return np.arcsinh((values - self.centre) / self.spread) if self.curve == "asinh" else values
 
     def unbend(self, values: np.ndarray) -> np.ndarray:
+        if self.curve == "sqrt":
+            return values.clip(0) ** 2
         if self.curve == "log":
             return np.exp(values)
         return np.sinh(values) * self.spread + self.centre if self.curve == "asinh" else values
@@ -45,8 +56,7 @@ class TargetTransform:
     def __str__(self) -> str:
         """How this differs from the target as it is; empty if it does not."""
         size = "" if self.size == "none" else f"per atom of the {self.size}"
-        curve = {"identity": "", "log": "as a logarithm", "asinh": "with its tails compressed"}
-        return " and ".join(filter(None, [size, curve[self.curve]]))
+        return " and ".join(filter(None, [size, CURVES[self.curve]]))
 
 
 def measure_sizes(structures: Structures) -> np.ndarray:
@@ -56,15 +66,22 @@ def measure_sizes(structures: Structures) -> np.ndarray:
 
 
 def choose_transform(
-    features: Any, y: np.ndarray, sizes: np.ndarray, groups: np.ndarray, may_bend: bool = True
+    features: Any,
+    y: np.ndarray,
+    sizes: np.ndarray,
+    groups: np.ndarray,
+    allowed: Collection[str] = (*SIZES, *CURVES),
 ) -> TargetTransform:
-    """The transform under which a plain kernel model predicts held-out groups best."""
+    """The transform under which a plain kernel model predicts held-out groups best.
+
+    `allowed` names the sizes and the curves to try.
+    """
     rows = sample_groups(groups, TRIAL_ROWS, np.random.default_rng(0))
     candidates = [
         transform
         for size in SIZES
         for transform in _curves(y / sizes[:, SIZES.index(size)], size)
-        if may_bend or transform.curve == "identity"
+        if size in allowed and transform.curve in allowed
     ]
     table = features.take(rows).table
     table = (table - table.mean(axis=0)) * column_scales(table - table.mean(axis=0))
@@ -95,6 +112,8 @@ def choose_transform(
 def _curves(values: np.ndarray, size: str) -> list[TargetTransform]:
     curves = [TargetTransform(size)]
     low, centre, high = np.percentile(values, [25, 50, 75]).tolist()
+    if values.min() >= 0:
+        curves.append(TargetTransform(size, "sqrt"))
     if values.min() > 0:
         curves.append(TargetTransform(size, "log"))
     if high > low and np.abs(values - centre).max() > 10 * (high - low):

@@ -26,6 +26,10 @@ def compound_hashes(structures: Structures) -> np.ndarray:
     return hashes
 
 
+def mix_in(hashes: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    return _mix(hashes + _mix(numbers))
+
+
 def _bond_hashes(molecules: Structures) -> np.ndarray:
     centres, neighbours, vectors = find_pairs(
         molecules.positions, molecules.cells, molecules.pbc, molecules.offsets, LONGEST_BOND

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from orbifield.estimators.features import Features
+from orbifield.learning.data.featurizers import reads_formulas
 from orbifield.learning.data.targets import is_among
 from orbifield.learning.model.compounds import compound_hashes
+from orbifield.learning.model.measured import Measured
 from orbifield.learning.model.space import Space, fit_space
 from orbifield.learning.model.volumes import FEWEST_CRYSTALS, Volumes, fit_volumes
 from orbifield.learning.notes import add_note
@@ -31,6 +33,7 @@ class Domain:
     space: Space
     volumes: Volumes | None = None
     compounds: np.ndarray | None = None  # the sorted hashes of the training compounds
+    measured: Measured | None = None
 
     @classmethod
     def of(cls, experiment: "Experiment", keep_compounds: bool) -> "Domain":
@@ -42,15 +45,17 @@ class Domain:
         if len(distinct) < FEWEST_CRYSTALS:
             distinct = np.arange(len(structures))
         shapes = experiment.features.shapes(experiment.equivalents[first[distinct]])
+        takes_all = reads_formulas(experiment.featurizer)  # it looks at no geometry
         return cls(
             elements,
             [] if sites is None else np.setdiff1d(elements, structures.elements[sites]).tolist(),
-            not structures.is_molecule.all(),
-            bool(structures.is_molecule.any()),
-            bool(structures.is_disordered.any()),
+            takes_all or not structures.is_molecule.all(),
+            takes_all or bool(structures.is_molecule.any()),
+            takes_all or bool(structures.is_disordered.any()),
             fit_space(experiment.features),
-            fit_volumes(structures[distinct], shapes),
+            None if takes_all else fit_volumes(structures[distinct], shapes),
             np.unique(compound_hashes(structures)) if keep_compounds else None,
+            Measured.of(experiment.dataset) if keep_compounds and takes_all else None,
         )
 
     def find_failures(self, structures: Structures) -> dict[int, str]:

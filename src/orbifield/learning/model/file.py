@@ -26,13 +26,14 @@ MANIFEST = "manifest.json"
 
 def write_model(model: Any, file: IO[bytes]) -> None:
     arrays: list[np.ndarray] = []
+    first = model.models[0]
     manifest = {
         "format": FORMAT,
         "written_by": f"orbifield {__version__}",
-        "recipe": model.recipe,
-        "target": model.target.name,
-        "elements": [SYMBOLS[number] for number in model.domain.elements],
-        "scores": {key: None if value != value else value for key, value in model.scores.items()},
+        "recipe": first.recipe,
+        "target": ", ".join(each.target.name for each in model.models),
+        "elements": [SYMBOLS[number] for number in first.domain.elements],
+        "scores": {key: None if value != value else value for key, value in first.scores.items()},
         "model": _encode(model, arrays),
     }
     with zipfile.ZipFile(file, "w") as archive:

@@ -36,12 +36,13 @@ _RENAMED = {"predictor": "ensemble", "scaling": "transform", "parts": "networks"
 _LACKING: dict[str, dict[str, Any]] = {
     "coulomb-matrix": {"primitive": False},
     "ewald-matrix": {"primitive": False},
-    "domain": {"volumes": None, "compounds": None},
+    "domain": {"volumes": None, "compounds": None, "measured": None},
+    "ensemble": {"least_width": 0.0, "refinement": None},
     "forest-classifier": {"oob_prediction": None},
     "forest-regressor": {"oob_prediction": None},
     "graph-featurizer": {"version": 1},
     "sine-matrix": {"primitive": False},
-    "site-network": {"mean": None, "scale": None},
+    "site-network": {"mean": None, "scale": None, "n_inputs": 0},
     "voronoi-fingerprint": {"version": 1},
 }
 

@@ -1,20 +1,24 @@
 """`Model`: what `train` returns and `load` reads."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 import pandas as pd
 
 from orbifield._files import PathLike, atomic_path
-from orbifield.errors import OrbifieldError, StructureError, check_choice
+from orbifield.errors import Failure, OrbifieldError, StructureError, check_choice
 from orbifield.learning.bundled.physics import bundled_path
+from orbifield.learning.data.featurizers import reads_formulas
+from orbifield.learning.data.inputs import at_values
+from orbifield.learning.data.targets import pick_target
 from orbifield.learning.model.compounds import compound_hashes
 from orbifield.learning.model.file import read_model, write_model
 from orbifield.learning.model.predicting import predict_together
 from orbifield.learning.model.predictor import Predictor
 from orbifield.learning.notes import Columns
-from orbifield.structures import as_structures
+from orbifield.structures import Structures, as_structures
 from orbifield.structures.formulas import parse_formulas
 from orbifield.structures.types import StructuresLike
 
@@ -26,19 +30,80 @@ if TYPE_CHECKING:  # only training needs it
 class Examples:
     """The distinct training rows, to show beside a prediction."""
 
-    names: Columns  # id and formula, and for sites also site and element
+    names: Columns  # id and formula, and for sites also site and element; then any inputs
     y: np.ndarray
     coordinates: np.ndarray  # in `Domain.space`
 
 
+class Trained:
+    """What the model of one target and a set of them have in common."""
+
+    models: list["Model"]
+
+    def join_tables(self, tables: Sequence[Columns]) -> Columns:
+        """One table from that of each of `models`."""
+        raise NotImplementedError
+
+    def save(self, path: PathLike) -> None:
+        """Write a file that `load` reads, in this and every later version."""
+        with atomic_path(path) as draft, draft.open("wb") as file:
+            write_model(self, file)
+
+    def with_reference(self, reference: PathLike | StructuresLike) -> "Model":
+        """For `stability`: a copy that takes the exact hull of these known phases.
+
+        They are a file or a DataFrame of `formula` and `formation_energy` in eV/atom, or
+        structures with that key.
+        """
+        raise OrbifieldError("only the model stability takes a reference")
+
+    def predict(
+        self,
+        structures: StructuresLike,
+        *,
+        inputs: Mapping[str, Any] | None = None,
+        reference: PathLike | StructuresLike | None = None,
+        errors: Literal["raise", "note"] = "raise",
+        n_jobs: int | None = None,
+    ) -> pd.DataFrame:
+        """A table with a row for each structure, or each site, in input order.
+
+        Rows of structures keep the index of a pandas input. `note` says why a row is blank, or how
+        far to trust it. A structure that cannot be described raises `StructureError`, or with
+        `errors="note"` gets a blank row. A model's inputs are keys of the structures, unless
+        `inputs` gives values, as in `{"temperature": [300, 400]}`: each then gets a row. For
+        `reference`, see `with_reference`.
+        """
+        check_choice("value of errors", errors, ("raise", "note"))
+        model = self if reference is None else self.with_reference(reference)
+        columns, failures, origins = model.predict_batch(as_structures(structures), inputs, n_jobs)
+        if failures and errors == "raise":
+            raise StructureError(failures)
+        keeps_index = isinstance(structures, pd.Series | pd.DataFrame) and "site" not in columns
+        index = cast(pd.Series, structures).index[origins] if keeps_index else None
+        return pd.DataFrame(columns, index, copy=False)
+
+    def predict_batch(
+        self, batch: Structures, inputs: Mapping[str, Any] | None, n_jobs: int | None
+    ) -> tuple[Columns, list[Failure], np.ndarray]:
+        """The table, the failures, and the structure that each structure's row comes from."""
+        batch, origins = at_values(batch, self.models[0].inputs, inputs)
+        tables, failures = predict_together(self.models, batch, n_jobs)
+        by_origin = {int(origins[failure.index]): failure for failure in failures}
+        failures = [replace(failure, index=index) for index, failure in by_origin.items()]
+        return self.join_tables(tables), failures, origins
+
+
 @dataclass(repr=False, kw_only=True)
-class Model(Predictor):
+class Model(Predictor, Trained):
     """A trained model.
 
     Attributes
     ----------
     recipe : str
     target : Target
+    inputs : list
+        Each has a `name` and a `unit`, and the `limits` or `categories` that training saw.
     scores : dict
         As a row of `evaluate`, from training rows that were held out.
     validation : Evaluation or None
@@ -65,51 +130,51 @@ class Model(Predictor):
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"validation": None}  # it holds all training structures and features
 
-    def save(self, path: PathLike) -> None:
-        """Write a file that `load` reads, in this and every later version."""
-        with atomic_path(path) as draft, draft.open("wb") as file:
-            write_model(self, file)
+    @property
+    def remarks(self) -> list[str]:
+        """What it chose for itself, and what it needs, as sentences."""
+        scale, refinement = str(self.ensemble.transform), self.ensemble.refinement
+        remarks = [f"The target was learned {scale}."] if scale else []
+        remarks += [f"It needs the input {each.name}: {each.extent}." for each in self.inputs]
+        if refinement is not None:
+            share = f"{refinement.share:.0%}"
+            remarks += [f"A formula is enough. A structure, if given, has {share} of the vote."]
+        elif reads_formulas(self.featurizer):
+            dataset = self.validation and self.validation.dataset
+            is_mixed = self.recipe == "auto" and dataset and dataset.structures.is_bulk.any()
+            why = " The structures were too few, or did not help." if is_mixed else ""
+            remarks += [f"It reads only the formula.{why}"]
+        return remarks
 
-    def with_reference(self, reference: PathLike | StructuresLike) -> "Model":
-        """For `stability`: a copy that takes the exact hull of these known phases.
+    @property
+    def models(self) -> list["Model"]:  # type: ignore[override]
+        return [self]
 
-        They are a file or a DataFrame of `formula` and `formation_energy` in eV/atom, or
-        structures with that key.
-        """
-        raise OrbifieldError("only the model stability takes a reference")
-
-    def predict(
-        self,
-        structures: StructuresLike,
-        *,
-        reference: PathLike | StructuresLike | None = None,
-        errors: Literal["raise", "note"] = "raise",
-        n_jobs: int | None = None,
-    ) -> pd.DataFrame:
-        """A table with a row for each structure, or each site, in input order.
-
-        Rows of structures keep the index of a pandas input. `note` says why a row is blank, or how
-        far to trust it. A structure that cannot be described raises `StructureError`, or with
-        `errors="note"` gets a blank row. For `reference`, see `with_reference`.
-        """
-        check_choice("value of errors", errors, ("raise", "note"))
-        model = self if reference is None else self.with_reference(reference)
-        (columns,), failures = predict_together([model], as_structures(structures), n_jobs)
-        if failures and errors == "raise":
-            raise StructureError(failures)
-        keeps_index = isinstance(structures, pd.Series | pd.DataFrame) and not self.target.per_site
-        return pd.DataFrame(
-            columns, cast(pd.Series, structures).index if keeps_index else None, copy=False
-        )
+    def join_tables(self, tables: Sequence[Columns]) -> Columns:
+        return tables[0]
 
 
-def load(model: PathLike) -> Model:
-    """Read a model file, or a bundled model by its name. Loading runs no code from the file."""
+def load(model: PathLike) -> Model | Any:
+    """Read a model file, or a bundled model by its name. Loading runs no code from the file.
+
+    The file of several targets gives a `ModelSet`.
+    """
     found = read_model(bundled_path(model))
-    if not isinstance(found, Model):
+    if not isinstance(found, Trained):
         raise OrbifieldError(f"{model}: the model file is damaged: it holds no model")
     return found
 
 
-def as_model(model: Model | PathLike) -> Model:
-    return model if isinstance(model, Model) else load(model)
+def as_trained(model: Trained | PathLike) -> Trained:
+    return model if isinstance(model, Trained) else load(model)
+
+
+def as_model(model: Trained | PathLike, target: str | None = None) -> Model:
+    """The model of one target. `target` picks among several."""
+    models = as_trained(model).models
+    if len(models) > 1 and target is None:
+        names = ", ".join(each.target.name for each in models)
+        raise OrbifieldError(f"this takes the model of one target, but that one has: {names}")
+    if target is None or len(models) == 1:
+        return models[0]
+    return models[pick_target([each.target for each in models], target)]

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from orbifield.learning.bundled.physics import BUNDLED
-from orbifield.learning.data.featurizers import Cache, Featurizer
+from orbifield.learning.data.featurizers import Cache, Featurizer, split_inputs
+from orbifield.learning.data.inputs import Input, input_columns
 from orbifield.learning.data.targets import Target, is_among
 from orbifield.learning.ensemble.ensemble import Ensemble, Prediction
 from orbifield.learning.ensemble.transform import measure_sizes
@@ -35,6 +36,11 @@ class Predictor:
     domain: Domain
     name: str = ""
 
+    @property
+    def inputs(self) -> list[Input]:
+        """The conditions, such as a temperature, that each row must come with."""
+        return split_inputs(self.featurizer)[1]
+
     def find_failures(self, structures: Structures) -> dict[int, str]:
         """Why it refuses each structure that it does, by index."""
         return self.featurizer.find_failures(structures) | self.domain.find_failures(structures)
@@ -61,6 +67,10 @@ class Predictor:
         is_plain = self.ensemble.transform.size == "none"
         sizes = np.ones((len(features), 3)) if is_plain else measure_sizes(chunk)
         prediction = self.ensemble.predict(features, sizes)
+        if self.ensemble.refinement is not None:
+            prediction = self.ensemble.refinement.refine(prediction, chunk, n_jobs)
+        if self.domain.measured is not None:
+            prediction = self.domain.measured.widen(prediction, chunk, self.inputs)
         owners = np.empty(len(features), np.int64)
         owners[places] = np.arange(len(rows)) if sites is None else chunk.owners[sites]
         notes = self.domain.row_notes(chunk, owners, features)
@@ -72,6 +82,8 @@ class Predictor:
         usable[list(causes)] = False
         answered = usable[owners] & self.answers(chunk)
         notes = self.domain.structure_notes(chunk)
+        for each in self.inputs:
+            each.mark(each.read(chunk), notes)
         notes[list(causes)] = list(causes.values())
         notes = notes[owners]
         notes[usable[owners] & ~target.covers(chunk)] = (
@@ -83,6 +95,7 @@ class Predictor:
             unlabelled = is_among(chunk.numbers, self.domain.unlabelled_elements)
             add_note(notes, answered & unlabelled, "no site of this element had a label")
         columns = name_rows(chunk, np.arange(len(notes)) if target.per_site else None)
+        columns |= input_columns(self.inputs, chunk, owners)
         found = prediction_columns(target, answer.prediction) | (answer.columns or {})
         for key, values in found.items():
             columns[key] = np.full(len(notes), None if values.dtype == object else np.nan)

@@ -67,6 +67,7 @@ _MATRIX = {
 }
 _CELL_MATRIX = _MATRIX | {"primitive": FLAG}
 _OUTPUTS = {"n_classes": WHOLE, "mean:mean_": _floats("outputs"), "scale:scale_": NUMBER}
+_NETWORKS = list_of(Kind("the weights of whole networks", lambda value, _: are_whole(value)))
 _CLASSES = {"classes:classes_": array("biuf", "outputs")}
 _TREES = {
     "min_samples_leaf": WHOLE,
@@ -122,6 +123,24 @@ _MODEL_PARTS = {
             "examples": optional(part("examples")),
         },
     ),
+    "model-set": Part(
+        "model set",
+        "learning.model.model_set.ModelSet",
+        {
+            "models": Kind(
+                "a list of several models",
+                lambda value, sizes: (
+                    list_of(part("model")).accepts(value, sizes) and len(value) > 1
+                ),
+            )
+        },
+    ),
+    "input": Part(
+        "input",
+        "learning.data.inputs.Input",
+        {"name": TEXT, "unit": TEXT, "categories": list_of(TEXT), "limits": list_of(NUMBER, 2)}
+        | dict.fromkeys(("median", "knee", "spread"), NUMBER),
+    ),
     "target": Part(
         "target",
         "learning.data.targets.Target",
@@ -138,7 +157,7 @@ _MODEL_PARTS = {
         "examples",
         "learning.model.model.Examples",
         {
-            "names": mapping_of(array("Oi", "rows"), "id", "formula"),
+            "names": mapping_of(array("Oif", "rows"), "id", "formula"),
             "y": _floats("rows"),
             "coordinates": _floats("rows", "axes"),
         },
@@ -155,7 +174,13 @@ _MODEL_PARTS = {
             "space": part("space"),
             "volumes": optional(part("volumes")),
             "compounds": optional(array("u", "compounds")),
+            "measured": optional(part("measured")),
         },
+    ),
+    "measured-ranges": Part(
+        "measured",
+        "learning.model.measured.Measured",
+        {"keys": array("u", "rows"), "ranges": _floats("rows", 2)},
     ),
     "expected-volumes": Part(
         "volumes",
@@ -187,6 +212,18 @@ _MODEL_PARTS = {
             "typical": NUMBER,
             "widths": optional(part("widths")),
             "sharpness": NUMBER,
+            "least_width": NUMBER,
+            "refinement": optional(part("refinement")),
+        },
+    ),
+    "refinement": Part(
+        "refinement",
+        "learning.ensemble.refinement.Refinement",
+        {
+            "featurizer": part("featurizer"),
+            "ensemble": part("ensemble"),
+            "share": NUMBER,
+            "stretch": NUMBER,
         },
     ),
     "target-transform": Part(
@@ -194,7 +231,7 @@ _MODEL_PARTS = {
         "learning.ensemble.transform.TargetTransform",
         {
             "size": one_of("none", "cell", "formula unit"),
-            "curve": one_of("identity", "log", "asinh"),
+            "curve": one_of("identity", "sqrt", "log", "asinh"),
             "centre": NUMBER,
             "spread": NUMBER,
         },
@@ -209,6 +246,14 @@ _MODEL_PARTS = {
         "featurizer",
         "learning.data.featurizers.TableFeaturizer",
         {"descriptors": list_of(part("descriptor")), "with_centre": FLAG},
+    ),
+    "composition-featurizer": Part(
+        "featurizer", "learning.data.featurizers.CompositionFeaturizer", {}
+    ),
+    "input-featurizer": Part(
+        "featurizer",
+        "learning.data.featurizers.InputFeaturizer",
+        {"base": part("featurizer"), "inputs": list_of(part("input"))},
     ),
     "graph-featurizer": Part(
         "featurizer",
@@ -272,6 +317,7 @@ _DESCRIPTORS = {
         "fingerprint.transformer.VoronoiFingerprint",
         {"pooling": TEXT, "version": _VERSION},
     ),
+    "composition-fingerprint": ("composition.transformer.CompositionFingerprint", {}),
     "soap": (
         "soap.transformer.SOAP",
         {
@@ -331,6 +377,7 @@ _ESTIMATORS = {
     "neighbours-regressor": ("nearest.NeighboursRegressor", _NEIGHBOURS),
     "neighbours-classifier": ("nearest.NeighboursClassifier", _NEIGHBOURS | _CLASSES),
     "forest-regressor": ("trees.forest.ForestRegressor", _FOREST),
+    "trimmed-forest": ("trees.forest.TrimmedForest", _FOREST),
     "forest-classifier": ("trees.forest.ForestClassifier", _FOREST | _CLASSES),
     "element-trees-regressor": ("trees.element_trees.ElementTrees", _ELEMENT_TREES),
     "element-trees-classifier": (
@@ -341,15 +388,18 @@ _ESTIMATORS = {
         "network.site_network.SiteNetwork",
         dict.fromkeys(("n_networks", "width", "depth", "epochs", "n_classes", "seed"), WHOLE)
         | {
+            "n_inputs": WHOLE,
             "mean:mean_": optional(_floats(1)),
             "scale:scale_": optional(NUMBER),
             "centre:centre_": _floats("columns"),
             "scales:scales_": _floats("columns"),
             "known_elements:known_elements_": array("b", "elements"),
-            "networks:networks_": list_of(
-                Kind("the weights of whole networks", lambda value, _: are_whole(value))
-            ),
+            "networks:networks_": _NETWORKS,
         },
+    ),
+    "element-network": (
+        "network.element_network.ElementNetwork",
+        _OUTPUTS | {"epochs": WHOLE, "seed": WHOLE, "networks:networks_": _NETWORKS},
     ),
     "network-bag": (
         "network.site_network.Bag",

@@ -1,5 +1,6 @@
 """Recipes by name. Each is imported when asked for, so that `--help` can list them quickly."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from orbifield.errors import check_choice
@@ -9,6 +10,7 @@ if TYPE_CHECKING:
 
 RECIPES = (
     "auto",
+    "composition",
     "ofm-krr",
     "ofm-knn",
     "ofm-tree",
@@ -19,17 +21,19 @@ RECIPES = (
     "soap-forest",
     "ofm-forest",
 )
+FOR_FORMULAS = ("auto", "composition")
 
 
 def find_recipe(recipe: "str | Recipe") -> "Recipe":
-    from orbifield.learning.recipes.auto import AUTO
+    from orbifield.learning.recipes.auto import AUTO, COMPOSITION
     from orbifield.learning.recipes.base import Recipe
 
     if isinstance(recipe, Recipe):
         return recipe
     check_choice("recipe", recipe, RECIPES)
-    if recipe == AUTO.name:
-        return AUTO
+    for ours in (AUTO, COMPOSITION):
+        if recipe == ours.name:
+            return ours
     from orbifield.learning.recipes.papers import PAPERS  # which imports scikit-learn
 
-    return PAPERS[recipe]
+    return replace(PAPERS[recipe], takes_inputs=False)

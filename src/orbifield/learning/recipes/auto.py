@@ -2,11 +2,18 @@
 
 from typing import Any
 
+from orbifield.errors import OrbifieldError
 from orbifield.estimators.kernels.closed_form import EXACT_ROWS
 from orbifield.estimators.kernels.relevance import RelevanceKernel, column_families
+from orbifield.estimators.network.element_network import ElementNetwork
 from orbifield.estimators.network.site_network import SiteNetwork
-from orbifield.estimators.trees.forest import ForestClassifier, ForestRegressor
-from orbifield.learning.data.featurizers import GraphFeaturizer
+from orbifield.estimators.trees.forest import ForestClassifier, ForestRegressor, TrimmedForest
+from orbifield.learning.data.featurizers import (
+    CompositionFeaturizer,
+    Featurizer,
+    GraphFeaturizer,
+    reads_formulas,
+)
 from orbifield.learning.ensemble.fitting import ONE_FOLD_ROWS
 from orbifield.learning.recipes.base import Recipe, RecipeContext
 from orbifield.structures import Structures
@@ -18,8 +25,33 @@ TREE_VALUES = 12_000_000  # in all nodes of a forest
 SOAP_SPECIES = 6  # past this, the full power spectrum has too many columns
 
 
-def auto_featurizer(structures: Structures, per_site: bool) -> GraphFeaturizer:
+def composition_featurizer(structures: Structures, per_site: bool) -> CompositionFeaturizer:
+    if per_site:
+        raise OrbifieldError("a formula has no sites, so a site target needs structures and auto")
+    return CompositionFeaturizer()
+
+
+def composition_estimators(context: RecipeContext) -> list[Any]:
+    """Extra trees, the element network, and a kernel wherever it can be solved exactly."""
+    common: dict[str, Any] = {"n_classes": context.n_classes, "seed": context.seed}
+    trees: dict[str, Any] = {"splitter": "random", "bootstrap": False, "seed": context.seed}
+    trees |= {"max_features": 0.2, "min_samples_leaf": 1 + context.n_rows // EXACT_ROWS}
+    members: list[Any] = [
+        ForestClassifier(n_trees=min(_count_trees(context), 200), **trees)
+        if context.n_classes
+        else TrimmedForest(n_trees=100, **trees),
+        ElementNetwork(**common),
+    ]
+    if context.keep_examples and context.n_rows <= EXACT_ROWS:
+        families = column_families(context.featurizer.columns())
+        members.append(RelevanceKernel(families=families, **common))
+    return members
+
+
+def auto_featurizer(structures: Structures, per_site: bool) -> Featurizer:
     """Small molecules differ in fine geometry more than in chemistry, which SOAP resolves."""
+    if structures.is_formula.any() and not per_site:
+        return CompositionFeaturizer()
     soap = None
     if (
         structures.is_molecule.all()
@@ -37,6 +69,8 @@ def auto_featurizer(structures: Structures, per_site: bool) -> GraphFeaturizer:
 
 def auto_estimators(context: RecipeContext) -> list[Any]:
     """Trees for few rows, networks for many, and a kernel wherever it can be solved exactly."""
+    if reads_formulas(context.featurizer):
+        return composition_estimators(context)
     common: dict[str, Any] = {"n_classes": context.n_classes, "seed": context.seed}
     extra_trees: dict[str, Any] = {"splitter": "random", "bootstrap": False, "seed": context.seed}
     members: list[Any] = []
@@ -53,6 +87,7 @@ def auto_estimators(context: RecipeContext) -> list[Any]:
     if context.keep_examples and context.n_rows <= EXACT_ROWS:
         families = column_families(context.featurizer.columns())
         members.append(RelevanceKernel(families=families, **common))
+    common["n_inputs"] = context.n_inputs
     if context.n_rows > EXACT_ROWS:
         members.append(SiteNetwork(width=128, epochs=30, **common))
     elif context.n_rows >= ONE_FOLD_ROWS:
@@ -76,4 +111,7 @@ def fading(radius: float) -> dict[str, Any]:
     return {"function": "pow", "c": 1.0, "d": 1.0, "m": 6, "r0": radius}
 
 
-AUTO = Recipe("auto", auto_featurizer, auto_estimators, adapts_target=True)
+AUTO = Recipe("auto", auto_featurizer, auto_estimators, adapts_target=True, adds_structures=True)
+COMPOSITION = Recipe(
+    "composition", composition_featurizer, composition_estimators, adapts_target=True
+)

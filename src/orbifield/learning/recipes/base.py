@@ -23,6 +23,7 @@ class RecipeContext:
     n_classes: int  # 0 for regression
     seed: int
     keep_examples: bool
+    n_inputs: int = 0  # the last columns, which hold inputs such as a temperature
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,10 @@ class Recipe:
         Choose a target transform, such as the logarithm, from the training rows.
     reduces_cells : bool
         Crystals lose their size in the features, so find out whether the target grows with it.
+    takes_inputs : bool
+        Whether inputs may follow the descriptor, as standardised columns.
+    adds_structures : bool
+        Where only some rows have a structure, fit the recipe to those too, and mix the two.
     """
 
     name: str
@@ -48,6 +53,8 @@ class Recipe:
     estimators: Callable[[RecipeContext], list[Any]]
     adapts_target: bool = False
     reduces_cells: bool = False
+    takes_inputs: bool = True
+    adds_structures: bool = False
 
 
 def table_of(

@@ -1,6 +1,7 @@
 """The reports of `explain`: of predictions, of a whole model, and of a target's rules."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 import pandas as pd
@@ -9,6 +10,7 @@ from orbifield.explain.results import Explanation
 from orbifield.explain.rules import Leaf, RuleTree
 from orbifield.report import figures
 from orbifield.report.contents.common import MOST_CELLS, Report, importance_item, sentence, table
+from orbifield.report.contents.models import joined_report
 from orbifield.report.figures.theme import amount, digits
 from orbifield.report.page import Caution, Highlights, Table
 
@@ -18,6 +20,9 @@ MOST_LINES = 2000  # of each of a structure's tables
 
 
 def explanations_report(explanations: Sequence[Explanation]) -> Report:
+    by_target = [list(found) for _, found in groupby(explanations, lambda one: one.target.label)]
+    if len(by_target) > 1:
+        return joined_report(list(map(explanations_report, by_target)), None)
     first, shown = explanations[0], explanations[:MOST_EXPLAINED]
     opening: list[Any] = [
         Caution(caveat) for caveat in dict.fromkeys(e.caveat for e in explanations) if caveat
@@ -75,6 +80,8 @@ def trees_report(trees: Sequence[RuleTree]) -> Report:
         "A rule tests one entry of the orbital-field matrix, (centre, neighbour): a count of "
         "neighbours weighted by solid angle. Subshells are those of neutral atoms."
     )
+    if trees[0].by_elements:
+        meaning = "A rule tests the atomic fraction of one element, or an input."
     sections: list[tuple[str, list[Any]]] = [("", [meaning, *drawn])]
     if plain:
         frame = pd.DataFrame(plain, columns=["element", "cases", "commonest", "P", "N"])
@@ -115,7 +122,11 @@ def _contents(explanation: Explanation, n_waterfalls: int) -> list[Any]:
         items = [Caution(sentence(note) + ".") for note in rows["note"] if note]
         items += [_answer(explanation)] if len(answered) else []
         waterfalls = [figures.contributions(explanation)] if len(answered) else []
-    items += [figures.structure(explanation), *waterfalls, figures.ofm_heat_map(explanation.ofm)]
+    if explanation.by_elements:
+        items += waterfalls
+    else:
+        items += [figures.structure(explanation), *waterfalls]
+        items += [figures.ofm_heat_map(explanation.ofm)]
 
     def add(frame: pd.DataFrame | None, title: str, reading: str, **labels: str) -> None:
         if frame is not None and len(frame):

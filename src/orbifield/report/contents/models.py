@@ -1,6 +1,6 @@
 """The reports of `train` and `evaluate`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,6 +43,7 @@ def evaluation_report(evaluation: Evaluation, analyses: Analyses) -> Report:
             )
         )
     overview += [Caution(evaluation.caveat)] * bool(evaluation.caveat)
+    overview += [evaluation.scatter] * bool(evaluation.scatter)
     uncalibrated = (
         f"{tested.recipe} was tested without intervals, which take five times as long. The "
         "report of train has them, and so does evaluate with the recipe auto or calibrate=True."
@@ -67,6 +68,7 @@ def evaluation_report(evaluation: Evaluation, analyses: Analyses) -> Report:
             ("", overview),
             ("Held-out predictions", quality),
             ("Where it goes wrong", [*errors, _worst_cases(evaluation)]),
+            *([("Labels to check", labels)] if (labels := _labels_to_check(evaluation)) else []),
             (
                 "Recipes and more data",
                 [
@@ -92,8 +94,28 @@ def trained_report(model: Model, analyses: Analyses) -> Report:
     assert model.validation is not None
     report = evaluation_report(model.validation, analyses)
     report.title = f"Model of {model.target.label}"
+    report.sections[0][1].extend([" ".join(model.remarks)] * bool(model.remarks))
     report.settings["elements seen"] = _symbols(model.domain.elements)
     return report
+
+
+def joined_report(reports: Sequence[Report], scores: pd.DataFrame | None) -> Report:
+    """The reports of several targets as one, one after another."""
+    kind = reports[0].title.partition(" of ")[0]
+    names = [report.settings["target"] for report in reports]
+    sections = [
+        (f"{name}: {heading}", items) if heading else (name, [report.subtitle, *items])
+        for name, report in zip(names, reports, strict=True)
+        for heading, items in report.sections
+    ]
+    if scores is not None:
+        sections.insert(0, ("", [table(scores, None, "Held-out scores", "In each target's unit.")]))
+    shared = {
+        key: value
+        for key, value in reports[0].settings.items()
+        if all(report.settings.get(key) == value for report in reports)
+    }
+    return Report(f"{kind} of {len(reports)} targets", ", ".join(names), sections, shared)
 
 
 def saved_report(model: Model) -> Report:
@@ -118,6 +140,7 @@ def saved_report(model: Model) -> Report:
 
 def model_settings(model: Model) -> dict[str, Any]:
     return _settings(model.recipe, model.target, model.scores) | {
+        **{f"input {each.name}": each.extent for each in model.inputs},
         "training rows": f"{model.scores['n']:,}",
         "elements seen": _symbols(model.domain.elements),
     }
@@ -141,7 +164,22 @@ def _data_settings(evaluation: Evaluation) -> dict[str, Any]:
     return {
         "files": ", ".join(files[:MOST_FILES]) + more or "none: given in Python",
         "data": f"{len(dataset):,} {dataset.row_name}{left_out}",
-    }
+    } | {f"input {each.name}": each.extent for each in dataset.inputs}
+
+
+def _labels_to_check(evaluation: Evaluation) -> list[Table]:
+    target, suspects = evaluation.dataset.target, evaluation.suspect_labels
+    reading = "A model that did not see these rows was sure of another class."
+    if not target.classes:
+        reading = (
+            "Far outside the interval of a model that did not see them, and unlike their near "
+            "copies. Each is a mistake, or something that the model has not learned."
+        )
+    tables = [
+        table(suspects, target, "Likeliest to be wrong", reading),
+        table(evaluation.disagreements, target, "Repeated measurements that disagree badly"),
+    ]
+    return [each for each in tables if len(each.frame)]
 
 
 def _worst_cases(evaluation: Evaluation) -> Table:
@@ -162,7 +200,6 @@ def _worst_cases(evaluation: Evaluation) -> Table:
     if target.per_site:
         rows = rows.drop_duplicates(["id", "element"])
         reading += " Each structure has one site of an element here."
-    reading += " Check their labels and structures first."
     return table(rows.head(WORST_CASES), target, "Worst cases", reading)
 
 

@@ -1,8 +1,9 @@
 """What `inspect`, `featurize` and `predict` do to one chunk of structures."""
 
 import logging
+import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +21,7 @@ from orbifield.workflows.writers.wide import WideTable
 
 if TYPE_CHECKING:
     from orbifield.descriptors.base import Descriptor
-    from orbifield.learning.model.model import Model
+    from orbifield.learning.model.model import Model, Trained
 
 MAX_COLUMNS = 900_000  # Parquet's readers refuse a million
 MANY_COLUMNS = 50_000
@@ -108,14 +109,16 @@ class Featurize:
 
 
 @dataclass
-class Predict(Narrow):
-    model: "Model"
+class Predict:
+    model: "Trained"
     n_jobs: int | None
+    inputs: dict[str, Any]
+
+    def count_cells(self, structures: Structures) -> np.ndarray:
+        return 8 * structures.sizes * math.prod(map(np.size, self.inputs.values()))
 
     def __call__(self, structures: Structures) -> JobResult:
-        from orbifield.learning.model.predicting import predict_together
-
-        (columns,), failures = predict_together([self.model], structures, self.n_jobs)
+        columns, failures, _ = self.model.predict_batch(structures, self.inputs, self.n_jobs)
         return as_table(columns), failures
 
 

@@ -1,0 +1,63 @@
+"""Write the weights that the element network starts from.
+
+    python scripts/pretrain_element_network.py ../shared/data
+
+It learns four properties of the most stable crystal of each composition of `mp_large`: Materials
+Project (Jain et al., APL Materials 1, 011002, 2013; CC BY 4.0). Band gaps are left out, since the
+metals in public tables of measured gaps were taken from the same calculations.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import orbifield as of
+from orbifield.descriptors.composition.graph import build_element_graph
+from orbifield.descriptors.composition.statistics import atomic_fractions
+from orbifield.estimators.network import element_network
+from orbifield.estimators.network.layers import initial_weights
+
+WIDTH, DEPTH, EPOCHS, BATCH_ROWS = 96, 2, 20, 512
+MOST_VOLUME = 150  # Å³ an atom; more is a molecule in a box
+
+
+def read_ground_states(folder: Path) -> tuple[np.ndarray, np.ndarray]:
+    """Fractions, and targets that are scaled by how much each should count. A moment may be NaN."""
+    crystals = of.read(sorted(folder.glob("mp_large_*")))
+    volumes = crystals.volumes / crystals.n_atoms
+    crystals = crystals[(crystals.info["suspect"] != 1) & (volumes < MOST_VOLUME)]
+    crystals = crystals[np.argsort(crystals.info["formation_energy"], kind="stable")]
+    crystals = crystals[np.unique(atomic_fractions(crystals), axis=0, return_index=True)[1]]
+    keys, atoms = crystals.info, crystals.n_atoms
+    targets = np.column_stack(
+        [
+            keys["formation_energy"] / 0.4,
+            np.sqrt(keys["e_above_hull"].clip(0, 1)) / 0.25,
+            np.log(crystals.volumes / atoms) / 0.25,
+            np.sqrt(np.abs(keys["cell_moment"] / atoms).clip(max=7)) / 0.4,
+        ]
+    )
+    return atomic_fractions(crystals), targets - np.nanmean(targets, axis=0)
+
+
+def main(folder: str) -> None:
+    fractions, targets = read_ground_states(Path(folder))
+    graph, rng = build_element_graph(fractions), np.random.default_rng(0)
+    n_columns = graph.features.shape[1] + fractions.shape[1]
+    network = initial_weights(n_columns, targets.shape[1], WIDTH, DEPTH, rng)
+
+    def loss_gradient(outputs: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return np.nan_to_num(element_network.absolute_gradient(outputs - targets[rows]))
+
+    inputs, n_batches = np.empty((len(graph), 0)), len(graph) // BATCH_ROWS
+    element_network.train_network(network, graph, inputs, loss_gradient, EPOCHS, n_batches, rng)
+    np.savez_compressed(
+        Path(element_network.__file__).with_name(element_network.PRETRAINED),
+        **{name: w.astype(np.float16) for name, w in network.items() if "output" not in name},
+    )
+    print(f"Trained on {len(graph):,} compositions")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

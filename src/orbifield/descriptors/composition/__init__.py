@@ -1,0 +1,1 @@
+"""Descriptors that need only a formula."""
