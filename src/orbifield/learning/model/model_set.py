@@ -53,7 +53,7 @@ class ModelSet(Trained):
             for key in (key for key in table if key not in self._shared and key != "note"):
                 joined[name if key == "prediction" else f"{name}_{key}"] = table[key]
         notes = {name: table["note"] for name, table in zip(self._headings, tables, strict=True)}
-        return joined | {"note": _join_notes(notes)}
+        return joined | {"note": join_notes(notes)}
 
     def split_table(self, table: pd.DataFrame) -> list[pd.DataFrame]:
         """From a table of `predict`, the table that each model would have given."""
@@ -80,7 +80,7 @@ class ModelSet(Trained):
         return [f"predicted {name}" if name in {*self._shared, "note"} else name for name in names]
 
 
-def _join_notes(notes: Mapping[str, np.ndarray]) -> np.ndarray:
+def join_notes(notes: Mapping[str, np.ndarray]) -> np.ndarray:
     """A note that holds for only some of the targets names them."""
 
     def join(row: tuple[str, ...]) -> str:
