@@ -128,6 +128,7 @@ def _domain(featurizer: RelaxationFeaturizer, training: Structures) -> Domain:
         has_crystals=True,
         has_molecules=False,
         has_disorder=False,
+        averages_disorder=True,
         space=fit_space(_describe(featurizer, training[::DOMAIN_STRIDE])),
         compounds=np.unique(compound_hashes(training)),
     )

@@ -33,6 +33,7 @@ from orbifield.structures.composition import elements_in
 from orbifield.structures.types import StructuresLike
 
 MAX_STRUCTURES, MAX_SITES = 1000, 2000
+REAL_ATOMS = "real atoms in place of averaged ones"
 
 
 def explain_predictions(
@@ -126,6 +127,8 @@ def _explain(
     model: Model, attribution: Attribution | HidingAttribution, structure: Structures
 ) -> Explanation:
     target, predictions = model.target, model.predict(structure)
+    if target.per_site:  # of a mixed site, the main element
+        predictions = predictions.drop_duplicates("site", ignore_index=True)
     sites = surroundings.list_sites(structure)
     answered = predictions.prediction.notna()
     rows = predictions[answered & (sites.like == sites.site) if target.per_site else answered]
@@ -208,7 +211,15 @@ def _contributions(
     )
     sizes = np.ones((len(rows), 3)) if target.per_site else measure_sizes(structure)
     predicted = rows[[f"p_{name}" for name in target.classes] or "prediction"].to_numpy(np.float64)
-    return list(map(_ranked, attribution.split(features, own, sizes, predicted)))
+    if not (model.domain.averages_disorder and structure.is_disordered[0]):
+        return list(map(_ranked, attribution.split(features, own, sizes, predicted)))
+    # The groups are those of averaged atoms, and one more share leads to the prediction.
+    as_is = model.ensemble.predict(features, sizes).value.reshape(len(rows), -1)
+    predicted = predicted.reshape(as_is.shape)
+    is_shown = np.arange(as_is.shape[1]) == predicted.argmax(axis=1)[:, None]
+    found = attribution.split(features, own, sizes, as_is * is_shown)
+    rests = (predicted - as_is)[is_shown].tolist()
+    return [_ranked(each | {REAL_ATOMS: rest}) for each, rest in zip(found, rests, strict=True)]
 
 
 def _ranked(shares: dict[str, float]) -> list[tuple[Any, ...]]:

@@ -27,7 +27,7 @@ class Explanation:
     caveat : str
         What must be said with a bundled model's numbers; otherwise empty.
     predictions : DataFrame
-        The structure's rows of `Model.predict`: one, or one a site.
+        The structure's rows of `Model.predict`: one, or one a site, for its main element.
     baseline : float, or for classes a dict of each one's probability
         What the model predicts when it is told nothing about the structure.
     contributions : DataFrame

@@ -6,6 +6,7 @@ import numpy as np
 
 from orbifield.structures.batch import FULL, Structures
 from orbifield.structures.coincidence import complete_cells, find_leaders
+from orbifield.structures.composition import name_rows
 from orbifield.structures.elements import SYMBOLS
 from orbifield.structures.validation import MAX_FILLING, find_failures
 
@@ -68,6 +69,13 @@ def split_sites(structures: Structures) -> Structures:
         species=structures.species[site, slot, None],
         occupancies=structures.occupancies[site, slot, None],
     )
+
+
+def name_split_sites(structures: Structures) -> dict[str, np.ndarray]:
+    """`name_rows` for the rows of `split_sites`. Those of one site have its number."""
+    sites, slots = np.nonzero(structures.occupancies)
+    symbols = np.array(SYMBOLS, object)[structures.species[sites, slots]]
+    return name_rows(structures, sites) | {"element": symbols}
 
 
 def take_rows(rows: Structures, chosen: np.ndarray) -> Structures:

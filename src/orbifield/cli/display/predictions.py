@@ -43,8 +43,8 @@ def line_starts(table: Any) -> np.ndarray:
     if "model" not in table.column_names:
         return np.arange(len(table) + 1)
     ranks = pc.index_in(table["model"], value_set=pc.cast(list(BUNDLED), "string")).to_numpy()
-    is_later_site = table["site"].fill_null(0).to_numpy() > 0
-    starts = (np.diff(ranks, prepend=len(BUNDLED)) <= 0) & ~is_later_site
+    is_site = table["site"].is_valid().to_numpy(zero_copy_only=False)  # never the first of a line
+    starts = (np.diff(ranks, prepend=len(BUNDLED)) <= 0) & ~is_site
     return np.append(np.flatnonzero(starts), len(table))
 
 

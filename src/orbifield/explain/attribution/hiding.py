@@ -11,6 +11,9 @@ from orbifield.learning.experiment import Experiment
 from orbifield.learning.stability.models import RelaxedModel
 from orbifield.learning.stability.relaxation import Relaxation
 
+OTHERS = "other arrangements than the likeliest"  # which the groups are of, in a disordered cell
+ROUNDING = 1e-5  # of single precision
+
 
 class HidingAttribution:
     """Exact Shapley values of the groups, and a share for what is added to the networks' output."""
@@ -28,13 +31,15 @@ class HidingAttribution:
         """The contributions for one crystal."""
         model, plan = self.model, plan_coalitions(len(GROUPS))
         copies = features.take(np.zeros(len(plan.present), np.int64))
-        shares = plan.weights @ _ask(model, model.featurizer.hide(copies, plan.present))
-        shares = np.append(shares, self.readout.offsets(features) - self.start)
+        values = _ask(model, model.featurizer.hide(copies, plan.present))
+        others = (_ask(model, features) - values[plan.present.all(axis=1)])[0]
+        offset = (self.readout.offsets(features) - self.start)[0]
+        shares = np.append(plan.weights @ values, [offset, others * (abs(others) > ROUNDING)])
         # The sum is the whole change, which for a volume is that of its log.
         change = model.ensemble.transform.unbend(_ask(model, features)) - self.baseline
         shares *= change / shares.sum() if shares.sum() else 1.0
         last = "volume at the usual bond lengths" if self.readout.is_volume else "competing phases"
-        return dict(zip((*GROUPS, last), shares.tolist(), strict=True))
+        return dict(zip((*GROUPS, last, OTHERS), shares.tolist(), strict=True))
 
 
 def rises_when_hidden(model: RelaxedModel, experiment: Experiment, rows: np.ndarray) -> np.ndarray:

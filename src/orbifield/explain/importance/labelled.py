@@ -47,7 +47,7 @@ def describe_labelled(
     batch = dataset.structures
     causes = model.find_failures(batch)
     report_failures(batch.failures(causes), on_failure)
-    answered = model.answers(batch)
+    answered = model.is_about(batch)
     kept = answered if dataset.sites is None else answered[dataset.sites]
     kept = kept & ~np.isin(dataset.owners, list(causes))
     if not kept.any():

@@ -267,6 +267,14 @@ def reads_formulas(featurizer: Featurizer) -> bool:
     return isinstance(split_inputs(featurizer)[0], CompositionFeaturizer)
 
 
+def is_local(featurizer: Featurizer) -> bool:
+    """Whether it describes surroundings, and so gives a supercell the features of its cell."""
+    base = split_inputs(featurizer)[0]
+    if isinstance(base, TableFeaturizer):
+        return all(d.per_site and getattr(d, "pooling", "") != "sum" for d in base.descriptors)
+    return isinstance(base, GraphFeaturizer)
+
+
 def _on_threads(descriptor: "Descriptor", n_jobs: int | None) -> "Descriptor":
     if descriptor.n_jobs == n_jobs:
         return descriptor

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from orbifield.estimators.features import Features
-from orbifield.learning.data.featurizers import reads_formulas
+from orbifield.learning.data.featurizers import is_local, reads_formulas
 from orbifield.learning.data.targets import is_among
 from orbifield.learning.model.compounds import compound_hashes
 from orbifield.learning.model.measured import Measured
@@ -20,6 +20,7 @@ from orbifield.structures.elements import SYMBOLS
 if TYPE_CHECKING:  # only training needs it
     from orbifield.learning.experiment import Experiment
 
+AVERAGED = "disordered: the mean over random arrangements"
 SEEN = "this formula was in the training data"
 
 
@@ -34,6 +35,7 @@ class Domain:
     volumes: Volumes | None = None
     compounds: np.ndarray | None = None  # the sorted hashes of the training compounds
     measured: Measured | None = None
+    averages_disorder: bool = False  # a disordered cell is predicted from ordered arrangements
 
     @classmethod
     def of(cls, experiment: "Experiment", keep_compounds: bool) -> "Domain":
@@ -56,6 +58,7 @@ class Domain:
             None if takes_all else fit_volumes(structures[distinct], shapes),
             np.unique(compound_hashes(structures)) if keep_compounds else None,
             Measured.of(experiment.dataset) if keep_compounds and takes_all else None,
+            is_local(experiment.featurizer) and not structures.is_disordered.any(),
         )
 
     def find_failures(self, structures: Structures) -> dict[int, str]:
@@ -82,7 +85,9 @@ class Domain:
         notes[list(names)] = [
             f"training never saw {', '.join(symbols)}" for symbols in names.values()
         ]
-        if not self.has_disorder:
+        if self.averages_disorder:
+            add_note(notes, structures.is_disordered, AVERAGED)
+        elif not self.has_disorder:
             add_note(notes, structures.is_disordered, "disordered, unlike all training data")
         return notes
 

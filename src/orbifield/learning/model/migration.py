@@ -36,7 +36,7 @@ _RENAMED = {"predictor": "ensemble", "scaling": "transform", "parts": "networks"
 _LACKING: dict[str, dict[str, Any]] = {
     "coulomb-matrix": {"primitive": False},
     "ewald-matrix": {"primitive": False},
-    "domain": {"volumes": None, "compounds": None, "measured": None},
+    "domain": {"volumes": None, "compounds": None, "measured": None, "averages_disorder": False},
     "ensemble": {"least_width": 0.0, "refinement": None},
     "forest-classifier": {"oob_prediction": None},
     "forest-regressor": {"oob_prediction": None},

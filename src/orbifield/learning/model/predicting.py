@@ -9,6 +9,7 @@ from orbifield._threads import blas_threads, cut_by_cost, map_ordered
 from orbifield.descriptors.checks import without_failures
 from orbifield.errors import Failure
 from orbifield.learning.data.featurizers import CHUNK_SITES, Cache
+from orbifield.learning.disorder.arrangements import arranged_sizes
 from orbifield.learning.model.predictor import Answer, Predictor
 from orbifield.learning.notes import Columns
 from orbifield.structures import Structures
@@ -26,7 +27,7 @@ def predict_together(
             )
         return tables, structures.failures({chunk.start + i: c for i, c in causes.items()})
 
-    chunks = cut_by_cost(structures.sizes, CHUNK_SITES) or [slice(0, 0)]
+    chunks = cut_by_cost(arranged_sizes(structures), CHUNK_SITES) or [slice(0, 0)]
     with blas_threads(1):
         work = track(map_ordered(predict, chunks, n_jobs), "Predicting", len(chunks))
         by_chunk, failures = zip(*work, strict=True)

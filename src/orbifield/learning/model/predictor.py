@@ -9,6 +9,7 @@ from orbifield.learning.bundled.physics import BUNDLED
 from orbifield.learning.data.featurizers import Cache, Featurizer, split_inputs
 from orbifield.learning.data.inputs import Input, input_columns
 from orbifield.learning.data.targets import Target, is_among
+from orbifield.learning.disorder.averaging import average_answers
 from orbifield.learning.ensemble.ensemble import Ensemble, Prediction
 from orbifield.learning.ensemble.transform import measure_sizes
 from orbifield.learning.model.domain import Domain
@@ -16,6 +17,7 @@ from orbifield.learning.notes import Columns, add_note
 from orbifield.learning.scores import prediction_columns
 from orbifield.structures import Structures
 from orbifield.structures.composition import name_rows
+from orbifield.structures.disorder import name_split_sites, split_sites
 
 
 class Answer(NamedTuple):
@@ -28,7 +30,10 @@ class Answer(NamedTuple):
 
 @dataclass(repr=False, kw_only=True)
 class Predictor:
-    """A row is a structure or, for a site target, a site."""
+    """A row is a structure or, for a site target, a site.
+
+    A model that averages over arrangements has a row for each element of a mixed site.
+    """
 
     target: Target
     featurizer: Featurizer
@@ -45,18 +50,36 @@ class Predictor:
         """Why it refuses each structure that it does, by index."""
         return self.featurizer.find_failures(structures) | self.domain.find_failures(structures)
 
+    def as_rows(self, structures: Structures) -> Structures:
+        """The same structures. For a site target, each of their sites is a row."""
+        splits = self.target.per_site and self.domain.averages_disorder
+        return split_sites(structures) if splits else structures
+
     def owners(self, structures: Structures) -> np.ndarray:
         """Each row's structure."""
-        return structures.owners if self.target.per_site else np.arange(len(structures))
+        if self.target.per_site:
+            return self.as_rows(structures).owners
+        return np.arange(len(structures))
 
     def answers(self, structures: Structures) -> np.ndarray:
         """Which rows it is about."""
+        return self.is_about(self.as_rows(structures))
+
+    def is_about(self, structures: Structures) -> np.ndarray:
+        """Which structures, or which whole sites."""
         covered, physics = self.target.covers(structures), BUNDLED.get(self.name)
         return covered & physics.applies(structures) if physics else covered
 
     def answer(self, chunk: Structures, cache: Cache, n_jobs: int | None) -> Answer:
         """Predict for the rows of checked structures that it is about."""
-        rows, classes = np.flatnonzero(self.answers(chunk)), self.target.classes
+        has_mixes = chunk.is_disordered.any() or (chunk.occupancies[:, 1:] > 0).any()
+        if self.domain.averages_disorder and has_mixes and self.answers(chunk).any():
+            return Answer(*average_answers(self, chunk, cache, n_jobs))
+        return self.answer_as_is(chunk, cache, n_jobs)
+
+    def answer_as_is(self, chunk: Structures, cache: Cache, n_jobs: int | None) -> Answer:
+        """With an averaged atom on each mixed site."""
+        rows, classes = np.flatnonzero(self.is_about(chunk)), self.target.classes
         if not len(rows):
             empty = (np.empty((0, len(classes))),) if classes else (np.empty(0), np.empty((0, 2)))
             return Answer(Prediction(*empty), np.empty(0, object))
@@ -80,21 +103,25 @@ class Predictor:
         """A table of every row, blank for the structures in `causes` and where it has no answer."""
         target, owners, usable = self.target, self.owners(chunk), np.ones(len(chunk), bool)
         usable[list(causes)] = False
-        answered = usable[owners] & self.answers(chunk)
+        rows = self.as_rows(chunk)
+        answered = usable[owners] & self.is_about(rows)
         notes = self.domain.structure_notes(chunk)
         for each in self.inputs:
             each.mark(each.read(chunk), notes)
         notes[list(causes)] = list(causes.values())
         notes = notes[owners]
-        notes[usable[owners] & ~target.covers(chunk)] = (
+        notes[usable[owners] & ~target.covers(rows)] = (
             "the model learned from the sites of other elements"
         )
         for text in sorted(set(answer.notes) - {""}):
             add_note(notes, np.flatnonzero(answered)[answer.notes == text], text)
         if target.per_site:
-            unlabelled = is_among(chunk.numbers, self.domain.unlabelled_elements)
+            unlabelled = is_among(rows.numbers, self.domain.unlabelled_elements)
             add_note(notes, answered & unlabelled, "no site of this element had a label")
-        columns = name_rows(chunk, np.arange(len(notes)) if target.per_site else None)
+        if rows is chunk:
+            columns = name_rows(chunk, np.arange(len(notes)) if target.per_site else None)
+        else:
+            columns = name_split_sites(chunk)
         columns |= input_columns(self.inputs, chunk, owners)
         found = prediction_columns(target, answer.prediction) | (answer.columns or {})
         for key, values in found.items():

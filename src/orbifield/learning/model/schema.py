@@ -171,6 +171,7 @@ _MODEL_PARTS = {
             "has_crystals": FLAG,
             "has_molecules": FLAG,
             "has_disorder": FLAG,
+            "averages_disorder": FLAG,
             "space": part("space"),
             "volumes": optional(part("volumes")),
             "compounds": optional(array("u", "compounds")),

@@ -21,6 +21,7 @@ from orbifield.estimators.network.bond_layers import Widths
 from orbifield.estimators.network.bond_networks import BondNetworks
 from orbifield.learning.data.bonded import find_bonds
 from orbifield.learning.data.featurizers import Cache, compute_once
+from orbifield.learning.disorder.arrangements import arrange, likeliest, measure_spread
 from orbifield.learning.stability.learned_hull import LearnedHull
 from orbifield.learning.stability.reference import Reference
 from orbifield.structures import Structures
@@ -43,7 +44,7 @@ class Relaxation(TableFeatures):
     has_vacuum: np.ndarray
     hull: np.ndarray  # its energy at the crystal's composition; 0 if the featurizer has none
     hull_errors: np.ndarray
-    graph: BondGraph
+    graph: BondGraph  # of a disordered crystal, that of its likeliest arrangement
 
     @property
     def unrelaxed(self) -> np.ndarray:
@@ -103,7 +104,15 @@ class RelaxationFeaturizer:
         return replace(features, values=values, errors=errors)
 
     def _relax(self, chunk: Structures, n_jobs: int | None, cache: Cache | None) -> Relaxation:
-        graph, _, log_volumes, has_vacuum = find_bonds(chunk, n_jobs, cache)
+        arranged, zeros = arrange(chunk, cache), np.zeros(len(chunk))
+        with arranged.blaming_parents():
+            graph, _, log_volumes, has_vacuum = find_bonds(arranged.cells, n_jobs, arranged.cache)
         values, errors, states = self.networks.run(graph)
-        zeros = np.zeros(len(chunk))
+        if arranged.cells is not chunk:
+            means, shape = arranged.structure_means, (len(chunk), *values.shape[1:])
+            values, errors = values.reshape(len(graph), -1), errors.reshape(len(graph), -1)
+            errors = np.hypot(means @ errors, measure_spread(means, values)).reshape(shape)
+            values, states = (means @ values).reshape(shape), means @ states
+            log_volumes, has_vacuum = means @ log_volumes, means @ (1.0 * has_vacuum) > 0.5
+            graph = graph.take(likeliest(means))
         return Relaxation(states, values, errors, log_volumes, has_vacuum, zeros, zeros, graph)
