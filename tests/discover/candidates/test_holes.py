@@ -52,8 +52,16 @@ def test_the_cage_of_a_skutterudite(make):
     assert shells(found[1], "Yb", 3.5) == {"Sb12"}
 
 
-def test_crowded_holes_are_not_all_filled(make):
-    atoms = make(bulk("Fe", cubic=True), insert="H").to_ase()[0]
+def test_the_empty_octahedra_of_a_spinel(make):
+    sites, cell = [(0.125,) * 3, (0.5,) * 3, (0.255,) * 3], [8.39] * 3 + [90] * 3
+    magnetite = crystal(["Fe", "Fe", "O"], sites, spacegroup=227, setting=2, cellpar=cell)
+    assert formulas(make(magnetite, insert="Li")).tolist() == ["Li2Fe3O4"]
+
+
+@pytest.mark.parametrize("cubic", [False, True])
+def test_crowded_holes_are_not_all_filled(make, cubic):
+    atoms = make(bulk("Fe", cubic=cubic), insert="H").to_ase()[0]
+    assert atoms.get_chemical_formula(empirical=True) == "HFe"
     assert neighbor_list("d", atoms[atoms.symbols == "H"], 3).min() >= 1.8
 
 

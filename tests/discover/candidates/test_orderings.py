@@ -1,4 +1,7 @@
-"""The counts of orderings against enumlib's, and against pymatgen's matcher."""
+"""The counts of orderings against published tables, and against pymatgen's matcher.
+
+The tables are Hart and Forcade's, for enumlib (Phys. Rev. B 77, 224115).
+"""
 
 from itertools import combinations
 
@@ -44,6 +47,12 @@ def test_binary_structures_of_all_compositions(make, name, counts):
             max_cells=n_sites // len(parent),
         )
         assert np.count_nonzero(found.sizes == n_sites) == count
+
+
+@pytest.mark.parametrize(("n_sites", "count"), [(5, 14), (7, 52), (11, 682), (13, 2624)])
+def test_the_table_that_counts_an_exchange_of_elements_as_the_same(make, n_sites, count):
+    fractions = np.arange(1, n_sites / 2) / n_sites
+    assert len(make(bulk("Ni"), "Ni=Al", fraction=fractions, orderings=True)) == count
 
 
 def test_pymatgen_finds_the_same_orderings(make):

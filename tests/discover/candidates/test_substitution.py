@@ -176,6 +176,14 @@ def test_bad_requests(make, arguments, message):
         make(smco5(), **arguments)
 
 
+def test_too_many_orderings_or_sites_to_hold(make, monkeypatch):
+    with pytest.raises(of.OrbifieldError, match="orderings are past the limit of 1,000,000"):
+        make(random_atoms(0, 27, elements=["Fe"]), "Fe=Co", fraction="13/27", orderings=True)
+    monkeypatch.setattr(substitution, "MAX_SITES_HELD", 11)
+    with pytest.raises(of.OrbifieldError, match="substitute_files"):
+        make(smco5(), "Sm=Y,La")
+
+
 def test_a_bad_parent_raises_or_is_left_out(make):
     bad, failures = smco5(), []
     bad.positions[1] = bad.positions[0]

@@ -50,6 +50,11 @@ def wrap(fractions: np.ndarray) -> np.ndarray:
     return fractions - np.floor(fractions + 1e-6)
 
 
+def lattice_steps(reach: int) -> np.ndarray:
+    """(n, 3): all steps of up to `reach` cells along each axis."""
+    return np.indices([2 * reach + 1] * 3).reshape(3, -1).T - reach
+
+
 def short_vectors(steps: np.ndarray, cell: np.ndarray) -> np.ndarray:
     """Fractional steps as vectors to the nearest image, which is exact for short ones."""
     return (steps - np.rint(steps)) @ cell

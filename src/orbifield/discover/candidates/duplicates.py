@@ -35,7 +35,7 @@ class Duplicates:
         is_kept, suspects = ~np.isnan(compositions), _repeated(compositions)[0]
         del compositions
         keys, edges = np.zeros(len(suspects), np.uint64), suspects.searchsorted(offsets)
-        for index in track(np.flatnonzero(np.diff(edges)), "Comparing parents"):
+        for index in track(np.flatnonzero(np.diff(edges)).tolist(), "Comparing parents"):
             own, parent = slice(*edges[index : index + 2]), parents[index]
             numbers = series[index].numbers[suspects[own] - offsets[index]]
             for chunk, mixes in each_mixes(parent, numbers):

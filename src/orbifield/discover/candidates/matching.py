@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from orbifield._threads import cut_evenly
 from orbifield.discover.candidates.crystal import (
     Crystal,
+    lattice_steps,
     primitive_cell,
     short_vectors,
     symmetry_of,
@@ -13,8 +15,9 @@ from orbifield.discover.candidates.crystal import (
 
 STRAIN = 0.04  # by which lengths, and cosines, may differ at equal volume
 SHIFT = 0.12  # by which positions may differ, in cube roots of the volume of a site: about 0.3 Å
-FIRST_TRIED = 4  # sites; they rule out most settings at little cost
-_STEPS = np.stack(np.meshgrid(*[np.arange(-2, 3)] * 3), axis=-1).reshape(-1, 3)
+EXTRA_PROBES = 3
+CHUNK_PAIRS = 50_000
+_STEPS = lattice_steps(2)
 
 
 class Match(NamedTuple):
@@ -62,17 +65,21 @@ def _match(example: Crystal, other: Crystal) -> np.ndarray:
         vectors = short_vectors(sites[..., None, :, :] - points[:, None], example.cell)
         return np.einsum("...i,...i", vectors, vectors)
 
-    orders, firsts = set(), np.unique(example.kinds, return_index=True)[1]
-    for setting in settings:
-        shifted = setting - setting[origins, None]
-        is_near = misses(wanted[-FIRST_TRIED:], shifted).min(axis=2).max(axis=1) < SHIFT**2
-        for sites in shifted[is_near]:
-            squares = misses(wanted, sites)
-            kinds = other.kinds[squares.argmin(axis=1)]
-            order = kinds[firsts]
-            fits = max(squares.min(axis=0).max(), squares.min(axis=1).max()) < SHIFT**2
-            if fits and (order[example.kinds] == kinds).all() and len(set(order)) == len(order):
-                orders.add(tuple(order))
+    # One site of each kind, and a few more, propose an order. All sites then have to bear it out.
+    firsts, orders = np.unique(example.kinds, return_index=True)[1], set()
+    probes = np.vstack([wanted[firsts], wanted[-EXTRA_PROBES:]])
+    for chunk in cut_evenly(len(settings), max(1, CHUNK_PAIRS // (len(origins) * len(wanted)))):
+        shifted = settings[chunk, None] - settings[chunk][:, origins, None]
+        shifted = shifted.reshape(-1, len(wanted), 3)
+        squares = misses(probes, shifted)
+        is_near = squares.min(axis=2).max(axis=1) < SHIFT**2
+        proposed = other.kinds[squares[is_near, : len(firsts)].argmin(axis=2)]
+        for order, sites in zip(proposed.tolist(), shifted[is_near], strict=True):
+            if tuple(order) not in orders and len(set(order)) == len(order):
+                is_alike = np.take(order, example.kinds)[:, None] == other.kinds
+                is_met = is_alike & (misses(wanted, sites) < SHIFT**2)
+                if is_met.any(axis=0).all() and is_met.any(axis=1).all():
+                    orders.add(tuple(order))
     return np.array(sorted(orders), np.int64)
 
 

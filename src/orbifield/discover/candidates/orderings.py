@@ -33,6 +33,7 @@ MAX_CELLS = 64  # primitive cells in a supercell
 MAX_ARRANGEMENTS = 100_000_000  # of one composition, before symmetry; each is looked at
 ROUNDING = 0.011  # of an occupancy or what it leaves, so that 0.33 is a third
 BUFFER = 1 << 14  # orderings
+FEWER = "Replace one site only, take a simpler fraction or fewer cells, or keep partial occupancies"
 
 
 class Supercell(NamedTuple):
@@ -71,8 +72,7 @@ class Orderings:
             if (arrangements := arrangements + each * len(matrices)) > MAX_ARRANGEMENTS:
                 raise OrbifieldError(
                     f"its atoms can be arranged in over 10^{int(math.log10(arrangements))} ways, "
-                    f"past the limit of {MAX_ARRANGEMENTS:,}. Replace one site only, take a "
-                    "simpler fraction or fewer cells, or keep partial occupancies"
+                    f"past the limit of {MAX_ARRANGEMENTS:,}. {FEWER}"
                 )
             self.matrices += matrices
             self.least += each * len(matrices) / (size * len(self.operations.rotations))

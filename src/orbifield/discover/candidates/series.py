@@ -34,13 +34,18 @@ class Series:
     def n_each(self) -> int:
         return 1 if self.orderings is None else len(self.orderings)
 
+    @property
+    def size(self) -> int:
+        """The most sites in a candidate."""
+        if self.orderings is None:
+            return len(self.parent.sublattices)
+        return len(self.orderings.crystal.kinds) * self.orderings.sizes[-1]
+
     def __len__(self) -> int:
         return len(self.numbers) * self.n_each - len(self.dropped)
 
     def chunks(self) -> Iterator["Chunk"]:
-        size, total = len(self.parent.sublattices), len(self.numbers) * self.n_each
-        if self.orderings is not None:
-            size = len(self.orderings.crystal.kinds) * self.orderings.sizes[-1]
+        size, total = self.size, len(self.numbers) * self.n_each
         for chunk in cut_evenly(total, max(1, CHUNK_SITES // (size + 10))):
             places = np.setdiff1d(np.arange(chunk.start, chunk.stop), self.dropped, True)
             if len(places):
@@ -97,7 +102,10 @@ def fill(parent: Parent, mixes: Mixes) -> Structures:
         species.take(parent.sublattices, axis=1).reshape(-1, species.shape[2]),
         amounts.take(parent.sublattices, axis=1).reshape(-1, species.shape[2]),
         np.tile(layout.positions, (n, 1)),
-        *(own.repeat(n, axis=0) for own in (layout.cells, layout.pbc, layout.ids, layout.sources)),
+        layout.cells.repeat(n, axis=0),
+        layout.pbc.repeat(n, axis=0),
+        layout.ids.repeat(n),
+        layout.sources.repeat(n),
     )
     return (
         batch if species[:, :, 0].all() else take_rows(batch, np.flatnonzero(batch.species[:, 0]))

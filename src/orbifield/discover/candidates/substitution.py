@@ -13,7 +13,7 @@ from orbifield._progress import track
 from orbifield._threads import count_threads
 from orbifield.descriptors.checks import find_geometry_failures
 from orbifield.discover.candidates.duplicates import Duplicates
-from orbifield.discover.candidates.orderings import MAX_CELLS
+from orbifield.discover.candidates.orderings import FEWER, MAX_CELLS
 from orbifield.discover.candidates.parent import Parent
 from orbifield.discover.candidates.request import Request, check_count, parse_request
 from orbifield.discover.candidates.series import CHUNK_SITES, Chunk, Series, split_by_orderings
@@ -27,6 +27,8 @@ from orbifield.structures.composition import elements_in
 from orbifield.structures.elements import SYMBOLS
 
 MAX_CANDIDATES = 20_000_000
+MAX_ORDERINGS = 1_000_000  # not counting those that differ only in their elements
+MAX_SITES_HELD = 30_000_000  # a few GB
 PARENTS_SHOWN = 5
 log = logging.getLogger("orbifield")
 
@@ -77,6 +79,11 @@ def substitute(
     """
     request = parse_request(replace, insert, fraction, holes)
     candidates = Candidates(as_structures(parents), request, orderings, max_cells, on_failure)
+    if (n_sites := sum(len(own) * own.size for own in candidates.series)) > MAX_SITES_HELD:
+        raise OrbifieldError(
+            f"these {len(candidates):,} candidates have {n_sites:,} sites, too many to hold in "
+            "memory: write them as they are made, with substitute_files"
+        )
     return concatenate(list(candidates.batches(keep_volume, n_jobs)))
 
 
@@ -190,6 +197,10 @@ def _check_size(count: float) -> None:
 def _find_orderings(series: Sequence[Series], max_cells: int | None) -> list[Series]:
     series = [part for own in series for part in split_by_orderings(own, max_cells)]
     disordered = [(own, own.orderings) for own in series if own.orderings is not None]
+    if (least := sum(orderings.least for _, orderings in disordered)) > MAX_ORDERINGS:
+        raise OrbifieldError(
+            f"about {int(least):,} orderings are past the limit of {MAX_ORDERINGS:,}. {FEWER}"
+        )
     _check_size(sum(len(own.numbers) * orderings.least for own, orderings in disordered))
     for own, orderings in track(disordered, "Finding orderings", len(disordered)):
         orderings.find()

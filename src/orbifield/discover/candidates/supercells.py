@@ -46,7 +46,7 @@ def distinct_supercells(size: int, rotations: np.ndarray) -> list[np.ndarray]:
 
 def cells_in(matrix: np.ndarray) -> np.ndarray:
     """(size, 3): the primitive cells of a supercell, whose sites come cell by cell."""
-    return np.indices(matrix.diagonal()).reshape(3, -1).T
+    return np.indices(matrix.diagonal().tolist()).reshape(3, -1).T
 
 
 def permutations(matrix: np.ndarray, operations: Operations) -> tuple[np.ndarray, np.ndarray]:

@@ -19,6 +19,8 @@ from orbifield.learning.model.predicting import predict_together
 from orbifield.structures.building import concatenate
 
 MAX_REMEMBERED = 200_000  # end members
+# Of a candidate's weight. A few vacancies, whose end member may be mostly vacuum, then do no harm.
+LEAST_ANSWERED = 0.75
 
 
 class Terms(NamedTuple):
@@ -54,7 +56,10 @@ class Volumes:
         ratios = [np.ones(len(chunk.numbers)) for chunk in chunks]
         for index, (owners, weights, members, _, keys) in terms.items():
             volumes = np.array([self.known[key] for key in keys])[members]
-            means = np.bincount(owners, weights * volumes) / np.bincount(owners, weights)
+            n, answered = len(ratios[index]), weights * np.isfinite(volumes)
+            totals = np.bincount(owners, answered, n)
+            totals[totals < LEAST_ANSWERED * np.bincount(owners, weights, n)] = np.nan
+            means = np.bincount(owners, weights * np.nan_to_num(volumes), n) / totals
             ratios[index] = means / parents[index].one.volumes
         return ratios
 
