@@ -9,7 +9,16 @@ import warnings
 from importlib import import_module
 from pathlib import Path
 
-MODULES = ("orbital_field", "soap", "matrices", "readers", "estimators", "recipes", "commands")
+MODULES = (
+    "orbital_field",
+    "soap",
+    "matrices",
+    "readers",
+    "estimators",
+    "recipes",
+    "candidates",
+    "commands",
+)
 
 
 def main() -> None:

@@ -60,7 +60,12 @@ def site_kinds(structures: Structures) -> np.ndarray:
 
 
 def search_each(
-    structures: Structures, kinds: np.ndarray, tolerance: float, *, for_cell: bool = False
+    structures: Structures,
+    kinds: np.ndarray,
+    tolerance: float,
+    *,
+    for_cell: bool = False,
+    hall_number: int = 0,
 ) -> Iterator[tuple[int, Any]]:
     """The index of each structure that has one, with spglib's data set or its primitive cell."""
     if not 0 < tolerance < np.inf:
@@ -77,7 +82,7 @@ def search_each(
     search = (
         partial(spglib.standardize_cell, to_primitive=True)
         if for_cell
-        else spglib.get_symmetry_dataset
+        else partial(spglib.get_symmetry_dataset, hall_number=hall_number)
     )
     indices = np.flatnonzero(wanted).tolist()
     for index in track(indices, "Finding symmetry", len(indices)):

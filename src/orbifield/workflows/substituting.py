@@ -2,7 +2,9 @@
 
 import logging
 import os
+from collections import deque
 from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -79,8 +81,7 @@ def substitute_files(
             if on_batch:
                 on_batch(batch)
             yield batch
-            for _ in zip(range(len(batch)), ticks, strict=False):
-                pass
+            deque(islice(ticks, len(batch)), maxlen=0)  # progress counts candidates, not chunks
         next(ticks, None)
 
     if is_table:

@@ -55,7 +55,9 @@ def test_the_cage_of_a_skutterudite(make):
 def test_the_empty_octahedra_of_a_spinel(make):
     sites, cell = [(0.125,) * 3, (0.5,) * 3, (0.255,) * 3], [8.39] * 3 + [90] * 3
     magnetite = crystal(["Fe", "Fe", "O"], sites, spacegroup=227, setting=2, cellpar=cell)
-    assert formulas(make(magnetite, insert="Li")).tolist() == ["Li2Fe3O4"]
+    found = make(magnetite, "Fe@16d=Mn", insert="Li")
+    assert formulas(found).tolist() == ["Li2Fe3O4", "FeMn2O4", "Li2FeMn2O4"]
+    assert found.info["change"][2] == "Fe(16d)→Mn; +Li(16c)"  # as the second origin names them
 
 
 @pytest.mark.parametrize("cubic", [False, True])

@@ -14,7 +14,7 @@ from orbifield.discover.candidates.crystal import (
     lattice_steps,
     reduce_cell,
     short_vectors,
-    symmetry_of,
+    symmetry_as_given,
     wrap,
 )
 from orbifield.discover.candidates.sites import number_repeats, wyckoff_label
@@ -143,6 +143,8 @@ def _inside(points: np.ndarray, cell: np.ndarray) -> np.ndarray:
 
 def _label(crystal: Crystal, orbit: np.ndarray) -> str:
     kinds = np.append(crystal.kinds, np.full(len(orbit), crystal.kinds.max() + 1))
-    symmetry = symmetry_of(Crystal(crystal.cell, np.vstack([crystal.fractions, orbit]), kinds))
+    symmetry = symmetry_as_given(
+        Crystal(crystal.cell, np.vstack([crystal.fractions, orbit]), kinds)
+    )
     members = np.arange(len(crystal.kinds), len(kinds))
     return "hole" if symmetry is None else wyckoff_label(symmetry, members)

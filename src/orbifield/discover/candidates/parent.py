@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from orbifield.discover.candidates.crystal import Crystal, add_sites, as_crystal, symmetry_of
+from orbifield.discover.candidates.crystal import Crystal, add_sites, as_crystal, symmetry_as_given
 from orbifield.discover.candidates.holes import find_holes
 from orbifield.discover.candidates.mixes import TRACE, Mixes, hash_rows, tidy_mixes
 from orbifield.discover.candidates.request import VACANCY, Request, Target
@@ -67,7 +67,7 @@ class Parent:
         if not self.one.is_bulk[0]:
             return None
         crystal = as_crystal(self.one, site_kinds(self.one))
-        found = symmetry_of(crystal)
+        found = symmetry_as_given(crystal)
         return None if found is None else (crystal, found)
 
     def lacks_symmetry(self, what: str) -> StructureError:
