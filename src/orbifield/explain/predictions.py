@@ -18,6 +18,7 @@ from orbifield.explain.attribution.elements import formula_baseline, split_by_el
 from orbifield.explain.attribution.groups import group_columns
 from orbifield.explain.attribution.hiding import HidingAttribution
 from orbifield.explain.attribution.shares import Attribution
+from orbifield.explain.attribution.spins import SpinAttribution
 from orbifield.explain.results import Explanation
 from orbifield.explain.rules import rules_met
 from orbifield.learning.bundled.physics import BUNDLED
@@ -25,6 +26,7 @@ from orbifield.learning.data.featurizers import reads_formulas
 from orbifield.learning.data.inputs import at_values
 from orbifield.learning.data.targets import Target
 from orbifield.learning.ensemble.transform import measure_sizes
+from orbifield.learning.magnetism.models import SpinModel
 from orbifield.learning.model.model import Model, Trained, as_trained
 from orbifield.learning.notes import BY_RULE
 from orbifield.learning.stability.models import RelaxedModel
@@ -34,6 +36,8 @@ from orbifield.structures.types import StructuresLike
 
 MAX_STRUCTURES, MAX_SITES = 1000, 2000
 REAL_ATOMS = "real atoms in place of averaged ones"
+
+AnyAttribution = Attribution | HidingAttribution | SpinAttribution
 
 
 def explain_predictions(
@@ -103,8 +107,10 @@ def _explain_all(
     return explanations
 
 
-def _attribution(model: Model) -> Attribution | HidingAttribution | None:
+def _attribution(model: Model) -> AnyAttribution | None:
     """None for a model of formulas, whose elements need nothing prepared."""
+    if isinstance(model, SpinModel):
+        return SpinAttribution(model)
     if isinstance(model, RelaxedModel):
         return HidingAttribution(model)
     return None if reads_formulas(model.featurizer) else Attribution(model.ensemble)
@@ -123,9 +129,7 @@ def _find_failures(model: Model, structures: Structures) -> dict[int, str]:
     )
 
 
-def _explain(
-    model: Model, attribution: Attribution | HidingAttribution, structure: Structures
-) -> Explanation:
+def _explain(model: Model, attribution: AnyAttribution, structure: Structures) -> Explanation:
     target, predictions = model.target, model.predict(structure)
     if target.per_site:  # of a mixed site, the main element
         predictions = predictions.drop_duplicates("site", ignore_index=True)
@@ -193,12 +197,14 @@ def _as_baseline(target: Target, values: np.ndarray) -> float | dict[str, float]
 
 def _contributions(
     model: Model,
-    attribution: Attribution | HidingAttribution,
+    attribution: AnyAttribution,
     structure: Structures,
     features: Any,
     rows: pd.DataFrame,
 ) -> list[list[tuple[Any, ...]]]:
     """For each row, its groups and their contributions, largest first."""
+    if isinstance(attribution, SpinAttribution):
+        return list(map(_ranked, attribution.split(features, rows.prediction.to_numpy(float))))
     if isinstance(attribution, HidingAttribution):
         return [_ranked(attribution.split(features))]
     target = model.target

@@ -309,6 +309,18 @@ _STABILITY_PARTS = {
     ),
 }
 
+_SPIN = _MODEL_PARTS["model"].fields | {"featurizer": part("spins")}
+_MAGNETISM_PARTS = {
+    "magnetization-model": Part("model", "learning.magnetism.models.MagnetizationModel", _SPIN),
+    "site-moment-model": Part("model", "learning.magnetism.models.SiteMomentModel", _SPIN),
+    "spin-featurizer": Part(
+        "spins",
+        "learning.magnetism.spins.SpinFeaturizer",
+        {"networks": part("networks"), "per_site": FLAG},
+    ),
+    "spin-readout": Part("estimator", "learning.magnetism.spins.SpinReadout", {}),
+}
+
 _DESCRIPTORS = {
     "orbital-field-matrix": (
         "voronoi.orbital_field.OrbitalFieldMatrix",
@@ -414,6 +426,7 @@ _ESTIMATORS = {
 PARTS = (
     _MODEL_PARTS
     | _STABILITY_PARTS
+    | _MAGNETISM_PARTS
     | {tag: Part("descriptor", f"descriptors.{h}", own) for tag, (h, own) in _DESCRIPTORS.items()}
     | {tag: Part("estimator", f"estimators.{h}", own) for tag, (h, own) in _ESTIMATORS.items()}
 )

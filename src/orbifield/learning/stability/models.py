@@ -43,7 +43,7 @@ class RelaxedModel(Model):
     def tabulate(self, chunk: Structures, causes: dict[int, str], answer: Answer) -> Columns:
         table = super().tabulate(chunk, causes, answer)
         is_blank = np.isnan(answer.prediction.value)
-        rows = np.delete(np.arange(len(chunk)), list(causes))
+        rows = np.flatnonzero(~np.isin(self.owners(chunk), list(causes)))
         table["note"][rows[is_blank]] = answer.notes[is_blank]  # the others qualify an answer
         return table
 

@@ -1,0 +1,1 @@
+"""From a network's spins on each site to the moments of a real magnet."""
