@@ -17,6 +17,7 @@ MODULES = (
     "estimators",
     "recipes",
     "candidates",
+    "formulas",
     "commands",
 )
 

@@ -39,7 +39,9 @@ def _repeats_disagree(dataset: Dataset) -> str:
         )
     own = rows[sets == sets[np.abs(y - pd.Series(y).groupby(sets).transform("mean")).argmax()]]
     pair = own[[dataset.y[own].argmin(), dataset.y[own].argmax()]]
-    labels = dataset.target.as_labels(dataset.y[pair])
+    labels = [
+        y if isinstance(y, str) else f"{y:g}" for y in dataset.target.as_labels(dataset.y[pair])
+    ]
     one, other = (f"{i!r} ({y})" for i, y in zip(dataset.structures.ids[pair], labels, strict=True))
     return f"{opening}: {one} and {other}, for example. They count as repeated measurements."
 

@@ -86,24 +86,24 @@ def test_past_the_exact_size_it_keeps_only_centres(monkeypatch):
     assert len(model.rows_) == 80 and np.abs(model.predict(new) - truth).mean() < 0.02
 
 
-def test_the_relevance_gradient_equals_finite_differences():
+@pytest.mark.parametrize(("roughness", "tolerance"), [(0.0, 1e-4), (0.3, 1e-2)])
+def test_the_relevance_gradient_equals_finite_differences(roughness, tolerance):
     X, y = wave(3, 40)
     groups = np.arange(40) // 3
 
     def residuals(logs):
         rows = X * np.exp(logs[:3])
-        return refitted_residuals(
-            matern(distances_between(rows, rows))[0], 0.01 * np.exp(2 * logs[3]), y, groups
-        )
+        kernel = matern(distances_between(rows, rows), roughness)[0]
+        return refitted_residuals(kernel, 0.01 * np.exp(2 * logs[3]), y, groups)
 
     error = np.abs(residuals(np.zeros(4))).mean()
     steps = [
         [np.hypot(residuals(sign * step), 0.3 * error).mean() for sign in (1, -1)]
         for step in 1e-4 * np.eye(4)
     ]
-    by_column, by_noise = error_gradient(X, 0.01, y[:, None], groups)
+    by_column, by_noise = error_gradient(X, 0.01, y[:, None], groups, roughness)
     np.testing.assert_allclose(
-        [*by_column, by_noise], -np.diff(steps)[:, 0] / 2e-4 / error, rtol=1e-4
+        [*by_column, by_noise], -np.diff(steps)[:, 0] / 2e-4 / error, rtol=tolerance
     )
 
 

@@ -31,6 +31,8 @@ class RelevanceKernel(ColumnEstimator):
     ----------
     families : list of lists of int, or None
         For each column, the families that it belongs to, as from `column_families`.
+    roughness : float
+        The share of a Matérn-1/2 kernel. Measured values jump between neighbouring compounds.
     n_classes : int
         0 for regression.
     seed : int
@@ -39,9 +41,15 @@ class RelevanceKernel(ColumnEstimator):
     builds_on_folds = holds_rows = True
 
     def __init__(
-        self, *, families: list[list[int]] | None = None, n_classes: int = 0, seed: int = 0
+        self,
+        *,
+        families: list[list[int]] | None = None,
+        roughness: float = 0.0,
+        n_classes: int = 0,
+        seed: int = 0,
     ) -> None:
         self.families = families
+        self.roughness = roughness
         self.n_classes = n_classes
         self.seed = seed
 
@@ -74,7 +82,7 @@ class RelevanceKernel(ColumnEstimator):
             uncertainty[chunk] = np.partition(distances, min(2, len(rows) - 1), axis=1)[:, :3].mean(
                 axis=1
             )
-            columns[chunk] = matern(distances)[0] @ self.dual_
+            columns[chunk] = matern(distances, self.roughness)[0] @ self.dual_
         return self._from_columns(columns), uncertainty
 
     def _standardise(self, X: np.ndarray) -> np.ndarray:
@@ -88,7 +96,7 @@ class RelevanceKernel(ColumnEstimator):
         rows = self.rows_.astype(np.float64)
         kernel = np.zeros((len(rows), len(rows)))
         for chunk in cut_evenly(len(rows), CHUNK_ROWS):
-            part = matern(distances_between(rows[chunk], rows[chunk.start :]))[0]
+            part = matern(distances_between(rows[chunk], rows[chunk.start :]), self.roughness)[0]
             kernel[chunk, chunk.start :], kernel[chunk.start :, chunk] = part, part.T
         self.dual_ = solve(factorise(kernel, self.noise_), targets)
         return self
@@ -110,8 +118,9 @@ class RelevanceKernel(ColumnEstimator):
         for step in range(1, STEPS + 1):
             rows = sample_groups(groups, STEP_ROWS, rng)
             relevance, noise = current()
+            weighted = scaled[rows] * relevance.astype(np.float32)
             by_column, by_noise = error_gradient(
-                scaled[rows] * relevance.astype(np.float32), noise, targets[rows], groups[rows]
+                weighted, noise, targets[rows], groups[rows], self.roughness
             )
             gradient = np.concatenate([design.T @ by_column, [by_noise, by_column.sum()]])
             momentum += 0.3 * (gradient - momentum)
@@ -134,23 +143,27 @@ def column_families(columns: Sequence[Column]) -> list[list[int]]:
     ]
 
 
-def matern(distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The kernel (1 + r)·exp(−r), which overwrites `distances`, and exp(−r)."""
+def matern(distances: np.ndarray, roughness: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
+    """The kernel (1 + (1 − roughness)·r)·exp(−r), which overwrites `distances`, and exp(−r)."""
     decay = np.exp(-distances.clip(max=30))
+    if roughness:
+        distances *= 1 - roughness
     distances += 1
     distances *= decay
     return distances, decay
 
 
 def error_gradient(
-    rows: np.ndarray, noise: float, targets: np.ndarray, groups: np.ndarray
+    rows: np.ndarray, noise: float, targets: np.ndarray, groups: np.ndarray, roughness: float = 0.0
 ) -> tuple[np.ndarray, float]:
     """The gradient of the log of the held-out error, by the log of each column's weight and noise.
 
     With A the inverse kernel and α = A·y, a group's residuals are r = A_gg⁻¹ α_g, so a change dK
     of the kernel changes them by A_gg⁻¹ [(A·dK·A)_gg r − (A·dK·α)_g].
     """
-    kernel, decay = matern(distances_between(rows, rows))
+    distances = distances_between(rows, rows)
+    steepness = 1 - roughness + roughness / (distances + 1e-3) if roughness else 1.0
+    kernel, decay = matern(distances, roughness)
     inverse, blocks = invert(factorise(kernel, noise)), GroupBlocks(groups)
     dual = inverse @ targets
     residuals = blocks.solve(inverse, dual)
@@ -163,7 +176,7 @@ def error_gradient(
     for pull, residual in zip(pulls.T, residuals.T, strict=True):
         left, right = (scipy.sparse.csr_array((v, members)) @ inverse for v in (pull, residual))
         by_kernel += left.T @ right
-    by_square = (by_kernel + by_kernel.T) * decay
+    by_square = (by_kernel + by_kernel.T) * decay * steepness
     np.fill_diagonal(by_square, 0)
     by_column = (rows * (by_square @ rows)).sum(axis=0) - by_square.sum(axis=1) @ rows**2
     return by_column, 2 * noise * float(by_kernel.trace())

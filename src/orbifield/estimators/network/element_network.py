@@ -37,7 +37,7 @@ class ElementNetwork(ColumnEstimator):
     Parameters
     ----------
     epochs : int
-        Fewer for a very large table.
+        Fewer for a very large table, and where formulas repeat.
     n_classes : int
         0 for regression.
     seed : int
@@ -66,7 +66,9 @@ class ElementNetwork(ColumnEstimator):
             return weights[rows] * absolute_gradient(outputs - targets[rows])
 
         n_batches = max(len(y) // BATCH_ROWS, min(LEAST_BATCHES, 1 + len(y) // 16))
-        epochs = min(self.epochs, math.ceil(MOST_STEPS / n_batches))
+        # A formula that comes at many temperatures would otherwise be learned by heart.
+        distinct = len(np.unique(fractions_in(X), axis=0)) / len(y)
+        epochs = math.ceil(min(self.epochs * distinct**0.5, MOST_STEPS / n_batches))
         train_network(network, graph, inputs, loss_gradient, epochs, n_batches, rng)
         self.networks_ = [network]
         vars(self).pop("_precise_networks", None)

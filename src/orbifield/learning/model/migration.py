@@ -41,6 +41,7 @@ _LACKING: dict[str, dict[str, Any]] = {
     "forest-classifier": {"oob_prediction": None},
     "forest-regressor": {"oob_prediction": None},
     "graph-featurizer": {"version": 1},
+    "relevance-kernel": {"roughness": 0.0},
     "sine-matrix": {"primitive": False},
     "site-network": {"mean": None, "scale": None, "n_inputs": 0},
     "voronoi-fingerprint": {"version": 1},

@@ -378,6 +378,7 @@ _ESTIMATORS = {
         _OUTPUTS
         | {
             "families": ANYTHING,
+            "roughness": NUMBER,
             "seed": WHOLE,
             "relevance:relevance_": _floats("columns"),
             "noise:noise_": NUMBER,

@@ -44,7 +44,7 @@ def composition_estimators(context: RecipeContext) -> list[Any]:
     ]
     if context.keep_examples and context.n_rows <= EXACT_ROWS:
         families = column_families(context.featurizer.columns())
-        members.append(RelevanceKernel(families=families, **common))
+        members.append(RelevanceKernel(families=families, roughness=0.2, **common))
     return members
 
 
