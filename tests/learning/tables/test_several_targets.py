@@ -8,6 +8,7 @@ from samples import toy_crystals
 import orbifield as of
 from orbifield.cli import main
 from orbifield.learning.data import featurizers
+from orbifield.learning.model.model_set import join_notes
 
 
 def run(line, status=0):
@@ -29,9 +30,13 @@ def test_each_target_gets_the_model_that_it_would_alone(monkeypatch):
     for name in labels:
         alone = of.train(toys, labels[name], "ofm-krr").predict(toys)
         np.testing.assert_allclose(table[[name, f"{name}_low"]], alone[["prediction", "low"]], 1e-6)
-    assert table.note.str.contains("in the training data (for b)", regex=False).any()
     scores = of.evaluate(toys, labels, "ofm-krr", folds=3).scores
     assert scores[["target", "n"]].values.tolist() == [["a", 18], ["b", 20]]
+
+
+def test_a_note_names_the_targets_that_it_is_for():
+    notes = {"a": np.array(["far; new", ""]), "b": np.array(["new", ""])}
+    assert join_notes(notes).tolist() == ["far (for a); new", ""]
 
 
 def test_the_commands(series, tmp_path, monkeypatch, capsys):
