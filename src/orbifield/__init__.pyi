@@ -13,6 +13,7 @@ from orbifield.descriptors.voronoi.local_coulomb import LocalCoulombMatrix as Lo
 from orbifield.descriptors.voronoi.orbital_field import OrbitalFieldMatrix as OrbitalFieldMatrix
 from orbifield.descriptors.voronoi.tessellation import voronoi as voronoi
 from orbifield.discover.candidates.substitution import substitute as substitute
+from orbifield.discover.ranking.screening import Screening as Screening
 from orbifield.errors import OrbifieldError as OrbifieldError
 from orbifield.errors import StructureError as StructureError
 from orbifield.estimators.base import Estimator as Estimator
@@ -55,6 +56,7 @@ from orbifield.workflows.file_jobs import featurize_files as featurize_files
 from orbifield.workflows.file_jobs import inspect_files as inspect_files
 from orbifield.workflows.file_jobs import predict_files as predict_files
 from orbifield.workflows.reporting import write_report as write_report
+from orbifield.workflows.screening import screen as screen
 from orbifield.workflows.substituting import substitute_files as substitute_files
 
 __version__: str

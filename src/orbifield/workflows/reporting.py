@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from orbifield._files import PathLike, check_output, refuse_overwriting
+from orbifield.discover.ranking.screening import Screening
 from orbifield.errors import Failure, OrbifieldError
 from orbifield.explain.curve import learning_curve
 from orbifield.explain.importance.permutation import group_importance
@@ -22,7 +23,7 @@ from orbifield.learning.evaluation_set import EvaluationSet
 from orbifield.learning.model.model import Model, Trained, as_trained, load
 from orbifield.learning.model.model_set import ModelSet
 from orbifield.report import write_page
-from orbifield.report.contents import explanations, models, predictions
+from orbifield.report.contents import explanations, models, predictions, screenings
 from orbifield.report.contents.common import Report
 from orbifield.structures import Structures
 from orbifield.structures.tables.headers import resolve_key
@@ -36,6 +37,7 @@ def write_report(
     result: Trained
     | Evaluation
     | EvaluationSet
+    | Screening
     | pd.DataFrame
     | Explanation
     | RuleTree
@@ -52,9 +54,9 @@ def write_report(
     Parameters
     ----------
     result
-        A Model, an Evaluation, a table of predictions or of importance, or a list of Explanations
-        or of RuleTrees. For the first two, the recipes are fitted again on parts of the data, for
-        a learning curve and the importance of groups.
+        A Model, an Evaluation, a Screening, a table of predictions or of importance, or a list of
+        Explanations or of RuleTrees. For the first two, the recipes are fitted again on parts of
+        the data, for a learning curve and the importance of groups.
     path : an .html file
     model : a Model, a model file or a bundled model's name
         What made a table of predictions. The page then has its target, unit and scores.
@@ -131,6 +133,8 @@ def _report_of(result: Any, model: Trained | PathLike | None, n_jobs: int | None
             model or "prediction" in result
         ):
             return _predictions_report(result, model)
+        case Screening():
+            return screenings.screening_report(result)
         case Explanation() | RuleTree():
             return _report_of([result], model, n_jobs)
         case [_, *_] if all(isinstance(item, Explanation) for item in result):
@@ -138,8 +142,9 @@ def _report_of(result: Any, model: Trained | PathLike | None, n_jobs: int | None
         case [_, *_] if all(isinstance(item, RuleTree) for item in result):
             return explanations.trees_report(result)
     raise OrbifieldError(
-        f"there is no report of this {type(result).__name__}: give a Model, an Evaluation, a table "
-        "of predictions or of importance, or one or more Explanations or RuleTrees"
+        f"there is no report of this {type(result).__name__}: give a Model, an Evaluation, a "
+        "Screening, a table of predictions or of importance, or one or more Explanations or "
+        "RuleTrees"
     )
 
 

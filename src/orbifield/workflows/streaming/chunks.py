@@ -17,11 +17,13 @@ CHUNK_CELLS = 1 << 20  # and this its memory
 JobResult = tuple[Table, list[Failure]]
 
 
-class Job(Protocol):
-    def __call__(self, structures: Structures) -> JobResult: ...
-
+class Costs(Protocol):
     def count_cells(self, structures: Structures) -> np.ndarray:
         """About how many values the table gets for each structure."""
+
+
+class Job(Costs, Protocol):
+    def __call__(self, structures: Structures) -> JobResult: ...
 
 
 class Chunk(NamedTuple):
@@ -59,7 +61,7 @@ def is_wanted(receipt: Receipt, wanted: Wanted) -> bool:
     return wanted == "all" or (wanted == "first" and receipt.shard == receipt.position == 0)
 
 
-def cut_shard(job: Job, scale: int, numbered: tuple[int, Shard]) -> list[Chunk]:
+def cut_shard(job: Costs, scale: int, numbered: tuple[int, Shard]) -> list[Chunk]:
     """Read a shard, and cut it into chunks of equal cost, `scale` times the usual at most."""
     number, shard = numbered
     structures, unread = read_shard(shard)

@@ -1,0 +1,174 @@
+"""Rediscovery by `screen`, with models that never saw the answers, and a million candidates.
+
+    python benchmarks/discovery.py DATA_DIR [--only stable|top|explore|million]
+
+`explore` trains about a hundred small models, and needs matminer. `million` needs Linux or macOS,
+and 1 GB in the temporary folder.
+"""
+
+import argparse
+import logging
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+from million import vary
+
+import orbifield as of
+from orbifield.structures.composition import formulas
+
+POOL, FIRST, BATCH, MOST_MEASURED = 2000, 30, 10, 400
+POOLS = {"curie_K": "curie.csv", "band_gap": "formation_energy.extxyz.gz"}
+THREE_MODELS = "--require stability<0.05 --maximize magnetization --maximize curie-temperature"
+
+
+def stable(options):
+    """The list's stated chances beside the DFT that the model never saw."""
+    crystals = of.read(options.data / "wbm_test.extxyz.xz")
+    screen = partial(of.screen, crystals, on_failure=lambda _: None, n_jobs=options.jobs)
+    print("| Requirement | Aim | Top | Stated chance | Truly met |\n|---|---|--:|--:|--:|")
+    for limit, aim in ((0, None), (0.05, None), (0.05, "formation-energy")):
+        found = screen(require=f"stability<{limit}", minimize=aim, top=2000)
+        is_met = found.structures.info["e_above_hull"] <= limit
+        for top in (100, 500, 2000):
+            stated, true = found.table["chance"][:top].mean(), is_met[:top].mean()
+            print(f"| stability<{limit} | {aim or ''} | {top} | {stated:.1%} | {true:.1%} |")
+
+
+def top(options):
+    """How the best hundred really do, by `screen` and by sorting the predictions."""
+    crystals = of.read(options.data / "wbm_test.extxyz.xz")
+    print("| Lowest | Ranked by | Predicted | True | Worst true | MAE |\n|---|---|--:|--:|--:|--:|")
+    for name, key in (("stability", "e_above_hull"), ("formation-energy", "formation_energy")):
+        plain = of.load(name).predict(crystals, errors="note", n_jobs=options.jobs)
+        plain = plain.sort_values("prediction").drop_duplicates("formula")[:100]
+        found = of.screen(crystals, minimize=name, on_failure=lambda _: None, n_jobs=options.jobs)
+        for how, said, true in (
+            ("value", plain["prediction"], crystals.info[key][plain.index]),
+            ("screen", found.table[name], found.structures.info[key]),
+        ):
+            numbers = said.mean(), true.mean(), true.max(), np.abs(said - true).mean()
+            print(f"| {name} | {how} | " + " | ".join(f"{x:.3f}" for x in numbers) + " |")
+
+
+def explore(options):
+    """Measurements, the first 30 included, until half of a pool's best 1% is found."""
+    print("| Pool | Method | By seed | Mean |\n|---|---|---|--:|")
+    for key in options.pool or POOLS:
+        rows = of.read(options.data / POOLS[key], on_failure=lambda _: None)
+        rows = rows[np.isfinite(rows.info[key])]
+        for method in options.method or METHODS:
+            counts = [
+                count_measurements(rows, key, METHODS[method], seed, options.jobs)
+                for seed in range(options.seeds)
+            ]
+            print(f"| {key} | {method} | {counts} | {np.mean(counts):.0f} |", flush=True)
+        # The k-th of m marked rows, in a random order of n, comes at k(n + 1)/(m + 1) on average.
+        print(f"| {key} | random | | {POOL // 200 * (POOL + 1) / (POOL // 100 + 1):.0f} |")
+
+
+def count_measurements(rows, key, choose, seed, n_jobs):
+    pool = rows[np.random.default_rng(seed).permutation(len(rows))[:POOL]]
+    is_best = pool.info[key] >= np.sort(pool.info[key])[-POOL // 100]
+    measured = list(range(FIRST))
+    while is_best[measured].sum() < POOL // 200 and len(measured) < MOST_MEASURED:
+        measured += choose(pool, measured, key, n_jobs)
+    return len(measured)
+
+
+def by_screen(pool, measured, key, n_jobs):
+    ignore = {"on_failure": lambda _: None, "n_jobs": n_jobs}
+    pool.info["row"] = np.arange(len(pool), dtype=float)
+    model = of.train(pool[measured], key, **ignore)
+    found = of.screen(pool, maximize=model, explore=True, top=BATCH, **ignore)
+    return found.structures.info["row"].astype(int).tolist()
+
+
+def by_gaussian_process(pool, measured, key, n_jobs):
+    """The batch of greatest expected improvement, under a Matérn kernel on Magpie features."""
+    from scipy.stats import norm
+    from sklearn.gaussian_process import GaussianProcessRegressor
+    from sklearn.gaussian_process.kernels import Matern, WhiteKernel
+
+    X, y = np.nan_to_num([magpie(text) for text in formulas(pool)]), pool.info[key][measured]
+    X = (X - X.mean(axis=0)) / (X.std(axis=0) + 1e-9)
+    kernel = 1.0 * Matern(np.sqrt(X.shape[1]), nu=2.5) + WhiteKernel(0.1)
+    process = GaussianProcessRegressor(kernel, normalize_y=True).fit(X[measured], y)
+    mean, spread = process.predict(X, return_std=True)
+    steps = (mean - y.max()) / spread
+    gains = spread * (steps * norm.cdf(steps) + norm.pdf(steps))
+    gains[measured] = -1
+    return np.argsort(-gains)[:BATCH].tolist()
+
+
+@cache
+def magpie(formula=None):
+    from matminer.featurizers.composition import ElementProperty
+    from pymatgen.core import Composition
+
+    if formula is None:
+        return ElementProperty.from_preset("magpie")
+    return magpie().featurize(Composition(formula))
+
+
+METHODS = {"screen": by_screen, "gaussian-process": by_gaussian_process}
+
+
+def write_candidates(data, inputs):
+    originals = of.read(data / "wbm_test.extxyz.xz")
+    for size, path in inputs.items():
+        of.write(vary(originals, size), path)
+
+
+def million(options):
+    """Time and peak memory of the command, from file to file."""
+    print(f"orbifield screen {THREE_MODELS} --jobs {options.jobs}\n")
+    print("| Candidates | Time (s) | CPU (s) | Peak (MB) |\n|--:|--:|--:|--:|")
+    with tempfile.TemporaryDirectory() as folder:
+        sizes = (100, options.size // 10, options.size)  # the first compiles the kernels
+        inputs = {size: f"{folder}/{size}.extxyz" for size in sizes}
+        # In a process of its own, since a child's peak memory starts from its parent's.
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            pool.submit(write_candidates, options.data, inputs).result()
+        for size, path in inputs.items():
+            command = [sys.executable, "-m", "orbifield", "screen", path, *THREE_MODELS.split()]
+            command += ["--jobs", str(options.jobs), "-o", f"{folder}/best.csv"]
+            start = time.perf_counter()
+            with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+                printed = process.stdout.read()
+                usage = os.wait4(process.pid, 0)[2]
+            if f"of {size:,}" not in printed:
+                sys.exit(f"the screen did not get through {size:,} candidates")
+            seconds, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
+            peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+            print(f"| {size:,} | {seconds:.0f} | {cpu:.0f} | {peak:.0f} |", flush=True)
+
+
+def main():
+    parts = {part.__name__: part for part in (stable, top, explore, million)}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path, metavar="DATA_DIR")
+    parser.add_argument("--only", action="append", choices=parts)
+    parser.add_argument("--pool", action="append", choices=POOLS)
+    parser.add_argument("--method", action="append", choices=METHODS)
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--size", type=int, default=1_000_000)
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    logging.disable(logging.WARNING)
+    for name in options.only or parts:
+        print(f"\n{parts[name].__doc__}\n")
+        parts[name](options)
+
+
+if __name__ == "__main__":
+    main()

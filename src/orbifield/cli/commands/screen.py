@@ -1,0 +1,115 @@
+"""The command `screen`."""
+
+import os
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import BadParameter, Context, Option
+
+from orbifield.cli import options as o
+from orbifield.cli.display.console import counted, show
+from orbifield.cli.failures import Failures
+from orbifield.cli.reports import check_report, command_line
+from orbifield.errors import OrbifieldError
+
+MODEL = "A model file or a bundled model's name. M:NAME picks one of several targets, or a class."
+
+
+class StructureFormat(StrEnum):
+    cif = "cif"
+    poscar = "poscar"
+
+
+def screen(
+    context: Context,
+    files: o.Files,
+    maximize: Annotated[
+        list[str] | None, Option("--maximize", "--maximise", metavar="M", help=MODEL)
+    ] = None,
+    minimize: Annotated[
+        list[str] | None,
+        Option("--minimize", "--minimise", metavar="M", help="Several aims give Pareto fronts."),
+    ] = None,
+    require: Annotated[
+        list[str] | None,
+        Option(metavar='"M<X"', help='In quotes: "M<0.05", "M>=1", "1<M<2" or "M=CLASS".'),
+    ] = None,
+    top: Annotated[
+        int | None,
+        Option(min=1, metavar="N", help="The list's length. [default: 100, or 10 to explore]"),
+    ] = None,
+    explore: Annotated[
+        bool,
+        Option("--explore", help="Choose what to measure next: promising, uncertain and varied."),
+    ] = False,
+    reference: o.Reference = None,
+    inputs: o.InputValues = None,
+    output: o.Output = None,
+    structures: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Write the list's structures, ordered and ready for DFT."),
+    ] = None,
+    structure_format: Annotated[
+        StructureFormat | None, Option(case_sensitive=False, help="[default: cif]")
+    ] = None,
+    report: o.Report = None,
+    accept: o.Accept = None,
+    jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
+) -> None:
+    """Rank candidates by what models predict, under requirements.
+
+    \b
+    Examples:
+      orbifield screen new.extxyz --require "stability<0.05" --maximize magnetization --top 10
+      orbifield screen formulas.csv --maximize tc.orbi --explore -o next.csv
+    """
+    if not (maximize or minimize or require):
+        raise BadParameter("give --maximize, --minimize or --require")
+    if structure_format and not structures:
+        raise BadParameter("--structure-format needs --structures")
+    others = [os.path.realpath(path) for path in (output, report) if path]
+    if structures and os.path.realpath(structures) in others:
+        raise BadParameter("--structures names a folder of its own")
+    from orbifield._cluster import connect
+    from orbifield._files import check_output
+    from orbifield.cli.display.screenings import show_screening
+    from orbifield.discover.ranking.criteria import parse_criteria
+    from orbifield.structures import list_files
+    from orbifield.workflows.labelled import spare_inputs
+    from orbifield.workflows.screening import Source, run_screen
+    from orbifield.workflows.writers.structure_folder import check_folder, write_folder
+    from orbifield.workflows.writers.tables import TABLE_SUFFIXES, write_table
+
+    criteria = parse_criteria(maximize, minimize, require, reference, o.parse_input_values(inputs))
+    read = [*files, *filter(None, [reference])]
+    check_report(report, output, read, *criteria.files)
+    if output:
+        check_output(output, TABLE_SUFFIXES)
+        spare_inputs(output, read, *criteria.files)
+    if structures:
+        check_folder(structures, list_files(read))
+    failures = Failures()
+    with connect(scheduler) as client:
+        source = Source.of(files, accept, jobs or -1, client)
+        found = run_screen(source, criteria, top, explore, not report, failures.add)
+    if failures.found and not len(found.sample):
+        raise OrbifieldError("no candidate could be used, so nothing was written")
+    show_screening(found, is_written=bool(output))
+    written, table = [], found.table
+    if structures:
+        names = write_folder(found.structures, structures, structure_format or "cif")
+        table = table.assign(file=names)
+        written.append(f"{counted(len(names) - names.count(None), 'structure')} to {structures}")
+    if output:
+        write_table(table, output)
+        written.insert(0, f"{counted(len(table), 'row')} to {output}")
+    if report:
+        from orbifield.workflows.reporting import write_report
+
+        write_report(found, report, command=command_line(context), failures=failures.found)
+        written.append(str(report))
+    if written:
+        show("\n" + "\n".join(f"Wrote {what}" for what in written))
+    failures.exit_if_any(some_are_done=True)

@@ -1,0 +1,82 @@
+"""The funnel and the list of a screen."""
+
+import textwrap
+from typing import Any
+
+import pandas as pd
+
+from orbifield.cli.display.console import show, show_table
+from orbifield.discover.ranking.screening import Screening
+from orbifield.discover.ranking.wording import describe_outcome, describe_ranking
+from orbifield.learning.model.domain import SEEN
+
+ROWS_SHOWN = 20  # of a list that also goes to a file
+WIDTH = 100
+
+
+def show_screening(found: Screening, is_written: bool) -> None:
+    funnel = found.funnel
+    show_table(
+        {
+            "candidates": funnel["step"].tolist(),
+            "cut": [None, *funnel["cut"].tolist()[1:]],
+            **(
+                {"with no answer": funnel["no_answer"].tolist()}
+                if funnel["no_answer"].any()
+                else {}
+            ),
+            "left": funnel["left"].tolist(),
+        }
+    )
+    show(f"\n{textwrap.fill(describe_outcome(found), WIDTH)}")
+    rows = found.table if len(found.table) else found.misses
+    if len(rows):
+        show()
+        _show_rows(rows.head(ROWS_SHOWN) if is_written else rows, found)
+    if len(found.table):
+        show(f"\n{textwrap.fill(describe_ranking(found), WIDTH)}")
+
+
+def _show_rows(rows: pd.DataFrame, found: Screening) -> None:
+    """Intervals stand beside their values, and notes under the table, to keep it narrow."""
+    shown: dict[str, Any] = {key: rows[key].tolist() for key in ("rank", "front") if key in rows}
+    if "change" in rows and rows["change"].notna().all():  # such an id only repeats the formula
+        shown |= {key: rows[key].tolist() for key in ("formula", "parent") if key in rows}
+    else:
+        names = ["formula"] if rows["id"].equals(rows["formula"]) else ["id", "formula"]
+        shown |= {key: rows[key].tolist() for key in names}
+    for quantity in found.criteria.quantities:
+        shown |= {each.column: rows[each.column].tolist() for each in quantity.model.inputs}
+        keys = [quantity.column(key) for key in ("prediction", "low", "high")]
+        heading = f"{quantity.name} ({quantity.unit})" if quantity.unit else quantity.name
+        shown[heading] = rows[keys[0]].tolist() if quantity.classes else _with_intervals(rows[keys])
+    shown |= {
+        aim.column: rows[aim.column].tolist() for aim in found.criteria.aims if aim.chosen_class
+    }
+    if "chance" in rows:
+        shown["chance"] = [_percent(chance).rjust(6) for chance in rows["chance"]]
+    if not found.explores:
+        shown["compound"] = ["known" if is_known else "new" for is_known in rows["known"]]
+    notes = [[text for text in note.split("; ") if text not in ("", SEEN)] for note in rows["note"]]
+    numbers = {text: n for n, text in enumerate(dict.fromkeys(t for own in notes for t in own), 1)}
+    if numbers:
+        shown["notes"] = [" ".join(f"[{numbers[text]}]" for text in own) for own in notes]
+    show_table(shown)
+    if numbers:
+        show("\n" + "\n".join(f"[{number}] {text}" for text, number in numbers.items()))
+
+
+def _with_intervals(rows: pd.DataFrame) -> list[str]:
+    """To the second digit of the usual width."""
+    width = (rows.iloc[:, 2] - rows.iloc[:, 1]).median()
+    digits = max(1 - int(f"{width:e}".partition("e")[2] or 0), 0) if width > 1e-9 else 3
+    texts = rows.map(lambda value: f"{value:z.{digits}f}", na_action="ignore")
+    size = max(map(len, texts.iloc[:, 0].dropna()), default=0)
+    return [
+        "" if pd.isna(value) else f"{value:>{size}} ({low} to {high})"
+        for value, low, high in texts.itertuples(index=False)
+    ]
+
+
+def _percent(chance: float) -> str:
+    return "<1%" if chance < 0.005 else ">99%" if chance > 0.995 else f"{chance:.0%}"

@@ -1,0 +1,1 @@
+"""From predictions for many candidates to a short list that can be defended."""

@@ -1,0 +1,240 @@
+"""Aims and requirements, from the words that users give. Nothing is evaluated as code."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from orbifield.discover.ranking.quantities import (
+    ModelLike,
+    Quantities,
+    Quantity,
+    split_model,
+    unknown_model,
+)
+from orbifield.errors import OrbifieldError
+from orbifield.learning.data.inputs import at_values
+from orbifield.learning.model.model import Trained
+from orbifield.structures import Structures
+from orbifield.structures.building import concatenate
+
+Models = ModelLike | Iterable[ModelLike] | None
+Required = str | tuple[ModelLike, str]
+
+_NUMBER = r"[-+−]?(?:\d+(?:\.\d+|\.(?!\.))?|\.\d+)(?:[eE][-+]?\d+)?"
+_AMOUNT = re.compile(rf"\s*({_NUMBER})\s*(.*?)\s*", re.S)
+_SIGN = re.compile(r"<=|>=|!=|==|[<>=≤≥≠]")
+_LEADING = re.compile(rf"\s*({_NUMBER})\s*(<=|>=|[<>≤≥])", re.S)
+_PLAIN = {"≤": "<=", "≥": ">=", "≠": "!=", "==": "="}
+_MIRROR = str.maketrans("<>", "><")
+FORMS = 'Write it in quotes, as "M<0.05", "M>=1", "1<M<2" or "M=CLASS", one to a requirement'
+
+
+@dataclass(frozen=True)
+class Aim:
+    """More of a quantity (`sign` 1) or less (-1). For a classifier, it is a class's probability."""
+
+    quantity: Quantity
+    sign: int
+    chosen_class: str = ""
+
+    @property
+    def column(self) -> str:
+        return self.quantity.column(f"p_{self.chosen_class}" if self.chosen_class else "prediction")
+
+    def __str__(self) -> str:
+        return f"{'high' if self.sign > 0 else 'low'} {self.column}"
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """A range of a number, or the classes that are allowed."""
+
+    quantity: Quantity
+    low: float = -np.inf
+    high: float = np.inf
+    allows_low: bool = True
+    allows_high: bool = True
+    classes: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        name, low, high = self.quantity.name, f"{self.low:.12g}", f"{self.high:.12g}"
+        if self.quantity.classes:
+            return f"{name} = {' or '.join(self.classes)}"
+        if self.high == np.inf:
+            return f"{name} {'>≥'[self.allows_low]} {low}"
+        start = f"{low} {'<≤'[self.allows_low]} " * (self.low > -np.inf)
+        return f"{start}{name} {'<≤'[self.allows_high]} {high}"
+
+    def __and__(self, other: "Requirement") -> "Requirement":
+        low, is_open = max((self.low, not self.allows_low), (other.low, not other.allows_low))
+        high, allows_high = min((self.high, self.allows_high), (other.high, other.allows_high))
+        classes = tuple(name for name in self.classes if name in other.classes)
+        return Requirement(self.quantity, low, high, not is_open, allows_high, classes)
+
+    @property
+    def is_possible(self) -> bool:
+        return bool(self.classes) if self.quantity.classes else self.low < self.high
+
+    def is_met(self, values: np.ndarray) -> np.ndarray:
+        """By predictions; a blank one meets nothing."""
+        if self.classes:
+            return np.logical_or.reduce([values == name for name in self.classes])
+        above = values >= self.low if self.allows_low else values > self.low
+        return above & (values <= self.high if self.allows_high else values < self.high)
+
+
+@dataclass
+class Criteria:
+    """Each quantity has at most one requirement: several are joined."""
+
+    quantities: list[Quantity]
+    aims: list[Aim]
+    requirements: list[Requirement]
+    files: list[str]  # of the models
+    inputs: Mapping[str, Any] | None = None  # values to predict at
+
+    def at_inputs(self, structures: Structures) -> Structures:
+        """Each structure once for each combination of those values."""
+        inputs = [each for quantity in self.quantities for each in quantity.model.inputs]
+        return at_values(structures, inputs, self.inputs)[0]
+
+
+def parse_criteria(
+    maximize: Models,
+    minimize: Models,
+    require: Any,
+    reference: Any = None,
+    inputs: Mapping[str, Any] | None = None,
+) -> Criteria:
+    quantities, joined, aims = Quantities(), dict[Quantity, Requirement](), list[Aim]()
+    is_pair = isinstance(require, tuple) and len(require) == 2 and _starts_with_sign(require[1])
+    for given in [require] if is_pair else _as_list(require):
+        new = parse_requirement(given, quantities)
+        old = joined.get(new.quantity)
+        joined[new.quantity] = old & new if old else new
+        if not joined[new.quantity].is_possible:
+            raise OrbifieldError(f"nothing can meet both {old} and {new}")
+    for sign, models in ((1, maximize), (-1, minimize)):
+        for given in _as_list(models):
+            aim = _parse_aim(given, sign, quantities)
+            if any(aim.column == other.column and aim != other for other in aims):
+                raise OrbifieldError(f"{aim.column} cannot be both maximized and minimized")
+            aims += [aim] * (aim not in aims)
+    if not quantities.found:
+        raise OrbifieldError("a screen needs something to maximize, minimize or require")
+    if reference is not None:
+        quantities.take_reference(reference)
+    criteria = Criteria(
+        quantities.found, aims, list(joined.values()), list(quantities.files), inputs
+    )
+    criteria.at_inputs(concatenate([]))  # to refuse a misspelt one
+    return criteria
+
+
+def parse_requirement(given: Required, quantities: Quantities) -> Requirement:
+    """From text, or from a model and the rest of the text, as in `(model, "<0.05")`."""
+    if isinstance(given, tuple) and len(given) == 2 and _starts_with_sign(given[1]):
+        model, rest, leading = given[0], given[1].strip(), None
+    elif isinstance(given, str):
+        model, rest, leading = _split(given)
+    else:
+        raise OrbifieldError(
+            f'a requirement is text, or a pair such as (model, "<0.05"): {given!r}'
+        )
+    quantity, chosen_class = quantities.find(model)
+    try:
+        if chosen_class:
+            raise OrbifieldError(f'require the class itself, as in "M={chosen_class}"')
+        found = _condition(quantity, rest)
+        found = found & _condition(quantity, leading) if leading else found
+        if not found.is_possible:
+            raise OrbifieldError("nothing can meet it")
+    except OrbifieldError as error:
+        text = given if isinstance(given, str) else quantity.name + rest
+        raise OrbifieldError(f"the requirement {text!r}: {error}") from None
+    return found
+
+
+def _split(text: str) -> tuple[str, str, str | None]:
+    """The model, the condition after it, and the one before it. A path may itself hold signs."""
+    starts: list[tuple[str, str | None]] = [(text, None)]
+    if leading := _LEADING.match(text):
+        sign = _PLAIN.get(leading[2], leading[2]).translate(_MIRROR)
+        starts.append((text[leading.end() :], sign + leading[1]))
+    for rest, before in starts:
+        for end in (found.start() for found in _SIGN.finditer(rest)):
+            if split_model(rest[:end]):
+                return rest[:end], rest[end:], before
+        if split_model(rest) and before:
+            return rest, before, None
+    rest, before = starts[-1]
+    if (signs := list(_SIGN.finditer(rest))) and rest[: signs[0].start()].strip():
+        raise unknown_model(rest[: signs[0].start()])
+    if before and not signs:
+        raise unknown_model(rest)
+    raise OrbifieldError(f"the requirement {text!r} compares no model with a value. {FORMS}")
+
+
+def _condition(quantity: Quantity, text: str) -> Requirement:
+    """From a sign and what follows it."""
+    found = _SIGN.match(text)
+    assert found
+    sign, value = _PLAIN.get(found[0], found[0]), text[found.end() :].strip()
+    if quantity.classes:
+        if sign not in ("=", "!="):
+            names = ", ".join(quantity.classes)
+            raise OrbifieldError(f"{quantity.name} is one of {names}, so it takes = or !=")
+        texts = [value] if value in quantity.classes else value.split(",")
+        named = set(map(quantity.find_class, texts))
+        allowed = (name for name in quantity.classes if (name in named) == (sign == "="))
+        return Requirement(quantity, classes=tuple(allowed))
+    if sign == "=" and ".." in value:
+        low, high = (_amount(quantity, end) for end in value.split("..", 1))
+        return Requirement(quantity, low, high)
+    if sign in ("=", "!="):
+        raise OrbifieldError(
+            f"{quantity.name} is a number, so it takes a limit or a range. {FORMS}"
+        )
+    if sign[0] == "<":
+        return Requirement(quantity, high=_amount(quantity, value), allows_high=sign == "<=")
+    return Requirement(quantity, low=_amount(quantity, value), allows_low=sign == ">=")
+
+
+def _amount(quantity: Quantity, text: str) -> float:
+    """A number, which the model's own unit may follow."""
+    found = _AMOUNT.fullmatch(text)
+    value = float(found[1].replace("−", "-")) if found else np.nan
+    if found and found[2] in ("", quantity.unit) and np.isfinite(value):
+        return value
+    if found and re.fullmatch(r",\d+.*", found[2]):
+        raise OrbifieldError("write the number with a decimal point, and no comma")
+    unit = f" in {quantity.unit}" * bool(quantity.unit)
+    raise OrbifieldError(f"{text.strip()!r} is not a plain number{unit}. {FORMS}")
+
+
+def _parse_aim(given: ModelLike, sign: int, quantities: Quantities) -> Aim:
+    if isinstance(given, tuple) and len(given) == 2:
+        quantity = quantities.find(given[0])[0]
+        return Aim(quantity, sign, quantity.find_class(given[1]))
+    quantity, chosen_class = quantities.find(given)
+    if quantity.classes and not chosen_class:
+        first = quantity.classes[0]
+        way = f"(model, {first!r})" if isinstance(given, Trained) else f"{given}:{first}"
+        raise OrbifieldError(
+            f"{quantity.name} is one of {', '.join(quantity.classes)}: aim for the probability "
+            f"of one, as in {way}"
+        )
+    return Aim(quantity, sign, chosen_class)
+
+
+def _as_list(given: Any) -> list[Any]:
+    is_one = isinstance(given, str | os.PathLike | Trained) or not isinstance(given, Iterable)
+    return [] if given is None else [given] if is_one else list(given)
+
+
+def _starts_with_sign(text: Any) -> bool:
+    return isinstance(text, str) and bool(_SIGN.match(text.strip()))

@@ -1,0 +1,161 @@
+"""`Screening`: the result of a screen, gathered from the verdicts on its chunks."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from orbifield.discover.ranking.choosing import Choice, choose
+from orbifield.discover.ranking.criteria import Criteria
+from orbifield.discover.ranking.judging import MISSES_DEPTH, N_MISSES, ORIGIN_KEYS, Judge, Verdict
+from orbifield.discover.ranking.pool import Judged, Pool
+from orbifield.errors import Failure
+from orbifield.learning.model.model_set import join_notes
+from orbifield.learning.notes import add_note
+from orbifield.structures import Structures
+from orbifield.structures.building import concatenate
+
+SAMPLE_ROWS = 20_000
+
+
+@dataclass(repr=False)
+class Screening:
+    """What `screen` found.
+
+    Attributes
+    ----------
+    table : DataFrame
+        The list, best first, a row a compound.
+    structures : Structures
+        Those of the list, as they were given.
+    funnel : DataFrame
+        For each `step`, how many candidates it `cut`, how many of those had `no_answer`, and how
+        many are `left`.
+    misses : DataFrame
+        If nothing passed, the candidates that are likeliest to meet the requirements after all.
+    failures : list
+        The files and structures that could not be used.
+    """
+
+    table: pd.DataFrame
+    structures: Structures
+    funnel: pd.DataFrame
+    misses: pd.DataFrame
+    failures: list[Failure]
+    criteria: Criteria
+    explores: bool
+    n_wild: int  # that passed, but rank last because they are far from the training data
+    sample: pd.DataFrame  # of all usable candidates, with whether each `passed`
+    whole_columns: list[str]  # those of the sample that no shortcut left blank
+
+    @property
+    def n_candidates(self) -> int:
+        return int(self.funnel["left"].iloc[0])
+
+    @property
+    def n_passed(self) -> int:
+        return int(self.funnel["left"].iloc[-1])
+
+    def __repr__(self) -> str:
+        counts = f"{self.n_passed:,} of {self.n_candidates:,} candidates pass"
+        return f"{counts}\n{self.table if len(self.table) else self.funnel}"
+
+
+class Tally:
+    """Takes verdicts in input order. Its memory does not grow with their number."""
+
+    def __init__(self, judge: Judge) -> None:
+        self.judge = judge
+        self.passed, self.misses = Pool(judge.depth), Pool(MISSES_DEPTH)
+        self.worst = np.full(max(len(judge.criteria.aims), 1), np.inf)
+        self.cuts = np.zeros(len(judge.steps) + 1, np.int64)
+        self.counts: Counter[str] = Counter()
+        self.n_unusable = 0
+        self._samples: list[pd.DataFrame] = []
+        self._random, self._last_draw = np.random.default_rng(0), 1.0
+
+    def add(self, verdict: Verdict) -> None:
+        self.passed.add(verdict.passed)
+        if verdict.misses is not None and not self.passed.chunks:
+            self.misses.add(verdict.misses)
+        self.worst = np.minimum(self.worst, verdict.worst)
+        is_usable = np.ones(len(verdict.cut_at), bool)
+        is_usable[[failure.index for failure in verdict.failures]] = False
+        self.cuts += np.bincount(verdict.cut_at[is_usable], minlength=len(self.cuts))
+        self.n_unusable += len(verdict.failures)
+        self.counts.update(verdict.counts)
+        draws = self._random.random(len(is_usable))
+        rows = pd.DataFrame(verdict.overview).assign(passed=verdict.cut_at == len(self.cuts) - 1)
+        self._samples.append(rows.assign(draw=draws)[is_usable & (draws < self._last_draw)])
+        if sum(map(len, self._samples)) > 2 * SAMPLE_ROWS:
+            self._samples = [self._sample()]
+            self._last_draw = self._samples[0]["draw"].max()
+
+    def _sample(self) -> pd.DataFrame:
+        rows = pd.concat([each for each in self._samples if len(each)] or self._samples[:1])
+        return rows.nsmallest(SAMPLE_ROWS, "draw").reset_index(drop=True)
+
+    def finish(self, top: int, failures: list[Failure]) -> Screening:
+        judge, criteria = self.judge, self.judge.criteria
+        nothing = judge(concatenate([])).passed
+        listed = misses = Choice(nothing, *np.zeros((2, 0), np.int64))
+        if self.passed.chunks:
+            listed = choose(self.passed.contenders(), self.worst, top, judge.explore)
+        elif self.misses.chunks:
+            near = choose(self.misses.contenders(), np.zeros(1), N_MISSES)
+            rows = np.flatnonzero(near.originals < 0)
+            misses = Choice(judge.in_full(near.rows[rows]), near.fronts[rows], near.originals[rows])
+        sample = self._sample() if self._samples else pd.DataFrame(columns=["draw"])
+        whole = judge.never_spared
+        columns = [aim.column for aim in criteria.aims if aim.quantity in whole] + [
+            each.quantity.name
+            for each in judge.requirements
+            if each.quantity in whole and not each.classes
+        ]
+        return Screening(
+            _tabulate(listed, judge),
+            listed.rows.structures,
+            self._funnel(),
+            _tabulate(misses, judge).drop(columns=["rank", "front"], errors="ignore"),
+            failures,
+            criteria,
+            judge.explore,
+            self.counts["wild"],
+            sample.drop(columns="draw"),
+            list(dict.fromkeys(columns)),
+        )
+
+    def _funnel(self) -> pd.DataFrame:
+        """A step that is no requirement is shown only if it cuts."""
+        steps = ["read", "usable", *self.judge.steps]
+        cuts = np.array([0, self.n_unusable, *self.cuts[:-1]])
+        blank = [self.counts[step] for step in steps]
+        left = cuts.sum() + self.cuts[-1] - cuts.cumsum()
+        funnel = pd.DataFrame({"step": steps, "cut": cuts, "no_answer": blank, "left": left})
+        is_shown = funnel["step"].isin(["read", *map(str, self.judge.requirements)]) | (cuts > 0)
+        return funnel[is_shown].reset_index(drop=True)
+
+
+def _tabulate(choice: Choice, judge: Judge) -> pd.DataFrame:
+    rows, criteria = choice.rows, judge.criteria
+    columns = dict(rows.columns)
+    table = {key: columns.pop(key) for key in ("id", "formula")}
+    table["rank"] = np.arange(1, len(rows) + 1)
+    if len(criteria.aims) > 1:
+        table["front"] = choice.fronts
+    origins = {key: columns.pop(key) for key in ORIGIN_KEYS if key in columns}
+    notes = {each.name: columns.pop(each.column("note")) for each in criteria.quantities}
+    table |= columns
+    if criteria.requirements:
+        table["chance"] = rows.chances
+    table["known"] = _are_known(rows, criteria)
+    note = join_notes(notes)
+    for place in np.unique(choice.originals[choice.originals >= 0]).tolist():
+        add_note(note, choice.originals == place, f"a near copy of rank {place + 1}")
+    return pd.DataFrame(table | origins | {"note": note})
+
+
+def _are_known(rows: Judged, criteria: Criteria) -> np.ndarray:
+    """Whether some model was trained on each compound."""
+    return np.any([each.model.domain.has_seen(rows.structures) for each in criteria.quantities], 0)

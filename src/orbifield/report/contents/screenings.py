@@ -1,0 +1,142 @@
+"""The report of `screen`."""
+
+from itertools import combinations
+from typing import Any
+
+import pandas as pd
+
+from orbifield.discover.ranking.effects import element_effects, substitution_effects
+from orbifield.discover.ranking.screening import Screening
+from orbifield.discover.ranking.wording import describe_outcome, describe_ranking
+from orbifield.learning.bundled.physics import BUNDLED
+from orbifield.report.contents.common import MOST_CELLS, Report
+from orbifield.report.figures import screened
+from orbifield.report.figures import theme as t
+from orbifield.report.figures.overview import ranking
+from orbifield.report.figures.sites import cell
+from orbifield.report.page import Caution, Highlights, Table
+
+MOST_STRUCTURES, MOST_SITES, MOST_PAIRS, PAGE_ROWS = 12, 1000, 3, 20
+
+
+def screening_report(found: Screening) -> Report:
+    criteria = found.criteria
+    wishes = [*map(str, criteria.aims), *map(str, criteria.requirements)]
+    counts = {"candidates": found.n_candidates, "pass": found.n_passed, "listed": len(found.table)}
+    if len(found.table) and not found.explores:
+        counts["of them new to the models"] = int((~found.table["known"]).sum())
+    listed = "To measure next" if found.explores else "The list"
+    sections = [
+        ("", [Highlights({name: f"{count:,}" for name, count in counts.items()})]),
+        (listed if len(found.table) else "Nearest misses", _list(found)),
+        ("Trade-off", _trade_offs(found)),
+        ("Funnel", [screened.funnel(found.funnel)]),
+        _effects(found),
+        ("Structures", _structures(found)),
+    ]
+    settings = {
+        each.name: BUNDLED[each.model.name].summary
+        if each.model.name in BUNDLED
+        else repr(each.model)[1:-1]
+        for each in criteria.quantities
+    }
+    return Report("Screening", "; ".join(wishes), [each for each in sections if each[1]], settings)
+
+
+def _labels(found: Screening) -> dict[str, str]:
+    """The columns that have a unit, with it."""
+    return {
+        each.name: t.with_unit(each.name, each.model.target) for each in found.criteria.quantities
+    }
+
+
+def _list(found: Screening) -> list[Any]:
+    rows = found.table if len(found.table) else found.misses
+    if not len(found.table) and not len(rows):
+        return [Caution(describe_outcome(found))]
+    rows = rows.head(MOST_CELLS // rows.shape[1])
+    first = [key for key in ("rank", "front", "formula", "chance", "known") if key in rows]
+    rows = rows[[*first, *rows.columns.drop([*first, "id", "note"]), "id", "note"]]
+    rows = rows.assign(known=rows["known"].map({True: "known", False: "new"}))
+    labels = _labels(found) | {"known": "compound"}
+    for each in found.criteria.quantities:
+        labels |= {each.column(end): end for end in ("low", "high")}
+    unused = ["note"] * (not rows["note"].any()) + ["id"] * rows["id"].equals(rows["formula"])
+    reading = describe_ranking(found) + " " if len(found.table) else ""
+    reading += "Low and high are the ends of a 90% interval."
+    outcome = describe_outcome(found)
+    return [
+        outcome if len(found.table) else Caution(outcome),
+        Table(rows.drop(columns=unused), "", reading, labels, PAGE_ROWS),
+    ]
+
+
+def _trade_offs(found: Screening) -> list[Any]:
+    """Each pair of aims. Without two, numbers that are required take their place."""
+    criteria, labels = found.criteria, _labels(found)
+    rows, name = (found.table, "listed") if len(found.table) else (found.misses, "nearest misses")
+    aims = {aim.column: aim for aim in criteria.aims}
+    limits = {each.quantity.name: each for each in criteria.requirements if not each.classes}
+    columns = list(aims) if len(aims) > 1 else list(aims | limits)[::-1][-2:]
+    if not len(rows) or not columns:
+        return []
+    if len(columns) == 1:
+        keys = {columns[0]: "prediction", f"{columns[0]}_low": "low", f"{columns[0]}_high": "high"}
+        own = rows[["id", "formula", "note", *(key for key in keys if key in rows)]]
+        return (
+            [ranking(own.rename(columns=keys), labels.get(columns[0], columns[0]))]
+            if rows[columns[0]].notna().any()
+            else []
+        )
+    figures = []
+    for pair in list(combinations(columns, 2))[:MOST_PAIRS]:
+        wanted = " and ".join(str(aims.get(column) or limits[column]) for column in pair)
+        names = {column: labels.get(column, column) for column in pair}
+        figure = screened.trade_off(rows, found.sample, names, f"Wanted: {wanted}.", name)
+        for column, add_line in zip(pair, (figure.add_vline, figure.add_hline), strict=True):
+            for limit in (limits[column].low, limits[column].high) if column in limits else ():
+                if abs(limit) < float("inf"):
+                    add_line(limit, line=t.GUIDE, opacity=1)
+        figures.append(figure)
+    return figures
+
+
+def _effects(found: Screening) -> tuple[str, list[Any]]:
+    labels, sample = _labels(found), found.sample
+    columns = [column for column in found.whole_columns if sample[column].count() > 1]
+    if not columns:
+        return "", []
+    heading, tables = "Substitutions", []
+    reading = "The mean effect of bringing an element in wholly. Point at it for each substitution."
+    effects = substitution_effects(sample, columns)
+    if len(effects):
+        how = (
+            "Fitted to the shares replaced, over all candidates of each parent, so a trend that "
+            "bends is averaged. Where every candidate changes one element, and wholly, effects are "
+            "against their mean."
+        )
+        names = labels | {"n": "candidates"}
+        tables = [Table(effects.drop(columns="element"), "Effect of each substitution", how, names)]
+    else:
+        heading, effects = "Elements", element_effects(sample, columns)
+        reading = "The mean of the candidates with each element, less the mean of all."
+    figures = [
+        screened.effects_by_element(effects, column, labels.get(column, column), reading)
+        for column in columns
+        if effects.loc[effects["element"] != "vacancy", column].notna().any()
+    ]
+    return heading, [*figures, *tables]
+
+
+def _structures(found: Screening) -> list[Any]:
+    batch, rows = found.structures[:MOST_STRUCTURES], found.table.head(MOST_STRUCTURES)
+    return [
+        cell(one, f"{row['rank']}. {row['formula']}", _origin(row))
+        for one, (_, row) in zip(batch, rows.iterrows(), strict=True)
+        if not one.is_formula[0] and one.sizes[0] <= MOST_SITES
+    ]
+
+
+def _origin(row: pd.Series) -> str:
+    is_made = pd.notna(row.get("parent")) and pd.notna(row.get("change"))
+    return f"From {row['parent']}: {row['change']}." if is_made else f"{row['id']}."

@@ -1,0 +1,77 @@
+import pandas as pd
+import pytest
+from samples import toy_crystals
+
+import orbifield as of
+
+
+@pytest.fixture(scope="module")
+def trained():
+    crystals = toy_crystals()
+    for index, atoms in enumerate(crystals):
+        atoms.info["T"] = 100.0 * (1 + index % 5)
+        atoms.info["power"] = atoms.info["energy"] + atoms.info["T"] / 100
+    both = of.train(crystals, ["energy", "kind"], "ofm-krr")
+    return both, of.train(crystals, "power", "composition", inputs=["T"])
+
+
+@pytest.fixture(autouse=True)
+def folder(trained, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    trained[0].save("toy.orbi")
+    trained[1].save("power.orbi")
+    of.write(toy_crystals(), "toy.extxyz")
+    return tmp_path
+
+
+def test_the_list_goes_to_a_table_a_folder_and_a_page(run_line, folder):
+    status, out, _ = run_line(
+        "screen toy.extxyz --require toy.orbi:kind=oxide --minimize toy.orbi:energy --top 3 "
+        "-o best.csv --structures best/ --structure-format poscar --report best.html"
+    )
+    table = pd.read_csv("best.csv")
+    assert status == 0 and "20 of 40 candidates pass" in out
+    assert list(table)[:3] == ["id", "formula", "rank"] and table["formula"].str.endswith("O").all()
+    assert {"energy", "energy_low", "energy_high", "kind", "chance", "known"} <= set(table)
+    assert sorted(path.name for path in (folder / "best").iterdir()) == table["file"].tolist()
+    page = (folder / "best.html").read_text()
+    assert all(f"<h2>{name}</h2>" in page for name in ("The list", "Funnel", "Structures"))
+
+
+def test_an_empty_list_is_a_result(run_line):
+    status, out, _ = run_line(
+        "screen toy.extxyz --require toy.orbi:energy<-50 -o o.csv --report o.html"
+    )
+    assert status == 0 and "“energy < -50” cuts the most: 40 of 40" in out and "<1%" in out
+    assert pd.read_csv("o.csv").empty
+
+
+def test_a_compound_ranks_at_its_best_input(run_line):
+    assert run_line("screen toy.extxyz --maximize power.orbi --input T=100,500 -o o.csv")[0] == 0
+    assert pd.read_csv("o.csv")["T"].tolist() == [500] * 8
+
+
+def test_a_bad_file_is_named_and_the_rest_are_ranked(run_line, folder):
+    (folder / "bad.cif").write_text("data_x\n")
+    status, _, err = run_line("screen toy.extxyz bad.cif --minimize toy.orbi:energy -o o.csv")
+    assert status == 1 and "bad.cif" in err and len(pd.read_csv("o.csv")) == 8
+    assert run_line("screen bad.cif --minimize toy.orbi:energy -o o.csv")[0] == 1
+    assert len(pd.read_csv("o.csv")) == 8
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "message"),
+    [
+        ("", 2, "give --maximize"),
+        ("--minimize toy.orbi:energy --structure-format cif", 2, "needs --structures"),
+        ("--minimize toy.orbi:energy --structures toy.orbi", 1, "not a folder"),
+        ("--minimize toy.orbi:energy --structures absent/best", 1, "no folder"),
+        ("--minimize toy.orbi:energy -o best.txt", 1, "must end in"),
+        ("in.csv --minimize toy.orbi:energy -o in.csv", 1, "overwrite an input"),
+        ("--maximize site-momnet", 1, "Did you mean 'site-moment'"),
+    ],
+)
+def test_mistakes_stop_it_before_any_work(run_line, folder, words, status, message):
+    (folder / "in.csv").write_text("formula\nFeO\n")
+    found, out, err = run_line(f"screen toy.extxyz {words}")
+    assert (found, out) == (status, "") and message in err
