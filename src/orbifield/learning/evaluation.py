@@ -15,7 +15,7 @@ from orbifield._threads import blas_threads, cut_evenly, map_ordered
 from orbifield.errors import OnFailure, OrbifieldError, check_choice
 from orbifield.learning.data.dataset import Dataset, make_datasets
 from orbifield.learning.data.repeats import deviations, list_disagreements
-from orbifield.learning.data.splits import Split, plan_splits
+from orbifield.learning.data.splits import Split, follow_splits, plan_splits
 from orbifield.learning.ensemble.ensemble import Prediction, join_predictions
 from orbifield.learning.evaluation_set import EvaluationSet
 from orbifield.learning.experiment import Experiment, describe_together
@@ -34,11 +34,6 @@ _SPLITS = {
     "cv": "{cv:,} given splits",
     "held_out": "validated on {held_out:,} that were held out",
 }
-MANY_PARTED = 0.05
-PARTED = (
-    "The given splits part {:.0%} of the test rows from a near copy, or from others of their "
-    "group. A wholly new compound will have a larger error."
-)
 _GROUPINGS = {None: "", "none": ", with all rows shuffled"}
 
 
@@ -71,18 +66,10 @@ class Evaluation:
             rows += f" in {dataset.n_groups:,} groups"
         return f"{dataset.target.label}: {task}, {rows}, {how}{grouping}"
 
-    @cached_property
+    @property
     def caveat(self) -> str:
         """What to know before trusting the scores; empty if nothing."""
-        dataset, first = self.dataset, self.held_out[0]
-        if dataset.caveat or not ("fold_key" in self.settings or "cv" in self.settings):
-            return dataset.caveat
-        groups = dataset.groups[first.rows]
-        _, places, counts = np.unique(
-            first.splits * len(dataset) + groups, return_inverse=True, return_counts=True
-        )
-        share = np.mean(counts[places] < np.bincount(dataset.groups)[groups])
-        return PARTED.format(share) if share >= MANY_PARTED else ""
+        return self.dataset.caveat
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -201,6 +188,10 @@ def evaluate(
         n_jobs=n_jobs,
     )
     plans = [plan_splits(each, folds, splits, test_size, fold_key, cv, seed) for each in datasets]
+    if fold_key is not None or cv is not None:
+        datasets = [
+            follow_splits(each, plan) for each, (plan, _) in zip(datasets, plans, strict=True)
+        ]
     by_recipe = [describe_together(given, datasets, each, n_jobs) for each in dict.fromkeys(chosen)]
     evaluations = []
     for dataset, (plan, settings), *experiments in zip(datasets, plans, *by_recipe, strict=True):

@@ -29,7 +29,7 @@ from orbifield.learning.recipes.base import Recipe, RecipeContext
 from orbifield.learning.scores import HeldOut
 from orbifield.structures import Structures
 
-FEWEST_STRUCTURES = 30  # groups of them, among formulas, that are worth an ensemble
+FEWEST_STRUCTURES = 15  # groups of them, among formulas, that are worth an ensemble
 
 
 @dataclass

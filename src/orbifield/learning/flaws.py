@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from orbifield.learning.data.dataset import Dataset
-from orbifield.learning.data.repeats import find_disagreeing, find_explaining_column
+from orbifield.learning.data.repeats import find_disagreeing, find_explaining_column, is_provenance
 from orbifield.learning.experiment import Experiment
 from orbifield.structures.tables.headers import split_unit
 
@@ -28,14 +28,17 @@ def _repeats_disagree(dataset: Dataset) -> str:
         return ""
     sets, y = dataset.repeats[rows], dataset.y[rows]
     n_sets = len(np.unique(sets))
-    opening = (
-        f"{n_sets:,} of the compounds come more than once, with different {dataset.target.name}"
-    )
-    if column := find_explaining_column(dataset):
+    opening = f"{n_sets:,} of the compounds {'comes' if n_sets == 1 else 'come'} more than once"
+    opening += " at the same inputs" * bool(dataset.inputs)
+    opening += f", with different values of {dataset.target.name}"
+    if (column := find_explaining_column(dataset)) and is_provenance(column):
+        return f"{opening} from one {column!r} to another. They count as repeated measurements."
+    if column:
         name = split_unit(column)[0]
         return (
-            f"{opening}, and the column {column!r} explains that. Add --input {shlex.quote(name)} "
-            f"(in Python, inputs=[{name!r}]), or they count as repeated measurements."
+            f"{opening}, and the column {column!r} explains that. If it is a condition of the "
+            f"measurement, add --input {shlex.quote(name)} (in Python, inputs=[{name!r}]). "
+            "Until then they count as repeated measurements."
         )
     own = rows[sets == sets[np.abs(y - pd.Series(y).groupby(sets).transform("mean")).argmax()]]
     pair = own[[dataset.y[own].argmin(), dataset.y[own].argmax()]]

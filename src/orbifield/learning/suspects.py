@@ -9,6 +9,7 @@ MOST_SUSPECTS = 100
 FAR = 2.0  # an error of so many half-widths of the 90% interval
 SURE = 0.9  # the probability of a class other than the label
 SLIPS = (10, 0.1, 100, 0.01, 1000, 0.001, -1)
+LIKELIER = 1.5  # where one of those factors would mend the label
 
 
 def find_suspects(tested: HeldOut) -> pd.DataFrame:
@@ -28,7 +29,9 @@ def find_suspects(tested: HeldOut) -> pd.DataFrame:
         errors = y - value
         unshared = errors - _shared_errors(errors, dataset.groups[rows])
         surprise = np.minimum(np.abs(errors), np.abs(unshared)) / half / FAR
-        found = {"prediction": value, "low": low, "high": high, "hint": _hints(y, value, low, high)}
+        hints = _hints(y, value, low, high)
+        surprise[hints != ""] *= LIKELIER
+        found = {"prediction": value, "low": low, "high": high, "hint": hints}
     order = np.argsort(-surprise, kind="stable")[: np.count_nonzero(surprise > 1)]
     order = order[~pd.Series(dataset.owners[rows[order]]).duplicated()][:MOST_SUSPECTS]
     return pd.DataFrame(

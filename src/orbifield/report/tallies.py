@@ -13,6 +13,7 @@ from orbifield.structures.elements import SPECIES, SYMBOLS
 MOST_POINTS = 8000  # a browser draws this many as SVG in under a second
 GRID = 80  # fewer cells than points, so that thinning empties none
 
+DOPANT = 0.04  # of the atoms; no more than this does not set the family
 # A compound belongs to the first family that it has an element of.
 FAMILIES = {
     "oxides": "O",
@@ -98,7 +99,8 @@ def elements_of(dataset: Dataset) -> pd.DataFrame:
 def families_of(dataset: Dataset) -> pd.DataFrame:
     """Which chemical family each row's structure is in. Molecules go by their heteroatoms."""
     structures = dataset.structures
-    has = element_amounts(structures) > 0
+    least = np.where(structures.is_molecule, 0, DOPANT * structures.n_atoms)
+    has = element_amounts(structures) > least[:, None]
     tests = [has[:, [SPECIES[s] for s in held.split()]].any(axis=1) for held in FAMILIES.values()]
     names = np.select(
         [has.sum(axis=1) == 1, *tests], ["elements", *FAMILIES], "intermetallics"

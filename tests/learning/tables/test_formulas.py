@@ -43,6 +43,13 @@ def test_doping_series_stay_together(compounds):
     assert (folds.split.nunique() == 1).all()
 
 
+def test_tuning_follows_given_splits_that_part_them(compounds):
+    doped = compounds.assign(formula=compounds.formula + "Br0.02", fold=1)
+    table = pd.concat([compounds.assign(fold=0), doped])
+    evaluation = of.evaluate(table, "gap", _forest(), fold_key="fold")
+    assert evaluation.dataset.n_groups == 102 and "part 100% of the test" in evaluation.caveat
+
+
 def test_elements_add_up_and_a_trace_gets_little(model):
     oxide, traced = of.explain_predictions(model, ["MgO", "MgOTe0.0001"])
     for each in (oxide, traced):

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from samples import toy_crystals
 
 import orbifield as of
 from orbifield.learning.data.dataset import make_dataset
@@ -41,6 +42,17 @@ def test_the_column_that_explains_them_is_named(series, repeated):
     assert find_explaining_column(make_dataset(few, "gap")) is None
     by_route = repeated.assign(route=repeated.source, gap=repeated.gap + (repeated.source == "Ng"))
     assert find_explaining_column(make_dataset(by_route.drop(columns="source"), "gap")) == "route"
+
+
+def test_a_table_of_labels_brings_the_column_that_explains_them(tmp_path, caplog):
+    toys = of.as_structures(toy_crystals(8))
+    table = pd.DataFrame({"id": toys.ids, "y": toys.volumes, "colour": "grey"})
+    table = pd.concat(table.assign(load=load, y=table.y + 9 * load) for load in (0, 1, 2))
+    table.to_csv(tmp_path / "y.csv", index=False)
+    labelled, _ = of.attach_labels(toys, tmp_path / "y.csv", "y")
+    assert "colour" not in labelled.info
+    of.train(labelled, "y", "ofm-knn")
+    assert "add --input load" in caplog.text
 
 
 def test_classes_that_disagree_are_listed(compounds):

@@ -10,11 +10,11 @@ from orbifield.structures.batch import is_known
 from orbifield.structures.tables.headers import fold
 
 DIFFERENT = 0.01  # of the labels' standard deviation
-BADLY, TYPICAL_TIMES = 0.25, 3.0  # of that deviation; and times the typical disagreement
+BADLY, TYPICAL_TIMES = 0.4, 3.0  # of that deviation; and times the typical disagreement
 SEPARATED = 0.5  # the least share of the scatter that a column must split
-EVIDENCE, LEAST_FREEDOM = 3.5, 12  # standard errors; rows that it takes to weigh the evidence
-# With fewer, a column must look like a condition, and not like a record of where a value is from.
-FEW_VALUES = 10
+EVIDENCE, LEAST_FREEDOM = 3.0, 20  # standard errors; rows that it takes to weigh the evidence
+LEAST_SETS = 8  # that show what is typical
+FEW_VALUES = 10  # with fewer rows than that, a column of so few values passes for a condition
 PROVENANCE = re.compile(
     r"\b(ref|reference|doi|source|paper|authors?|year|date|lab|run|trial|repeat|replicate|sample"
     r"|id|notes?|comments?|fold)\b"
@@ -39,9 +39,8 @@ def list_disagreements(dataset: Dataset) -> pd.DataFrame:
     y, sets, ranges = dataset.y, dataset.repeats, _ranges(dataset)
     limit = 0.0
     if not dataset.target.classes:
-        usual = ranges[np.bincount(sets) > 1]
-        limit = BADLY * y.std()
-        if len(usual) >= LEAST_FREEDOM:
+        usual, limit = ranges[np.bincount(sets) > 1], BADLY * y.std()
+        if len(usual) >= LEAST_SETS:
             limit = max(limit, TYPICAL_TIMES * float(np.median(usual)))
     worst = np.argsort(-ranges, kind="stable")[: np.count_nonzero(ranges > limit)]
     rows = np.flatnonzero(np.isin(sets, worst))
@@ -75,7 +74,8 @@ def find_explaining_column(dataset: Dataset) -> str | None:
         codes = pd.factorize(values.astype(str) if values.dtype == object else values)[0]
         own, labels = np.unique(sets[known], return_inverse=True)[1], y[known]
         cells = np.unique(own * len(codes) + codes, return_inverse=True)[1]
-        steps, left = _centred(labels, own), _centred(labels, cells)
+        steps = _unit_length(_centred(labels, own), own)  # so that each set counts once
+        left = _centred(steps, cells)
         n_values = len(pd.unique(column[is_known(column)].astype(str)))
         if left @ left >= (1 - SEPARATED) * (steps @ steps):
             continue
@@ -83,7 +83,7 @@ def find_explaining_column(dataset: Dataset) -> str | None:
             is_likely = n_values <= FEW_VALUES or (
                 values.dtype != object and len(rows) > n_rows / 4
             )
-            is_condition = is_likely and n_values < n_rows and not PROVENANCE.search(fold(key))
+            is_condition = is_likely and n_values < n_rows and not is_provenance(key)
         else:
             is_condition = _evidence(steps, own, values, codes) > EVIDENCE
         if is_condition:
@@ -91,9 +91,13 @@ def find_explaining_column(dataset: Dataset) -> str | None:
     return min(found, key=found.__getitem__, default=None)
 
 
+def is_provenance(key: str) -> bool:
+    """Whether a column says where a value is from, which is unknown for a new compound."""
+    return bool(PROVENANCE.search(fold(key)))
+
+
 def _evidence(steps: np.ndarray, sets: np.ndarray, values: np.ndarray, codes: np.ndarray) -> float:
     """By how many standard errors the labels within sets follow the values."""
-    steps = _unit_length(steps, sets)
     if values.dtype == object:  # a category shifts the labels of other compounds alike
         cells = np.unique(sets * len(codes) + codes, return_inverse=True)[1]
         elsewhere = np.bincount(codes, steps)[codes] - np.bincount(cells, steps)[cells]

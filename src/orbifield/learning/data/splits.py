@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,11 @@ from orbifield.learning.data.dataset import Dataset
 from orbifield.learning.data.grouping import key_numbers
 
 MAX_TESTED_ROWS = 200_000_000  # over all splits
+MANY_PARTED = 0.05
+PARTED = (
+    "The given splits part {:.0%} of the test rows from a near copy, or from others of their "
+    "group. A wholly new compound will have a larger error."
+)
 
 
 class Split(NamedTuple):
@@ -62,6 +68,22 @@ def plan_splits(
         tests = [np.flatnonzero(numbers == fold) for fold in range(numbers.max() + 1)]
     _check_training_set(dataset, np.delete(np.arange(len(dataset)), max(tests, key=len)))
     return [Split(test) for test in tests], settings
+
+
+def follow_splits(dataset: Dataset, plan: list[Split]) -> Dataset:
+    """Where given splits part near copies, say so, and let the tuning part them alike.
+
+    It would otherwise set the weights and the intervals for a harder test than this one.
+    """
+    sizes, parted, folds = np.bincount(dataset.groups), [], np.zeros(len(dataset), np.int64)
+    for number, (test, _) in enumerate(plan, 1):
+        groups, folds[test] = dataset.groups[test], number
+        parted.append(np.bincount(groups)[groups] < sizes[groups])
+    share = np.concatenate(parted).mean()
+    if dataset.caveat or share < MANY_PARTED:
+        return dataset
+    groups = np.unique(dataset.groups * (len(plan) + 1) + folds, return_inverse=True)[1]
+    return replace(dataset, groups=groups, caveat=PARTED.format(share))
 
 
 def _given_splits(dataset: Dataset, cv: Any) -> list[Split]:

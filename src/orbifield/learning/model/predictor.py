@@ -90,10 +90,10 @@ class Predictor:
         is_plain = self.ensemble.transform.size == "none"
         sizes = np.ones((len(features), 3)) if is_plain else measure_sizes(chunk)
         prediction = self.ensemble.predict(features, sizes)
-        if self.ensemble.refinement is not None:
-            prediction = self.ensemble.refinement.refine(prediction, chunk, n_jobs)
         if self.domain.measured is not None:
             prediction = self.domain.measured.widen(prediction, chunk, self.inputs)
+        if self.ensemble.refinement is not None:
+            prediction = self.ensemble.refinement.refine(prediction, chunk, n_jobs)
         owners = np.empty(len(features), np.int64)
         owners[places] = np.arange(len(rows)) if sites is None else chunk.owners[sites]
         notes = self.domain.row_notes(chunk, owners, features)

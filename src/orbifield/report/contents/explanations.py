@@ -36,7 +36,8 @@ def explanations_report(explanations: Sequence[Explanation]) -> Report:
         kept = rows.head(MOST_CELLS // rows.shape[1])
         opening.append(table(kept, first.target, "Predictions" + _cut(kept, rows)))
     n_waterfalls = max(2, WATERFALLS // len(shown) // 2 * 2)
-    count = f"{len(explanations):,} structures" if len(explanations) > 1 else _name(first)
+    kind = "formulas" if first.by_elements else "structures"
+    count = f"{len(explanations):,} {kind}" if len(explanations) > 1 else _name(first)
     return Report(
         f"Explanation of {first.target.label}",
         f"{count}, as {first.model} sees {'them' if len(explanations) > 1 else 'it'}",

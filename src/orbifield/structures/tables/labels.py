@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -35,6 +36,7 @@ class _Row(NamedTuple):
     structures: list[int]
     formula: str  # if it names no structure, and formulas are kept
     cells: dict[str, Any]
+    others: dict[str, Any]  # the cells that nobody asked for, by their header
 
 
 class _Table(NamedTuple):
@@ -58,8 +60,8 @@ def attach_labels(
     """Put columns of a CSV, TSV, xlsx or Parquet table into `info`, under the names given.
 
     Rows name structures by id or file name. A structure with several different rows is repeated,
-    once for each. Values are float64 with NaN where missing, or class names with None. A column
-    that only the structures have is left as it is.
+    once for each, with any other columns in which they differ. Values are float64 with NaN where
+    missing, or class names with None. A column that only the structures have is left as it is.
 
     Parameters
     ----------
@@ -103,6 +105,8 @@ def attach_labels(
     info = {}
     for name, known in values.items():
         info[name] = np.append(known, np.array([None], known.dtype))[chosen]
+    if len(owners) > len(batch):
+        info = _telling_columns(used, owners, chosen, {*batch.info, *batch.arrays}) | info
     repeated = batch if len(owners) == len(batch) else batch[owners]
     has_row = np.bincount(owners, chosen >= 0, len(batch))[: len(structures)]
     places = {row.place for row in used}
@@ -136,6 +140,11 @@ def _gather(path: str, structures: Structures, wanted: list[str], keep_formulas:
         id_columns += [ids.header] if ids else []
         for name, position in positions.items():
             headers.setdefault(name, []).append(section.header[position])
+        unasked = {
+            tidy(header): position
+            for position, header in enumerate(section.header)
+            if tidy(header) and position not in positions.values()
+        }
         overlong = section.find_overlong()
         for index, cells in enumerate(section.sheet.cells[section.rows]):
             name, found = (ids.names[index], ids.found[index]) if ids else ("", [])
@@ -145,7 +154,8 @@ def _gather(path: str, structures: Structures, wanted: list[str], keep_formulas:
                     f"{section.place(index)} ({name or formula}) {overlong[index]}"
                 )
             own = {name: cells[position] for name, position in positions.items()}
-            rows.append(_Row(section.place(index), name or formula, found, formula, own))
+            others = {header: cells[position] for header, position in unasked.items()}
+            rows.append(_Row(section.place(index), name or formula, found, formula, own, others))
     if not id_columns:
         example = f", such as {structures.ids[0]!r}" if len(structures) else ""
         raise OrbifieldError(f"no row gives the id or file name of a structure{example}")
@@ -244,6 +254,20 @@ def _read(table: _Table, rows: list[_Row], name: str, as_classes: bool, is_stric
         if is_strict:
             raise
         return read_column(cells, name, place_of, True)  # groups may be anything
+
+
+def _telling_columns(
+    rows: list[_Row], owners: np.ndarray, chosen: np.ndarray, taken: set[str]
+) -> dict[str, np.ndarray]:
+    """The other columns in which one structure's rows differ: they may explain its labels."""
+    others = [rows[index].others if index >= 0 else {} for index in chosen]
+    columns = {}
+    for name in dict.fromkeys(name for own in others for name in own if name not in taken):
+        cells = [own.get(name) for own in others]
+        if len(set(zip(owners, map(tidy, cells), strict=True))) > owners[-1] + 1:
+            with suppress(OrbifieldError):  # a messy column is an error only if it is asked for
+                columns[name] = read_column(cells, name, str).values
+    return columns
 
 
 def _pair_up(
