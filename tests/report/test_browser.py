@@ -87,6 +87,19 @@ def save(page, box):
     return download.value.path()
 
 
+def test_screening(visit, path, crystals, energy_model, kind_model):
+    changes = np.array([f"Co→{name}" for name in ("Fe", "Ni", "U")] * 16, object)
+    origins = {"parent": np.full(48, SCRIPT, object), "change": changes}
+    found = of.screen(
+        replace(crystals, info=origins), minimize=energy_model, maximize=(kind_model, SCRIPT), top=2
+    )
+    of.write_report(found, path)
+    page = visit(6)
+    assert f"{SCRIPT}toy" in hover(card(page, "against"))
+    assert column(card(page, "Effect of each"), 1)[:3] == ["Co→Fe", "Co→Ni", "Co→U"]
+    assert SCRIPT in page.locator("figcaption").last.text_content()
+
+
 def test_regression(visit, path, regression):
     of.write_report(regression, path)
     page = visit(8)

@@ -118,6 +118,17 @@ def test_a_compound_has_one_row_and_says_if_it_is_known(energy):
     assert table.loc[~table["known"], "formula"].tolist() == ["FeNi"]
 
 
+def test_a_model_without_examples_calls_nothing_new(energy):
+    blind = replace(energy, examples=None, domain=replace(energy.domain, compounds=None))
+    assert of.screen(toy_crystals(), minimize=blind).table["known"].isna().all()
+
+
+def test_an_unseen_element_widens_the_errors(models):
+    row = models["hard"].predict(["Fe40Co30Ti30Mn"]).iloc[0]
+    found = of.screen([row["id"]], require=(models["hard"], f"<{row['high']}"))
+    assert "never saw Mn" in found.table["note"][0] and 0.8 < found.table["chance"][0] < 0.9
+
+
 def test_a_long_series_of_dopings_does_not_fill_the_list(models, small_chunks):
     dopings = [f"Ti0.5Co{0.4 - x:.4f}Fe{0.1 + x:.4f}" for x in np.arange(100) / 5000]
     table = of.screen([*dopings, "FeNiCu", "NiCuAl2"], maximize=models["hard"], top=5).table

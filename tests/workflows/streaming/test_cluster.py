@@ -68,6 +68,15 @@ def test_workers_give_the_local_rows(library, client, small_shards, read_back, m
     pd.testing.assert_frame_equal(read_back(name), read_back(f"local-{name}"), check_exact=True)
 
 
+def test_a_screen_gives_the_local_list(library, model, crystals, client, small_shards):
+    wishes = {"minimize": model, "require": f"{model}>0", "top": 3}
+    for given in (library, crystals):
+        local, remote = (of.screen(given, client=where, **wishes) for where in (None, client))
+        assert len(local.table) == 3
+        pd.testing.assert_frame_equal(remote.table, local.table)
+        pd.testing.assert_frame_equal(remote.funnel, local.funnel)
+
+
 def test_the_client_reads_no_structure(library, client, tmp_path, monkeypatch):
     monkeypatch.setattr("orbifield.workflows.streaming.chunks.read_shard", None)
     descriptor = of.OrbitalFieldMatrix(distance=lambda r: r**-2)

@@ -7,8 +7,12 @@ import pandas as pd
 
 from orbifield.cli.display.console import show, show_table
 from orbifield.discover.ranking.screening import Screening
-from orbifield.discover.ranking.wording import describe_outcome, describe_ranking
-from orbifield.learning.model.domain import SEEN
+from orbifield.discover.ranking.wording import (
+    describe_novelty,
+    describe_outcome,
+    describe_ranking,
+    list_warnings,
+)
 
 ROWS_SHOWN = 20  # of a list that also goes to a file
 WIDTH = 100
@@ -56,8 +60,8 @@ def _show_rows(rows: pd.DataFrame, found: Screening) -> None:
     if "chance" in rows:
         shown["chance"] = [_percent(chance).rjust(6) for chance in rows["chance"]]
     if not found.explores:
-        shown["compound"] = ["known" if is_known else "new" for is_known in rows["known"]]
-    notes = [[text for text in note.split("; ") if text not in ("", SEEN)] for note in rows["note"]]
+        shown["compound"] = describe_novelty(rows)
+    notes = list(map(list_warnings, rows["note"]))
     numbers = {text: n for n, text in enumerate(dict.fromkeys(t for own in notes for t in own), 1)}
     if numbers:
         shown["notes"] = [" ".join(f"[{numbers[text]}]" for text in own) for own in notes]

@@ -17,7 +17,7 @@ from orbifield.discover.ranking.quantities import (
 )
 from orbifield.errors import OrbifieldError
 from orbifield.learning.data.inputs import at_values
-from orbifield.learning.model.model import Trained
+from orbifield.learning.model.model import Model, Trained
 from orbifield.structures import Structures
 from orbifield.structures.building import concatenate
 
@@ -111,8 +111,7 @@ def parse_criteria(
     inputs: Mapping[str, Any] | None = None,
 ) -> Criteria:
     quantities, joined, aims = Quantities(), dict[Quantity, Requirement](), list[Aim]()
-    is_pair = isinstance(require, tuple) and len(require) == 2 and _starts_with_sign(require[1])
-    for given in [require] if is_pair else _as_list(require):
+    for given in _as_list(require):
         new = parse_requirement(given, quantities)
         old = joined.get(new.quantity)
         joined[new.quantity] = old & new if old else new
@@ -232,6 +231,11 @@ def _parse_aim(given: ModelLike, sign: int, quantities: Quantities) -> Aim:
 
 
 def _as_list(given: Any) -> list[Any]:
+    match given:  # a pair, and not two models
+        case (_, str(text)) if _starts_with_sign(text):
+            return [tuple(given)]
+        case (Model() as model, str(text)) if text in model.target.classes:
+            return [tuple(given)]
     is_one = isinstance(given, str | os.PathLike | Trained) or not isinstance(given, Iterable)
     return [] if given is None else [given] if is_one else list(given)
 

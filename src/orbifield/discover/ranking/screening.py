@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -156,6 +157,10 @@ def _tabulate(choice: Choice, judge: Judge) -> pd.DataFrame:
     return pd.DataFrame(table | origins | {"note": note})
 
 
-def _are_known(rows: Judged, criteria: Criteria) -> np.ndarray:
-    """Whether some model was trained on each compound."""
-    return np.any([each.model.domain.has_seen(rows.structures) for each in criteria.quantities], 0)
+def _are_known(rows: Judged, criteria: Criteria) -> Any:
+    """Whether some model was trained on each compound; blank if one that cannot tell may have."""
+    domains = [each.model.domain for each in criteria.quantities]
+    is_known = np.any([domain.has_seen(rows.structures) for domain in domains], axis=0)
+    if all(domain.compounds is not None for domain in domains):
+        return is_known
+    return pd.arrays.BooleanArray(is_known, ~is_known)

@@ -1,6 +1,18 @@
 """What a screen found and how it ranked, in words that the terminal and the report share."""
 
+import pandas as pd
+
 from orbifield.discover.ranking.screening import Screening
+from orbifield.learning.model.domain import AVERAGED, SEEN
+
+
+def describe_novelty(rows: pd.DataFrame) -> list[str]:
+    return ["" if pd.isna(known) else "known" if known else "new" for known in rows["known"]]
+
+
+def list_warnings(note: str) -> list[str]:
+    """The parts of a row's note that its formula and `known` do not already tell."""
+    return [text for text in note.split("; ") if text and not text.startswith((AVERAGED, SEEN))]
 
 
 def describe_outcome(found: Screening) -> str:

@@ -7,7 +7,12 @@ import pandas as pd
 
 from orbifield.discover.ranking.effects import element_effects, substitution_effects
 from orbifield.discover.ranking.screening import Screening
-from orbifield.discover.ranking.wording import describe_outcome, describe_ranking
+from orbifield.discover.ranking.wording import (
+    describe_novelty,
+    describe_outcome,
+    describe_ranking,
+    list_warnings,
+)
 from orbifield.learning.bundled.physics import BUNDLED
 from orbifield.report.contents.common import MOST_CELLS, Report
 from orbifield.report.figures import screened
@@ -24,7 +29,7 @@ def screening_report(found: Screening) -> Report:
     wishes = [*map(str, criteria.aims), *map(str, criteria.requirements)]
     counts = {"candidates": found.n_candidates, "pass": found.n_passed, "listed": len(found.table)}
     if len(found.table) and not found.explores:
-        counts["of them new to the models"] = int((~found.table["known"]).sum())
+        counts["of them new to the models"] = describe_novelty(found.table).count("new")
     listed = "To measure next" if found.explores else "The list"
     sections = [
         ("", [Highlights({name: f"{count:,}" for name, count in counts.items()})]),
@@ -57,10 +62,9 @@ def _list(found: Screening) -> list[Any]:
     rows = rows.head(MOST_CELLS // rows.shape[1])
     first = [key for key in ("rank", "front", "formula", "chance", "known") if key in rows]
     rows = rows[[*first, *rows.columns.drop([*first, "id", "note"]), "id", "note"]]
-    rows = rows.assign(known=rows["known"].map({True: "known", False: "new"}))
+    warnings = ["; ".join(list_warnings(note)) for note in rows["note"]]
+    rows = rows.assign(known=describe_novelty(rows), note=warnings)
     labels = _labels(found) | {"known": "compound"}
-    for each in found.criteria.quantities:
-        labels |= {each.column(end): end for end in ("low", "high")}
     unused = ["note"] * (not rows["note"].any()) + ["id"] * rows["id"].equals(rows["formula"])
     reading = describe_ranking(found) + " " if len(found.table) else ""
     reading += "Low and high are the ends of a 90% interval."
@@ -116,7 +120,14 @@ def _effects(found: Screening) -> tuple[str, list[Any]]:
             "against their mean."
         )
         names = labels | {"n": "candidates"}
-        tables = [Table(effects.drop(columns="element"), "Effect of each substitution", how, names)]
+        tables = [
+            Table(
+                effects.drop(columns="element").sort_values("change", ignore_index=True),
+                "Effect of each substitution",
+                how,
+                names,
+            )
+        ]
     else:
         heading, effects = "Elements", element_effects(sample, columns)
         reading = "The mean of the candidates with each element, less the mean of all."
