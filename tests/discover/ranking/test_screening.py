@@ -141,10 +141,11 @@ def test_if_nothing_passes_the_funnel_and_the_misses_say_why(models, alloys, pre
     n_hard = (predicted["hard"] > 1.5).sum()
     assert found.table.empty and {"id", "formula", "hard", "chance"} <= set(found.table)
     assert found.funnel["cut"].tolist() == [0, len(alloys) - n_hard, n_hard]
-    assert len(found.misses) > 5 and found.misses["chance"].is_monotonic_decreasing
-    assert found.misses[["hard", "soft"]].min(axis=1)[0] > predicted[["hard", "soft"]].min(
-        axis=1
-    ).quantile(0.95)
+    gaps = sum(
+        (1.5 - predicted[key]).clip(0) / models[key].scores["mae"] for key in ("hard", "soft")
+    )
+    listed = pd.Series(gaps.to_numpy(), predicted["id"])[found.misses["id"]]
+    assert len(listed) > 3 and listed.is_monotonic_increasing and listed.iloc[0] == gaps.min()
 
 
 @pytest.mark.parametrize("limit", [0, -9])

@@ -11,7 +11,7 @@ from orbifield.discover.ranking.wording import (
     describe_novelty,
     describe_outcome,
     describe_ranking,
-    list_warnings,
+    number_notes,
 )
 
 ROWS_SHOWN = 20  # of a list that also goes to a file
@@ -19,20 +19,18 @@ WIDTH = 100
 
 
 def show_screening(found: Screening, is_written: bool) -> None:
-    funnel = found.funnel
-    show_table(
-        {
-            "candidates": funnel["step"].tolist(),
-            "cut": [None, *funnel["cut"].tolist()[1:]],
-            **(
-                {"with no answer": funnel["no_answer"].tolist()}
-                if funnel["no_answer"].any()
-                else {}
-            ),
-            "left": funnel["left"].tolist(),
-        }
-    )
-    show(f"\n{textwrap.fill(describe_outcome(found), WIDTH)}")
+    if len(funnel := found.funnel) > 1:
+        counts = {"cut": "cut", "no_answer": "with no answer", "left": "left"}
+        show_table(
+            {"candidates": funnel["step"].tolist()}
+            | {
+                name: funnel[key].tolist()
+                for key, name in counts.items()
+                if key != "no_answer" or funnel[key].any()
+            }
+        )
+        show()
+    show(textwrap.fill(describe_outcome(found), WIDTH))
     rows = found.table if len(found.table) else found.misses
     if len(rows):
         show()
@@ -59,20 +57,17 @@ def _show_rows(rows: pd.DataFrame, found: Screening) -> None:
     }
     if "chance" in rows:
         shown["chance"] = [_percent(chance).rjust(6) for chance in rows["chance"]]
-    if not found.explores:
+    if not found.explores and rows["known"].notna().any():
         shown["compound"] = describe_novelty(rows)
-    notes = list(map(list_warnings, rows["note"]))
-    numbers = {text: n for n, text in enumerate(dict.fromkeys(t for own in notes for t in own), 1)}
-    if numbers:
-        shown["notes"] = [" ".join(f"[{numbers[text]}]" for text in own) for own in notes]
-    show_table(shown)
-    if numbers:
-        show("\n" + "\n".join(f"[{number}] {text}" for text, number in numbers.items()))
+    marks, footnotes = number_notes(rows)
+    show_table(shown | {"notes": marks} if footnotes else shown)
+    if footnotes:
+        show("\n" + "\n".join(footnotes))
 
 
 def _with_intervals(rows: pd.DataFrame) -> list[str]:
     """To the second digit of the usual width."""
-    width = (rows.iloc[:, 2] - rows.iloc[:, 1]).median()
+    width = (rows.iloc[:, 2] - rows.iloc[:, 1]).dropna().median()
     digits = max(1 - int(f"{width:e}".partition("e")[2] or 0), 0) if width > 1e-9 else 3
     texts = rows.map(lambda value: f"{value:z.{digits}f}", na_action="ignore")
     size = max(map(len, texts.iloc[:, 0].dropna()), default=0)

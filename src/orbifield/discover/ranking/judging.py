@@ -10,7 +10,13 @@ from orbifield._progress import tracking
 from orbifield.discover.ranking.criteria import Criteria, Requirement
 from orbifield.discover.ranking.pool import Judged
 from orbifield.discover.ranking.quantities import Quantity
-from orbifield.discover.ranking.uncertainty import Mark, chance_of, merit_of, read_marks
+from orbifield.discover.ranking.uncertainty import (
+    Mark,
+    chance_of,
+    merit_of,
+    read_marks,
+    shortfall_of,
+)
 from orbifield.errors import Failure, OrbifieldError
 from orbifield.learning.data.featurizers import reads_formulas, split_inputs
 from orbifield.learning.model.predicting import predict_together
@@ -99,12 +105,11 @@ class Judge:
         structures = self.criteria.at_inputs(structures)
         with tracking(None):
             columns, cut_at, is_usable, failures = self.predict(structures)
-        is_passed = cut_at == len(self.steps)
-        passed = self._judge(structures, columns, np.flatnonzero(is_passed))
+        passed = self._judge_passed(*_take(structures, columns, cut_at == len(self.steps)))
         misses = None
         if self.requirements and not len(passed):
-            rows = np.flatnonzero(is_usable & (cut_at >= self.explore))
-            misses = self._judge(structures, columns, rows, by_chance=True).contenders(MISSES_DEPTH)
+            missed = _take(structures, columns, is_usable & (cut_at >= self.explore))
+            misses = self._judge_misses(*missed).contenders(MISSES_DEPTH)
         counts = {"wild": int(np.count_nonzero(passed.tiers))}
         for step, requirement in enumerate(self.requirements, self.explore):
             is_blank = ~is_known(columns[requirement.quantity.name])
@@ -171,22 +176,30 @@ class Judge:
         each = [chance_of(one, columns, marks[one.quantity]) for one in self.requirements]
         return np.prod([np.ones(len(columns["id"])), *each], axis=0)
 
-    def _judge(
-        self, structures: Structures, columns: Columns, rows: np.ndarray, by_chance: bool = False
-    ) -> Judged:
-        """Rows with a blank requirement are left out."""
-        columns = {key: values[rows] for key, values in columns.items()}
-        marks, aims = self._marks(columns), [] if by_chance else self.criteria.aims
-        chances = self._chances(columns, marks)
+    def _judge_passed(self, structures: Structures, columns: Columns) -> Judged:
+        marks = self._marks(columns)
+        chances, aims = self._chances(columns, marks), self.criteria.aims
         merits = [merit_of(aim, columns, marks[aim.quantity], self.explore) for aim in aims]
-        # To explore is to leave the user's training data, so there its marks hold nothing back.
-        judging = [each.quantity for each in self.requirements] if by_chance else marks
-        is_wild = [marks[each] == Mark.WILD for each in judging if each not in self.measured]
-        tiers = np.any([np.zeros(len(rows)), *is_wild], axis=0).astype(np.int64)
-        judged = Judged.of(
-            structures[rows], columns, tiers, np.column_stack(merits or [chances]), chances
-        )
-        return judged[~np.isnan(chances)] if by_chance else judged
+        tiers = self._tiers(marks, self.criteria.quantities)
+        return Judged.of(structures, columns, tiers, np.column_stack(merits or [chances]), chances)
+
+    def _judge_misses(self, structures: Structures, columns: Columns) -> Judged:
+        """Those with an answer for each requirement."""
+        marks = self._marks(columns)
+        nearness = -np.sum([shortfall_of(each, columns) for each in self.requirements], axis=0)
+        tiers = self._tiers(marks, [each.quantity for each in self.requirements])
+        chances = self._chances(columns, marks)
+        judged = Judged.of(structures, columns, tiers, nearness[:, None], chances)
+        return judged[~np.isnan(nearness)]
+
+    def _tiers(self, marks: dict[Quantity, np.ndarray], quantities: list[Quantity]) -> np.ndarray:
+        """To explore is to leave the user's training data, so its marks hold nothing back."""
+        is_wild = [(marks[each] == Mark.WILD) & (each not in self.measured) for each in quantities]
+        return np.any(is_wild, axis=0).astype(np.int64)
+
+
+def _take(structures: Structures, columns: Columns, rows: np.ndarray) -> tuple[Structures, Columns]:
+    return structures[rows], {key: values[rows] for key, values in columns.items()}
 
 
 def _spread(values: np.ndarray, rows: np.ndarray, n: int, is_note: bool) -> np.ndarray:

@@ -34,7 +34,7 @@ class Screening:
         For each `step`, how many candidates it `cut`, how many of those had `no_answer`, and how
         many are `left`.
     misses : DataFrame
-        If nothing passed, the candidates that are likeliest to meet the requirements after all.
+        If nothing passed, the candidates that come nearest to the requirements.
     failures : list
         The files and structures that could not be used.
     """

@@ -3,6 +3,7 @@
 from enum import IntEnum
 
 import numpy as np
+import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 from orbifield.discover.ranking.criteria import Aim, Requirement
@@ -28,26 +29,26 @@ class Mark(IntEnum):
 
 
 _WORDS = {
+    Mark.NONE: ("",),
     Mark.UNSEEN: ("training never saw", "unlike all training data", "outside the trained range"),
     Mark.WILD: ("far from all training data", "its volume is unusually", "seems to lack stable"),
 }
 
 
 def read_marks(notes: np.ndarray) -> np.ndarray:
-    marks = np.zeros(len(notes), np.int64)
-    for note in set(notes) - {""}:
-        found = [mark for mark, words in _WORDS.items() if any(word in note for word in words)]
-        marks[notes == note] = max(found, default=Mark.NONE)
-    return marks
+    places, distinct = pd.factorize(notes)
+    marks = [
+        max(mark for mark, words in _WORDS.items() if any(word in note for word in words))
+        for note in distinct
+    ]
+    return np.array(marks, np.int64)[places]
 
 
 def chance_of(requirement: Requirement, columns: Columns, marks: np.ndarray) -> np.ndarray:
     """That the true value meets it; NaN where there is no prediction."""
     quantity = requirement.quantity
     if requirement.classes:
-        return np.sum([columns[quantity.column(f"p_{c}")] for c in requirement.classes], 0).clip(
-            0, 1
-        )
+        return _class_chance(requirement, columns)
     value, floor = columns[quantity.name], quantity.model.ensemble.floor
     down, up = _reaches(quantity, columns) * np.where(marks, MARKED_WIDENING, 1.0)
 
@@ -70,6 +71,16 @@ def chance_of(requirement: Requirement, columns: Columns, marks: np.ndarray) -> 
     return (chance_below(requirement.high) - below).clip(0, 1) * (not is_barred)
 
 
+def shortfall_of(requirement: Requirement, columns: Columns) -> np.ndarray:
+    """By how many of its model's mean errors each prediction misses. For a class it is up to 1."""
+    quantity = requirement.quantity
+    values = columns[quantity.name]
+    if requirement.classes:
+        return (1 - _class_chance(requirement, columns)) * ~requirement.is_met(values)
+    gaps = np.maximum(requirement.low - values, values - requirement.high).clip(0)
+    return gaps / max(quantity.model.scores["mae"], 1e-12)
+
+
 def merit_of(aim: Aim, columns: Columns, marks: np.ndarray, explore: bool) -> np.ndarray:
     """The value that a row is ranked by, with the sign that makes more better."""
     value = aim.sign * columns[aim.column]
@@ -79,6 +90,11 @@ def merit_of(aim: Aim, columns: Columns, marks: np.ndarray, explore: bool) -> np
     if explore:
         return value + OPTIMISM * good
     return value - np.where(marks, MARKED_CAUTION, CAUTION) * bad
+
+
+def _class_chance(requirement: Requirement, columns: Columns) -> np.ndarray:
+    keys = [requirement.quantity.column(f"p_{name}") for name in requirement.classes]
+    return np.sum([columns[key] for key in keys], axis=0).clip(0, 1)
 
 
 def _reaches(quantity: Quantity, columns: Columns) -> np.ndarray:

@@ -10,9 +10,16 @@ def describe_novelty(rows: pd.DataFrame) -> list[str]:
     return ["" if pd.isna(known) else "known" if known else "new" for known in rows["known"]]
 
 
-def list_warnings(note: str) -> list[str]:
-    """The parts of a row's note that its formula and `known` do not already tell."""
-    return [text for text in note.split("; ") if text and not text.startswith((AVERAGED, SEEN))]
+def number_notes(rows: pd.DataFrame) -> tuple[list[str], list[str]]:
+    """Each row's footnote marks, and the footnotes. They omit what the formula or `known` tells."""
+    notes = [
+        [text for text in note.split("; ") if text and not text.startswith((AVERAGED, SEEN))]
+        for note in rows["note"]
+    ]
+    distinct = dict.fromkeys(text for own in notes for text in own)
+    marks = {text: f"[{number}]" for number, text in enumerate(distinct, 1)}
+    footnotes = [f"{mark} {text}" for text, mark in marks.items()]
+    return [" ".join(marks[text] for text in own) for own in notes], footnotes
 
 
 def describe_outcome(found: Screening) -> str:
@@ -20,14 +27,15 @@ def describe_outcome(found: Screening) -> str:
         passing = f"{found.n_passed:,} of {found.n_candidates:,} candidates pass."
         passing = passing if found.n_passed < found.n_candidates else ""
         count = len(found.table)
-        what = "to measure next" if found.explores else "best, one row a compound"
-        these = "This is the one" if count == 1 else f"These are the {count:,}"
-        return f"{passing} {these} {what}:".strip()
+        heading = f"The best {count:,}, one row a compound:" if count > 1 else "The best:"
+        return f"{passing} {'To measure next:' if found.explores else heading}".strip()
     if not found.n_candidates:
         return "There are no candidates."
     step, cut = found.funnel.loc[found.funnel["cut"].idxmax(), ["step", "cut"]]
-    text = f"No candidate passes. “{step}” cuts the most: {cut:,} of {found.n_candidates:,}."
-    return text + " These are the nearest misses, by their chance:" * bool(len(found.misses))
+    text = (
+        f"No candidate passes. The step “{step}” cuts the most: {cut:,} of {found.n_candidates:,}."
+    )
+    return text + " The nearest misses:" * bool(len(found.misses))
 
 
 def describe_ranking(found: Screening) -> str:

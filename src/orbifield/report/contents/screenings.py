@@ -6,12 +6,12 @@ from typing import Any
 import pandas as pd
 
 from orbifield.discover.ranking.effects import element_effects, substitution_effects
-from orbifield.discover.ranking.screening import Screening
+from orbifield.discover.ranking.screening import SAMPLE_ROWS, Screening
 from orbifield.discover.ranking.wording import (
     describe_novelty,
     describe_outcome,
     describe_ranking,
-    list_warnings,
+    number_notes,
 )
 from orbifield.learning.bundled.physics import BUNDLED
 from orbifield.report.contents.common import MOST_CELLS, Report
@@ -34,8 +34,8 @@ def screening_report(found: Screening) -> Report:
     sections = [
         ("", [Highlights({name: f"{count:,}" for name, count in counts.items()})]),
         (listed if len(found.table) else "Nearest misses", _list(found)),
-        ("Trade-off", _trade_offs(found)),
-        ("Funnel", [screened.funnel(found.funnel)]),
+        ("Predictions", _predictions(found)),
+        ("Funnel", [screened.funnel(found.funnel)] if len(found.funnel) > 1 else []),
         _effects(found),
         ("Structures", _structures(found)),
     ]
@@ -56,47 +56,48 @@ def _labels(found: Screening) -> dict[str, str]:
 
 
 def _list(found: Screening) -> list[Any]:
-    rows = found.table if len(found.table) else found.misses
-    if not len(found.table) and not len(rows):
-        return [Caution(describe_outcome(found))]
+    rows, outcome = found.table if len(found.table) else found.misses, describe_outcome(found)
+    if not len(rows):
+        return [Caution(outcome)]
     rows = rows.head(MOST_CELLS // rows.shape[1])
-    first = [key for key in ("rank", "front", "formula", "chance", "known") if key in rows]
-    rows = rows[[*first, *rows.columns.drop([*first, "id", "note"]), "id", "note"]]
-    warnings = ["; ".join(list_warnings(note)) for note in rows["note"]]
-    rows = rows.assign(known=describe_novelty(rows), note=warnings)
+    marks, footnotes = number_notes(rows)
+    first = [key for key in ("rank", "front", "formula", "note", "chance", "known") if key in rows]
+    rows = rows[[*first, *rows.columns.drop([*first, "id"]), "id"]]
+    rows = rows.assign(known=describe_novelty(rows), note=marks)
+    is_used = (rows.notna() & (rows.astype(str) != "")).any()
+    is_used["id"] = not rows["id"].equals(rows["formula"])
     labels = _labels(found) | {"known": "compound"}
-    unused = ["note"] * (not rows["note"].any()) + ["id"] * rows["id"].equals(rows["formula"])
+    for each in found.criteria.quantities:
+        labels |= {each.column(end): f"{each.name} {end}" for end in ("low", "high")}
     reading = describe_ranking(found) + " " if len(found.table) else ""
     reading += "Low and high are the ends of a 90% interval."
-    outcome = describe_outcome(found)
     return [
         outcome if len(found.table) else Caution(outcome),
-        Table(rows.drop(columns=unused), "", reading, labels, PAGE_ROWS),
+        Table(rows.loc[:, is_used], "", reading, labels, PAGE_ROWS),
+        *footnotes,
     ]
 
 
-def _trade_offs(found: Screening) -> list[Any]:
+def _predictions(found: Screening) -> list[Any]:
     """Each pair of aims. Without two, numbers that are required take their place."""
     criteria, labels = found.criteria, _labels(found)
     rows, name = (found.table, "listed") if len(found.table) else (found.misses, "nearest misses")
     aims = {aim.column: aim for aim in criteria.aims}
     limits = {each.quantity.name: each for each in criteria.requirements if not each.classes}
-    columns = list(aims) if len(aims) > 1 else list(aims | limits)[::-1][-2:]
-    if not len(rows) or not columns:
-        return []
+    columns = [column for column in aims | limits if rows[column].notna().any()]
+    aimed = [column for column in columns if column in aims]
+    columns = aimed if len(aimed) > 1 else columns[:2][::-1]
     if len(columns) == 1:
         keys = {columns[0]: "prediction", f"{columns[0]}_low": "low", f"{columns[0]}_high": "high"}
-        own = rows[["id", "formula", "note", *(key for key in keys if key in rows)]]
-        return (
-            [ranking(own.rename(columns=keys), labels.get(columns[0], columns[0]))]
-            if rows[columns[0]].notna().any()
-            else []
-        )
+        own = rows[["id", "formula", *(key for key in keys if key in rows)]].rename(columns=keys)
+        return [ranking(own, labels.get(columns[0], columns[0]))]
     figures = []
     for pair in list(combinations(columns, 2))[:MOST_PAIRS]:
         wanted = " and ".join(str(aims.get(column) or limits[column]) for column in pair)
         names = {column: labels.get(column, column) for column in pair}
-        figure = screened.trade_off(rows, found.sample, names, f"Wanted: {wanted}.", name)
+        figure = screened.trade_off(
+            rows, found.sample, names, f"Wanted: {wanted}.{_sampled(found)}", name
+        )
         for column, add_line in zip(pair, (figure.add_vline, figure.add_hline), strict=True):
             for limit in (limits[column].low, limits[column].high) if column in limits else ():
                 if abs(limit) < float("inf"):
@@ -132,11 +133,18 @@ def _effects(found: Screening) -> tuple[str, list[Any]]:
         heading, effects = "Elements", element_effects(sample, columns)
         reading = "The mean of the candidates with each element, less the mean of all."
     figures = [
-        screened.effects_by_element(effects, column, labels.get(column, column), reading)
+        screened.effects_by_element(
+            effects, column, labels.get(column, column), reading + _sampled(found)
+        )
         for column in columns
         if effects.loc[effects["element"] != "vacancy", column].notna().any()
     ]
     return heading, [*figures, *tables]
+
+
+def _sampled(found: Screening) -> str:
+    is_part = len(found.sample) == SAMPLE_ROWS < found.n_candidates
+    return f" This is from a random {SAMPLE_ROWS:,} of the candidates." * is_part
 
 
 def _structures(found: Screening) -> list[Any]:

@@ -75,9 +75,10 @@ def write_folder(structures: Structures, folder: PathLike, form: str = "cif") ->
     for name, data in files.items():
         with atomic_path(Path(folder, name)) as draft:
             draft.write_bytes(data)
-    for path in earlier:
-        if path.name not in files:
-            path.unlink()
+    if stale := [path for path in earlier if path.name not in files]:
+        log.info("%s", f"Files of an earlier list that are removed from {folder}: {len(stale):,}")
+    for path in stale:
+        path.unlink()
     return names
 
 
