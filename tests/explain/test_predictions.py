@@ -17,6 +17,9 @@ from orbifield.learning.model.space import fit_space
 
 GROUPS = {"composition", "neighbours", "charge transfer", "bond lengths"}
 GROUPS |= {"packing", "angles", "outer shells"}
+SORTED_SINE = of.Recipe(
+    "sine", of.table_of(lambda *_: [of.SineMatrix()]), lambda _: [of.KernelRidge()]
+)
 
 
 def assert_adds_up(model, structures):
@@ -116,7 +119,7 @@ def test_ensembles_add_up(toys, recipes, target):
         ("soap-krr", "energy", "distances to O"),
         ("soap-forest", "kind", "fraction of O"),
         ("ofm-forest", "energy", "(s2,p4): O around any element"),
-        ("sine-krr", "energy", "pairs of nuclei"),
+        (SORTED_SINE, "energy", "pairs of nuclei"),
         ("coulomb-krr", "spin", "site–neighbour repulsion"),
     ],
 )

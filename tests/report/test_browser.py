@@ -217,7 +217,8 @@ def test_35000_rows_make_small_pages(visit, path, regression):
     n, rng, small = 35_000, np.random.default_rng(0), regression.dataset
     ids = np.array([f"compound-{number}" for number in range(n)], object)
     structures = replace(small.structures[np.arange(n) % len(small)], ids=ids)
-    dataset = replace(small, structures=structures, y=rng.normal(size=n), groups=np.arange(n))
+    distinct = dict.fromkeys(["groups", "copies", "near_copies"], np.arange(n))
+    dataset = replace(small, structures=structures, y=rng.normal(size=n), **distinct)
     value = dataset.y + rng.normal(0, 0.2, n)
     predicted = Prediction(value, value[:, None] + np.outer(rng.uniform(0.2, 0.5, n), [-1, 1]))
     large = of.Evaluation(
