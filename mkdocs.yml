@@ -15,6 +15,7 @@ nav:
       - how-to.md
       - files.md
       - tables.md
+      - measurements.md
       - fetch.md
       - recipes.md
       - explaining.md

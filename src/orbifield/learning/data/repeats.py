@@ -10,7 +10,7 @@ from orbifield.structures.batch import is_known
 from orbifield.structures.tables.headers import fold
 
 DIFFERENT = 0.01  # of the labels' standard deviation
-BADLY, TYPICAL_TIMES = 0.4, 3.0  # of that deviation; and times the typical disagreement
+BADLY, TYPICAL_TIMES = 0.2, 3.0  # of that deviation; and times the typical disagreement
 SEPARATED = 0.5  # the least share of the scatter that a column must split
 EVIDENCE, LEAST_FREEDOM = 3.0, 20  # standard errors; rows that it takes to weigh the evidence
 LEAST_SETS = 8  # that show what is typical
@@ -39,9 +39,9 @@ def list_disagreements(dataset: Dataset) -> pd.DataFrame:
     y, sets, ranges = dataset.y, dataset.repeats, _ranges(dataset)
     limit = 0.0
     if not dataset.target.classes:
-        usual, limit = ranges[np.bincount(sets) > 1], BADLY * y.std()
-        if len(usual) >= LEAST_SETS:
-            limit = max(limit, TYPICAL_TIMES * float(np.median(usual)))
+        usual, least = ranges[np.bincount(sets) > 1], BADLY * y.std()
+        typical = float(np.median(usual)) if len(usual) >= LEAST_SETS else 0.7 * least
+        limit = max(least, TYPICAL_TIMES * typical)
     worst = np.argsort(-ranges, kind="stable")[: np.count_nonzero(ranges > limit)]
     rows = np.flatnonzero(np.isin(sets, worst))
     rows = rows[np.argsort(y[rows], kind="stable")]
@@ -98,10 +98,11 @@ def is_provenance(key: str) -> bool:
 
 def _evidence(steps: np.ndarray, sets: np.ndarray, values: np.ndarray, codes: np.ndarray) -> float:
     """By how many standard errors the labels within sets follow the values."""
-    if values.dtype == object:  # a category shifts the labels of other compounds alike
-        cells = np.unique(sets * len(codes) + codes, return_inverse=True)[1]
-        elsewhere = np.bincount(codes, steps)[codes] - np.bincount(cells, steps)[cells]
-        values = elsewhere / np.bincount(codes)[codes]
+    if values.dtype == object:  # a category shifts the labels of many compounds alike
+        _, first, cells = np.unique(sets * len(codes) + codes, True, True)
+        shifts, kinds = np.bincount(cells, steps), codes[first]
+        squares = np.bincount(kinds, shifts) ** 2 / (np.bincount(kinds, shifts**2) + 1e-12)
+        return float(np.sqrt(squares.sum()) - np.sqrt(len(squares)))
     ranks = _unit_length(_centred(np.unique(values, return_inverse=True)[1] * 1.0, sets), sets)
     free = np.bincount(sets) - 1.0
     correlations, free = np.bincount(sets, steps * ranks)[free > 0], free[free > 0]
