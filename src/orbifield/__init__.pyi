@@ -31,9 +31,9 @@ from orbifield.explain.predictions import explain_predictions as explain_predict
 from orbifield.explain.results import Explanation as Explanation
 from orbifield.explain.rules import tree_rules as tree_rules
 from orbifield.explain.target import explain_target as explain_target
+from orbifield.learning.evaluating import evaluate as evaluate
 from orbifield.learning.evaluation import Evaluation as Evaluation
-from orbifield.learning.evaluation import evaluate as evaluate
-from orbifield.learning.evaluation_set import EvaluationSet as EvaluationSet
+from orbifield.learning.evaluation import EvaluationSet as EvaluationSet
 from orbifield.learning.model.model import Model as Model
 from orbifield.learning.model.model import load as load
 from orbifield.learning.model.model_set import ModelSet as ModelSet

@@ -21,9 +21,9 @@ from orbifield.learning.data.featurizers import (
 )
 from orbifield.learning.data.repeats import deviations
 from orbifield.learning.ensemble.calibration import COVERAGE
-from orbifield.learning.ensemble.ensemble import Ensemble, Prediction
+from orbifield.learning.ensemble.ensemble import Ensemble, Prediction, Refinement
 from orbifield.learning.ensemble.fitting import fit_calibrated, fit_evenly, start_ensemble
-from orbifield.learning.ensemble.refinement import Refinement, fit_mix, mix, replace_rows
+from orbifield.learning.ensemble.refinement import fit_mix, mix_into
 from orbifield.learning.ensemble.transform import CURVES, SIZES, measure_sizes
 from orbifield.learning.recipes.base import Recipe, RecipeContext
 from orbifield.learning.scores import HeldOut
@@ -87,8 +87,9 @@ class Experiment:
         places, own = self._structural_rows(rows)
         if not len(own):
             return found
-        refined = self.structural.predict(ensemble.refinement.ensemble, own)
-        return ensemble.refinement.apply(found, places, refined)
+        refinement = ensemble.refinement
+        refined = self.structural.predict(refinement.ensemble, own)
+        return mix_into(found, places, refined, refinement.share, refinement.stretch)
 
     def _structural_rows(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Which of some rows have a structure, and their numbers in the structural experiment."""
@@ -114,8 +115,7 @@ class Experiment:
             inside = tested.splits[both] == fold
             rest = inside if inside.all() else ~inside
             chosen = fit_mix(plain.take(rest), own.prediction.take(rest), y[rest])
-            new = mix(plain.take(inside), own.prediction.take(inside), *chosen)
-            mixed = replace_rows(mixed, both[inside], new)
+            mixed = mix_into(mixed, both[inside], own.prediction.take(inside), *chosen)
         # Of many structures only a sample is held out, and then as few of the formulas count.
         kept = self.dataset.groups[tested.rows] % round(len(places) / len(both)) == 0
         kept[places] = np.isin(places, both)

@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,14 +13,11 @@ import pandas as pd
 from orbifield._files import PathLike, check_output, refuse_overwriting
 from orbifield.descriptors.checks import find_geometry_failures
 from orbifield.errors import Failure, OnFailure, OrbifieldError, StructureError
-from orbifield.learning.evaluation_set import EvaluationSet
+from orbifield.learning.evaluation import Evaluation, EvaluationSet
 from orbifield.learning.model.file import MANIFEST
 from orbifield.structures import Structures, attach_labels, list_files, read
 from orbifield.structures.acceptance import Accept
 from orbifield.structures.tables.headers import resolve_key, with_unit
-
-if TYPE_CHECKING:
-    from orbifield.learning.evaluation import Evaluation
 
 NOT_KEYS = ("formula", "system", "prototype", "none")  # groupings that need no column
 
@@ -83,7 +80,7 @@ def _with_units(structures: Structures, units: dict[str, str]) -> Structures:
     return replace(structures, info=own | attached)
 
 
-def write_held_out(result: "Evaluation | EvaluationSet", path: PathLike) -> None:
+def write_held_out(result: Evaluation | EvaluationSet, path: PathLike) -> None:
     """Each row's held-out prediction and fold, in the order of the input."""
     from orbifield.workflows.writers.tables import write_table
 
@@ -93,7 +90,7 @@ def write_held_out(result: "Evaluation | EvaluationSet", path: PathLike) -> None
         write_table(_held_out_rows(result), path)
 
 
-def _held_out_rows(evaluation: "Evaluation") -> pd.DataFrame:
+def _held_out_rows(evaluation: Evaluation) -> pd.DataFrame:
     dataset, held_out = evaluation.dataset, evaluation.held_out
     rows = np.concatenate([tested.rows for tested in held_out])
     table = evaluation.predictions

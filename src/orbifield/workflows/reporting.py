@@ -18,8 +18,7 @@ from orbifield.explain.maps import data_map
 from orbifield.explain.results import Explanation
 from orbifield.explain.rules import RuleTree
 from orbifield.learning.bundled.physics import BUNDLED
-from orbifield.learning.evaluation import Evaluation
-from orbifield.learning.evaluation_set import EvaluationSet
+from orbifield.learning.evaluation import Evaluation, EvaluationSet
 from orbifield.learning.model.model import Model, Trained, as_trained, load
 from orbifield.learning.model.model_set import ModelSet
 from orbifield.report import write_page

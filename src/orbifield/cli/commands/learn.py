@@ -139,7 +139,7 @@ def evaluate(
         --recipe auto --recipe ofm-krr --folds 5
     """
     from orbifield._cluster import connect
-    from orbifield.learning.evaluation import evaluate as score_recipes
+    from orbifield.learning.evaluating import evaluate as score_recipes
     from orbifield.workflows.labelled import read_labelled, spare_inputs
     from orbifield.workflows.writers.tables import TABLE_SUFFIXES, write_table
 

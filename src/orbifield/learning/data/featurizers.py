@@ -228,8 +228,9 @@ class InputFeaturizer:
     names_groups: ClassVar[bool] = False  # ask the base
 
     def find_failures(self, structures: Structures) -> dict[int, str]:
-        found = (each.find_failures(structures) for each in (*self.inputs, self.base))
-        return {index: cause for causes in found for index, cause in causes.items()}
+        found = (each.find_failures(structures) for each in self.inputs)
+        missing = {index: cause for causes in found for index, cause in causes.items()}
+        return missing | self.base.find_failures(structures)
 
     def columns(self) -> list[Column]:
         return self.base.columns() + [

@@ -2,17 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from orbifield.estimators.base import Estimator
 from orbifield.estimators.features import Features
+from orbifield.learning.data.featurizers import Featurizer
 from orbifield.learning.ensemble.calibration import Widths, sharpen
 from orbifield.learning.ensemble.transform import TargetTransform
-
-if TYPE_CHECKING:
-    from orbifield.learning.ensemble.refinement import Refinement
 
 
 class Prediction(NamedTuple):
@@ -69,6 +67,16 @@ class Ensemble:
         return np.column_stack(
             [*uncertainties, disagreement, np.abs(mean), np.abs(mean - self.typical)]
         )
+
+
+@dataclass
+class Refinement:
+    """An ensemble on structures, which refines one on formulas where a row has a structure."""
+
+    featurizer: Featurizer
+    ensemble: Ensemble
+    share: float  # of the vote
+    stretch: float  # of the mixed interval, which would otherwise cover too often
 
 
 def join_predictions(parts: Sequence[Prediction]) -> Prediction:

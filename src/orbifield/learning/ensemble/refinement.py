@@ -1,13 +1,10 @@
 """For data of which only some rows have a structure: a second ensemble, on those structures."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from orbifield.errors import GeometryError, StructureError
-from orbifield.learning.data.featurizers import Featurizer
 from orbifield.learning.ensemble.calibration import COVERAGE, log_loss
-from orbifield.learning.ensemble.ensemble import Ensemble, Prediction
+from orbifield.learning.ensemble.ensemble import Prediction, Refinement
 from orbifield.learning.ensemble.transform import measure_sizes
 from orbifield.structures import Structures
 
@@ -15,33 +12,39 @@ SHARES = np.linspace(0, 1, 11)
 LEAST_GAIN = 0.01  # the share of the held-out error that the structures must remove
 
 
-@dataclass
-class Refinement:
-    featurizer: Featurizer
-    ensemble: Ensemble
-    share: float  # of the vote, on a row that has a structure
-    stretch: float  # of the mixed interval, which would otherwise cover too often
-
-    def refine(self, whole: Prediction, chunk: Structures, n_jobs: int | None) -> Prediction:
-        """For checked rows. Those that are not crystals which it can describe stay as they are."""
-        rows = np.flatnonzero(chunk.is_bulk)
-        if len(rows):
-            rows = np.delete(rows, list(self.featurizer.find_failures(chunk[rows])))
-        if not len(rows):
-            return whole
-        try:
-            features = self.featurizer.describe(chunk[rows], None, n_jobs)[0]
-        except (GeometryError, StructureError) as error:
-            causes = {int(rows[index]): cause for index, cause in error.causes.items()}
-            raise StructureError(chunk.failures(causes)) from None
-        return self.apply(whole, rows, self.ensemble.predict(features, measure_sizes(chunk[rows])))
-
-    def apply(self, whole: Prediction, rows: np.ndarray, own: Prediction) -> Prediction:
-        """`whole` is by formula alone, and `own` is by the structures of some of its rows."""
-        return replace_rows(whole, rows, mix(whole.take(rows), own, self.share, self.stretch))
+def refine(
+    refinement: Refinement, whole: Prediction, chunk: Structures, n_jobs: int | None
+) -> Prediction:
+    """For checked rows. Those that are not crystals which it can describe stay as they are."""
+    rows = np.flatnonzero(chunk.is_bulk)
+    if len(rows):
+        rows = np.delete(rows, list(refinement.featurizer.find_failures(chunk[rows])))
+    if not len(rows):
+        return whole
+    try:
+        features = refinement.featurizer.describe(chunk[rows], None, n_jobs)[0]
+    except (GeometryError, StructureError) as error:
+        causes = {int(rows[index]): cause for index, cause in error.causes.items()}
+        raise StructureError(chunk.failures(causes)) from None
+    own = refinement.ensemble.predict(features, measure_sizes(chunk[rows]))
+    return mix_into(whole, rows, own, refinement.share, refinement.stretch)
 
 
-def mix(plain: Prediction, own: Prediction, share: float, stretch: float) -> Prediction:
+def mix_into(
+    whole: Prediction, rows: np.ndarray, own: Prediction, share: float, stretch: float
+) -> Prediction:
+    """`whole` is by formula alone, and `own` is by the structures of some of its rows."""
+    mixed, whole = (
+        _mix(whole.take(rows), own, share, stretch),
+        whole.take(np.arange(len(whole.value))),
+    )
+    whole.value[rows] = mixed.value
+    if whole.interval is not None:
+        whole.interval[rows] = mixed.interval
+    return whole
+
+
+def _mix(plain: Prediction, own: Prediction, share: float, stretch: float) -> Prediction:
     value = plain.value + share * (own.value - plain.value)
     if plain.interval is None or own.interval is None:
         return Prediction(value)
@@ -49,25 +52,17 @@ def mix(plain: Prediction, own: Prediction, share: float, stretch: float) -> Pre
     return Prediction(value, value[:, None] + stretch * (ends - value[:, None]))
 
 
-def replace_rows(whole: Prediction, rows: np.ndarray, new: Prediction) -> Prediction:
-    whole = whole.take(np.arange(len(whole.value)))
-    whole.value[rows] = new.value
-    if whole.interval is not None:
-        whole.interval[rows] = new.interval
-    return whole
-
-
 def fit_mix(plain: Prediction, own: Prediction, y: np.ndarray) -> tuple[float, float]:
     """The share and the stretch, from held-out predictions. The share is 0 if nothing is gained."""
 
     def loss(share: float) -> float:
-        value = mix(plain, own, share, 1.0).value
+        value = _mix(plain, own, share, 1.0).value
         return np.abs(value - y).mean() if value.ndim == 1 else log_loss(value, y, np.ones(len(y)))
 
     share = float(min(SHARES, key=loss))
     if loss(share) >= (1 - LEAST_GAIN) * loss(0.0):
         return 0.0, 1.0
-    value, ends = mix(plain, own, share, 1.0)
+    value, ends = _mix(plain, own, share, 1.0)
     if ends is None:
         return share, 1.0
     reach = np.abs(np.where(y < value, ends[:, 0], ends[:, 1]) - value) + 1e-300

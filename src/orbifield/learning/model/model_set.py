@@ -13,7 +13,7 @@ from orbifield.learning.model.model import Model, Trained
 from orbifield.learning.notes import Columns
 
 if TYPE_CHECKING:  # only training needs it
-    from orbifield.learning.evaluation_set import EvaluationSet
+    from orbifield.learning.evaluation import EvaluationSet
 
 
 @dataclass(repr=False)
@@ -42,7 +42,7 @@ class ModelSet(Trained):
     @property
     def validation(self) -> "EvaluationSet | None":
         """Their held-out predictions, unless the models were saved."""
-        from orbifield.learning.evaluation_set import EvaluationSet
+        from orbifield.learning.evaluation import EvaluationSet
 
         found = [model.validation for model in self if model.validation]
         return EvaluationSet(found) if found else None

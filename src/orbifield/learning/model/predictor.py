@@ -11,6 +11,7 @@ from orbifield.learning.data.inputs import Input, input_columns
 from orbifield.learning.data.targets import Target, is_among
 from orbifield.learning.disorder.averaging import average_answers
 from orbifield.learning.ensemble.ensemble import Ensemble, Prediction
+from orbifield.learning.ensemble.refinement import refine
 from orbifield.learning.ensemble.transform import measure_sizes
 from orbifield.learning.model.domain import Domain
 from orbifield.learning.notes import Columns, add_note
@@ -93,7 +94,7 @@ class Predictor:
         if self.domain.measured is not None:
             prediction = self.domain.measured.widen(prediction, chunk, self.inputs)
         if self.ensemble.refinement is not None:
-            prediction = self.ensemble.refinement.refine(prediction, chunk, n_jobs)
+            prediction = refine(self.ensemble.refinement, prediction, chunk, n_jobs)
         owners = np.empty(len(features), np.int64)
         owners[places] = np.arange(len(rows)) if sites is None else chunk.owners[sites]
         notes = self.domain.row_notes(chunk, owners, features)

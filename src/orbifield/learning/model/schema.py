@@ -219,7 +219,7 @@ _MODEL_PARTS = {
     ),
     "refinement": Part(
         "refinement",
-        "learning.ensemble.refinement.Refinement",
+        "learning.ensemble.ensemble.Refinement",
         {
             "featurizer": part("featurizer"),
             "ensemble": part("ensemble"),
