@@ -30,6 +30,8 @@ from orbifield.learning.scores import HeldOut
 from orbifield.structures import Structures
 
 FEWEST_STRUCTURES = 15  # groups of them, among formulas, that are worth an ensemble
+FEWEST_REPEATS = 5
+NORMAL_REACH = 2.44  # the 90th percentile of the size of a normal deviate, over its median
 
 
 @dataclass
@@ -130,13 +132,15 @@ class Experiment:
         Held-out errors hold that scatter already, but a training compound would be too sure.
         """
         sets = np.unique(self.dataset.repeats[rows], return_inverse=True)[1]
-        if tested.prediction.interval is None or sets.max() + 1 == len(rows):
+        if tested.prediction.interval is None or len(rows) - len(np.unique(sets)) < FEWEST_REPEATS:
             return 0.0
         forward = ensemble.transform.forward
         scatter = deviations(forward(self.dataset.y[rows], self.sizes[rows]), sets)
         high, value = tested.prediction.interval[:, 1], tested.prediction.value
         usual = forward(high, self.sizes[tested.rows]) - forward(value, self.sizes[tested.rows])
-        return float(min(np.quantile(scatter, COVERAGE), np.median(usual)))
+        # A few typing errors must not widen every interval.
+        reach = min(np.quantile(scatter, COVERAGE), NORMAL_REACH * np.median(scatter))
+        return float(min(reach, np.median(usual)))
 
     def training_rows(self, rows: np.ndarray) -> tuple[TrainingRows, np.ndarray]:
         """These rows with equivalent sites merged, and where each of them went."""
@@ -173,7 +177,7 @@ class Experiment:
         if recipe.adapts_target and reads_formulas(self.featurizer):  # which have no cell
             allowed = {*SIZES, *CURVES} - {"cell"}
         elif recipe.adapts_target:
-            allowed = {*SIZES, *CURVES} - {"sqrt"}
+            allowed = {*SIZES, *CURVES} - (set() if dataset.inputs else {"sqrt"})
         elif lacks_size and not dataset.target.per_site:
             allowed = {*SIZES, "identity"}
         return start_ensemble(training, self.n_classes, allowed)

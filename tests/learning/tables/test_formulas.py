@@ -7,8 +7,9 @@ from ase.build import bulk
 from samples import rock_salt, water
 
 import orbifield as of
-from orbifield.estimators.features import TrainingRows
+from orbifield.estimators.features import TableFeatures, TrainingRows
 from orbifield.estimators.network.element_network import ElementNetwork
+from orbifield.learning.ensemble.transform import choose_transform
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +63,13 @@ def test_elements_add_up_and_a_trace_gets_little(model):
 
 def test_the_anions_matter_most(model):
     assert set(of.group_importance(model).group[:2]) <= {"O", "S", "Te"}
+
+
+def test_a_few_tiny_values_do_not_bring_the_logarithm(compounds):
+    features = TableFeatures(of.CompositionFingerprint().transform(compounds))
+    y = np.random.default_rng(0).uniform(0.1, 2, 51) * np.where(np.arange(51) < 2, 1e-9, 1)
+    sizes, groups = np.ones((51, 3)), np.arange(51)
+    assert choose_transform(features, y, sizes, groups, {"none", "log", "sqrt"}).curve == "sqrt"
 
 
 def test_rules_test_fractions(compounds):

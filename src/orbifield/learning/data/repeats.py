@@ -79,13 +79,13 @@ def find_explaining_column(dataset: Dataset) -> str | None:
         n_values = len(pd.unique(column[is_known(column)].astype(str)))
         if left @ left >= (1 - SEPARATED) * (steps @ steps):
             continue
+        is_widespread = values.dtype != object and len(rows) > n_rows / 4
         if len(own) - own.max() - 1 < LEAST_FREEDOM:
-            is_likely = n_values <= FEW_VALUES or (
-                values.dtype != object and len(rows) > n_rows / 4
-            )
+            is_likely = n_values <= FEW_VALUES or is_widespread
             is_condition = is_likely and n_values < n_rows and not is_provenance(key)
         else:
-            is_condition = _evidence(steps, own, values, codes) > EVIDENCE
+            is_likely = n_values <= max(FEW_VALUES, n_rows / 10) or is_widespread
+            is_condition = is_likely and _evidence(steps, own, values, codes) > EVIDENCE
         if is_condition:
             found[key] = n_values
     return min(found, key=found.__getitem__, default=None)

@@ -22,6 +22,7 @@ CURVES = {
     "asinh": "with its tails compressed",
 }
 TRIAL_ROWS = 800
+MORE_SKEW = 1.0  # than the most symmetric curve leaves
 # A division by size must lower the error by this factor, and by so many standard errors.
 MARGIN, EVIDENCE, LEAST_GROUPS = 1.1, 3.0, 8
 
@@ -83,6 +84,8 @@ def choose_transform(
         for transform in _curves(y / sizes[:, SIZES.index(size)], size)
         if size in allowed and transform.curve in allowed
     ]
+    if "sqrt" in allowed:  # with that choice, a curve that leaves a long tail can win only by luck
+        candidates = _least_skewed(candidates, y, sizes)
     table = features.take(rows).table
     table = (table - table.mean(axis=0)) * column_scales(table - table.mean(axis=0))
     distances = distances_between(table, table)
@@ -107,6 +110,20 @@ def choose_transform(
         n_groups
     )
     return candidates[best if is_clear and MARGIN * means[best] < rival.mean() else plain]
+
+
+def _least_skewed(
+    candidates: list[TargetTransform], y: np.ndarray, sizes: np.ndarray
+) -> list[TargetTransform]:
+    values = np.array([each.forward(y, sizes) for each in candidates])
+    values -= values.mean(axis=1, keepdims=True)
+    skews = np.abs(((values / (values.std(axis=1, keepdims=True) + 1e-300)) ** 3).mean(axis=1))
+    kinds = np.array([each.size for each in candidates])
+    return [
+        each
+        for each, skew in zip(candidates, skews, strict=True)
+        if skew <= skews[kinds == each.size].min() + MORE_SKEW
+    ]
 
 
 def _curves(values: np.ndarray, size: str) -> list[TargetTransform]:
