@@ -39,13 +39,13 @@ def make(data: Path, work: Path) -> list[of.Model]:
     crystals = read_crystals(data)
     phases = of.read(data / "mp_hull.csv")
     exact = Hull(element_amounts(phases), phases.info["formation_energy"])
+    learned = keep(work / "hull.npz", lambda: hull.train(exact, _compositions(crystals, phases)))
     lessons = cache(lambda: relaxation.prepare(crystals.relaxed, crystals.unrelaxed))
     networks = [
         keep(work / f"relaxation-{seed}.npz", lambda seed=seed: relaxation.train(lessons(), seed))
         for seed in range(N_NETWORKS)
     ]
     lessons.cache_clear()
-    learned = keep(work / "hull.npz", lambda: hull.train(exact, _compositions(crystals, phases)))
     return _assemble(crystals, halve(networks), LearnedHull(halve([learned])), exact)
 
 
