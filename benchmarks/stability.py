@@ -28,7 +28,7 @@ sys.path.append(str(Path(__file__).parents[1] / "scripts"))
 from bundled import relaxation, stability
 from bundled.crystals import read_crystals
 
-MP_ONLY_STEPS = 4000
+MP_ONLY_STEPS = 3000
 PEER_SYSTEMS, PEER_CELLS, RELAXED_BY_CHGNET = 1000, 300, 50
 
 

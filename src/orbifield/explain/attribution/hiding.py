@@ -25,7 +25,8 @@ class HidingAttribution:
         values, errors, states = model.featurizer.networks.run(blank_graph())
         zero = np.zeros(1)
         nothing = Relaxation(states, values, errors, self.start, zero, zero, zero, blank_graph())
-        self.baseline = transform.unbend(_ask(model, nothing))
+        self.unknowing = _ask(model, nothing)
+        self.baseline = transform.unbend(self.unknowing)
 
     def split(self, features: Relaxation) -> dict[str, float]:
         """The contributions for one crystal."""
@@ -35,9 +36,10 @@ class HidingAttribution:
         others = (_ask(model, features) - values[plan.present.all(axis=1)])[0]
         offset = (self.readout.offsets(features) - self.start)[0]
         shares = np.append(plan.weights @ values, [offset, others * (abs(others) > ROUNDING)])
-        # The sum is the whole change, which for a volume is that of its log.
-        change = model.ensemble.transform.unbend(_ask(model, features)) - self.baseline
-        shares *= change / shares.sum() if shares.sum() else 1.0
+        step = (_ask(model, features) - self.unknowing).item()
+        shares[0] += step - shares.sum()  # a disordered cell is more than the arrangement hidden
+        if self.readout.is_volume:  # whose steps are those of its log
+            shares *= self.baseline * (np.expm1(step) / step if step else 1.0)
         last = "volume at the usual bond lengths" if self.readout.is_volume else "competing phases"
         return dict(zip((*GROUPS, last, OTHERS), shares.tolist(), strict=True))
 
