@@ -51,13 +51,7 @@ def evaluate_row(data: Path, name: str) -> None:
 
 def score_bundled(data: Path, name: str) -> None:
     model = of.load(name)
-    if name == "formation-energy":
-        structures = of.read(data / "formation_energy.extxyz.gz")
-        structures = structures[structures.info["suspect"] == 0]
-    else:
-        structures = of.read(
-            [data / f"site_moments{part}.extxyz.gz" for part in ("", "_nonmagnetic")]
-        )
+    structures = of.read([data / f"site_moments{part}.extxyz.gz" for part in ("", "_nonmagnetic")])
     target = model.target
     dataset = make_dataset(
         structures,
@@ -91,5 +85,5 @@ def score_bundled(data: Path, name: str) -> None:
 
 
 if __name__ == "__main__":
-    for row in sys.argv[2:] or [*ROWS, "formation-energy", "site-moment"]:
+    for row in sys.argv[2:] or [*ROWS, "site-moment"]:
         (evaluate_row if row in ROWS else score_bundled)(Path(sys.argv[1]), row)

@@ -20,8 +20,8 @@ from orbifield.structures.tables.headers import resolve_key
 log = logging.getLogger("orbifield")
 
 KEYS = ("formation_energy_per_atom", "formation_energy", "e_form_per_atom", "e_form")
-LOWEST_ELEMENT = -0.05  # eV/atom
-SCALES_DIFFER = 0.08, 0.05  # by more than the first in eV/atom, plus the second of the energy
+ZERO = 0.05  # eV/atom; how far from it the elements may be
+SCALES_DIFFER = 0.08, 0.03  # by more than the first in eV/atom, plus the second of the energy
 MOST_COMPARED = 1000
 TRACE = 1e-7  # a smaller share of a mixture is rounding
 
@@ -82,11 +82,7 @@ def _as_reference(rows: Structures, learned: LearnedHull, known: list[int]) -> R
         rows, energies = rows[has_value], energies[has_value]
     amounts = scipy.sparse.csr_array(element_amounts(rows))
     is_compound = np.diff(amounts.indptr) > 1
-    if len(sunk := np.flatnonzero(~is_compound & (energies < LOWEST_ELEMENT))):
-        raise OrbifieldError(
-            f"the reference is on another scale: it has {formulas(rows[sunk[0]])[0]} at "
-            f"{energies[sunk[0]]:.3g}, and an element's formation energy is 0 or more"
-        )
+    _check_elements(amounts[~is_compound].indices, energies[~is_compound])
     heights = energies - Hull(amounts, energies * is_compound).mixtures(amounts).energies
     on_hull = np.flatnonzero(is_compound & (energies < 0) & (heights < 1e-9))
     judged = on_hull if len(on_hull) else np.flatnonzero(is_compound)
@@ -113,6 +109,18 @@ def _find_energies(rows: Structures) -> np.ndarray:
     if values.dtype == object or not np.isfinite(values).any():
         raise OrbifieldError(f"the reference's {found.key} does not hold numbers")
     return values
+
+
+def _check_elements(numbers: np.ndarray, energies: np.ndarray) -> None:
+    """None can be below 0. One may be there only in an unstable form, but not all."""
+    if not len(numbers):
+        return
+    first = energies.argmin()
+    if energies[first] < -ZERO or (energies[first] > ZERO and np.ptp(numbers)):
+        raise OrbifieldError(
+            f"the reference is on another scale: its lowest element is {SYMBOLS[numbers[first]]} "
+            f"at {energies[first]:.3g}, and an element's formation energy is 0"
+        )
 
 
 def _check_scale(
