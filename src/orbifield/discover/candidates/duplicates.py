@@ -30,7 +30,7 @@ class Duplicates:
 
     def distinct(self, parents: Sequence[Parent]) -> list[Series]:
         """Each parent's combinations of options that are possible and new."""
-        series = [Series(p, np.arange(1 - p.is_wanted, p.count, dtype=np.int32)) for p in parents]
+        series = [Series(p, np.arange(p.numbers.start, p.numbers.stop)) for p in parents]
         offsets, compositions = _compositions(series)
         is_kept, suspects = ~np.isnan(compositions), _repeated(compositions)[0]
         del compositions

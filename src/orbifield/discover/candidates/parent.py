@@ -56,7 +56,8 @@ class Parent:
         if request.inserted:
             self._add_insertion(request)
         self.is_wanted |= not (request.rules or request.inserted)
-        self.count = math.prod(len(choice.texts) for choice in self.choices)
+        count = math.prod(len(choice.texts) for choice in self.choices)
+        self.numbers = range(0 if self.is_wanted else 1, count)
         self._find_sublattices()
 
     def refuse(self, cause: str) -> StructureError:

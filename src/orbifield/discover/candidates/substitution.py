@@ -110,7 +110,6 @@ class Candidates:
         _check_elements(structures, request)
         parents = _make_parents(structures, request, on_failure)
         _check_sites(parents, request)
-        _check_size(sum(parent.count - 1 + parent.is_wanted for parent in parents))
         duplicates = Duplicates()
         self.series = duplicates.distinct(parents)
         if orderings:
@@ -146,7 +145,7 @@ class Candidates:
 def _make_parents(structures: Structures, request: Request, on_failure: OnFailure) -> list[Parent]:
     causes = find_geometry_failures(structures)
     causes = {index: cause for index, cause in causes.items() if not structures.is_formula[index]}
-    failures, parents = structures.failures(causes), []
+    failures, parents, count = structures.failures(causes), [], 0
     ids = np.array(number_repeats(list(map(str, structures.ids)), "~"), object)
     usable = with_fields(structures, ids=ids, info={}, arrays={}).without(causes)
     for one in track(usable, "Reading parents", len(usable)):
@@ -154,6 +153,9 @@ def _make_parents(structures: Structures, request: Request, on_failure: OnFailur
             parents.append(Parent(one, request))
         except StructureError as error:
             failures += error.failures
+        else:
+            count += parents[-1].numbers.stop - parents[-1].numbers.start
+            _check_size(count)
     report_failures(failures, on_failure)
     if not parents:
         raise OrbifieldError("none of the parents can be used")
@@ -180,16 +182,16 @@ def _check_sites(parents: Sequence[Parent], request: Request) -> None:
     # A Wyckoff letter depends on the choice of origin, so say which position it stands for.
     for parent in [parent for parent in parents if parent.named][:PARENTS_SHOWN]:
         log.info(f"In {parent.id}: {'; '.join(dict.fromkeys(map(str, parent.named)))}")
-    if idle := [p.id for p in parents if not (p.choices or p.is_wanted)]:
+    if idle := [p.id for p in parents if not p.numbers]:
         names = ", ".join(idle[:PARENTS_SHOWN]) + ", ..." * (len(idle) > PARENTS_SHOWN)
         log.warning(f"No change applies to {len(idle):,} of the parents: {names}")
 
 
 def _check_size(count: float) -> None:
     if count > MAX_CANDIDATES:
-        amount = f"about {int(count):,}" if count < 1e15 else f"over 10^{int(math.log10(count))}"
+        amount = f"at least {int(count):,}" if count < 1e15 else f"over 10^{int(math.log10(count))}"
         raise OrbifieldError(
-            f"this would make {amount} candidates, past the limit of {MAX_CANDIDATES:,}. "
+            f"this asks for {amount} candidates, past the limit of {MAX_CANDIDATES:,}. "
             "Give fewer elements, fractions or parents"
         )
 
