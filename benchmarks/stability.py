@@ -157,20 +157,18 @@ def chgnet(data: Path) -> None:
 
     everything = of.read(data / "wbm_test.extxyz.xz")
     cells = everything[np.random.default_rng(0).choice(len(everything), RELAXED_BY_CHGNET, False)]
-    optimiser, model = StructOptimizer(use_device="cpu"), of.load("formation-energy")
+    optimiser = StructOptimizer(use_device="cpu")
 
     def relax(structure: Structure) -> float:
         result = optimiser.relax(structure, fmax=0.05, steps=500, verbose=False)
         return result["trajectory"].energies[-1] / len(structure)
 
-    model.predict(cells)
     totals, their_time = timed(lambda: np.array(list(map(relax, cells.to_pymatgen()))))
-    table, our_time = timed(lambda: model.predict(cells))
     # CHGNet's totals hold the Materials Project's corrections, but it has no energies of elements.
     # They are fitted on relaxed crystals, which it was trained on.
     known = of.read(data / "mp_large_1.extxyz.xz")
     known = known[(known.sizes <= 6) & (known.info["suspect"] == 0)]
-    known = known[np.random.default_rng(0).choice(len(known), 1200, False)]
+    known = known[np.random.default_rng(0).choice(len(known), 1000, False)]
     singles = [
         float(optimiser.calculator.model.predict_structure(s, task="e")["e"])
         for s in known.to_pymatgen()
@@ -180,7 +178,9 @@ def chgnet(data: Path) -> None:
     for _ in range(30):  # least absolute deviations
         elements = np.linalg.lstsq(fractions * weights[:, None], gaps * weights)[0]
         weights = (np.abs(fractions @ elements - gaps) + 1e-3) ** -0.5
-    true = cells.info["formation_energy"]
+    model, true = of.load("formation-energy"), cells.info["formation_energy"]
+    model.predict(cells)
+    table, our_time = timed(lambda: model.predict(cells))
     print(
         f"{len(cells)} crystals of WBM. We trained on other systems of WBM, and CHGNet did not.\n"
         f"  orbifield: MAE {np.abs(table.prediction - true).mean():.3f}, {our_time * 1e3:.1f} ms\n"

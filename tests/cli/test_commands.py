@@ -84,7 +84,26 @@ def test_predict_without_a_model_gives_all_that_apply(run):
     assert status == 0 and "collinear DFT spin moment" in out and "model-labelled" in out
     run("predict examples -o all.csv")
     counts = pd.read_csv("all.csv").groupby("model").id.nunique()
-    assert counts.to_dict() == {"formation-energy": 24, "site-moment": 24, "uranium-order": 3}
+    assert counts.pop("uranium-order") == 3 and set(counts) == {24} and "stability" in counts
+
+
+def test_all_models_take_one_line_a_crystal(run):
+    def lines_of(line):
+        return [text for text in run(line)[1].splitlines() if text.startswith("SmCo5")]
+
+    assert len(lines_of("predict examples/SmCo5.cif examples/SmCo5.cif examples/Fe.cif")) == 2
+    assert len(lines_of("predict examples/SmCo5.cif --sites")) > 2
+    table = run("predict examples -o all.csv")[1].split("\n\n")[0]
+    assert len(table.splitlines()) == 1 + 20
+
+
+def test_predict_with_a_reference(run, tmp_path):
+    (tmp_path / "own.csv").write_text("formula,formation_energy\nSm2Co17,-0.06\nSmCo3,-0.11\n")
+    status, out, _ = run("predict examples/SmCo5.cif --reference own.csv")
+    assert status == 0 and "Sm2Co17 (58%) + SmCo3 (42%)" in out
+    status, _, err = run("predict examples/Fe.cif --model stability --reference own.csv")
+    assert status == 1 and "no phase with Fe" in err
+    assert run("predict examples/SmCo5.cif --reference own.csv -o own.csv")[0] == 1
 
 
 def test_a_table_may_hold_only_the_groups(run, tmp_path):

@@ -124,6 +124,8 @@ class UraniumOrder(Physics):
 
 BUNDLED = {
     "formation-energy": Physics(),
+    "stability": Stability(),
+    "volume": Volume(),
     "site-moment": SiteMoment(),
     "uranium-order": UraniumOrder(),
 }
