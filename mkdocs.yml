@@ -27,6 +27,7 @@ nav:
       - matrices.md
   - Evidence:
       - models.md
+      - magnets.md
       - accuracy.md
       - speed.md
       - study-orbital-field.md

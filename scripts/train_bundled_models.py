@@ -7,15 +7,16 @@ import logging
 import sys
 from pathlib import Path
 
-from bundled import plain, stability
+from bundled import curie, magnets, stability, uranium
 
 from orbifield.learning.bundled.physics import FOLDER
 
 # The names of some models, and the function of the two folders that makes them
 MAKERS = {
     stability.NAMES: stability.make,
-    ("site-moment",): plain.make_site_moment,
-    ("uranium-order",): plain.make_uranium_order,
+    magnets.NAMES: magnets.make,
+    (curie.NAME,): curie.make,
+    ("uranium-order",): uranium.make,
 }
 
 

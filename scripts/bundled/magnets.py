@@ -17,6 +17,7 @@ from bundled.magnet_data import N_FOLDS, assign_folds, is_3d_metal, read_magnets
 from bundled.stability import halve
 from bundled.stages import keep, log
 from orbifield._threads import cut_by_cost
+from orbifield.estimators.base import Estimator
 from orbifield.estimators.network.bond_layers import USUAL_LOG_ERROR, BondPass
 from orbifield.estimators.network.layers import Weights
 from orbifield.learning.data.bonded import find_bonds
@@ -27,7 +28,14 @@ from orbifield.learning.ensemble.ensemble import Ensemble
 from orbifield.learning.ensemble.transform import TargetTransform
 from orbifield.learning.magnetism.chemistry import TESLA, fractions_by_number, saltiness
 from orbifield.learning.magnetism.models import OPEN_4F, MagnetizationModel, SiteMomentModel
-from orbifield.learning.magnetism.spins import SIZE, SPIN, VOLUME, SpinFeaturizer, SpinReadout
+from orbifield.learning.magnetism.spins import (
+    SIZE,
+    SPIN,
+    VOLUME,
+    SpinFeaturizer,
+    SpinReadout,
+    measure_uncertainties,
+)
 from orbifield.learning.model.compounds import compound_hashes
 from orbifield.learning.model.domain import Domain
 from orbifield.learning.model.space import fit_space
@@ -50,11 +58,12 @@ CALIBRATED = {"magnetization": ("heusler", "novamag", METALS), "site-moment": (M
 def make(data: Path, work: Path) -> list[of.Model]:
     sources = read_magnets(data)
     lessons = cache(lambda: spins.prepare(sources))
-    trained = [
-        keep(work / f"spins-{fold}.npz", lambda fold=fold: spins.train(lessons(), fold))
-        for fold in range(N_FOLDS)
-    ]
-    return assemble(sources, trained)
+
+    def train(fold: int) -> Weights:
+        first = keep(work / f"spins-{fold}.npz", lambda: spins.train(lessons(), fold))
+        return keep(work / f"zeros-{fold}.npz", lambda: spins.teach_zeros(lessons(), first, fold))
+
+    return assemble(sources, list(map(train, range(N_FOLDS))))
 
 
 def assemble(sources: dict[str, Structures], trained: list[Weights]) -> list[of.Model]:
@@ -115,6 +124,7 @@ def _hold_out(
         found.append((run.mean @ run.state, means[:, SPIN], volumes, run.state[nodes], sizes))
     states, nets, volumes, site_states, sizes = map(np.concatenate, zip(*found, strict=True))
     crystals = pd.DataFrame({"kind": kinds, "system": systems(cells), "weight": 1.0})
+    crystals["sizes"], crystals["spins"] = cells.sum_sites(sizes.clip(0)) / cells.sizes, nets
     sites = crystals.iloc[cells.owners].assign(
         value=sizes.clip(0), y=np.abs(cells.arrays["spin"]), weight=1 / cells.sizes[cells.owners]
     )
@@ -173,17 +183,18 @@ def _calibrate(name: str, table: pd.DataFrame) -> tuple[Ensemble, dict]:
     """The scores are of the calibrated kinds. Their intervals were set on other systems."""
 
     def fit(rows: pd.DataFrame) -> Ensemble:
-        ensemble = Ensemble(
-            [SpinReadout()], np.ones(1), 0, TargetTransform(), [0.0, 99.0], 0.0, 0.0
-        )
+        rows = rows.sample(20_000, replace=True, weights=_weights(rows), random_state=0)
+        members: list[Estimator] = list(map(SpinReadout, range(3)))
+        ensemble = Ensemble(members, np.full(3, 1 / 3), 0, TargetTransform(), [0.0, 99.0], 0.0, 0.0)
         measures = ensemble.uncertainty_measures(*answers(rows))
         errors = (rows.value - rows.y).abs().to_numpy()
-        ensemble.widths = fit_widths(measures, errors, _weights(rows), len(rows), COVERAGE)
+        ensemble.widths = fit_widths(measures, errors, np.ones(len(rows)), len(rows), COVERAGE)
         ensemble.least_width = SMALLEST_ERROR
         return ensemble
 
     def answers(rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-        return rows.value.to_numpy(np.float64)[None], rows.expected.to_numpy(np.float64)[None]
+        columns = rows[["value", "expected", "sizes", "spins"]].to_numpy(np.float64).T
+        return np.tile(columns[0], (3, 1)), measure_uncertainties(*columns)
 
     is_used, parts = table.kind.isin(CALIBRATED[name]).to_numpy(), _parts(table)
     table["error"], table["covered"] = (table.value - table.y).abs(), False

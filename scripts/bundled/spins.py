@@ -1,6 +1,7 @@
 """Train the networks that give each site its spin."""
 
 from collections.abc import Iterator
+from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ from orbifield.structures.composition import systems
 
 SHAPE = Shape(width=64, hidden=64, message=48, depth=3, angular=(1,), head=0)
 SCHEDULE = Schedule(steps=2500, rate=0.01, decay=0.2, limits=(0.15, 0.02))
+LAST_SCHEDULE = Schedule(steps=600, rate=0.004, decay=0.2, limits=(0.06, 0.02))
 BATCH = 256
 HIDDEN, HIDDEN_WEIGHT = 8, 0.3  # crystals a batch with groups hidden, as explanations hide them
 SIZE_WEIGHT, SPIN_WEIGHT, VOLUME_WEIGHT = 0.7, 0.4, 0.3  # against 1 for the net moment
@@ -31,6 +33,7 @@ SIZE_WEIGHT, SPIN_WEIGHT, VOLUME_WEIGHT = 0.7, 0.4, 0.3  # against 1 for the net
 PARALLEL, PARALLEL_SALT_WEIGHT, SALT_WEIGHT = 0.6, 0.12, 0.5
 COMPENSATED = 0.3  # with a smaller net moment, of the sum of sizes, the overall sign is arbitrary
 NO_MOMENT = 0.01
+LEAST_ORDERED = 0.8  # μB; with such a spin, a crystal with no net moment may be a ferrimagnet
 # Visits an epoch, against 1 for a small cell of a 3d metal
 MAGNET_VISITS, NONMAGNET_VISITS, HEUSLER_VISITS, ELEMENT_VISITS = 0.4, 0.1, 3.0, 2.0
 DISTORTED_COPIES, DISTORTED_VISITS = 2, 0.12
@@ -71,6 +74,24 @@ def train(lessons: Lessons, fold: int, schedule: Schedule = SCHEDULE) -> Weights
     weights = initial_weights(SHAPE, SPIN_WIDTHS._replace(outputs=3), rng)
     rest = lessons._replace(visits=lessons.visits * (lessons.folds != fold))
     train_network(weights, _draw_batches(rest, rng), schedule, _loss_gradient)
+    return weights
+
+
+def teach_zeros(lessons: Lessons, first: Weights, fold: int) -> Weights:
+    """Train on, with zeros on the sites of crystals of which only a net moment of 0 is known.
+
+    Those may also be compensated magnets. The first network tells which.
+    """
+    graph, by_node, weights = lessons.graph, lessons.by_node.copy(), deepcopy(first)
+    is_open = np.isnan(by_node[graph.offsets[:-1], 0]) & (lessons.by_crystal[:, 0] < NO_MOMENT / 4)
+    for rows in np.array_split(np.flatnonzero(is_open), 200):
+        own = graph.take(rows)
+        sizes = BondPass(first, own, for_gradients=False).output[:, SIZE]
+        rows = rows[np.maximum.reduceat(sizes, own.offsets[:-1]) < LEAST_ORDERED]
+        by_node[join_ranges(graph.offsets[rows], np.diff(graph.offsets)[rows])] = 0
+    rest = lessons._replace(by_node=by_node, visits=lessons.visits * (lessons.folds != fold))
+    batches = _draw_batches(rest, np.random.default_rng([fold, 1]))
+    train_network(weights, batches, LAST_SCHEDULE, _loss_gradient)
     return weights
 
 

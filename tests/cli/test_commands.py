@@ -14,6 +14,7 @@ import orbifield as of
 from orbifield._progress import track
 from orbifield.cli import app, main
 from orbifield.cli.display import progress
+from orbifield.learning.bundled.physics import BUNDLED
 
 
 @pytest.fixture
@@ -84,7 +85,10 @@ def test_predict_without_a_model_gives_all_that_apply(run):
     assert status == 0 and "collinear DFT spin moment" in out and "model-labelled" in out
     run("predict examples -o all.csv")
     counts = pd.read_csv("all.csv").groupby("model").id.nunique()
-    assert counts.pop("uranium-order") == 3 and set(counts) == {24} and "stability" in counts
+    assert counts.to_dict() == dict.fromkeys(BUNDLED, 24) | {
+        "curie-temperature": 8,
+        "uranium-order": 3,
+    }
 
 
 def test_all_models_take_one_line_a_crystal(run):

@@ -40,8 +40,8 @@ def test_a_tree_shows_its_rules_and_the_probability(explain):
 
 def test_bundled_models_keep_their_caveats_and_blanks(explain):
     _, out, _ = explain("examples/SmCo5.cif --model site-moment")
-    assert "collinear DFT spin moment" in out and "no 4f moment" in out
-    assert out.count("Prediction:") == 2 and "With all spins parallel" in out
+    assert "collinear DFT spin moment" in out and "4f shells, by Hund" in out
+    assert out.count("Prediction:") == 3 and "With all spins parallel" in out
     _, out, _ = explain("examples/SmCo5.cif examples/UO2.cif --model uranium-order")
     assert "model-labelled" in out and "not a uranium compound" in out
     assert out.count("Prediction:") == 1

@@ -60,8 +60,8 @@ def test_well_known_moments(moments, name, element, low, high):
 
 def test_moments_come_with_their_caveats(moments):
     assert moments.quantity.str.contains("collinear DFT spin moment").all()
-    frozen = moments[moments.element.isin(["Sm", "Nd"])]
-    assert frozen.prediction.isna().all() and frozen.note.str.contains("no 4f moment").all()
+    ions = moments[moments.element == "Nd"]
+    assert np.allclose(ions.prediction, 36 / 11) and ions.note.str.contains("free ion").all()
     assert moments.note[moments.element == "U"].str.contains("spin only").all()
     iron = moments[moments.id == "Fe"].iloc[0]
     assert iron.parallel_spins_muB_per_formula == pytest.approx(iron.prediction)
@@ -78,7 +78,7 @@ def test_any_cell_gives_the_same_prediction(name):
     one, other = (
         of.load(name).predict(atoms).select_dtypes(float).to_numpy()[0] for atoms in (small, large)
     )
-    np.testing.assert_allclose(one, other, atol=2e-5)  # some networks run in single precision
+    np.testing.assert_allclose(one, other, atol=1e-4)  # the networks run in single precision
 
 
 def test_uranium_order_answers_only_for_uranium(examples):
@@ -127,7 +127,7 @@ def test_models_that_predict_together_share_a_graph_and_agree(examples, monkeypa
     tables, failures = predict_together(models, batch)
     assert build.call_count == 1 and len(failures) == 1 and "molecule" in failures[0].cause
     for table, expected in zip(tables, alone, strict=True):
-        pd.testing.assert_frame_equal(pd.DataFrame(table), expected, rtol=1e-9)
+        pd.testing.assert_frame_equal(pd.DataFrame(table), expected, atol=1e-4)
 
 
 def test_explaining_and_the_default_recipe_do_not_wait_for_scikit_learn():

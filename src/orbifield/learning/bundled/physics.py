@@ -7,17 +7,14 @@ import numpy as np
 from orbifield._files import PathLike
 from orbifield.errors import OrbifieldError
 from orbifield.learning.bundled.uranium import has_other_moments, is_hexavalent
-from orbifield.learning.data.targets import is_among
-from orbifield.learning.notes import BY_RULE, Columns, add_note
+from orbifield.learning.magnetism.chemistry import TESLA, can_be_magnetic, fractions_by_number
+from orbifield.learning.notes import BY_RULE, Columns
 from orbifield.structures import Structures
 from orbifield.structures.composition import element_amounts, formula_units
-from orbifield.structures.elements import FAMILIES, SPECIES
+from orbifield.structures.disorder import split_sites
+from orbifield.structures.elements import SPECIES
 
 FOLDER = Path(__file__).parent
-TESLA = 11.654064  # μ0·μB in T·Å³
-FROZEN_4F = [
-    number for number in range(SPECIES["Ce"], SPECIES["Yb"] + 1) if number != SPECIES["Gd"]
-]
 
 
 class Physics:
@@ -60,39 +57,51 @@ class Volume(Physics):
     digits = 2
 
 
-class SiteMoment(Physics):
-    digits = 2
-    quantity = "size of the collinear DFT spin moment (μB)"
+class Magnetization(Physics):
+    quantity = "net magnetization at 0 K (T)"
     summary = (
-        "The size of each site's collinear DFT spin moment in μB, with no orbital part. The sum "
-        "for a formula unit holds only if all spins are parallel, and leaves out blank sites."
+        "The net μ₀M at 0 K in tesla once the crystal has relaxed: collinear DFT spins, with no "
+        "orbital part, and the 4f moments of free ions."
     )
+    digits = 2
+
+
+class CurieTemperature(Physics):
+    quantity = "Curie temperature, if it is a ferro- or ferrimagnet (K)"
+    summary = (
+        "The Curie temperature in K, from the formula. It assumes a ferro- or ferrimagnet, and "
+        "does not say whether this is one."
+    )
+    digits = 0
 
     def applies(self, batch: Structures) -> np.ndarray:
-        return is_among(batch.elements, FROZEN_4F).sum(axis=1) == 0
+        return can_be_magnetic(fractions_by_number(batch))
 
     def annotate(
         self, batch: Structures, columns: Columns, notes: np.ndarray, usable: np.ndarray
     ) -> Columns:
-        usable, frozen = usable[batch.owners], ~self.applies(batch)
-        notes[usable & frozen] = "no answer: the training data has no 4f moment for this element"
-        add_note(
-            notes,
-            usable & ~frozen & (batch.sum_sites(frozen) > 0)[batch.owners],
-            "the sums leave out the 4f sites",
-        )
-        actinide = is_among(batch.elements, FAMILIES["actinides"]).any(axis=1)
-        add_note(
-            notes, usable & ~frozen & actinide, "spin only: an actinide's orbital moment opposes it"
-        )
-        moments = columns["prediction"]
-        totals = batch.sum_sites(np.nan_to_num(moments) * batch.filling)
-        totals[batch.sum_sites(~np.isnan(moments)) == 0] = np.nan
-        units = formula_units(batch)
+        notes[usable & ~self.applies(batch)] = "no answer: none of its atoms usually has a moment"
+        return super().annotate(batch, columns, notes, usable)
+
+
+class SiteMoment(Physics):
+    digits = 2
+    quantity = "size of the collinear DFT spin moment, or a free ion's 4f moment (μB)"
+    summary = (
+        "The size of each site's collinear DFT spin moment in μB, or a free ion's 4f moment. Their "
+        "sum for a formula unit holds only if all are parallel: see magnetization for the net one."
+    )
+
+    def annotate(
+        self, batch: Structures, columns: Columns, notes: np.ndarray, usable: np.ndarray
+    ) -> Columns:
+        rows, moments = split_sites(batch), columns["prediction"]
+        totals = rows.sum_sites(np.nan_to_num(moments) * rows.filling)
+        totals[~usable] = np.nan
         with np.errstate(invalid="ignore", divide="ignore"):
             return {
-                "parallel_spins_muB_per_formula": (totals / units)[batch.owners],
-                "parallel_spins_tesla": (TESLA * totals / batch.volumes)[batch.owners],
+                "parallel_spins_muB_per_formula": (totals / formula_units(batch))[rows.owners],
+                "parallel_spins_tesla": (TESLA * totals / batch.volumes)[rows.owners],
             } | super().annotate(batch, columns, notes, usable)
 
 
@@ -126,6 +135,8 @@ BUNDLED = {
     "formation-energy": Physics(),
     "stability": Stability(),
     "volume": Volume(),
+    "magnetization": Magnetization(),
+    "curie-temperature": CurieTemperature(),
     "site-moment": SiteMoment(),
     "uranium-order": UraniumOrder(),
 }

@@ -18,7 +18,8 @@ METAL, SALT = 0.26, 0.40
 
 
 def fractions_by_number(batch: Structures) -> np.ndarray:
-    return element_amounts(batch) / batch.n_atoms[:, None]
+    with np.errstate(invalid="ignore"):  # a structure that fails may have no atom
+        return np.nan_to_num(element_amounts(batch) / batch.n_atoms[:, None])
 
 
 def ramp(values: np.ndarray, start: float, end: float) -> np.ndarray:

@@ -50,8 +50,8 @@ def net_moments(fractions: np.ndarray, spins: Prediction, sums: Sums) -> Net:
     low = (1 - salt) * (value - width - loose).clip(0)
     high = value + width + salt * (parallel - value).clip(0)
 
-    is_open = (salt > 0.2) & (parallel - loose > SLIGHT)
-    is_metal = (salt <= 0.2) & (sums.sizes > 5 * SLIGHT)
+    is_open = (salt > 0.2) & (parallel - loose > 4 * SLIGHT)
+    is_metal = (salt <= 0.2) & (sums.sizes > 10 * SLIGHT)
     marks = {
         "order unknown: in a salt the spins often cancel": is_open,
         "order unknown: no 3d magnet holds the 4f moments, which are taken as aligned": (

@@ -40,6 +40,7 @@ class Sums(NamedTuple):
     """Over the atoms of some elements, in μB for each atom of the crystal."""
 
     sizes: np.ndarray
+    spins: np.ndarray
     transition_sizes: np.ndarray
     manganese_sizes: np.ndarray  # with chromium's
     cerium_sizes: np.ndarray
@@ -77,12 +78,28 @@ class Spins(TableFeatures):
 
 
 class SpinReadout(Estimator):
-    """The mean of the spin networks as the member of an ensemble. It is not fitted."""
+    """The mean of the spin networks as a member of an ensemble. It is not fitted.
+
+    The members differ only in which of `measure_uncertainties` they give.
+    """
 
     reads_graph = True
 
+    def __init__(self, measure: int) -> None:
+        self.measure = measure
+
     def predict_with_uncertainty(self, X: Spins) -> tuple[np.ndarray, np.ndarray]:
-        return X.values, X.errors
+        sums = Sums(*X.sums.T)
+        return X.values, measure_uncertainties(X.values, X.errors, sums.sizes, sums.spins)[
+            self.measure
+        ]
+
+
+def measure_uncertainties(
+    values: np.ndarray, errors: np.ndarray, sizes: np.ndarray, spins: np.ndarray
+) -> np.ndarray:
+    """The expected error, and two signs of a large one: a weak moment, and spins that cancel."""
+    return np.array([errors, 1 / (values + 0.5), np.abs(sizes - spins.clip(0))])
 
 
 @dataclass
@@ -179,6 +196,7 @@ def _summands(numbers: np.ndarray, outputs: np.ndarray) -> np.ndarray:
     return np.column_stack(
         Sums(
             sizes,
+            outputs[:, SPIN],
             sizes * is_among(numbers, FAMILIES["transition-metals"]),
             sizes * is_among(numbers, [SPECIES["Mn"], SPECIES["Cr"]]),
             sizes * is_cerium,

@@ -318,7 +318,9 @@ _MAGNETISM_PARTS = {
         "learning.magnetism.spins.SpinFeaturizer",
         {"networks": part("networks"), "per_site": FLAG},
     ),
-    "spin-readout": Part("estimator", "learning.magnetism.spins.SpinReadout", {}),
+    "spin-readout": Part(
+        "estimator", "learning.magnetism.spins.SpinReadout", {"measure": one_of(0, 1, 2)}
+    ),
 }
 
 _DESCRIPTORS = {

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from orbifield.descriptors.checks import find_geometry_failures, without_failures
-from orbifield.errors import OrbifieldError
+from orbifield.errors import Failure, OrbifieldError
 from orbifield.structures import Structures
 from orbifield.structures.acceptance import MISSING_KEY, accept_incomplete, missing_atoms
 from orbifield.structures.batch import is_known
@@ -124,19 +124,44 @@ class Predict:
 
 @dataclass
 class PredictAll(Narrow):
-    """For each structure, the rows of each model that applies. Classes go in `predicted_class`."""
+    """For each structure, the rows of each model that applies. Classes go in `predicted_class`.
+
+    A row with only a formula gets the models that read formulas.
+    """
 
     models: list["Model"]
     n_jobs: int | None
 
     def __call__(self, structures: Structures) -> JobResult:
+        from orbifield.learning.data.featurizers import reads_formulas
+
+        by_formula = [model for model in self.models if reads_formulas(model.featurizer)]
+        tables, owners, causes = [], [], {}
+        is_formula = structures.is_formula
+        for models, chosen in ((self.models, ~is_formula), (by_formula, is_formula)):
+            rows = np.flatnonzero(chosen)
+            if models is self.models or len(rows):  # the first gives every column
+                own, places, failures = self._predict(models, structures[rows])
+                tables, owners = tables + own, [*owners, rows[places]]
+                causes |= {int(rows[failure.index]): failure.cause for failure in failures}
+        table = pa.concat_tables(tables, promote_options="default")
+        first = ["model", "id", "formula", "site", "element"]
+        middle = [name for name in table.column_names if name not in (*first, "note")]
+        order = np.argsort(np.concatenate(owners), kind="stable")
+        return table.select([*first, *middle, "note"]).take(order), structures.failures(causes)
+
+    def _predict(
+        self, models: list["Model"], structures: Structures
+    ) -> tuple[list[pa.Table], np.ndarray, list[Failure]]:
+        """Each model's table, and the structure of each of their rows."""
         from orbifield.learning.model.predicting import predict_together
 
         tables, owners = [], []
-        found, failures = predict_together(self.models, structures, self.n_jobs)
-        for model, every_row in zip(self.models, found, strict=True):
+        found, failures = predict_together(models, structures, self.n_jobs)
+        for model, every_row in zip(models, found, strict=True):
             own = model.owners(structures)
-            kept = model.answers(structures) | model.target.per_site
+            # A formula keeps even a blank row, since it has no other.
+            kept = model.answers(structures) | model.target.per_site | structures.is_formula[own]
             columns = {key: values[kept] for key, values in every_row.items()}
             if model.target.classes:
                 columns = {
@@ -147,11 +172,7 @@ class PredictAll(Narrow):
             tables.append(
                 as_table({"model": np.full(len(owners[-1]), model.name, object)} | columns)
             )
-        table = pa.concat_tables(tables, promote_options="default")
-        first = ["model", "id", "formula", "site", "element"]
-        middle = [name for name in table.column_names if name not in (*first, "note")]
-        order = np.argsort(np.concatenate(owners), kind="stable")
-        return table.select([*first, *middle, "note"]).take(order), failures
+        return tables, np.concatenate(owners), failures
 
 
 def _missing_atoms(structures: Structures) -> np.ndarray:
