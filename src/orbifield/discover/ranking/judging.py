@@ -21,6 +21,7 @@ from orbifield.errors import Failure, OrbifieldError
 from orbifield.learning.data.featurizers import reads_formulas, split_inputs
 from orbifield.learning.model.predicting import predict_together
 from orbifield.learning.notes import Columns
+from orbifield.learning.stability.models import RelaxedModel
 from orbifield.structures import Structures
 from orbifield.structures.batch import is_known
 from orbifield.structures.composition import name_rows
@@ -65,7 +66,8 @@ class Judge:
         """Models that share a description run together. Cheap ones that can cut come first."""
         by_kind: dict[type, list[Quantity]] = {}
         for quantity in self.criteria.quantities:
-            kind = type(split_inputs(quantity.model.featurizer)[0])
+            is_relaxed = isinstance(quantity.model, RelaxedModel)  # all read one bond graph
+            kind = RelaxedModel if is_relaxed else type(split_inputs(quantity.model.featurizer)[0])
             by_kind.setdefault(kind, []).append(quantity)
         required = {each.quantity for each in self.criteria.requirements}
         return sorted(
