@@ -11,11 +11,13 @@ theme:
 nav:
   - Home: index.md
   - tutorial.md
+  - discover.md
   - Guides:
       - how-to.md
       - files.md
       - tables.md
       - measurements.md
+      - substitute.md
       - fetch.md
       - recipes.md
       - explaining.md

@@ -69,9 +69,10 @@ def heuslers(model: of.Model) -> None:
             rows.append((atoms, electrons))
     table = model.predict([atoms for atoms, _ in rows]).assign(electrons=[n for _, n in rows])
     misses = (table.muB_per_formula - (table.electrons - 24).abs()).abs()
+    n_known = table.note.str.contains("in the training").sum()
     print(
-        f"24-electron rule, {len(table)} Heuslers ({table.note.str.contains('in the training').sum()}"
-        f" in training): off by {misses.mean():.2f} μB, median {misses.median():.2f}"
+        f"24-electron rule, {len(table)} Heuslers ({n_known} in training): "
+        f"off by {misses.mean():.2f} μB, median {misses.median():.2f}"
     )
     print(table.groupby("electrons").muB_per_formula.agg(["size", "median", "max"]).round(2).T)
 
