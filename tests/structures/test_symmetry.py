@@ -6,11 +6,11 @@ from ase import Atoms
 from ase.build import bulk, fcc111, make_supercell
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import random_atoms, rock_salt, smco5, water
+from samples import ROOT, random_atoms, rock_salt, smco5, water
 
-from orbifield import OrbifieldError, as_structures
+from orbifield import OrbifieldError, as_structures, read
 from orbifield.structures import symmetry
-from orbifield.structures.symmetry import find_symmetry, prototypes, space_groups
+from orbifield.structures.symmetry import find_symmetry, name_sites, prototypes, space_groups
 
 
 def caesium_chloride(species, occupancies):
@@ -65,3 +65,25 @@ def test_a_supercell_reduces_to_its_crystal(seed, repeats, shear):
     large = make_supercell(atoms, [[repeats, shear, 0], [0, 2, 0], [0, 0, 1]])
     batch = as_structures([water(), large])
     assert find_symmetry(batch).repeats.tolist() == [1, 2 * repeats]
+
+
+def test_sites_have_their_labels_and_wyckoff_positions():
+    magnet = read(ROOT / "examples" / "Nd2Fe14B.cif")
+    batch = as_structures([water(), magnet, smco5().repeat((2, 1, 1))])[[2, 1, 0]]
+    names = name_sites(batch)
+    rows = list(dict.fromkeys(zip(names["label"], names["wyckoff"], names["orbit"], strict=True)))
+    assert rows[:3] == [("", "1a", 0), ("", "2c", 1), ("", "3g", 3)]
+    assert " ".join(f"{label}:{wyckoff}" for label, wyckoff, _ in rows[3:12]) == (
+        "Nd1:4f Nd2:4g Fe1:16k Fe2:16k Fe3:8j Fe4:8j Fe5:4e Fe6:4c B1:4g"
+    )
+    assert rows[12:] == [("", "", 0), ("", "", 1), ("", "", 2)]
+    assert not magnet.arrays
+
+
+def test_a_mixed_site_has_the_label_of_its_main_element(tmp_path):
+    lines = ["data_x", "_symmetry_space_group_name_H-M 'P m -3 m'"]
+    lines += [f"_cell_length_{axis} 3" for axis in "abc"]
+    lines += ["loop_", *(f"_atom_site_{tag}" for tag in ("label", "fract_x", "fract_y", "fract_z"))]
+    lines += ["_atom_site_occupancy", "Co1 0 0 0 0.3", "Al7 .5 .5 .5 1", "Fe1 0 0 0 0.7", ""]
+    (tmp_path / "x.cif").write_text("\n".join(lines))
+    assert read(tmp_path / "x.cif").site_labels.tolist() == ["Fe1", "Al7"]

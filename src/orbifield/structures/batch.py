@@ -38,6 +38,8 @@ class Structures:
     info : per-structure keys, each (n,)
         Numbers are float64 with NaN where missing; anything else is object with None.
     arrays : per-site arrays, each (n_sites,) or (n_sites, m), typed like `info`
+    site_labels : (n_sites,) object array of str, or None
+        What a CIF calls each site, as `Fe3`; "" for a site from another kind of file.
     """
 
     offsets: np.ndarray
@@ -50,6 +52,7 @@ class Structures:
     sources: np.ndarray
     info: dict[str, np.ndarray] = field(default_factory=dict)
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    site_labels: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         # Every other dtype, layout or read-only flag would compile each kernel once more.
@@ -57,6 +60,8 @@ class Structures:
         for name, dtype in _DTYPES:
             array: np.ndarray = np.ascontiguousarray(fields[name], dtype)
             fields[name] = array if array.flags.writeable else array.copy()
+        if self.site_labels is not None and len(self.site_labels) != len(self.positions):
+            fields["site_labels"] = None  # `replace` gave it other sites
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -102,6 +107,7 @@ class Structures:
             self.sources[selection],
             {key: values[selection] for key, values in self.info.items()},
             {key: values[sites] for key, values in self.arrays.items()},
+            None if self.site_labels is None else self.site_labels[sites],
         )
 
     @cached_property

@@ -26,6 +26,7 @@ class Entry(NamedTuple):
     info: Mapping[str, Any] = {}
     arrays: Mapping[str, np.ndarray] = {}
     label: str = ""  # what tells it from the others in its file, if not its index
+    site_labels: np.ndarray | None = None
 
 
 def assemble(
@@ -40,6 +41,7 @@ def assemble(
     source: str = "",
     info: Mapping[str, np.ndarray] | None = None,
     arrays: Mapping[str, np.ndarray] | None = None,
+    site_labels: np.ndarray | None = None,
 ) -> Structures:
     """A batch from flat arrays. Sites are full, and ids count from 0, unless given."""
     species = np.asarray(species)
@@ -56,6 +58,7 @@ def assemble(
         np.array([source] * n, object),
         dict(info or {}),
         dict(arrays or {}),
+        site_labels,
     )
 
 
@@ -75,6 +78,7 @@ def from_entries(entries: Sequence[Entry], default_ids: Sequence[str]) -> Struct
         ids=[str(r.get("id", default)) for r, default in zip(records, default_ids, strict=True)],
         info=info_columns(records),
         arrays=join_columns([entry.arrays for entry in entries], sizes),
+        site_labels=_join_labels(entries),
     )
 
 
@@ -109,6 +113,18 @@ def concatenate(batches: Sequence[Structures]) -> Structures:
         joined("sources"),
         join_columns([b.info for b in batches], [len(b) for b in batches]),
         join_columns([b.arrays for b in batches], [len(b.positions) for b in batches]),
+        _join_labels(batches),
+    )
+
+
+def _join_labels(parts: Sequence[Entry] | Sequence[Structures]) -> np.ndarray | None:
+    if all(part.site_labels is None for part in parts):
+        return None
+    return np.concatenate(
+        [
+            np.full(len(part.species), "", object) if part.site_labels is None else part.site_labels
+            for part in parts
+        ]
     )
 
 

@@ -87,4 +87,5 @@ def take_rows(rows: Structures, chosen: np.ndarray) -> Structures:
         occupancies=rows.occupancies[chosen],
         positions=rows.positions[chosen],
         arrays={key: values[chosen] for key, values in rows.arrays.items()},
+        site_labels=None if rows.site_labels is None else rows.site_labels[chosen],
     )

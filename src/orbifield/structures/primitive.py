@@ -46,6 +46,7 @@ def primitive_cells(structures: Structures, tolerance: float = TOLERANCE) -> Str
         positions=np.concatenate(positions),
         cells=cells,
         arrays={},
+        site_labels=None,
     )
 
 

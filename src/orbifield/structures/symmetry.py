@@ -1,4 +1,4 @@
-"""Space groups, structure types and the size of the primitive cell, found by spglib."""
+"""Space groups, structure types, Wyckoff positions and primitive cells, found by spglib."""
 
 import os
 import threading
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from orbifield._progress import track
+from orbifield._progress import track, tracking
 from orbifield.errors import OrbifieldError
 from orbifield.structures.batch import Structures
 from orbifield.structures.composition import anonymous_formulas, number_mixes
@@ -50,6 +50,53 @@ def prototypes(structures: Structures) -> np.ndarray:
     """Structure types: the anonymous reduced formula and the space group, as `1:5 (191)`."""
     pairs = zip(anonymous_formulas(structures), space_groups(structures).tolist(), strict=True)
     return np.array([f"{formula} ({group})" for formula, group in pairs], object)
+
+
+def name_sites(structures: Structures) -> dict[str, np.ndarray]:
+    """Columns with a row for each site: `label`, `wyckoff` and `orbit`.
+
+    The label is the CIF's, as `Fe3`, and the Wyckoff position is written as `16k`; each is "" if
+    there is none. `orbit` is the number, in its structure, of the first site that symmetry makes
+    equivalent. The search takes milliseconds for each structure.
+    """
+    n_sites, kinds = len(structures.positions), site_kinds(structures)
+    wyckoffs = np.full(n_sites, "", object)
+    orbits = np.arange(n_sites) - structures.offsets[structures.owners]
+    for index, found in search_as_given(structures, kinds):
+        start = structures.offsets[index]
+        for orbit in np.unique(found.crystallographic_orbits):
+            members = np.flatnonzero(found.crystallographic_orbits == orbit)
+            wyckoffs[start + members] = wyckoff_label(found, members)
+            orbits[start + members] = members[0]
+    labels = structures.site_labels
+    return {
+        "label": np.full(n_sites, "", object) if labels is None else labels,
+        "wyckoff": wyckoffs,
+        "orbit": orbits,
+    }
+
+
+def wyckoff_label(symmetry: Any, members: np.ndarray) -> str:
+    """The multiplicity is that in the conventional cell, whichever cell was given."""
+    multiplicity = round(len(members) * len(symmetry.std_types) / len(symmetry.wyckoffs))
+    return f"{multiplicity}{symmetry.wyckoffs[members[0]]}"
+
+
+def search_as_given(structures: Structures, kinds: np.ndarray) -> Iterator[tuple[int, Any]]:
+    """`search_each`, with Wyckoff letters for the second choice of origin if a crystal uses it."""
+
+    def is_shifted(symmetry: Any) -> bool:
+        return bool(np.abs(symmetry.origin_shift - np.rint(symmetry.origin_shift)).max() > 0.01)
+
+    for index, found in search_each(structures, kinds, TOLERANCE):
+        if found.choice == "1" and is_shifted(found):
+            one, own = structures[index], kinds[slice(*structures.offsets[index : index + 2])]
+            with tracking(None):
+                for _, second in search_each(
+                    one, own, TOLERANCE, hall_number=found.hall_number + 1
+                ):
+                    found = found if is_shifted(second) else second
+        yield index, found
 
 
 def site_kinds(structures: Structures) -> np.ndarray:

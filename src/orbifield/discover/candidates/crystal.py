@@ -8,7 +8,7 @@ import numpy as np
 from orbifield._progress import tracking
 from orbifield.structures import Structures
 from orbifield.structures.building import PERIODIC, assemble
-from orbifield.structures.symmetry import TOLERANCE, search_each
+from orbifield.structures.symmetry import TOLERANCE, search_as_given, search_each
 
 
 class Crystal(NamedTuple):
@@ -21,25 +21,21 @@ def as_crystal(one: Structures, kinds: np.ndarray) -> Crystal:
     return Crystal(one.cells[0], one.positions @ np.linalg.inv(one.cells[0]), kinds)
 
 
-def symmetry_of(crystal: Crystal, hall_number: int = 0) -> Any:
+def symmetry_of(crystal: Crystal) -> Any:
     """spglib's data set, or None if it finds none."""
-    size = len(crystal.kinds)
-    one = assemble([size], np.ones(size), crystal.fractions @ crystal.cell, crystal.cell, PERIODIC)
     with tracking(None):
-        return dict(search_each(one, crystal.kinds, TOLERANCE, hall_number=hall_number)).get(0)
+        return dict(search_each(_as_batch(crystal), crystal.kinds, TOLERANCE)).get(0)
 
 
 def symmetry_as_given(crystal: Crystal) -> Any:
     """The same, with Wyckoff letters for the second choice of origin if the crystal uses it."""
+    with tracking(None):
+        return dict(search_as_given(_as_batch(crystal), crystal.kinds)).get(0)
 
-    def is_shifted(symmetry: Any) -> bool:
-        return bool(np.abs(short_vectors(symmetry.origin_shift, np.eye(3))).max() > 0.01)
 
-    first = symmetry_of(crystal)
-    if first is None or first.choice != "1" or not is_shifted(first):
-        return first
-    second = symmetry_of(crystal, first.hall_number + 1)
-    return first if second is None or is_shifted(second) else second
+def _as_batch(crystal: Crystal) -> Structures:
+    size = len(crystal.kinds)
+    return assemble([size], np.ones(size), crystal.fractions @ crystal.cell, crystal.cell, PERIODIC)
 
 
 def primitive_cell(crystal: Crystal, symmetry: Any) -> Crystal:

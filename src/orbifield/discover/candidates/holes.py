@@ -17,10 +17,11 @@ from orbifield.discover.candidates.crystal import (
     symmetry_as_given,
     wrap,
 )
-from orbifield.discover.candidates.sites import number_repeats, wyckoff_label
+from orbifield.discover.candidates.sites import number_repeats
 from orbifield.geometry.voronoi import Sites, Tessellator
 from orbifield.structures import Structures
 from orbifield.structures.elements import element_property
+from orbifield.structures.symmetry import wyckoff_label
 
 SAME_HOLE = 0.7  # Å; nearer points lie in one hole
 LEAST_APART = 1.7  # Å between two inserted atoms; even hydrogen keeps about 2 Å in metals

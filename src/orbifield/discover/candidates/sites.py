@@ -8,6 +8,7 @@ import numpy as np
 from orbifield.discover.candidates.crystal import Crystal, wrap
 from orbifield.structures import Structures
 from orbifield.structures.elements import SYMBOLS
+from orbifield.structures.symmetry import wyckoff_label
 
 
 class Site(NamedTuple):
@@ -38,12 +39,6 @@ def list_sites(one: Structures, crystal: Crystal, symmetry: Any, element: int) -
     labels, positions = number_repeats(wyckoffs), wrap(crystal.fractions[firsts])
     rows = zip(wyckoffs, labels, members, positions, strict=True)
     return [Site(element, number, *row) for number, row in enumerate(rows, 1)]
-
-
-def wyckoff_label(symmetry: Any, members: np.ndarray) -> str:
-    """The multiplicity is that in the conventional cell, whichever cell was given."""
-    multiplicity = round(len(members) * len(symmetry.std_types) / len(symmetry.wyckoffs))
-    return f"{multiplicity}{symmetry.wyckoffs[members[0]]}"
 
 
 def number_repeats(names: list[str], separator: str = "") -> list[str]:

@@ -102,6 +102,7 @@ def _read_block(block: Block, may_be_cut: bool, accept_incomplete: bool) -> Entr
         {} if accept_incomplete else missing_atoms_key(_find_missing(atoms, contents, may_be_cut)),
         arrays,
         block.name,
+        np.array(listed.labels, object)[images.rows],
     )
     return _with_record(block, entry, len(atoms.labels))
 
