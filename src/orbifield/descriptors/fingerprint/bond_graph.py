@@ -26,16 +26,17 @@ class BondGraph:
 
     @property
     def sizes(self) -> np.ndarray:
-        return np.diff(self.offsets)
+        return self.offsets[1:] - self.offsets[:-1]
 
-    def take(self, structures: np.ndarray) -> "BondGraph":
+    def take(self, structures: np.ndarray | slice) -> "BondGraph":
+        """A slice, with a start and a stop, shares the arrays."""
         offsets, nodes = _ranges(self.offsets, structures)
         edge_offsets, edges = _ranges(self.edge_offsets, nodes)
         return BondGraph(
             offsets,
             edge_offsets,
-            *(array.take(nodes, 0) for array in (self.numbers, self.shares, self.features)),
-            *(array.take(edges, 0) for array in (self.steps, self.bonds, self.harmonics)),
+            *(_rows(array, nodes) for array in (self.numbers, self.shares, self.features)),
+            *(_rows(array, edges) for array in (self.steps, self.bonds, self.harmonics)),
         )
 
 
@@ -47,6 +48,15 @@ def join_bond_graphs(graphs: Sequence[BondGraph]) -> BondGraph:
     )
 
 
-def _ranges(offsets: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _rows(array: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
+    return array[rows] if isinstance(rows, slice) else array.take(rows, 0)
+
+
+def _ranges(
+    offsets: np.ndarray, chosen: np.ndarray | slice
+) -> tuple[np.ndarray, np.ndarray | slice]:
+    if isinstance(chosen, slice):
+        own = offsets[chosen.start : chosen.stop + 1]
+        return own - own[0], slice(own[0], own[-1])
     sizes = offsets[chosen + 1] - offsets[chosen]
     return offsets_from_sizes(sizes), join_ranges(offsets[chosen], sizes)

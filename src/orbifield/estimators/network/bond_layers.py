@@ -4,7 +4,7 @@ In each block a node gets messages from its bonds, their angles and the mean of 
 nodes are then averaged, and further blocks give the outputs.
 """
 
-from functools import cache
+from functools import cache, cached_property
 from math import isqrt
 from typing import Any, NamedTuple
 
@@ -25,6 +25,7 @@ from orbifield.estimators.network.messages import (
     pass_angles_backward,
     pass_bonds,
     pass_bonds_backward,
+    pass_mean,
 )
 
 COMMON = 32  # signals that a node sends to its whole structure
@@ -98,9 +99,6 @@ class BondPass:
     def __init__(self, weights: Weights, graph: BondGraph, *, for_gradients: bool = True) -> None:
         self.weights, self.graph, self.for_gradients = weights, graph, for_gradients
         self.edges = graph.edge_offsets, graph.steps
-        n = len(graph.shares)
-        self.mean = scipy.sparse.csr_array((graph.shares, np.arange(n), graph.offsets))
-        self.owners = np.arange(len(graph)).repeat(graph.sizes)
         self.depth, self.n_blocks = _count(weights, "send"), _count(weights, "up")
         self.kept: dict[str, Any] = {}
         self.element_inputs = _element_inputs()[graph.numbers]
@@ -113,6 +111,17 @@ class BondPass:
                 self.kept.clear()
         self.state = state
         self.output = state @ weights["output"] + weights["output_bias"]
+
+    @cached_property
+    def mean(self) -> scipy.sparse.csr_array:
+        """The matrix from a row a node to a row a structure."""
+        shares, offsets = self.graph.shares, self.graph.offsets
+        shape = (len(offsets) - 1, len(shares))
+        return scipy.sparse.csr_array((shares, np.arange(len(shares)), offsets), shape)
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        return np.arange(len(self.graph)).repeat(self.graph.sizes)
 
     def gradients(self, d_output: np.ndarray) -> Weights:
         """The gradient of a loss, from its gradient with respect to the output. Call it once."""
@@ -127,15 +136,16 @@ class BondPass:
         return found
 
     def _block(self, block: int, state: np.ndarray) -> np.ndarray:
-        normal, scales = np.empty_like(state), np.empty(len(state), state.dtype)
-        normalise(state, normal, scales)
-        parts = [normal]
+        up, down = self.weights[f"up{block}"], self.weights[f"down{block}"]
+        # The normalised state, and then the messages
+        joined = np.empty((len(state), len(up)), state.dtype)
+        scales, normal = np.empty(len(state), state.dtype), joined[:, : state.shape[1]]
+        normalise(state, joined, scales)
         if block < self.depth:
-            parts += self._receive(block, normal)
+            self._receive(block, normal, joined)
         if f"aim{block}" in self.weights:
-            parts.append(self._receive_angles(block, normal))
-        joined, down = np.concatenate(parts, axis=1), self.weights[f"down{block}"]
-        hidden = joined @ self.weights[f"up{block}"]
+            self._receive_angles(block, normal, joined)
+        hidden = joined @ up
         gated = np.empty((len(state), len(down)), state.dtype)
         gate(hidden, self.weights[f"bias{block}"], gated)
         self.kept[f"block{block}"] = joined, scales, hidden, gated
@@ -158,13 +168,13 @@ class BondPass:
             d_joined[:, :width] += d_sent @ self.weights[name].T
         normalise_backward(joined, scales, d_joined, d_state)
 
-    def _receive(self, block: int, normal: np.ndarray) -> list[np.ndarray]:
+    def _receive(self, block: int, normal: np.ndarray, joined: np.ndarray) -> None:
         sent = normal @ self.weights[f"send{block}"]
         filters = self.graph.bonds @ self.weights[f"filter{block}"]
-        received = np.zeros((len(sent), filters.shape[1]), sent.dtype)
-        pass_bonds(self.edges, sent, filters, received)
+        pass_bonds(self.edges, sent, filters, joined, normal.shape[1])
+        first = normal.shape[1] + filters.shape[1]
+        pass_mean(self.graph.offsets, self.graph.shares, sent, joined, (first, first + COMMON))
         self.kept[f"bonds{block}"] = sent, filters
-        return [received, (self.mean @ sent[:, -COMMON:])[self.owners]]
 
     def _receive_backward(self, block: int, d_received: np.ndarray, found: Weights) -> np.ndarray:
         sent, filters = self.kept[f"bonds{block}"]
@@ -176,17 +186,15 @@ class BondPass:
         d_sent[:-1, -COMMON:] = d_common[self.owners] * self.graph.shares[:, None]
         return d_sent[:-1]
 
-    def _receive_angles(self, block: int, normal: np.ndarray) -> np.ndarray:
-        harmonics, n = self.graph.harmonics, len(normal)
-        moments = np.zeros((n, harmonics.shape[1], ANGULAR), normal.dtype)
-        received = np.zeros((n, isqrt(harmonics.shape[1]), ANGULAR), normal.dtype)
-        pass_angles(self.edges, harmonics, normal @ self.weights[f"aim{block}"], moments, received)
-        self.kept[f"angles{block}"] = moments, received
-        return received.reshape(n, -1)
+    def _receive_angles(self, block: int, normal: np.ndarray, joined: np.ndarray) -> None:
+        harmonics, n_kept = self.graph.harmonics, len(normal) if self.for_gradients else 1
+        moments = np.empty((n_kept, harmonics.shape[1], ANGULAR), normal.dtype)
+        pass_angles(self.edges, harmonics, normal @ self.weights[f"aim{block}"], moments, joined)
+        self.kept[f"angles{block}"] = moments, joined[:, -isqrt(harmonics.shape[1]) * ANGULAR :]
 
     def _receive_angles_backward(self, block: int, d_joined: np.ndarray) -> np.ndarray:
         moments, received = self.kept[f"angles{block}"]
-        pull = d_joined[:, -received[0].size :].reshape(received.shape) / received
+        pull = (d_joined[:, -received.shape[1] :] / received).reshape(len(received), -1, ANGULAR)
         d_sent = np.zeros((len(received), ANGULAR), received.dtype)
         pass_angles_backward(self.edges, self.graph.harmonics, moments, pull, d_sent)
         return d_sent

@@ -12,7 +12,7 @@ from orbifield.descriptors.fingerprint.bond_graph import BondGraph
 from orbifield.estimators.network.bond_layers import BondPass, Widths, are_whole, split_outputs
 from orbifield.estimators.network.layers import Weights
 
-CHUNK_NODES = 512  # few enough for a block's arrays to stay in the cache
+CHUNK_NODES, EDGES_A_NODE = 640, 8  # few enough for a block's arrays to stay in the cache
 
 
 class Outputs(NamedTuple):
@@ -41,8 +41,9 @@ class BondNetworks:
 
     def run(self, graph: BondGraph) -> Outputs:
         outputs, states = [], []
-        for chunk in cut_by_cost(graph.sizes, CHUNK_NODES):
-            own = graph.take(np.arange(chunk.start, chunk.stop))
+        costs = graph.sizes + np.diff(graph.edge_offsets[graph.offsets]) / EDGES_A_NODE
+        for chunk in cut_by_cost(costs, CHUNK_NODES):
+            own = graph.take(chunk)
             passes = [BondPass(weights, own, for_gradients=False) for weights in self._singles]
             outputs.append(np.stack([each.output for each in passes], axis=1))
             states.append(np.hstack([each.state for each in passes]))

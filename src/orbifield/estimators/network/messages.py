@@ -12,19 +12,24 @@ HALF, QUARTER, FLOOR = np.float32(0.5), np.float32(0.25), np.float32(0.01)
 
 
 @kernel(fastmath=REORDER)
-def pass_bonds(edges: tuple, sent: np.ndarray, filters: np.ndarray, received: np.ndarray) -> None:
-    """Add up a ramp of both ends' signals, times the edge's filter.
+def pass_bonds(
+    edges: tuple, sent: np.ndarray, filters: np.ndarray, joined: np.ndarray, first: int
+) -> None:
+    """Add up a ramp of both ends' signals, times the edge's filter, from column `first` on.
 
     The first columns of `sent` are a node's signal as a centre, and the next as a neighbour.
     """
     edge_offsets, steps = edges
     size = np.uint64(filters.shape[1])
     for i in range(len(sent)):
+        received = joined[i, first:]
+        for c in range(size):
+            received[c] = 0
         for edge in range(np.uint64(edge_offsets[i]), np.uint64(edge_offsets[i + 1])):
             j = np.uint64(i + steps[edge])
             for c in range(size):
                 x = sent[i, c] + sent[j, size + c]
-                received[i, c] += filters[edge, c] * HALF * (x + np.sqrt(x * x + QUARTER))
+                received[c] += filters[edge, c] * HALF * (x + np.sqrt(x * x + QUARTER))
 
 
 @kernel(fastmath=REORDER)
@@ -51,25 +56,61 @@ def pass_bonds_backward(
 
 
 @kernel(fastmath=REORDER)
-def pass_angles(
-    edges: tuple, harmonics: np.ndarray, sent: np.ndarray, moments: np.ndarray, received: np.ndarray
+def pass_mean(
+    offsets: np.ndarray, shares: np.ndarray, sent: np.ndarray, joined: np.ndarray, columns: tuple
 ) -> None:
-    """Steinhardt's q_l, with each bond weighted by a signal that its neighbour sends."""
+    """Give each node its structure's mean of the last signals, in a range of `columns`."""
+    first, end = columns
+    size = np.uint64(end - first)
+    for s in range(len(offsets) - 1):
+        for i in range(offsets[s], offsets[s + 1]):
+            mean, signals, share = joined[offsets[s], first:], sent[i, first - end :], shares[i]
+            for c in range(size if i == offsets[s] else np.uint64(0)):
+                mean[c] = 0
+            for c in range(size):
+                mean[c] += share * signals[c]
+        for i in range(offsets[s] + 1, offsets[s + 1]):
+            mean, received = joined[offsets[s], first:], joined[i, first:]
+            for c in range(size):
+                received[c] = mean[c]
+
+
+@kernel(fastmath=REORDER)
+def pass_angles(
+    edges: tuple, harmonics: np.ndarray, sent: np.ndarray, kept: np.ndarray, joined: np.ndarray
+) -> None:
+    """Steinhardt's q_l in the last columns, with each bond weighted by its neighbour's signal.
+
+    `kept` gets each node's moments, or if it has one row, serves them all in turn.
+    """
     edge_offsets, steps = edges
     n_harmonics, size = harmonics.shape[1], np.uint64(sent.shape[1])
+    l_max = int(np.sqrt(n_harmonics))
     for i in range(len(sent)):
-        for edge in range(np.uint64(edge_offsets[i]), np.uint64(edge_offsets[i + 1])):
-            j = np.uint64(i + steps[edge])
+        moments = kept[min(i, len(kept) - 1)]
+        for m in range(np.uint64(n_harmonics)):
+            for c in range(size):
+                moments[m, c] = 0
+        # Four edges at a time, as loads and stores of the moments would take longer than the sums
+        last = edge_offsets[i + 1] - 1
+        for p in range(edge_offsets[i], last + 1, 4):
+            q, r, s = min(p + 1, last), min(p + 2, last), min(p + 3, last)
+            of_p, of_q = sent[i + steps[p]], sent[i + steps[q]]
+            of_r, of_s = sent[i + steps[r]], sent[i + steps[s]]
             for m in range(np.uint64(n_harmonics)):
-                harmonic = harmonics[edge, m]
+                w, x = harmonics[p, m], harmonics[q, m] * np.float32(q > p)
+                y, z = harmonics[r, m] * np.float32(r > q), harmonics[s, m] * np.float32(s > r)
                 for c in range(size):
-                    moments[i, m, c] += harmonic * sent[j, c]
-        for row in range(received.shape[1]):
+                    moments[m, c] += w * of_p[c] + x * of_q[c] + y * of_r[c] + z * of_s[c]
+        for row in range(l_max):
+            received = joined[i, (row - l_max) * sent.shape[1] :]
+            for c in range(size):
+                received[c] = FLOOR
             for m in range(np.uint64((row + 1) ** 2 - 1), np.uint64((row + 2) ** 2 - 1)):
                 for c in range(size):
-                    received[i, row, c] += moments[i, m, c] * moments[i, m, c]
+                    received[c] += moments[m, c] * moments[m, c]
             for c in range(size):
-                received[i, row, c] = np.sqrt(received[i, row, c] + FLOOR)
+                received[c] = np.sqrt(received[c])
 
 
 @kernel(fastmath=REORDER)
