@@ -92,10 +92,8 @@ def search_as_given(structures: Structures, kinds: np.ndarray) -> Iterator[tuple
         if found.choice == "1" and is_shifted(found):
             one, own = structures[index], kinds[slice(*structures.offsets[index : index + 2])]
             with tracking(None):
-                for _, second in search_each(
-                    one, own, TOLERANCE, hall_number=found.hall_number + 1
-                ):
-                    found = found if is_shifted(second) else second
+                other = dict(search_each(one, own, TOLERANCE, hall_number=found.hall_number + 1))
+            found = other[0] if other and not is_shifted(other[0]) else found
         yield index, found
 
 

@@ -20,6 +20,7 @@ FOLDER = Path(__file__).parent
 class Physics:
     """What a bundled model says beyond its number. `summary` is printed under its table."""
 
+    title = "formation energy"  # for headings and axes
     quantity = "formation energy (eV/atom)"
     summary = (
         "The formation energy in eV/atom once the crystal has relaxed, at 0 K, as the Materials "
@@ -40,6 +41,7 @@ class Physics:
 
 
 class Stability(Physics):
+    title = "distance to the convex hull"
     quantity = "distance to the convex hull (eV/atom)"
     summary = (
         "The distance to the convex hull in eV/atom, at 0 K; 0 or less is stable. A known stable "
@@ -49,6 +51,7 @@ class Stability(Physics):
 
 
 class Volume(Physics):
+    title = "relaxed volume"
     quantity = "relaxed volume (Å³/atom)"
     summary = (
         "The volume in Å³/atom once the crystal has relaxed with DFT, which tends to be a few "
@@ -58,6 +61,7 @@ class Volume(Physics):
 
 
 class Magnetization(Physics):
+    title = "net magnetization"
     quantity = "net magnetization at 0 K (T)"
     summary = (
         "The net μ₀M at 0 K in tesla once the crystal has relaxed: collinear DFT spins, with no "
@@ -67,6 +71,7 @@ class Magnetization(Physics):
 
 
 class CurieTemperature(Physics):
+    title = "Curie temperature"
     quantity = "Curie temperature, if it is a ferro- or ferrimagnet (K)"
     summary = (
         "The Curie temperature in K, from the formula. It assumes a ferro- or ferrimagnet, and "
@@ -86,6 +91,7 @@ class CurieTemperature(Physics):
 
 class SiteMoment(Physics):
     digits = 2
+    title = "site moment"
     quantity = "size of the collinear DFT spin moment, or a free ion's 4f moment (μB)"
     summary = (
         "The size of each site's collinear DFT spin moment in μB, or a free ion's 4f moment. Their "
@@ -106,6 +112,7 @@ class SiteMoment(Physics):
 
 
 class UraniumOrder(Physics):
+    title = "magnetic order"
     quantity = "magnetic order (most training labels are model-labelled)"
     summary = (
         "Magnetic order of a uranium compound: FM, AFM, or PM for none. Most of the training "

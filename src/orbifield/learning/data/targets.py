@@ -1,7 +1,7 @@
 """What is to be learned: a key of the structures or of their sites, as numbers or classes."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 
 import numpy as np
@@ -25,11 +25,12 @@ class Target:
     elements: list[int]  # the atomic numbers of the sites that count; empty for all
     absolute: bool
     unit: str
+    title: str = field(default="", compare=False)  # a bundled model's quantity, in words
 
     @property
     def label(self) -> str:
         """The name with its unit, for an axis or a heading."""
-        name = f"|{self.name}|" if self.absolute else self.name
+        name = self.title or (f"absolute {self.name}" if self.absolute else self.name)
         return f"{name} ({self.unit})" if self.unit else name
 
     def as_labels(self, y: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from orbifield._files import PathLike, atomic_path
 from orbifield.errors import Failure, OrbifieldError, StructureError, check_choice
-from orbifield.learning.bundled.physics import bundled_path
+from orbifield.learning.bundled.physics import BUNDLED, bundled_path
 from orbifield.learning.data.featurizers import reads_formulas
 from orbifield.learning.data.inputs import at_values
 from orbifield.learning.data.targets import pick_target
@@ -118,6 +118,8 @@ class Model(Predictor, Trained):
     validation: "Evaluation | None" = None
 
     def __post_init__(self) -> None:
+        if self.name in BUNDLED:
+            self.target = replace(self.target, title=BUNDLED[self.name].title)
         # Format 1 has the formulas of its examples, but no hashes. A molecule's bonds are lost.
         if self.examples and self.domain.compounds is None and not self.domain.has_molecules:
             rows = parse_formulas(np.unique(self.examples.names["formula"]).tolist())[0]
