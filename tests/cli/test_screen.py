@@ -59,6 +59,13 @@ def test_a_bad_file_is_named_and_the_rest_are_ranked(run_line, folder):
     assert len(pd.read_csv("o.csv")) == 8
 
 
+def test_a_table_that_fails_throughout_does_not_flood_the_terminal(run_line, folder):
+    (folder / "in.csv").write_text("formula\n" + "".join(f"Fe{n}O\n" for n in range(1, 300)))
+    status, _, err = run_line("screen in.csv toy.extxyz --minimize toy.orbi:energy")
+    assert status == 1 and err.count("only a formula") == 100
+    assert "more with this cause" in err and "299 of the inputs failed" in err
+
+
 @pytest.mark.parametrize(
     ("words", "status", "message"),
     [
@@ -68,6 +75,7 @@ def test_a_bad_file_is_named_and_the_rest_are_ranked(run_line, folder):
         ("--minimize toy.orbi:energy --structures absent/best", 1, "no folder"),
         ("--minimize toy.orbi:energy -o best.txt", 1, "must end in"),
         ("in.csv --minimize toy.orbi:energy -o in.csv", 1, "overwrite an input"),
+        ("--require p_stable>0.5", 1, 'require "stability<0"'),
         ("--maximize site-momnet", 1, "Did you mean 'site-moment'"),
     ],
 )

@@ -1,5 +1,6 @@
 """The inputs that a command could not use: named as they come, and counted at the end."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -11,16 +12,23 @@ from typer import Exit
 from orbifield.cli.display.console import say
 from orbifield.errors import Failure, OrbifieldError, StructureError
 
+MOST_ALIKE = 100  # failures of one file and cause that are named
+
 
 @dataclass
 class Failures:
     word: str = "Failed"
     found: list[Failure] = field(default_factory=list)
+    alike: Counter[tuple[str, str]] = field(default_factory=Counter)
 
     def add(self, failure: Failure) -> None:
         self.found.append(failure)
-        hint = _hint(failure)
-        say(f"{self.word}: {failure}" + (f". {hint}" if hint else ""))
+        self.alike[kind := (failure.source, failure.cause)] += 1
+        if self.alike[kind] <= MOST_ALIKE:
+            hint = _hint(failure)
+            say(f"{self.word}: {failure}" + (f". {hint}" if hint else ""))
+        elif self.alike[kind] == MOST_ALIKE + 1:
+            say(f"{self.word}: {failure.source}: more with this cause, which are only counted")
 
     def exit_if_any(self, some_are_done: bool) -> None:
         if self.found:

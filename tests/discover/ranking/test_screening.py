@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from ase.build import bulk
-from samples import toy_crystals
+from samples import smco5, toy_crystals
 
 import orbifield as of
 from orbifield.discover.ranking import judging, pool, screening
@@ -134,6 +134,9 @@ def test_a_long_series_of_dopings_does_not_fill_the_list(models, small_chunks):
     table = of.screen([*dopings, "FeNiCu", "NiCuAl2"], maximize=models["hard"], top=5).table
     assert table["id"].isin(dopings).tolist() == [True, False, False, True, True]
     assert table["note"].str.contains("near copy of rank 1").tolist() == [False] * 3 + [True] * 2
+    named = table["near_copies"][0].split(", ")
+    assert named[:2] == table["formula"][3:].tolist() and len(named) == 3
+    assert not table["near_copies"][1:].any()
 
 
 def test_if_nothing_passes_the_funnel_and_the_misses_say_why(models, alloys, predicted):
@@ -157,7 +160,7 @@ def test_a_cheap_requirement_spares_the_structures_and_changes_nothing(
     monkeypatch.setattr(
         judging,
         "predict_together",
-        lambda m, batch, n: (asked.append(len(batch)), predict(m, batch, n))[1],
+        lambda m, batch, *rest: (asked.append(len(batch)), predict(m, batch, *rest))[1],
     )
     middle = models["hard"].predict(crystals)["prediction"].mean()
     wishes = {
@@ -169,6 +172,25 @@ def test_a_cheap_requirement_spares_the_structures_and_changes_nothing(
     whole = of.screen(crystals, shortcut=False, **wishes)
     for name in ("table", "funnel", "misses"):
         pd.testing.assert_frame_equal(getattr(quick, name), getattr(whole, name), atol=1e-4)
+
+
+@pytest.mark.parametrize("limit", [0.1, -1])
+def test_of_many_alloys_only_the_shortlist_is_arranged(monkeypatch, small_chunks, limit):
+    alloys = of.substitute(smco5(), ["Sm=Y,Ca", "Co=Fe,Ni,Cu"], fraction="0.5,1", keep_volume=True)
+    wishes = {"require": f"stability<{limit}", "minimize": "volume", "top": 3}
+    whole = of.screen(alloys, **wishes)
+    monkeypatch.setattr(workflow, "ALL_ARRANGED", 10)
+    monkeypatch.setattr(judging, "MISSES_DEPTH", 14)
+    monkeypatch.setattr(screening, "MISSES_DEPTH", 14)
+    quick = of.screen(alloys, **wishes)
+    assert whole.n_rough == 0 < quick.n_rough < alloys.is_disordered.sum()
+    for name in ("table", "misses"):
+        pd.testing.assert_frame_equal(getattr(quick, name), getattr(whole, name), atol=1e-4)
+    assert quick.n_candidates == len(alloys) and abs(quick.n_passed - whole.n_passed) <= 2
+    rows = pd.concat([quick.table, quick.misses])
+    plain = of.load("stability").predict(alloys[np.isin(alloys.ids, rows["id"])]).set_index("id")
+    assert rows["formula"].str.contains(r"\.5").any()
+    np.testing.assert_allclose(rows["stability"], plain["prediction"][rows["id"]], atol=1e-4)
 
 
 def test_models_share_one_description(models, alloys, monkeypatch):

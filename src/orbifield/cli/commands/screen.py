@@ -101,7 +101,8 @@ def screen(
     if structures:
         names = write_folder(found.structures, structures, structure_format or "cif")
         table = table.assign(file=names)
-        written.append(f"{counted(len(names) - names.count(None), 'structure')} to {structures}")
+        if count := len(names) - names.count(None):
+            written.append(f"{counted(count, 'structure')} to {structures}")
     if output:
         write_table(table, output)
         written.insert(0, f"{counted(len(table), 'row')} to {output}")

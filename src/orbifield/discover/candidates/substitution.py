@@ -20,7 +20,6 @@ from orbifield.discover.candidates.series import CHUNK_SITES, Chunk, Series, spl
 from orbifield.discover.candidates.sites import number_repeats
 from orbifield.discover.candidates.volumes import Volumes
 from orbifield.errors import OnFailure, OrbifieldError, StructureError, report_failures
-from orbifield.learning.bundled.physics import BUNDLED
 from orbifield.structures import Structures, as_structures
 from orbifield.structures.building import concatenate
 from orbifield.structures.composition import elements_in
@@ -125,7 +124,6 @@ class Candidates:
     def batches(self, keep_volume: bool, n_jobs: int | None) -> Iterator[Structures]:
         """Build the candidates a chunk at a time."""
         count_threads(n_jobs)
-        keep_volume = keep_volume or "volume" not in BUNDLED
         volumes, unscaled = Volumes(n_jobs), []
         for chunks in _gather(self.series):
             ratios = [np.ones(len(chunk.numbers)) for chunk in chunks]

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from orbifield.descriptors.fingerprint.chemistry import standard_properties
 from orbifield.discover.ranking.pareto import number_fronts
@@ -12,12 +13,14 @@ from orbifield.structures import Structures
 from orbifield.structures.composition import element_amounts
 
 SPACING = 0.25  # within a batch to explore, of the usual distance between two contenders
+COPIES_NAMED = 3
 
 
 class Choice(NamedTuple):
     rows: Judged
     fronts: np.ndarray
     originals: np.ndarray  # for a near copy the place in the list of its better, and otherwise -1
+    copies: np.ndarray  # as text, the formulas of each row's best near copies
 
 
 def choose(contenders: Judged, worst: np.ndarray, top: int, explore: bool = False) -> Choice:
@@ -40,7 +43,15 @@ def choose(contenders: Judged, worst: np.ndarray, top: int, explore: bool = Fals
         chosen[: len(firsts)] = distinct[_spread_out(structures[distinct], top)]
     places, chosen = np.argsort(chosen), chosen[:top]
     originals = np.where(is_copy, places[leaders], -1)[chosen]
-    return Choice(contenders[order[chosen]], fronts[order[chosen]], originals)
+    names = pd.Series(contenders.columns["formula"][order][is_copy], leaders[is_copy], object)
+    copies = names.groupby(level=0).agg(lambda own: ", ".join(own.iloc[:COPIES_NAMED]))
+    rows = order[chosen]
+    return Choice(
+        contenders[rows],
+        fronts[rows],
+        originals,
+        copies.reindex(chosen).fillna("").to_numpy(object),
+    )
 
 
 def _spread_out(structures: Structures, count: int) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from orbifield._progress import tracking
 from orbifield.discover.ranking.criteria import Criteria, Requirement
 from orbifield.discover.ranking.pool import Judged
-from orbifield.discover.ranking.quantities import Quantity
+from orbifield.discover.ranking.quantities import ORIGIN_KEYS, Quantity
 from orbifield.discover.ranking.uncertainty import (
     Mark,
     chance_of,
@@ -26,7 +26,6 @@ from orbifield.structures import Structures
 from orbifield.structures.batch import is_known
 from orbifield.structures.composition import name_rows
 
-ORIGIN_KEYS = ("parent", "change")  # as `substitute` writes them
 UNSHOWN = ("id", "formula", "quantity", "confidence", "next_best")
 N_MISSES, MISSES_DEPTH = 10, 40
 
@@ -45,13 +44,18 @@ class Verdict(NamedTuple):
 
 @dataclass
 class Judge:
-    """With `shortcut`, a row that a requirement cuts is spared the models of later stages."""
+    """With `shortcut`, a row that a requirement cuts is spared the models of later stages.
+
+    With `mean_field`, the bond networks judge disordered crystals roughly, and `counts` says how
+    many there were.
+    """
 
     criteria: Criteria
     depth: int
     explore: bool = False
     shortcut: bool = True
     n_jobs: int | None = None
+    mean_field: bool = False
 
     def __post_init__(self) -> None:
         for quantity in self.measured:
@@ -66,9 +70,10 @@ class Judge:
         """Models that share a description run together. Cheap ones that can cut come first."""
         by_kind: dict[type, list[Quantity]] = {}
         for quantity in self.criteria.quantities:
-            is_relaxed = isinstance(quantity.model, RelaxedModel)  # all read one bond graph
-            kind = RelaxedModel if is_relaxed else type(split_inputs(quantity.model.featurizer)[0])
-            by_kind.setdefault(kind, []).append(quantity)
+            kind = type(split_inputs(quantity.model.featurizer)[0])
+            by_kind.setdefault(RelaxedModel if _reads_bonds(quantity) else kind, []).append(
+                quantity
+            )
         required = {each.quantity for each in self.criteria.requirements}
         return sorted(
             by_kind.values(),
@@ -113,6 +118,8 @@ class Judge:
             missed = _take(structures, columns, is_usable & (cut_at >= self.explore))
             misses = self._judge_misses(*missed).contenders(MISSES_DEPTH)
         counts = {"wild": int(np.count_nonzero(passed.tiers))}
+        if self.mean_field and any(map(_reads_bonds, self.criteria.quantities)):
+            counts["rough"] = int(np.count_nonzero(structures.is_disordered & is_usable))
         for step, requirement in enumerate(self.requirements, self.explore):
             is_blank = ~is_known(columns[requirement.quantity.name])
             counts[str(requirement)] = int(
@@ -144,7 +151,11 @@ class Judge:
             is_open = cut_at == n_steps
             rows = np.flatnonzero(is_usable & (is_open | (not self.shortcut)))
             chunk = structures if len(rows) == n else structures[rows]
-            tables, failures = predict_together([each.model for each in stage], chunk, self.n_jobs)
+            models, is_rough = (
+                [each.model for each in stage],
+                self.mean_field and _reads_bonds(stage[0]),
+            )
+            tables, failures = predict_together(models, chunk, self.n_jobs, is_rough)
             for failure in failures:
                 if is_open[row := int(rows[failure.index])]:  # the same with or without shortcut
                     causes[row], is_usable[row] = failure.cause, False
@@ -198,6 +209,10 @@ class Judge:
         """To explore is to leave the user's training data, so its marks hold nothing back."""
         is_wild = [(marks[each] == Mark.WILD) & (each not in self.measured) for each in quantities]
         return np.any(is_wild, axis=0).astype(np.int64)
+
+
+def _reads_bonds(quantity: Quantity) -> bool:
+    return isinstance(quantity.model, RelaxedModel)
 
 
 def _take(structures: Structures, columns: Columns, rows: np.ndarray) -> tuple[Structures, Columns]:

@@ -13,7 +13,8 @@ from orbifield.learning.data.targets import pick_target
 from orbifield.learning.model.model import Model, Trained, load
 
 ModelLike = Trained | PathLike
-OWN_COLUMNS = ("id", "formula", "rank", "front", "chance", "known", "parent", "change", "note")
+OWN_COLUMNS = ("id", "formula", "rank", "front", "chance", "known", "near_copies", "note")
+ORIGIN_KEYS = ("parent", "change")  # as `substitute` writes them
 
 
 @dataclass(eq=False)
@@ -95,7 +96,7 @@ class Quantities:
         for quantity in self.found:
             if quantity.model is model:
                 return quantity
-        taken = [*OWN_COLUMNS, *(each.column for each in model.inputs)]
+        taken = [*OWN_COLUMNS, *ORIGIN_KEYS, *(each.column for each in model.inputs)]
         for other in self.found:
             taken += map(other.column, ("prediction", "low", "high", "note"))
         unique, count = name, 1
@@ -124,6 +125,10 @@ def split_model(text: str) -> tuple[str, str] | None:
 def unknown_model(text: str) -> OrbifieldError:
     name = text.strip()
     close = get_close_matches(name.lower(), BUNDLED, n=1)
+    if name == "p_stable":
+        return OrbifieldError(
+            'p_stable is a column of the model stability. To rank by it, require "stability<0"'
+        )
     close = [f"{name}.orbi"] if os.path.isfile(f"{name}.orbi") else close
     hint = f" Did you mean {close[0]!r}?" if close else ""
     return OrbifieldError(

@@ -1,7 +1,7 @@
 """`Screening`: the result of a screen, gathered from the verdicts on its chunks."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,9 @@ import pandas as pd
 
 from orbifield.discover.ranking.choosing import Choice, choose
 from orbifield.discover.ranking.criteria import Criteria
-from orbifield.discover.ranking.judging import MISSES_DEPTH, N_MISSES, ORIGIN_KEYS, Judge, Verdict
+from orbifield.discover.ranking.judging import MISSES_DEPTH, N_MISSES, Judge, Verdict
 from orbifield.discover.ranking.pool import Judged, Pool
+from orbifield.discover.ranking.quantities import ORIGIN_KEYS
 from orbifield.errors import Failure
 from orbifield.learning.model.model_set import join_notes
 from orbifield.learning.notes import add_note
@@ -47,6 +48,7 @@ class Screening:
     criteria: Criteria
     explores: bool
     n_wild: int  # that passed, but rank last because they are far from the training data
+    n_rough: int  # disordered ones that were judged only in the mean field
     sample: pd.DataFrame  # of all usable candidates, with whether each `passed`
     whole_columns: list[str]  # those of the sample that no shortcut left blank
 
@@ -93,20 +95,34 @@ class Tally:
             self._samples = [self._sample()]
             self._last_draw = self._samples[0]["draw"].max()
 
+    def shortlist(self) -> Structures:
+        """All that may be listed, or else all that may be shown as misses."""
+        pools = [pool for pool in (self.passed, self.misses) if pool.chunks]
+        return pools[0].contenders().structures if pools else concatenate([])
+
+    def revise(self, before: "Tally", after: "Tally") -> None:
+        """Take a second judgement of the shortlist in place of the first."""
+        self.judge = replace(self.judge, mean_field=False)
+        self.passed, self.misses = after.passed, after.misses
+        self.worst = np.minimum(self.worst, after.worst)
+        self.cuts = (self.cuts - before.cuts + after.cuts).clip(0)
+        self.n_unusable += after.n_unusable
+        self.counts = self.counts - before.counts + after.counts
+
     def _sample(self) -> pd.DataFrame:
         rows = pd.concat([each for each in self._samples if len(each)] or self._samples[:1])
         return rows.nsmallest(SAMPLE_ROWS, "draw").reset_index(drop=True)
 
     def finish(self, top: int, failures: list[Failure]) -> Screening:
         judge, criteria = self.judge, self.judge.criteria
-        nothing = judge(concatenate([])).passed
-        listed = misses = Choice(nothing, *np.zeros((2, 0), np.int64))
+        nothing, none = judge(concatenate([])).passed, np.zeros(0, np.int64)
+        listed = misses = Choice(nothing, none, none, np.empty(0, object))
         if self.passed.chunks:
             listed = choose(self.passed.contenders(), self.worst, top, judge.explore)
         elif self.misses.chunks:
             near = choose(self.misses.contenders(), np.zeros(1), N_MISSES)
             rows = np.flatnonzero(near.originals < 0)
-            misses = Choice(judge.in_full(near.rows[rows]), near.fronts[rows], near.originals[rows])
+            misses = Choice(judge.in_full(near.rows[rows]), *(own[rows] for own in near[1:]))
         sample = self._sample() if self._samples else pd.DataFrame(columns=["draw"])
         whole = judge.never_spared
         columns = [aim.column for aim in criteria.aims if aim.quantity in whole] + [
@@ -123,6 +139,7 @@ class Tally:
             criteria,
             judge.explore,
             self.counts["wild"],
+            self.counts["rough"],
             sample.drop(columns="draw"),
             list(dict.fromkeys(columns)),
         )
@@ -154,7 +171,7 @@ def _tabulate(choice: Choice, judge: Judge) -> pd.DataFrame:
     note = join_notes(notes)
     for place in np.unique(choice.originals[choice.originals >= 0]).tolist():
         add_note(note, choice.originals == place, f"a near copy of rank {place + 1}")
-    return pd.DataFrame(table | origins | {"note": note})
+    return pd.DataFrame(table | origins | {"near_copies": choice.copies, "note": note})
 
 
 def _are_known(rows: Judged, criteria: Criteria) -> Any:

@@ -51,6 +51,13 @@ def describe_ranking(found: Screening) -> str:
     sentences = [text + ", and kept varied" * found.explores]
     if found.n_wild:
         sentences.append(f"Those far from the training data ({found.n_wild:,}) come last")
+    if found.table["near_copies"].any():
+        sentences.append("Near copies of a better row, such as light dopings, give way to others")
+    if found.n_rough:
+        sentences.append(
+            f"{found.n_rough:,} disordered candidates, none of them listed, were judged only "
+            "roughly, in a mean field"
+        )
     if criteria.requirements:
         sentences.append("The chance is that of truly meeting every requirement")
     if not found.explores:

@@ -9,25 +9,33 @@ from orbifield._threads import blas_threads, cut_by_cost, map_ordered
 from orbifield.descriptors.checks import without_failures
 from orbifield.errors import Failure
 from orbifield.learning.data.featurizers import CHUNK_SITES, Cache
-from orbifield.learning.disorder.arrangements import arranged_sizes
+from orbifield.learning.disorder.arrangements import arranged_sizes, mean_field_cache
 from orbifield.learning.model.predictor import Answer, Predictor
 from orbifield.learning.notes import Columns
 from orbifield.structures import Structures
 
 
 def predict_together(
-    models: Sequence[Predictor], structures: Structures, n_jobs: int | None = None
+    models: Sequence[Predictor],
+    structures: Structures,
+    n_jobs: int | None = None,
+    mean_field: bool = False,
 ) -> tuple[list[Columns], list[Failure]]:
-    """Each model's table, and the structures that any of them refuses, which are blank in all."""
+    """Each model's table, and the structures that any of them refuses, which are blank in all.
+
+    `mean_field` is for the bond networks alone. In place of arrangements, each atom of a disordered
+    crystal lies among the average of its neighbours, which is rougher and over ten times as quick.
+    """
 
     def predict(chunk: slice) -> tuple[list[Columns], list[Failure]]:
         with tracking(None):
             tables, causes = _predict_chunk(
-                models, structures if len(chunks) == 1 else structures[chunk], n_jobs
+                models, structures if len(chunks) == 1 else structures[chunk], n_jobs, mean_field
             )
         return tables, structures.failures({chunk.start + i: c for i, c in causes.items()})
 
-    chunks = cut_by_cost(arranged_sizes(structures), CHUNK_SITES) or [slice(0, 0)]
+    sizes = structures.sizes if mean_field else arranged_sizes(structures)
+    chunks = cut_by_cost(sizes, CHUNK_SITES) or [slice(0, 0)]
     with blas_threads(1):
         work = track(map_ordered(predict, chunks, n_jobs), "Predicting", len(chunks))
         by_chunk, failures = zip(*work, strict=True)
@@ -39,10 +47,10 @@ def predict_together(
 
 
 def _predict_chunk(
-    models: Sequence[Predictor], chunk: Structures, n_jobs: int | None
+    models: Sequence[Predictor], chunk: Structures, n_jobs: int | None, mean_field: bool
 ) -> tuple[list[Columns], dict[int, str]]:
     def answer(usable: Structures) -> list[Answer]:
-        cache: Cache = {}
+        cache: Cache = mean_field_cache(usable) if mean_field else {}
         return [model.answer(usable, cache, n_jobs) for model in models]
 
     is_wanted = np.zeros(len(chunk), bool)  # by some model; the rest need not be described

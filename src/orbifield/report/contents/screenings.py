@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from orbifield.discover.candidates.parent import UNCHANGED
 from orbifield.discover.ranking.effects import element_effects, substitution_effects
 from orbifield.discover.ranking.screening import SAMPLE_ROWS, Screening
 from orbifield.discover.ranking.wording import (
@@ -34,7 +35,7 @@ def screening_report(found: Screening) -> Report:
     sections = [
         ("", [Highlights({name: f"{count:,}" for name, count in counts.items()})]),
         (listed if len(found.table) else "Nearest misses", _list(found)),
-        ("Predictions", _predictions(found)),
+        ("Pareto front" if "front" in found.table else "Predictions", _predictions(found)),
         ("Funnel", [screened.funnel(found.funnel)] if len(found.funnel) > 1 else []),
         _effects(found),
         ("Structures", _structures(found)),
@@ -61,13 +62,16 @@ def _list(found: Screening) -> list[Any]:
         return [Caution(outcome)]
     rows = rows.head(MOST_CELLS // rows.shape[1])
     marks, footnotes = number_notes(rows)
-    first = [key for key in ("rank", "front", "formula", "note", "chance", "known") if key in rows]
+    criteria = found.criteria
+    values = [*(aim.column for aim in criteria.aims), *(each.name for each in criteria.quantities)]
+    first = ["rank", "front", "formula", "note", *values, "chance", "known", "near_copies"]
+    first = [key for key in dict.fromkeys(first) if key in rows]
     rows = rows[[*first, *rows.columns.drop([*first, "id"]), "id"]]
     rows = rows.assign(known=describe_novelty(rows), note=marks)
     is_used = (rows.notna() & (rows.astype(str) != "")).any()
     is_used["id"] = not rows["id"].equals(rows["formula"])
-    labels = _labels(found) | {"known": "compound"}
-    for each in found.criteria.quantities:
+    labels = _labels(found) | {"known": "compound", "near_copies": "best near copies"}
+    for each in criteria.quantities:
         labels |= {each.column(end): f"{each.name} {end}" for end in ("low", "high")}
     reading = describe_ranking(found) + " " if len(found.table) else ""
     reading += "Low and high are the ends of a 90% interval."
@@ -95,9 +99,11 @@ def _predictions(found: Screening) -> list[Any]:
     for pair in list(combinations(columns, 2))[:MOST_PAIRS]:
         wanted = " and ".join(str(aims.get(column) or limits[column]) for column in pair)
         names = {column: labels.get(column, column) for column in pair}
-        figure = screened.trade_off(
-            rows, found.sample, names, f"Wanted: {wanted}.{_sampled(found)}", name
-        )
+        reading = f"Wanted: {wanted}.{_sampled(found)}"
+        if rows["near_copies"].any():
+            reading += " A good dot that is not listed is a near copy of a listed one."
+        front = rows[rows["front"] == 1] if len(aims) == 2 and "front" in rows else rows[:0]
+        figure = screened.trade_off(rows, front, found.sample, names, reading, name)
         for column, add_line in zip(pair, (figure.add_vline, figure.add_hline), strict=True):
             for limit in (limits[column].low, limits[column].high) if column in limits else ():
                 if abs(limit) < float("inf"):
@@ -158,4 +164,6 @@ def _structures(found: Screening) -> list[Any]:
 
 def _origin(row: pd.Series) -> str:
     is_made = pd.notna(row.get("parent")) and pd.notna(row.get("change"))
+    if is_made and row["change"] == UNCHANGED:
+        return f"The parent {row['parent']}."
     return f"From {row['parent']}: {row['change']}." if is_made else f"{row['id']}."

@@ -12,9 +12,17 @@ MOST_DRAWN, MOST_NUMBERED = 3000, 25
 
 
 def trade_off(
-    listed: pd.DataFrame, sample: pd.DataFrame, labels: dict[str, str], reading: str, name: str
+    listed: pd.DataFrame,
+    front: pd.DataFrame,
+    sample: pd.DataFrame,
+    labels: dict[str, str],
+    reading: str,
+    name: str,
 ) -> go.Figure:
-    """Two columns, which `labels` names, for a list called `name` and for the other candidates."""
+    """Two columns, which `labels` names, for a list called `name` and for the other candidates.
+
+    A line joins the rows of `front`.
+    """
     (x, x_label), (y, y_label) = labels.items()
     sample = sample.dropna(subset=[x, y])
     drawn = sample.groupby("passed").head(MOST_DRAWN)
@@ -42,6 +50,9 @@ def trade_off(
         for passed, label, colour in ((False, "cut", t.GREY), (True, "passed", t.SKY))
         if len(rows := drawn[drawn["passed"] == passed])
     ]
+    if len(front := front.sort_values(x)) > 1:
+        line = {"color": t.RED, "width": 1.5, "dash": "dot"}
+        traces.append(points(front, "front 1", mode="lines", line=line, hoverinfo="skip"))
     listed = listed.dropna(subset=[x, y]).head(MOST_DRAWN)
     is_few = len(listed) <= MOST_NUMBERED
     rim = {"color": "white", "width": 1}

@@ -16,8 +16,8 @@ from pathlib import Path
 import numpy as np
 
 from orbifield._files import PathLike, atomic_path, check_output
-from orbifield.discover.ranking.judging import ORIGIN_KEYS
 from orbifield.discover.ranking.ordered_cells import ordered_cell
+from orbifield.discover.ranking.quantities import ORIGIN_KEYS
 from orbifield.errors import OrbifieldError
 from orbifield.structures import Structures
 from orbifield.structures.composition import composition_keys, formulas
