@@ -16,6 +16,7 @@ import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
+from itertools import product
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -25,6 +26,7 @@ from million import vary
 import orbifield as of
 from orbifield.structures.composition import formulas
 
+EXAMPLES = Path(__file__).parents[1] / "examples"
 POOL, FIRST, BATCH, MOST_MEASURED = 2000, 30, 10, 400
 POOLS = {"curie_K": "curie.csv", "band_gap": "formation_energy.extxyz.gz"}
 THREE_MODELS = "--require stability<0.05 --maximize magnetization --maximize curie-temperature"
@@ -122,25 +124,36 @@ def magpie(formula=None):
 METHODS = {"screen": by_screen, "gaussian-process": by_gaussian_process}
 
 
-def write_candidates(data, inputs):
-    originals = of.read(data / "wbm_test.extxyz.xz")
-    for size, path in inputs.items():
-        of.write(vary(originals, size), path)
+def ordered(data, size):
+    return vary(of.read(data / "wbm_test.extxyz.xz"), size)
+
+
+def alloys(data, size):
+    """SmCo5 with both of its elements partly replaced."""
+    metals, steps = "transition-metals,rare-earths", int(size**0.5 / 40) + 2
+    parent, rules = of.read(EXAMPLES / "SmCo5.cif"), {"Sm": metals, "Co": metals}
+    made = of.substitute(parent, rules, fraction=np.arange(1, steps) / steps, keep_volume=True)
+    return made[np.sort(np.random.default_rng(0).permutation(len(made))[:size])]
+
+
+def write_candidates(make, data, size, path):
+    of.write(make(data, size), path)
 
 
 def million(options):
     """Time and peak memory of the command, from file to file."""
     print(f"orbifield screen {THREE_MODELS} --jobs {options.jobs}\n")
-    print("| Candidates | Time (s) | CPU (s) | Peak (MB) |\n|--:|--:|--:|--:|")
+    print("| Kind | Candidates | Time (s) | CPU (s) | Peak (MB) |\n|---|--:|--:|--:|--:|")
+    runs = [(alloys, 100)]  # to compile the kernels
+    runs += product((ordered, alloys), options.size or [100_000, 1_000_000])
     with tempfile.TemporaryDirectory() as folder:
-        sizes = (100, options.size // 10, options.size)  # the first compiles the kernels
-        inputs = {size: f"{folder}/{size}.extxyz" for size in sizes}
-        # In a process of its own, since a child's peak memory starts from its parent's.
-        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            pool.submit(write_candidates, options.data, inputs).result()
-        for size, path in inputs.items():
-            command = [sys.executable, "-m", "orbifield", "screen", path, *THREE_MODELS.split()]
-            command += ["--jobs", str(options.jobs), "-o", f"{folder}/best.csv"]
+        path = f"{folder}/candidates.extxyz"
+        command = [sys.executable, "-m", "orbifield", "screen", path, *THREE_MODELS.split()]
+        command += ["--jobs", str(options.jobs), "-o", f"{folder}/best.csv"]
+        for make, size in runs:
+            # In a process of its own, since a child's peak memory starts from its parent's.
+            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+                pool.submit(write_candidates, make, options.data, size, path).result()
             start = time.perf_counter()
             with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
                 printed = process.stdout.read()
@@ -149,7 +162,10 @@ def million(options):
                 sys.exit(f"the screen did not get through {size:,} candidates")
             seconds, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
             peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-            print(f"| {size:,} | {seconds:.0f} | {cpu:.0f} | {peak:.0f} |", flush=True)
+            print(
+                f"| {make.__name__} | {size:,} | {seconds:.0f} | {cpu:.0f} | {peak:.0f} |",
+                flush=True,
+            )
 
 
 def main():
@@ -160,7 +176,7 @@ def main():
     parser.add_argument("--pool", action="append", choices=POOLS)
     parser.add_argument("--method", action="append", choices=METHODS)
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--size", type=int, default=1_000_000)
+    parser.add_argument("--size", type=int, action="append")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     options = parser.parse_args()
     warnings.simplefilter("ignore")
