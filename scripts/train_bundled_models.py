@@ -7,7 +7,7 @@ import logging
 import sys
 from pathlib import Path
 
-from bundled import curie, magnets, stability, uranium
+from bundled import curie, elements, magnets, stability, uranium
 
 from orbifield.learning.bundled.physics import FOLDER
 
@@ -15,6 +15,7 @@ from orbifield.learning.bundled.physics import FOLDER
 MAKERS = {
     stability.NAMES: stability.make,
     magnets.NAMES: magnets.make,
+    (elements.NAME,): elements.make,  # before the Curie model, which starts from it
     (curie.NAME,): curie.make,
     ("uranium-order",): uranium.make,
 }
