@@ -2,12 +2,26 @@
 
 import errno
 import os
+import subprocess
+import sys
 from unittest.mock import Mock
 
 import numba
 import pytest
 
 from orbifield._jit import kernel
+
+RAMP = """
+import json, sys, numpy as np
+from orbifield._jit import kernel
+
+@kernel(allocates=True)
+def ramp(step):
+    return np.arange(3) * step
+
+ramp(2)
+print("numba.np.arraymath" in sys.modules, ramp(json.loads(sys.argv[1])).sum())
+"""
 
 
 @pytest.fixture
@@ -57,3 +71,15 @@ def test_a_full_disk_does_not_stop_a_kernel(new_kernel, tmp_path, monkeypatch):
     monkeypatch.setattr(os, "replace", Mock(side_effect=OSError(errno.ENOSPC, "No space left")))
     assert new_kernel()(2) == 6
     assert not list(tmp_path.rglob("*.nb*"))
+
+
+def test_a_cached_kernel_runs_without_the_compiler_and_others_still_compile(tmp_path):
+    script = tmp_path / "ramp.py"
+    script.write_text(RAMP)
+
+    def run(step):
+        command = [sys.executable, script, step]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+
+    assert run("2") == ["True", "6"]
+    assert run("0.5") == ["False", "1.5"]

@@ -100,6 +100,18 @@ def run_all(function: Callable[[Item], object], items: Iterable[Item], n_jobs: i
     deque(map_ordered(function, items, n_jobs), maxlen=0)
 
 
+def kept_by_thread(make: Callable[..., Result]) -> Callable[..., Result]:
+    """Give each thread its last result again for the same arguments: for a kernel's scratch."""
+    last = threading.local()
+
+    def get(*arguments: Any) -> Result:
+        if getattr(last, "arguments", None) != arguments:
+            last.result, last.arguments = make(*arguments), arguments
+        return last.result
+
+    return get
+
+
 def blas_threads(n_jobs: int | None) -> AbstractContextManager[Any]:
     """Limit the linear algebra's own threads. The limit is the process's, so tasks leave it be."""
     if getattr(_thread, "is_worker", False):
@@ -110,6 +122,6 @@ def blas_threads(n_jobs: int | None) -> AbstractContextManager[Any]:
 @lru_cache(maxsize=1)
 def _controller(n_modules: int) -> ThreadpoolController:
     """Knows only the libraries loaded so far, so it is made again after any import."""
-    import scipy.linalg  # noqa: F401  (has a BLAS of its own, which Numba loads with a first kernel)
+    import scipy.linalg  # noqa: F401  (has a BLAS of its own, which Numba loads when it compiles)
 
     return ThreadpoolController()

@@ -115,23 +115,23 @@ class Descriptor(TransformerMixin, BaseEstimator):
         rows = offsets_from_sizes(self._row_counts(structures)) if self.per_site else range(n + 1)
         shape = (int(rows[-1]), self._n_columns())
         dense = None if self.sparse else self._allocate(shape)
+        causes: dict[int, str] = {}
 
-        def describe(chunk: slice) -> tuple[Any, list[Any]]:
+        def describe(chunk: slice) -> Any:
             batch = structures if len(chunks) == 1 else structures[chunk]
             first, end = rows[chunk.start], rows[chunk.stop]
             out = self._allocate((end - first, shape[1])) if dense is None else dense[first:end]
-            causes = self._fill_usable(batch, out)
-            failures = structures.failures({chunk.start + i: c for i, c in causes.items()})
-            return (compress(out) if dense is None else None), failures
+            for index, cause in self._fill_usable(batch, out).items():
+                causes[chunk.start + index] = cause
+            return compress(out) if dense is None else None
 
         chunks = [slice(0, 1)] if n == 1 else cut_by_cost(self._costs(structures), self._chunk_cost)
         done = list(track(map_ordered(describe, chunks, self.n_jobs), "Describing", len(chunks)))
-        failures = [failure for _, found in done for failure in found]
-        if failures and errors == "raise":
-            raise StructureError(failures)
+        if causes and errors == "raise":
+            raise StructureError(structures.failures(causes))
         if dense is not None:
             return dense
-        blocks = [block for block, _ in done] or [scipy.sparse.csr_array(shape, dtype=self.dtype)]
+        blocks = done or [scipy.sparse.csr_array(shape, dtype=self.dtype)]
         return scipy.sparse.vstack(blocks, format="csr")
 
     def _has_wrong_index(self, X: Any) -> bool:
@@ -174,8 +174,9 @@ def pooling_plan(batch: Structures, pooling: str) -> tuple[np.ndarray, np.ndarra
     """
     if pooling == "none":
         return np.arange(len(batch.positions)), np.ones(len(batch.positions))
-    divisors = np.where(is_summed(batch, pooling), 1.0, batch.n_atoms)
-    return batch.owners, batch.filling / divisors[batch.owners]
+    owners, divisors = batch.owners, batch.n_atoms.copy()
+    divisors[is_summed(batch, pooling)] = 1.0
+    return owners, batch.filling / divisors[owners]
 
 
 def is_summed(batch: Structures, pooling: str) -> np.ndarray:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orbifield._jit import kernel
+from orbifield._threads import kept_by_thread
 from orbifield.errors import GeometryError
 from orbifield.geometry.box_tree import BoxTree, build_box_tree, find_intruder
 from orbifield.geometry.lattice import cell_volume
@@ -55,7 +56,7 @@ class Sites(NamedTuple):
 
     present: np.ndarray  # absent sites have cells, but are nobody's neighbour
     filling: np.ndarray  # two sites whose fillings add up to 1 or less...
-    cores: np.ndarray  # ...and whose cores (radii) overlap do not see each other
+    cores: np.ndarray  # ...and whose cores (radii) overlap do not see each other; empty if none do
 
 
 class Tessellator:
@@ -86,14 +87,6 @@ class Tessellator:
                 np.empty((room, 3)),
                 *[np.empty(room) for _ in range(4)],
             )
-            atoms = _Atoms(
-                np.empty((4, n_planes)),
-                np.empty(n_planes, np.uint32),
-                np.zeros((3, n_planes)),
-                np.empty(n_planes, np.uint32),
-                np.empty(256, np.uint32),
-            )
-            cell = allocate(n_planes, 4 * n_planes)
             n_done, n_faces, crowded = _tessellate(
                 self.grid,
                 self.tree,
@@ -102,8 +95,7 @@ class Tessellator:
                 sites,
                 centres[done:],
                 owners[done:],
-                atoms,
-                cell,
+                *_scratch(n_planes),
                 out,
             )
             parts.append(Faces(*[column[:n_faces] for column in out]))
@@ -140,6 +132,18 @@ class _Atoms(NamedTuple):
     planes: np.ndarray  # (3, capacity)
     used: np.ndarray  # the planes that have cut
     stack: np.ndarray
+
+
+@kept_by_thread
+def _scratch(n_planes: int) -> tuple[_Atoms, Polyhedron]:
+    atoms = _Atoms(
+        np.empty((4, n_planes)),
+        np.empty(n_planes, np.uint32),
+        np.zeros((3, n_planes)),
+        np.empty(n_planes, np.uint32),
+        np.empty(256, np.uint32),
+    )
+    return atoms, allocate(n_planes, 4 * n_planes)
 
 
 @kernel

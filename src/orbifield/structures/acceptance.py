@@ -43,6 +43,8 @@ def missing_atoms(structures: Structures) -> dict[int, str]:
 
 def find_incomplete(structures: Structures) -> dict[int, str]:
     """Why each incomplete structure cannot be described, by index."""
+    if MISSING_KEY not in structures.info:
+        return {}
     return {
         index: f"its cell lacks atoms that its file counts but does not place ({text}). "
         + how_to_accept(INCOMPLETE)

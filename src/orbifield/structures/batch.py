@@ -1,10 +1,9 @@
 """`Structures`: many structures held as flat arrays."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from functools import cached_property
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -13,6 +12,20 @@ from orbifield.structures.elements import ATOMIC_NUMBERS
 
 FULL = 1 - 1e-6  # an occupancy above this is a full site
 ONLY_FORMULA = "it has only a formula; this needs a structure"
+Value = TypeVar("Value")
+
+
+class _cached(Generic[Value]):
+    """`cached_property` without the lock that Python 3.11 takes, one for all batches."""
+
+    def __init__(self, compute: Callable[[Any], Value]) -> None:
+        self.compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, batch: Any, owner: type) -> Value:
+        if batch is None:
+            return self  # type: ignore[return-value]
+        value = batch.__dict__[self.compute.__name__] = self.compute(batch)
+        return value
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -110,7 +123,7 @@ class Structures:
             None if self.site_labels is None else self.site_labels[sites],
         )
 
-    @cached_property
+    @_cached
     def _rows_by_id(self) -> dict[str, list[int]]:
         rows: dict[str, list[int]] = {}
         for row, id_ in enumerate(self.ids.tolist()):
@@ -151,37 +164,37 @@ class Structures:
         """Makes scikit-learn index the batch as a whole rather than row by row."""
         return (len(self),)
 
-    @cached_property
+    @_cached
     def sizes(self) -> np.ndarray:
         """The number of sites in each structure."""
         return self.offsets[1:] - self.offsets[:-1]
 
-    @cached_property
+    @_cached
     def owners(self) -> np.ndarray:
         """The index of each site's structure."""
         return np.arange(len(self.cells)).repeat(self.sizes)
 
-    @cached_property
+    @_cached
     def elements(self) -> np.ndarray:
         """`species` as atomic numbers (int64), so that D and T are hydrogen."""
         return ATOMIC_NUMBERS.take(self.species)
 
-    @cached_property
+    @_cached
     def numbers(self) -> np.ndarray:
         """The atomic number of each site's main element."""
         return np.ascontiguousarray(self.elements[:, 0])
 
-    @cached_property
+    @_cached
     def filling(self) -> np.ndarray:
         """Each site's total occupancy."""
         return np.add.reduce(self.occupancies, 1)
 
-    @cached_property
+    @_cached
     def n_atoms(self) -> np.ndarray:
         """Atoms in each structure, weighted by occupancy."""
         return self.sum_sites(self.filling)
 
-    @cached_property
+    @_cached
     def is_formula(self) -> np.ndarray:
         """Which rows have only a formula. They are neither molecules, crystals nor disordered."""
         no_cell = np.isnan(self.cells[:, 0, 0])
@@ -191,16 +204,16 @@ class Structures:
             no_cell & ~self.pbc.any(axis=1) & (self.sum_sites(~np.isnan(self.positions[:, 0])) == 0)
         )
 
-    @cached_property
+    @_cached
     def is_molecule(self) -> np.ndarray:
         return ~(np.logical_or.reduce(self.pbc, 1) | self.is_formula)
 
-    @cached_property
+    @_cached
     def is_bulk(self) -> np.ndarray:
         """Whether each structure is periodic in all three directions."""
         return np.logical_and.reduce(self.pbc, 1)
 
-    @cached_property
+    @_cached
     def is_disordered(self) -> np.ndarray:
         """Whether some site of each structure is partly empty, overfull or holds two elements."""
         main = self.occupancies[:, 0]
@@ -211,7 +224,7 @@ class Structures:
             return np.zeros(len(self), bool)
         return (self.sum_sites(is_odd) > 0) & ~self.is_formula
 
-    @cached_property
+    @_cached
     def volumes(self) -> np.ndarray:
         """Cell volumes in Å³; NaN unless periodic in all three directions."""
         volumes = np.full(len(self), np.nan)

@@ -132,6 +132,8 @@ def join_columns(
     parts: Sequence[Mapping[str, np.ndarray]], lengths: Sequence[int]
 ) -> dict[str, np.ndarray]:
     """Stack the keyed arrays of consecutive parts, with NaN or None where a part lacks a key."""
+    if not any(parts):
+        return {}
     holders: dict[str, list[int]] = {}
     for index, part in enumerate(parts):
         for key in part:

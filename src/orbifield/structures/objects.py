@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
@@ -76,6 +77,7 @@ def is_structure(item: Any) -> bool:
     return _converter(type(item)) in (_from_batches, _from_ase, _from_pymatgen)
 
 
+@lru_cache(maxsize=64)
 def _converter(cls: type) -> Any:
     if issubclass(cls, Structures):
         return _from_batches
@@ -171,6 +173,8 @@ def _from_ase(atoms_list: list[Any], position: int) -> Structures:
         for index, record in enumerate(records)
         if "occupancy" in record and isinstance(record["occupancy"], Mapping)
     }
+    if not shares and "occupancy" not in rows.arrays:
+        return rows
     return merge_sites(apply_ase_occupancies(rows, shares))
 
 

@@ -26,11 +26,13 @@ def show_predictions(table: Any, sites: bool = False) -> None:
         _show_one(table.to_pydict())
         return
     _show_crystals(table)
-    of_sites = table.filter(pc.field("site").is_valid())
+    of_sites = table.filter(table["site"].is_valid())
     for name in dict.fromkeys(of_sites["model"].to_pylist() if sites else []):
         columns = {
             key: values
-            for key, values in of_sites.filter(pc.field("model") == name).to_pydict().items()
+            for key, values in of_sites.filter(pc.equal(of_sites["model"], name))
+            .to_pydict()
+            .items()
             if any(value is not None for value in values)
         }
         show(f"\n{columns.pop('model')[0]}")

@@ -48,10 +48,10 @@ class SoapRows(Descriptor):
 
     def __post_init__(self) -> None:
         numbers = () if self.compression == "mu2" else tuple(self.numbers or ())
-        self.labels = ["all"] if self.compression == "mu2" else [SYMBOLS[z] for z in numbers]
+        self.n_slots = 1 if self.compression == "mu2" else len(numbers)
         self.slot_table = _places(numbers)[0]  # the density that each element adds to
         self.layout: Blocks = lay_out_blocks(
-            self.width or len(self.labels), *self.settings[1:3], self.compression
+            self.width or self.n_slots, *self.settings[1:3], self.compression
         )
 
     def describe(self, structures: Structures, errors: str) -> Any:
@@ -79,7 +79,8 @@ class SoapRows(Descriptor):
         return int(self.layout.starts[-1])
 
     def _column_names(self) -> list[str]:
-        return column_names(self.layout, self.labels, *self.settings[1:3])
+        labels = ["all"] if self.compression == "mu2" else [SYMBOLS[z] for z in self.numbers or ()]
+        return column_names(self.layout, labels, *self.settings[1:3])
 
     def _select(self, batch: Structures) -> Selection | None:
         """The chosen centres; None for every site."""
@@ -122,12 +123,8 @@ class SoapRows(Descriptor):
         if self.width is not None:
             own = own_slots(self._held_slots(batch), self.width)
             slots = (own[atoms.owners] < slots[:, None]).sum(axis=1)
-        weights = np.ones(len(SYMBOLS))
-        for number, weight in (self.weights or {}).items():
-            weights[number] = weight
-        densities = Densities(
-            self.settings, self.layout, batch, atoms, slots, weights[atoms.elements]
-        )
+        weights = _weight_table(tuple((self.weights or {}).items()))[atoms.elements]
+        densities = Densities(self.settings, self.layout, batch, atoms, slots, weights)
         if self.pooling == "inner":
             densities.write_spectra_of_sums(centres, out, self.n_jobs)
         else:
@@ -135,7 +132,7 @@ class SoapRows(Descriptor):
 
     def _held_slots(self, batch: Structures) -> np.ndarray:
         atoms = list_atoms(batch)
-        held = np.zeros((len(batch), len(self.labels) or 1), bool)
+        held = np.zeros((len(batch), self.n_slots or 1), bool)
         held[atoms.owners, self.slot_table[atoms.elements]] = True
         return held
 
@@ -146,3 +143,11 @@ def _places(numbers: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
     places, is_other = np.zeros(len(SYMBOLS), np.uint32), np.ones(len(SYMBOLS), bool)
     places[list(numbers)], is_other[list(numbers)] = range(len(numbers)), False
     return places, is_other
+
+
+@lru_cache(maxsize=32)
+def _weight_table(weights: tuple[tuple[int, float], ...]) -> np.ndarray:
+    table = np.ones(len(SYMBOLS))
+    for number, weight in weights:
+        table[number] = weight
+    return table

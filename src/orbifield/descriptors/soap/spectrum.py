@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orbifield._threads import cut_by_cost, map_ordered
+from orbifield._threads import cut_by_cost, kept_by_thread, map_ordered
 from orbifield.descriptors.soap import kernels
 from orbifield.descriptors.soap.basis import density_reach, radial_basis
 from orbifield.descriptors.soap.centres import Atoms, Centres
@@ -31,6 +31,8 @@ from orbifield.structures.batch import offsets_from_sizes
 
 CENTRES_PER_TASK = 2048
 FIRST_CAPACITY = 1000  # neighbours; not a power of two, whose rows would evict each other
+
+Scratch = tuple[Neighbourhood, np.ndarray, Spectrum]  # with the primitives
 
 
 class Settings(NamedTuple):
@@ -130,42 +132,44 @@ class Densities:
     def write_spectra(self, centres: Centres, out: np.ndarray, n_jobs: int | None) -> None:
         """Fill zeroed rows with the sum of their centres' power spectra."""
 
-        def write(chunk: Centres, near: Neighbourhood, rows: np.ndarray) -> bool:
-            primitives = aligned_zeros(self.n_slots * self.expansion.density_size)
+        def write(chunk: Centres, scratch: Scratch, rows: np.ndarray) -> bool:
             shared = (self.expansion, self.layout, self.grid, self.sources)
-            return kernels.write_spectra(*shared, chunk, near, primitives, self._spectrum(), rows)
+            return kernels.write_spectra(*shared, chunk, *scratch, rows)
 
         self._run(write, centres, out, n_jobs)
 
     def write_spectra_of_sums(self, centres: Centres, out: np.ndarray, n_jobs: int | None) -> None:
         """Fill zeroed rows with the power spectrum of the sum of their centres' densities."""
 
-        def add(chunk: Centres, near: Neighbourhood, rows: np.ndarray) -> bool:
-            return kernels.add_densities(self.expansion, self.grid, self.sources, chunk, near, rows)
+        def add(chunk: Centres, scratch: Scratch, rows: np.ndarray) -> bool:
+            shared = (self.expansion, self.grid, self.sources)
+            return kernels.add_densities(*shared, chunk, scratch[0], rows)
 
         sums = np.zeros((len(out), self.n_slots * self.expansion.density_size))
         self._run(add, centres, sums, n_jobs)
         is_present = sums.reshape(len(out), self.n_slots, -1).any(axis=2)
         kernels.write_density_spectra(
-            self.expansion, self.layout, sums, is_present, self._spectrum(), out
+            self.expansion, self.layout, sums, is_present, self._scratch(FIRST_CAPACITY)[2], out
         )
 
     def _run(
         self,
-        work: Callable[[Centres, Neighbourhood, np.ndarray], bool],
+        work: Callable[[Centres, Scratch, np.ndarray], bool],
         centres: Centres,
         out: np.ndarray,
         n_jobs: int | None,
     ) -> None:
         def run(task: slice) -> tuple[slice, np.ndarray] | None:
-            chunk = Centres(*[column[task] for column in centres])
+            is_all = task.stop - task.start == len(centres.rows)
+            chunk = centres if is_all else Centres(*[column[task] for column in centres])
             rows = slice(int(chunk.rows[0]), int(chunk.rows[-1]) + 1)
             # Tasks that cut through a row would race for it, so each gets its own copy.
-            first, end = centres.rows.searchsorted((rows.start, rows.stop)).tolist()
-            is_shared = end - first > len(chunk.rows)
+            is_shared = (task.start > 0 and centres.rows[task.start - 1] == rows.start) or (
+                task.stop < len(centres.rows) and centres.rows[task.stop] == rows.stop - 1
+            )
             target = np.zeros_like(out[rows]) if is_shared else out[rows]
             capacity = FIRST_CAPACITY
-            while not work(chunk, self._neighbourhood(capacity), target):
+            while not work(chunk, self._scratch(capacity), target):
                 capacity *= 5
                 target[:] = 0
             return (rows, target) if is_shared else None
@@ -174,29 +178,49 @@ class Densities:
             if result is not None:
                 out[result[0]] += result[1]
 
-    def _neighbourhood(self, capacity: int) -> Neighbourhood:
-        return Neighbourhood(
-            np.empty(capacity, np.uint32),
-            np.empty((2, capacity), np.uint32),
-            np.empty(capacity, np.uint32),
-            aligned_zeros(5 * (capacity + LANES)).reshape(5, -1),
-            np.empty(self.n_slots, np.uint32),
-            aligned_zeros(len(self.expansion.recurrence) ** 2 * GROUP),
-            aligned_zeros(len(self.expansion.gaussians.decays) * GROUP + LANES),
-            np.empty(GROUP),
-            np.empty((2, GROUP), np.int32),
-            np.empty(3),
+    def _scratch(self, capacity: int) -> Scratch:
+        expansion = self.expansion
+        scratch = _allocate_scratch(
+            capacity,
+            (self.n_slots, expansion.density_size),
+            (len(self.layout.pairs), expansion.block_size),
+            len(expansion.recurrence) ** 2,
+            len(expansion.gaussians.decays),
         )
+        scratch[2].is_started.fill(False)  # a call that ran out of room leaves some set
+        return scratch
 
-    def _spectrum(self) -> Spectrum:
-        n_blocks = len(self.layout.pairs)
-        return Spectrum(
-            np.empty(self.n_slots + 1, np.int64),
-            aligned_zeros((self.n_slots + 1) * self.expansion.density_size),
-            aligned_zeros(n_blocks * self.expansion.block_size + LANES),
-            np.zeros(n_blocks, bool),
-            np.empty(n_blocks, np.int64),
-        )
+
+@kept_by_thread
+def _allocate_scratch(
+    capacity: int,
+    densities: tuple[int, int],
+    blocks: tuple[int, int],
+    n_harmonics: int,
+    n_radials: int,
+) -> Scratch:
+    """`densities` and `blocks` are each a count and a size."""
+    (n_slots, density_size), (n_blocks, block_size) = densities, blocks
+    near = Neighbourhood(
+        np.empty(capacity, np.uint32),
+        np.empty((2, capacity), np.uint32),
+        np.empty(capacity, np.uint32),
+        aligned_zeros(5 * (capacity + LANES)).reshape(5, -1),
+        np.empty(n_slots, np.uint32),
+        aligned_zeros(n_harmonics * GROUP),
+        aligned_zeros(n_radials * GROUP + LANES),
+        np.empty(GROUP),
+        np.empty((2, GROUP), np.int32),
+        np.empty(3),
+    )
+    spectrum = Spectrum(
+        np.empty(n_slots + 1, np.int64),
+        aligned_zeros((n_slots + 1) * density_size),
+        aligned_zeros(n_blocks * block_size + LANES),
+        np.zeros(n_blocks, bool),
+        np.empty(n_blocks, np.int64),
+    )
+    return near, aligned_zeros(n_slots * density_size), spectrum
 
 
 def _cut_tasks(owners: np.ndarray) -> Iterator[slice]:

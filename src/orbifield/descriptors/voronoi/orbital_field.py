@@ -1,6 +1,6 @@
 """The orbital-field matrix of Pham et al., Sci. Technol. Adv. Mater. 18, 756 (2017)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 
 import numpy as np
@@ -86,27 +86,28 @@ class OrbitalFieldMatrix(Descriptor):
             factors /= batch.filling  # a site's vector already holds its occupancy
         table, elements, filling = _slot_table(bool(self.periods)), batch.elements, batch.filling
 
-        def add(sites: slice, faces: Faces) -> tuple[int, np.ndarray] | None:
+        def add(sites: slice, parts: Iterable[Faces]) -> tuple[int, np.ndarray] | None:
             # Blocks of one large structure would race for its row, so each gets its own.
             row = rows[sites.start]
             shared = not self.per_site and sites.stop - sites.start < batch.sizes[row]
             target = np.zeros((1, out.shape[1])) if shared else out
-            _add_faces(
-                faces.centre,
-                faces.neighbour,
-                self._weigh(faces),
-                elements,
-                batch.occupancies,
-                filling,
-                table,
-                rows,
-                row if shared else 0,
-                factors,
-                target.reshape(len(target), len(self.slots), -1),
-            )
+            for faces in parts:
+                _add_faces(
+                    faces.centre,
+                    faces.neighbour,
+                    self._weigh(faces),
+                    elements,
+                    batch.occupancies,
+                    filling,
+                    table,
+                    rows,
+                    row if shared else 0,
+                    factors,
+                    target.reshape(len(target), len(self.slots), -1),
+                )
             return (row, target[0]) if shared else None
 
-        for part in map_faces(batch, add, self.n_jobs):
+        for part in map_faces(batch, add, self.n_jobs, in_parts=True):
             if part is not None:
                 out[part[0]] += part[1]
 

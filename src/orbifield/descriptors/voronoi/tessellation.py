@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -45,12 +45,16 @@ def all_faces(batch: Structures, n_jobs: int | None = None) -> Faces:
 
 
 def map_faces(
-    batch: Structures, function: Callable[[slice, Faces], Result], n_jobs: int | None
+    batch: Structures,
+    function: Callable[[slice, Any], Result],
+    n_jobs: int | None,
+    in_parts: bool = False,
 ) -> Iterator[Result]:
     """Call `function(sites, faces)` for consecutive blocks of a checked batch's sites, on threads.
 
     Only a structure larger than a block is split, and always in the same places, so that sums over
-    its sites do not depend on what else is in the batch.
+    its sites do not depend on what else is in the batch. `in_parts` serves a function that is
+    linear in the faces: it gets several sets of them to add up, which saves merging those.
     """
     vacancies = Vacancies(batch) if np.count_nonzero(batch.filling < FULL) else None
     tessellator = Tessellator(
@@ -64,9 +68,11 @@ def map_faces(
 
     def run(block: slice) -> Result:
         centres = np.arange(block.start, block.stop)
-        if vacancies:
-            return function(block, vacancies.average_faces(tessellator, centres))
-        return function(block, tessellator.faces(centres, everyone))
+        if not vacancies:
+            faces = tessellator.faces(centres, everyone)
+            return function(block, [faces] if in_parts else faces)
+        find = vacancies.faces_by_level if in_parts else vacancies.average_faces
+        return function(block, find(tessellator, centres))
 
     return map_ordered(run, _blocks(batch), n_jobs)
 

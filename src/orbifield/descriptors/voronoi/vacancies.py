@@ -5,6 +5,8 @@ while u is in a window of length q. The window starts at 0, or where those of th
 alternatives end. So every face tends to that of the ordered structure as q tends to 0 or 1.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from orbifield.geometry.neighbours import find_pairs
@@ -34,7 +36,10 @@ class Vacancies:
         self.edges = self._edges(len(batch))
 
     def average_faces(self, tessellator: Tessellator, centres: np.ndarray) -> Faces:
-        levels = []
+        return _merge(join_faces(list(self.faces_by_level(tessellator, centres))))
+
+    def faces_by_level(self, tessellator: Tessellator, centres: np.ndarray) -> Iterator[Faces]:
+        """The faces in each stretch of u, weighted by its length."""
         for level in range(MAX_LEVELS):
             low, high = self.edges[:, level], self.edges[:, level + 1]
             active = centres[(high > low)[self.owners[centres]]]
@@ -46,8 +51,7 @@ class Vacancies:
             chance = (high - low)[self.owners[faces.centre]]
             for column in (faces.solid_angle, faces.area, faces.weight):
                 column *= chance
-            levels.append(faces)
-        return _merge(join_faces(levels))
+            yield faces
 
     def _edges(self, n_structures: int) -> np.ndarray:
         """For each structure, the rising values of u at which a window opens or closes."""

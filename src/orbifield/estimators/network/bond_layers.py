@@ -105,7 +105,7 @@ class BondPass:
         state = self.element_inputs @ weights["elements"] + graph.features @ weights["input"]
         for block in range(self.n_blocks):
             if block == self.depth:
-                state = self.mean @ state
+                state = self._pool(state)
             state += self._block(block, state)
             if not for_gradients:
                 self.kept.clear()
@@ -134,6 +134,12 @@ class BondPass:
         found["elements"] = self.element_inputs.T @ d_state
         found["input"] = self.graph.features.T @ d_state
         return found
+
+    def _pool(self, state: np.ndarray) -> np.ndarray:
+        """`mean @ state`, without the cost of making a sparse matrix."""
+        means = np.empty_like(state)
+        pass_mean(self.graph.offsets, self.graph.shares, state, means, (0, state.shape[1]))
+        return means[self.graph.offsets[:-1]]
 
     def _block(self, block: int, state: np.ndarray) -> np.ndarray:
         up, down = self.weights[f"up{block}"], self.weights[f"down{block}"]
@@ -202,7 +208,7 @@ class BondPass:
 
 def split_outputs(outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The values of the targets, and the errors that the network expects in them."""
-    values, logs = np.split(outputs, 2, axis=-1)
+    values, logs = outputs[..., : outputs.shape[-1] // 2], outputs[..., outputs.shape[-1] // 2 :]
     return values, np.exp(logs.clip(-6, 6) + USUAL_LOG_ERROR)
 
 

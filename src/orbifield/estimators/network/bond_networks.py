@@ -28,8 +28,11 @@ class BondNetworks:
     @cached_property
     def digest(self) -> bytes:
         """The same for equal weights, so that several models can share one pass."""
-        arrays = (value.tobytes() for each in self.weights for value in each.values())
-        return hashlib.sha1(b"".join(arrays), usedforsecurity=False).digest()
+        found = hashlib.sha1(usedforsecurity=False)
+        for each in self.weights:
+            for value in each.values():
+                found.update(np.ascontiguousarray(value).data)
+        return found.digest()
 
     @cached_property
     def _singles(self) -> list[Weights]:

@@ -7,8 +7,8 @@ from importlib.resources import files
 from typing import Any, Self
 
 import numpy as np
+import scipy  # which imports its parts when they are first used
 import scipy.sparse
-import scipy.special
 
 from orbifield._threads import blas_threads, cut_by_cost
 from orbifield.descriptors.composition.graph import build_element_graph, voices

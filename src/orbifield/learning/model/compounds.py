@@ -17,7 +17,7 @@ def compound_hashes(structures: Structures) -> np.ndarray:
     Stored models hold these numbers, so they must never change.
     """
     fractions = element_amounts(structures) / structures.n_atoms[:, None]
-    owners, numbers = fractions.nonzero()
+    owners, numbers = np.divmod(np.flatnonzero(fractions != 0), fractions.shape[1])
     # The shift keeps fractions such as 1/64 off the edge between two roundings.
     terms = numbers + 128 * np.floor(1e4 * fractions[owners, numbers] + 0.5001).astype(np.int64)
     hashes = _sum_by(owners, _mix(terms), len(structures))

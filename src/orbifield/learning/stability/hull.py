@@ -51,10 +51,14 @@ class Hull:
 
 def atomic_fractions(amounts: Amounts) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each row's run of elements, their rising atomic numbers, and their shares of the atoms."""
-    rows = scipy.sparse.csr_array(amounts, dtype=np.float64).sorted_indices()
-    offsets = rows.indptr.astype(np.int64)
-    totals = rows.sum(axis=1).repeat(np.diff(offsets))
-    return offsets, rows.indices.astype(np.int64), rows.data / totals
+    if isinstance(amounts, np.ndarray):
+        owners, numbers = np.divmod(np.flatnonzero(amounts != 0), amounts.shape[1])
+        held = amounts[owners, numbers]
+    else:
+        entries = amounts.sorted_indices().tocoo()
+        owners, numbers, held = entries.row, entries.col.astype(np.int64), entries.data
+    offsets = owners.searchsorted(np.arange(amounts.shape[0] + 1))
+    return offsets, numbers, held / np.bincount(owners, held)[owners]
 
 
 @kernel

@@ -19,6 +19,7 @@ from orbifield.structures.elements import SYMBOLS
 
 NO_ANSWER = "no answer: "
 VACUUM = "it is a slab, or its cell is mostly vacuum"
+TOO_LITTLE = np.array([f"the training data has too little {s}" for s in SYMBOLS], object)
 HOLE = 0.1  # eV/atom by which a reference's hull may lie above the learned one, besides its error
 
 
@@ -50,8 +51,7 @@ class RelaxedModel(Model):
     def _why_blank(self, chunk: Structures, features: Relaxation) -> np.ndarray:
         causes = np.where(features.has_vacuum, VACUUM, "").astype(object)
         unknown = (chunk.occupancies > 0) & ~is_among(chunk.elements, self.domain.elements)
-        texts = np.array([f"the training data has too little {s}" for s in SYMBOLS], object)
-        causes[chunk.owners[unknown.nonzero()[0]]] = texts[chunk.elements[unknown]]
+        causes[chunk.owners[unknown.nonzero()[0]]] = TOO_LITTLE[chunk.elements[unknown]]
         return causes
 
     def _more_columns(
