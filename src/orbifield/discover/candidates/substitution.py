@@ -124,7 +124,7 @@ class Candidates:
     def batches(self, keep_volume: bool, n_jobs: int | None) -> Iterator[Structures]:
         """Build the candidates a chunk at a time."""
         count_threads(n_jobs)
-        volumes, unscaled = Volumes(n_jobs), []
+        volumes, unscaled = Volumes([] if keep_volume else self.series, n_jobs), []
         for chunks in _gather(self.series):
             ratios = [np.ones(len(chunk.numbers)) for chunk in chunks]
             ratios = ratios if keep_volume else volumes.ratios(chunks)
