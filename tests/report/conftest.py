@@ -1,15 +1,22 @@
 """Small results of every kind. Ids, classes, a target and a unit are all written as markup."""
 
-from dataclasses import replace
+import shutil
 
 import pytest
 from samples import toy_crystals
 
 import orbifield as of
-from orbifield.learning.bundled import physics as bundled
 
 SCRIPT = "<script>alert(1)</script>"
 LINK = '<a href="x">%{y}$a$</a>'
+FLAGS = [
+    "--disable-gpu",
+    "--disable-3d-apis",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
 
 
 @pytest.fixture(scope="session")
@@ -52,8 +59,42 @@ def kind_model(crystals):
     return of.train(crystals, "kind", "ofm-tree")
 
 
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("needs Chromium on the PATH")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium, args=FLAGS)
+
+
 @pytest.fixture
-def small_bundled_models(tmp_path, monkeypatch, energy_model, spin_model, kind_model):
-    monkeypatch.setattr(bundled, "FOLDER", tmp_path)
-    for name, model in zip(bundled.BUNDLED, (energy_model, spin_model, kind_model), strict=True):
-        replace(model, name=name).save(tmp_path / f"{name}.orbi")
+def path(tmp_path):
+    return tmp_path / "report.html"
+
+
+@pytest.fixture
+def visit(browser, path):
+    """Opens the report. An error, a dialog or a request, then or later, fails the test."""
+    page, trouble = browser.new_page(viewport={"width": 1280, "height": 900}), []
+    page.set_default_timeout(90_000)
+    local = (path.as_uri(), "data:", "blob:")
+    page.on("console", lambda line: line.type == "error" and trouble.append(line.text))
+    page.on("pageerror", lambda error: trouble.append(error))
+    page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
+    page.on("request", lambda asked: asked.url.startswith(local) or trouble.append(asked.url))
+
+    def open_page(n_plots=None):
+        page.goto(path.as_uri())
+        page.wait_for_selector("body[data-drawn]")
+        marks = ".point, .js-line, .hm image"
+        drawn = page.eval_on_selector_all(
+            ".plot", f"all => all.map(p => !!p.querySelector('{marks}'))"
+        )
+        assert drawn == [True] * (n_plots or len(drawn))
+        assert page.locator("main script, main a, header script, h1 a").count() == 0
+        return page
+
+    yield open_page
+    page.close()
+    assert trouble == []

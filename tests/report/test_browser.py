@@ -1,6 +1,5 @@
 """Each kind of page, opened from a file in Chromium with no WebGL."""
 
-import shutil
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -8,7 +7,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 import pytest
-from samples import smco5
+from samples import ROOT, smco5
 
 import orbifield as of
 from orbifield.learning.ensemble.ensemble import Prediction
@@ -17,55 +16,6 @@ from orbifield.report import figures, write_page
 from orbifield.report.contents import models
 
 SCRIPT = "<script>alert(1)</script>"
-FLAGS = [
-    "--disable-gpu",
-    "--disable-3d-apis",
-    "--disable-quic",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("needs Chromium on the PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium, args=FLAGS)
-
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "report.html"
-
-
-@pytest.fixture
-def visit(browser, path):
-    """Opens the report. An error, a dialog or a request, then or later, fails the test."""
-    page, trouble = browser.new_page(viewport={"width": 1200, "height": 900}), []
-    page.set_default_timeout(90_000)
-    local = (path.as_uri(), "data:", "blob:")
-    page.on("console", lambda line: line.type == "error" and trouble.append(line.text))
-    page.on("pageerror", lambda error: trouble.append(error))
-    page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda asked: asked.url.startswith(local) or trouble.append(asked.url))
-
-    def open_page(n_plots):
-        page.goto(path.as_uri())
-        page.wait_for_selector("body[data-drawn]")
-        marks = ".point, .js-line, .hm image"
-        drawn = page.eval_on_selector_all(
-            ".plot", f"all => all.map(p => !!p.querySelector('{marks}'))"
-        )
-        assert drawn == [True] * n_plots
-        assert page.locator("main script, main a, header script, h1 a").count() == 0
-        return page
-
-    yield open_page
-    page.close()
-    assert trouble == []
 
 
 def card(page, title):
@@ -94,7 +44,8 @@ def test_screening(visit, path, crystals, energy_model, kind_model):
         replace(crystals, info=origins), minimize=energy_model, maximize=(kind_model, SCRIPT), top=2
     )
     of.write_report(found, path)
-    page = visit(6)
+    page = visit(5)  # the trade-off, an effect on each aim, and two structures
+    assert page.locator("figure h3", has_text="Effect on").count() == 2
     assert f"{SCRIPT}toy" in hover(card(page, "against"))
     assert column(card(page, "Effect of each"), 1)[:3] == ["Co→Fe", "Co→Ni", "Co→U"]
     assert SCRIPT in page.locator("figcaption").last.text_content()
@@ -115,6 +66,14 @@ def test_regression(visit, path, regression):
 
     picture = ElementTree.parse(save(page, parity)).getroot()
     assert sum(node.get("class") == "point" for node in picture.iter()) == 48
+    assert picture.findtext("{*}title") == picture.findtext("{*}text") == "Predicted against true"
+
+    worst = card(page, "Worst cases")
+    errors = np.abs(regression.held_out[0].errors), np.abs(regression.held_out[1].errors)
+    errors = np.sort(min(errors, key=np.mean))
+    for wanted in (errors[::-1], errors, errors[::-1]):
+        assert np.abs(list(map(float, column(worst, 5)))) == pytest.approx(wanted[:12], abs=0.006)
+        worst.get_by_role("button", name="error").click()
 
     page.set_viewport_size({"width": 360, "height": 700})
     page.wait_for_function("() => document.querySelector('.main-svg').clientWidth < 360")
@@ -159,6 +118,38 @@ def test_predictions_sort_filter_and_save(visit, path, energy_model, crystals):
     assert set(saved.id) == set(rows.id.replace("=1+1", "'=1+1"))
     table.locator("input").fill("=1")
     assert column(table, 1) == ["=1+1"]
+
+
+def test_the_filter_knows_sites_and_elements(visit, path):
+    structures = of.read([ROOT / "examples" / f"{name}.cif" for name in ("Nd2Fe14B", "Si", "NaCl")])
+    rows = of.load("site-moment").predict(structures).assign(note="Since some sites are odd")
+    of.write_report(rows, path, structures=structures)
+    page = visit(1)
+    table = card(page, "Predicted site moment")
+    for query, labels in {
+        "Si": "Si1",
+        "si": "Si1",
+        "S": "",
+        "N": "",
+        "cl": "Na1 Cl1",
+        "14": "Fe1",
+        "site 5": "Nd2 Si1 Cl1",
+        "NaCl 5": "Cl1",
+        "16k": "Fe1 Fe2",
+        "fe3": "Fe3",
+        "Fe1": "Fe1",
+        "68": "",
+        "[(": "",
+    }.items():
+        table.locator("input").fill(query)
+        assert column(table, 4) == labels.split(), query
+
+    table.locator("input").fill("")
+    page.set_viewport_size({"width": 400, "height": 700})
+    first, second = table.locator("td").first, table.locator("td").nth(1)
+    left = first.bounding_box()["x"]
+    table.locator(".scroll").evaluate("box => { box.scrollLeft = 300; }")
+    assert second.bounding_box()["x"] < left == first.bounding_box()["x"]
 
 
 def test_an_explained_structure_turns(visit, path, spin_model):

@@ -75,18 +75,22 @@ def test_many_splits_are_not_calibrated(folder, crystals, monkeypatch):
     assert not reporting.can_afford_intervals(crystals, "spin", None, None)
 
 
-@pytest.mark.usefixtures("small_bundled_models")
 def test_bundled_models_show_their_caveats_and_notes(folder):
     files = shlex.join(str(ROOT / "examples" / name) for name in ("SmCo5.cif", "UO2.cif"))
     (folder / "bad.cif").write_text("nothing")
     assert run(f"predict {files} bad.cif --report r.html") == 1
-    text, _, (energies, moments, orders, failures) = read(folder / "r.html")
+    text, _, (energies, *others, orders, failures) = read(folder / "r.html")
     assert all(caveat.summary in text for caveat in BUNDLED.values())
+    assert "Predicted site moment (μB)" in text and "magmom" not in text
     assert energies["formula"] == ["SmCo5", "UO2"]
-    assert moments["prediction (μB)"][0] is None
-    assert "no 4f moment" in moments["note"][0]
+    (moments,) = (table for table in others if "site" in table)
+    assert moments["CIF label"] == ["Sm1", "Co1", "Co2", "U1", "O1"]
+    assert moments["Wyckoff"] == ["1a", "2c", "3g", "4a", "8c"]
+    assert moments["site"] == ["0", "1–2", "3–5", "0–3", "4–11"]
+    assert moments["equivalent sites"] == [1, 2, 3, 4, 8]
+    assert "4f moment" in moments["note"][0]
     assert orders["formula"] == ["UO2"]
-    assert orders["prediction"] == ["<script>alert(1)</script>"]
+    assert orders["prediction"][0] in ("AFM", "FM", "PM")
     assert failures["file"] == ["bad.cif"]
 
     of.write_report(of.load("uranium-order").predict(toy_crystals(1)[0][1:]), folder / "blank.html")
@@ -97,6 +101,37 @@ def test_bundled_models_show_their_caveats_and_notes(folder):
 
     of.write_report(of.load("site-moment"), folder / "saved.html")
     assert BUNDLED["site-moment"].summary in read(folder / "saved.html")[0]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "predict {cif} --model site-moment",
+        "explain {cif} --model site-moment",
+        "explain 'my toys.extxyz' --model site-moment --target spin --absolute",
+        "screen {cif} --maximize magnetization",
+    ],
+)
+def test_each_page_of_a_bundled_model_has_its_caveat_and_its_quantity(folder, line):
+    cif = shlex.quote(str(ROOT / "examples" / "SmCo5.cif"))
+    assert run(f"{line.format(cif=cif)} --report r.html") == 0
+    text, titles, tables = read(folder / "r.html")
+    physics = BUNDLED["site-moment" if "site" in line else "magnetization"]
+    assert text.count(physics.summary) == 1
+    assert physics.title in text or "--target" in line  # which names the quantity itself
+    assert "magmom" not in f"{text}{titles}{tables}"
+    assert "The Bohr magneton" in text
+
+
+def test_a_page_defines_the_terms_that_it_uses(tmp_path, regression, classification):
+    for result, used, unused in (
+        (regression, "RMSE", "macro F1"),
+        (classification, "macro F1", "RMSE"),
+    ):
+        of.write_report(result, tmp_path / "r.html")
+        terms = re.findall("<dt>(.*?)</dt>", (tmp_path / "r.html").read_text("utf-8"))
+        assert {used, "held out", "t-SNE", "family"} <= set(terms)
+        assert not {unused, "Wyckoff position"} & set(terms)
 
 
 @pytest.mark.parametrize(

@@ -33,12 +33,19 @@ def check_report(
 
 
 def write_report(
-    result: Any, report: Path, context: Context, failures: list[Failure], jobs: int | None
+    result: Any,
+    report: Path,
+    context: Context,
+    failures: list[Failure],
+    jobs: int | None,
+    model: Any = None,
 ) -> None:
     from orbifield.workflows import reporting
 
     command = command_line(context)
-    reporting.write_report(result, report, command=command, failures=failures, n_jobs=jobs or -1)
+    reporting.write_report(
+        result, report, model=model, command=command, failures=failures, n_jobs=jobs or -1
+    )
     show(f"\nWrote {report}")
 
 

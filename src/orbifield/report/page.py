@@ -21,13 +21,17 @@ Sections = Mapping[str, Any] | Iterable[tuple[str, Any]]
 
 @dataclass
 class Table:
-    """A DataFrame with a heading, a line under it, and other names for some of its columns."""
+    """A DataFrame with a heading, a line under it, and other names for some of its columns.
+
+    `by_size` names a column whose size, whatever its sign, orders the rows from the largest down.
+    """
 
     frame: pd.DataFrame
     title: str = ""
     reading: str = ""
     labels: Mapping[str, str] = field(default_factory=dict)
     page_rows: int = 12
+    by_size: str = ""
 
 
 @dataclass
@@ -47,6 +51,13 @@ class Highlights:
     """A few large numbers, by what they are."""
 
     values: Mapping[str, str]
+
+
+@dataclass
+class Terms:
+    """What words mean."""
+
+    meanings: Mapping[str, str]
 
 
 def write_page(title: str, sections: Sections, path: PathLike, *, subtitle: str = "") -> None:
@@ -95,14 +106,14 @@ def _block(item: Any, data: list[str]) -> dict[str, Any]:
             return {"kind": "text", "text": item}
         case Caution(text) | Command(text):
             return {"kind": type(item).__name__.lower(), "text": text}
-        case Highlights(values):
-            return {"kind": "highlights", "pairs": values}
+        case Highlights(pairs) | Terms(pairs):
+            return {"kind": type(item).__name__.lower(), "pairs": pairs}
         case Mapping():
             return {"kind": "facts", "pairs": item}
         case pd.DataFrame():
             return _block(Table(item), data)
         case Table():
-            data.append(_table_json(item.frame, item.labels))
+            data.append(_table_json(item))
             return {"kind": "table", "index": len(data) - 1, "table": item}
         case go.Figure():
             data.append(item.to_json(validate=False))
@@ -115,27 +126,36 @@ def _block(item: Any, data: list[str]) -> dict[str, Any]:
     )
 
 
-def _table_json(frame: pd.DataFrame, labels: Mapping[str, str]) -> str:
+def _table_json(table: Table) -> str:
+    frame = table.frame
     if frame.index.names != [None] or not pd.api.types.is_integer_dtype(frame.index):
         frame = frame.reset_index(names=[n or "" for n in frame.index.names], allow_duplicates=True)
     columns = [
-        {"name": labels.get(str(name), str(name))} | _cells(values)
+        {"name": table.labels.get(str(name), str(name))}
+        | _cells(values)
+        | ({"bySize": True} if table.by_size and name == table.by_size else {})
         for name, values in frame.items()
     ]
     return json.dumps(columns, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
 
 
+def decimals_for(numbers: np.ndarray) -> int:
+    """How many decimals suit a column's typical number."""
+    sizes = np.abs(numbers[np.isfinite(numbers) & (numbers != 0)])
+    if (sizes % 1 == 0).all():
+        return 0
+    return int(max(2 - np.floor(np.log10(np.quantile(sizes, 0.75))), 1))
+
+
 def _cells(values: pd.Series) -> dict[str, Any]:
-    """A column's values, and for numbers the decimals that suit the typical one."""
+    """A column's values, and for numbers their decimals."""
     if pd.api.types.is_bool_dtype(values) or not pd.api.types.is_numeric_dtype(values):
         return {"values": values.astype(str).where(values.notna(), "").tolist()}
     numbers = values.to_numpy(np.float64, na_value=np.nan)
     finite = np.isfinite(numbers)
-    whole = bool((numbers[finite] % 1 == 0).all())
-    sizes = np.abs(numbers[finite & (numbers != 0)])
-    decimals = 0 if whole else int(max(2 - np.floor(np.log10(np.quantile(sizes, 0.75))), 1))
+    decimals = decimals_for(numbers)
     cells = np.empty(len(numbers), object)
-    cells[finite] = [int(x) if whole else float(f"{x:.7g}") for x in numbers[finite].tolist()]
+    cells[finite] = [float(f"{x:.7g}") if decimals else int(x) for x in numbers[finite].tolist()]
     # JSON has no infinity, and JavaScript reads this text as one.
     cells[~finite] = [None if np.isnan(x) else json.dumps(x) for x in numbers[~finite]]
     return {"values": cells.tolist(), "decimals": decimals}

@@ -24,8 +24,12 @@ from orbifield.learning.model.model_set import ModelSet
 from orbifield.report import write_page
 from orbifield.report.contents import explanations, models, predictions, screenings
 from orbifield.report.contents.common import Report
-from orbifield.structures import Structures
+from orbifield.structures import Structures, as_structures, plan_reading, read_shard
+from orbifield.structures.acceptance import Accept
+from orbifield.structures.building import concatenate
+from orbifield.structures.io.finding import Paths
 from orbifield.structures.tables.headers import resolve_key
+from orbifield.structures.types import StructuresLike
 
 MOST_KEPT_ROWS = 50_000
 MOST_CALIBRATED_SPLITS = 20
@@ -44,6 +48,7 @@ def write_report(
     path: PathLike,
     *,
     model: Trained | PathLike | None = None,
+    structures: StructuresLike | None = None,
     command: str = "",
     failures: Sequence[Failure] = (),
     n_jobs: int | None = None,
@@ -58,7 +63,9 @@ def write_report(
         the data, for a learning curve and the importance of groups.
     path : an .html file
     model : a Model, a model file or a bundled model's name
-        What made a table of predictions. The page then has its target, unit and scores.
+        What made a table. The page then has its target, unit, scores and caveat.
+    structures
+        What a table of predictions is of. Sites then have their CIF label and Wyckoff position.
     command : str
         How to repeat the run; it is shown with the settings and versions.
     failures : list
@@ -69,7 +76,12 @@ def write_report(
     check_report(path)
     if isinstance(model, str | os.PathLike):
         refuse_overwriting(path, lambda: [model])
-    _write(_report_of(result, model, n_jobs), path, command, failures)
+    trained = None if model is None else as_trained(model)
+    batch = None if structures is None else as_structures(structures)
+    report = _report_of(result, trained, batch, n_jobs)
+    if isinstance(trained, Model):
+        report.warn_of(trained.name)
+    _write(report, path, command, failures)
 
 
 def check_report(path: PathLike) -> None:
@@ -95,6 +107,8 @@ class PredictionReport:
     path: PathLike
     model: PathLike | None
     command: str
+    files: Paths
+    accept: Accept = None
     n_rows: int = 0
     kept: list[pa.Table] = field(default_factory=list)
 
@@ -105,15 +119,28 @@ class PredictionReport:
 
     def write(self, failures: Sequence[Failure]) -> None:
         frame = pa.concat_tables(self.kept, promote_options="default").to_pandas()
-        report = _predictions_report(frame, self.model, self.n_rows)
+        model = None if self.model is None else as_trained(self.model)
+        structures = self._read_again(frame) if "site" in frame else None
+        report = _predictions_report(frame, model, structures, self.n_rows)
         _write(report, self.path, self.command, failures)
+
+    def _read_again(self, frame: pd.DataFrame) -> Structures:
+        """The first structures, to name their sites. The stream keeps none."""
+        batches: list[Structures] = []
+        for shard in plan_reading(self.files, self.accept):
+            batches.append(read_shard(shard)[0])
+            if sum(map(len, batches)) >= min(predictions.MOST_NAMED, len(frame)):
+                break
+        return concatenate(batches)
 
 
 def _write(report: Report, path: PathLike, command: str, failures: Sequence[Failure]) -> None:
     write_page(report.title, report.closed(command, failures), path, subtitle=report.subtitle)
 
 
-def _report_of(result: Any, model: Trained | PathLike | None, n_jobs: int | None) -> Report:
+def _report_of(
+    result: Any, model: Trained | None, structures: Structures | None, n_jobs: int | None
+) -> Report:
     match result:
         case Evaluation():
             ranked = _best_first(result)
@@ -124,18 +151,18 @@ def _report_of(result: Any, model: Trained | PathLike | None, n_jobs: int | None
             return models.saved_report(result)
         case ModelSet() | EvaluationSet():
             tested = result.validation if isinstance(result, ModelSet) else result
-            reports = [_report_of(each, None, n_jobs) for each in result]
+            reports = [_report_of(each, None, None, n_jobs) for each in result]
             return models.joined_report(reports, tested.scores if tested else None)
         case pd.DataFrame() if {"group", "importance", "spread"} <= set(result):
             return explanations.importance_report(result)
         case pd.DataFrame() if {"id", "formula"} <= set(result) and (
             model or "prediction" in result
         ):
-            return _predictions_report(result, model)
+            return _predictions_report(result, model, structures)
         case Screening():
             return screenings.screening_report(result)
         case Explanation() | RuleTree():
-            return _report_of([result], model, n_jobs)
+            return _report_of([result], model, structures, n_jobs)
         case [_, *_] if all(isinstance(item, Explanation) for item in result):
             return explanations.explanations_report(result)
         case [_, *_] if all(isinstance(item, RuleTree) for item in result):
@@ -148,17 +175,21 @@ def _report_of(result: Any, model: Trained | PathLike | None, n_jobs: int | None
 
 
 def _predictions_report(
-    frame: pd.DataFrame, model: Trained | PathLike | None, n_rows: int | None = None
+    frame: pd.DataFrame,
+    model: Trained | None,
+    structures: Structures | None,
+    n_rows: int | None = None,
 ) -> Report:
+    report = partial(predictions.predictions_report, n_rows=n_rows, structures=structures)
     if model is None:
-        names = [name for name in BUNDLED if "model" in frame and (frame["model"] == name).any()]
-        return predictions.predictions_report(frame, list(map(load, names)), n_rows)
-    trained = as_trained(model)
-    if not isinstance(trained, ModelSet):
-        return predictions.predictions_report(frame, trained.models, n_rows)
-    pairs = zip(trained.split_table(frame), trained, strict=True)
-    reports = [predictions.predictions_report(rows, [each], n_rows) for rows, each in pairs]
-    return models.joined_report(reports, None)
+        named = {*frame.get("model", ()), *frame.get("quantity", ())}
+        names = [name for name, physics in BUNDLED.items() if {name, physics.quantity} & named]
+        is_clear = "model" in frame or len(names) == 1
+        return report(frame, list(map(load, names)) if is_clear else [])
+    if not isinstance(model, ModelSet):
+        return report(frame, model.models)
+    pairs = zip(model.split_table(frame), model, strict=True)
+    return models.joined_report([report(rows, [each]) for rows, each in pairs], None)
 
 
 def _best_first(evaluation: Evaluation) -> Evaluation:

@@ -91,4 +91,4 @@ def explain(
             result = explain_target(structures, target, **common)
             explanations.show_rules(result, target)
     if report and len(result):
-        write_report(result, report, context, skipped, jobs)
+        write_report(result, report, context, skipped, jobs, loaded)

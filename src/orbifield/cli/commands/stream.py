@@ -70,7 +70,7 @@ def predict(
     if report:
         from orbifield.workflows.reporting import PredictionReport
 
-        page = PredictionReport(report, model, command_line(context))
+        page = PredictionReport(report, model, command_line(context), files, accept)
     with connect(scheduler) as client:
         run = partial(
             predict_files,

@@ -10,11 +10,14 @@ import pandas as pd
 
 import orbifield
 from orbifield.errors import Failure
+from orbifield.learning.bundled.physics import BUNDLED
 from orbifield.learning.data.targets import Target
 from orbifield.learning.ensemble.calibration import COVERAGE
 from orbifield.report.figures import importance
 from orbifield.report.figures.theme import amount, with_unit
-from orbifield.report.page import Caution, Command, Highlights, Table
+from orbifield.report.page import Caution, Command, Highlights, Table, Terms
+from orbifield.report.site_rows import LABEL, ORBIT, WYCKOFF
+from orbifield.report.terms import define_terms
 
 MOST_CELLS = 500_000  # of a report's largest table; about 5 MB
 MOST_FAILURES = 1000
@@ -33,6 +36,9 @@ _LABELS = {
     "next_best": "next best",
     "low": f"{COVERAGE:.0%} low",
     "high": f"{COVERAGE:.0%} high",
+    "muB_per_formula": "net moment (μB/formula)",
+    "muB_4f_per_formula": "4f part (μB/formula)",
+    "volume_per_atom": "volume (Å³/atom)",
     "for_site": "for site",
     "neighbour_element": "its element",
     "parallel_spins_muB_per_formula": "all spins parallel (μB/formula)",
@@ -48,12 +54,21 @@ class Report:
     sections: list[tuple[str, list[Any]]]
     settings: dict[str, Any] = field(default_factory=dict)
 
+    def warn_of(self, model: str) -> None:
+        """Open with a bundled model's caveat, unless the page has it."""
+        given = [item for _, items in self.sections for item in items if isinstance(item, Caution)]
+        if missing := [each for each in caveats(model) if each not in given]:
+            self.sections.insert(0, ("", missing))
+
     def closed(self, command: str, failures: Sequence[Failure]) -> list[tuple[str, list[Any]]]:
-        """The sections, with the inputs that failed and what it takes to repeat the run."""
+        """The sections, with the inputs that failed, the terms used, and how to repeat the run."""
         versions = {"orbifield": orbifield.__version__, "Python": platform.python_version()}
         versions |= {name: version(name) for name in PACKAGES}
         repeat = [Command(command)] * bool(command) + [self.settings] * bool(self.settings)
-        ending = [("Settings and versions", [*repeat, versions])]
+        used = [each for heading, items in self.sections for each in (heading, *items)]
+        terms = define_terms([self.title, self.subtitle, *used, self.settings])
+        ending: list[tuple[str, list[Any]]] = [("Terms", [Terms(terms)])] if terms else []
+        ending.append(("Settings and versions", [*repeat, versions]))
         if not failures:
             return self.sections + ending
         warning = Caution(f"{len(failures):,} of the inputs could not be used; see “Failures”.")
@@ -66,16 +81,22 @@ class Report:
         return [("", [warning]), *self.sections, ("Failures", [Table(shown, title)]), *ending]
 
 
+def caveats(model: str) -> list[Caution]:
+    """What must be said with the numbers of a model of this name: something, if it is bundled."""
+    return [Caution(BUNDLED[model].summary)] if model in BUNDLED else []
+
+
 def table(frame: pd.DataFrame, target: Target | None, title: str = "", reading: str = "") -> Table:
-    """A table whose columns have readable names and the target's unit, and no empty notes."""
+    """A table whose columns have readable names and the target's unit, and no empty text."""
     labels = dict(_LABELS)
     if target and not target.classes:
         labels |= {name: with_unit(name, target) for name in _IN_TARGET_UNITS}
     for name in target.classes if target else ():
         labels.setdefault(f"accuracy_{name}", f"accuracy on {name}")
     labels |= {name: f"p({name[2:]})" for name in frame if name.startswith("p_")}
-    if "note" in frame and not frame["note"].fillna("").any():
-        frame = frame.drop(columns="note")
+    texts = [name for name in ("note", LABEL, WYCKOFF) if name in frame]
+    unused = [name for name in texts if not frame[name].fillna("").any()]
+    frame = frame.drop(columns=[*unused, ORBIT], errors="ignore")
     return Table(frame.reset_index(drop=True), title, reading, labels)
 
 

@@ -1,18 +1,26 @@
 """The reports of `train` and `evaluate`."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from orbifield.learning.bundled.physics import BUNDLED
 from orbifield.learning.data.targets import Target
 from orbifield.learning.evaluation import Evaluation
 from orbifield.learning.model.model import Model
 from orbifield.report import figures, tallies
-from orbifield.report.contents.common import Report, highlights, importance_item, sentence, table
+from orbifield.report.contents.common import (
+    Report,
+    caveats,
+    highlights,
+    importance_item,
+    sentence,
+    table,
+)
 from orbifield.report.page import Caution, Table
+from orbifield.report.site_rows import with_site_names
 from orbifield.structures.elements import SYMBOLS
 
 WORST_CASES = 100
@@ -120,7 +128,6 @@ def joined_report(reports: Sequence[Report], scores: pd.DataFrame | None) -> Rep
 
 def saved_report(model: Model) -> Report:
     """A model file keeps its scores, but not the predictions behind them."""
-    caveats = [Caution(BUNDLED[model.name].summary)] if model.name in BUNDLED else []
     return Report(
         f"Model of {model.target.label}",
         f"{model.name or model.recipe}, trained on {model.scores['n']:,} rows",
@@ -128,7 +135,7 @@ def saved_report(model: Model) -> Report:
             (
                 "",
                 [
-                    *caveats,
+                    *caveats(model.name),
                     highlights(model.scores, model.target),
                     "A saved model holds only its scores. The report of train has plots.",
                 ],
@@ -168,7 +175,8 @@ def _data_settings(evaluation: Evaluation) -> dict[str, Any]:
 
 
 def _labels_to_check(evaluation: Evaluation) -> list[Table]:
-    target, suspects = evaluation.dataset.target, evaluation.suspect_labels
+    target = evaluation.dataset.target
+    suspects = with_site_names(evaluation.suspect_labels, evaluation.dataset.structures)
     reading = "A model that did not see these rows was sure of another class."
     if not target.classes:
         reading = (
@@ -194,13 +202,14 @@ def _worst_cases(evaluation: Evaluation) -> Table:
         rows.insert(
             rows.columns.get_loc("prediction") + 1, "error", rows["prediction"] - rows["true"]
         )
-        size, reading = rows["error"].abs(), "The largest errors."
+        size, reading = rows["error"].abs(), "The largest errors, sorted by size whatever the sign."
     order = np.argsort(-size.to_numpy(), kind="stable")
     rows = tallies.named(rows.iloc[order[: 20 * WORST_CASES]], evaluation.dataset)
     if target.per_site:
         rows = rows.drop_duplicates(["id", "element"])
         reading += " Each structure has one site of an element here."
-    return table(rows.head(WORST_CASES), target, "Worst cases", reading)
+    rows = with_site_names(rows.head(WORST_CASES), evaluation.dataset.structures)
+    return replace(table(rows, target, "Worst cases", reading), by_size="error")
 
 
 def _drawn(draw: Callable[[pd.DataFrame], Any], analysis: pd.DataFrame | str) -> Any:

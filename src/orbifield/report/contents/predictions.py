@@ -5,18 +5,30 @@ from typing import Any
 
 import pandas as pd
 
-from orbifield.learning.bundled.physics import BUNDLED
 from orbifield.learning.model.model import Model
 from orbifield.report import figures
-from orbifield.report.contents.common import MOST_CELLS, Report, highlights, sentence, table
+from orbifield.report.contents.common import (
+    MOST_CELLS,
+    Report,
+    caveats,
+    highlights,
+    sentence,
+    table,
+)
 from orbifield.report.contents.models import model_settings
 from orbifield.report.page import Caution
+from orbifield.report.site_rows import merge_equivalent, with_site_names
+from orbifield.structures import Structures
 
 PAGE_ROWS = 25
+MOST_NAMED = 1000  # structures whose symmetry is searched, at milliseconds each
 
 
 def predictions_report(
-    frame: pd.DataFrame, models: Sequence[Model] = (), n_rows: int | None = None
+    frame: pd.DataFrame,
+    models: Sequence[Model] = (),
+    n_rows: int | None = None,
+    structures: Structures | None = None,
 ) -> Report:
     """The rows of one model or of the bundled ones. `n_rows` counts those not given too."""
     n_rows, parts = n_rows or len(frame), _by_model(frame)
@@ -29,7 +41,10 @@ def predictions_report(
         cut = f"This page shows only the first {len(frame):,} of {n_rows:,} rows."
         sections.append(("", [Caution(f"{cut} For all of them, write a table with --output.")]))
     known = {model.name if "model" in frame else "": model for model in models}
-    sections += [(name, _contents(rows, known.get(name))) for name, rows in parts.items()]
+    for name, rows in parts.items():
+        model = known.get(name)
+        heading = sentence(model.target.title) if name and model else name
+        sections.append((heading, _contents(rows, model, structures)))
     only = known.get("")
     return Report(
         f"Predictions of {only.target.label}" if only else "Predictions",
@@ -53,20 +68,22 @@ def _by_model(frame: pd.DataFrame) -> dict[str, pd.DataFrame]:
     return parts
 
 
-def _contents(rows: pd.DataFrame, model: Model | None) -> list[Any]:
+def _contents(rows: pd.DataFrame, model: Model | None, structures: Structures | None) -> list[Any]:
     target = model.target if model else None
     label = f"predicted {target.label}" if target else "prediction"
-    items: list[Any] = []
-    if "quantity" in rows:
-        label = next(iter(rows["quantity"]), label)
-        items += [Caution(told.summary) for told in BUNDLED.values() if told.quantity == label]
-        rows = rows.drop(columns="quantity")
-    noted = int((rows["note"].fillna("") != "").sum()) if "note" in rows else 0
-    reading = "Click a heading to sort."
-    if noted:
+    rows, reading = rows.drop(columns="quantity", errors="ignore"), "Click a heading to sort."
+    if "site" in rows:
+        reading += " Equivalent sites are one row, which the filter finds by any of their numbers."
+        ids = rows["id"].unique()
+        if structures is not None and len(ids) > MOST_NAMED:
+            reading += f" Only the first {MOST_NAMED:,} structures have their sites named."
+            structures = structures[pd.Index(structures.ids).isin(ids[:MOST_NAMED])]
+        rows = merge_equivalent(with_site_names(rows, structures))
+    if noted := int((rows["note"].fillna("") != "").sum()) if "note" in rows else 0:
         reading += (
             f" Marked rows ({noted:,}) have a note on why they are blank, or how far to trust them."
         )
+    items: list[Any] = [*caveats(model.name if model else "")]
     items.append(table(rows, target, sentence(label), reading))
     items[-1].page_rows = PAGE_ROWS
     if rows["prediction"].notna().any():

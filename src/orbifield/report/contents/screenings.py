@@ -7,6 +7,7 @@ import pandas as pd
 
 from orbifield.discover.candidates.parent import UNCHANGED
 from orbifield.discover.ranking.effects import element_effects, substitution_effects
+from orbifield.discover.ranking.quantities import Quantity
 from orbifield.discover.ranking.screening import SAMPLE_ROWS, Screening
 from orbifield.discover.ranking.wording import (
     describe_novelty,
@@ -14,8 +15,7 @@ from orbifield.discover.ranking.wording import (
     describe_ranking,
     number_notes,
 )
-from orbifield.learning.bundled.physics import BUNDLED
-from orbifield.report.contents.common import MOST_CELLS, Report
+from orbifield.report.contents.common import MOST_CELLS, Report, caveats, table
 from orbifield.report.figures import screened
 from orbifield.report.figures import theme as t
 from orbifield.report.figures.overview import ranking
@@ -32,28 +32,31 @@ def screening_report(found: Screening) -> Report:
     if len(found.table) and not found.explores:
         counts["of them new to the models"] = describe_novelty(found.table).count("new")
     listed = "To measure next" if found.explores else "The list"
+    names = dict.fromkeys(each.model.name for each in criteria.quantities)
+    warnings = [Caution(f"{name}: {each.text}") for name in names for each in caveats(name)]
     sections = [
-        ("", [Highlights({name: f"{count:,}" for name, count in counts.items()})]),
+        ("", [Highlights({name: f"{count:,}" for name, count in counts.items()}), *warnings]),
         (listed if len(found.table) else "Nearest misses", _list(found)),
         ("Pareto front" if "front" in found.table else "Predictions", _predictions(found)),
         ("Funnel", [screened.funnel(found.funnel)] if len(found.funnel) > 1 else []),
         _effects(found),
         ("Structures", _structures(found)),
     ]
-    settings = {
-        each.name: BUNDLED[each.model.name].summary
-        if each.model.name in BUNDLED
-        else repr(each.model)[1:-1]
-        for each in criteria.quantities
-    }
+    settings = {each.name: repr(each.model)[1:-1] for each in criteria.quantities}
     return Report("Screening", "; ".join(wishes), [each for each in sections if each[1]], settings)
 
 
 def _labels(found: Screening) -> dict[str, str]:
-    """The columns that have a unit, with it."""
-    return {
-        each.name: t.with_unit(each.name, each.model.target) for each in found.criteria.quantities
-    }
+    """What the columns of the predicted quantities are called on the page."""
+    labels = {}
+    for each in found.criteria.quantities:
+        labels[each.name] = t.with_unit(_name(each), each.model.target)
+        labels |= {each.column(f"p_{c}"): f"p({_name(each)} is {c})" for c in each.classes}
+    return labels
+
+
+def _name(quantity: Quantity) -> str:
+    return quantity.model.target.title or quantity.name
 
 
 def _list(found: Screening) -> list[Any]:
@@ -64,7 +67,7 @@ def _list(found: Screening) -> list[Any]:
     marks, footnotes = number_notes(rows)
     criteria = found.criteria
     values = [*(aim.column for aim in criteria.aims), *(each.name for each in criteria.quantities)]
-    first = ["rank", "front", "formula", "note", *values, "chance", "known", "near_copies"]
+    first = ["formula", "rank", "front", "note", *values, "chance", "known", "near_copies"]
     first = [key for key in dict.fromkeys(first) if key in rows]
     rows = rows[[*first, *rows.columns.drop([*first, "id"]), "id"]]
     rows = rows.assign(known=describe_novelty(rows), note=marks)
@@ -72,14 +75,12 @@ def _list(found: Screening) -> list[Any]:
     is_used["id"] = not rows["id"].equals(rows["formula"])
     labels = _labels(found) | {"known": "compound", "near_copies": "best near copies"}
     for each in criteria.quantities:
-        labels |= {each.column(end): f"{each.name} {end}" for end in ("low", "high")}
+        labels |= {each.column(end): f"{_name(each)}, {end}" for end in ("low", "high")}
     reading = describe_ranking(found) + " " if len(found.table) else ""
     reading += "Low and high are the ends of a 90% interval."
-    return [
-        outcome if len(found.table) else Caution(outcome),
-        Table(rows.loc[:, is_used], "", reading, labels, PAGE_ROWS),
-        *footnotes,
-    ]
+    listed = table(rows.loc[:, is_used], None, "", reading)
+    listed.labels, listed.page_rows = {**listed.labels, **labels}, PAGE_ROWS
+    return [outcome if len(found.table) else Caution(outcome), listed, *footnotes]
 
 
 def _predictions(found: Screening) -> list[Any]:

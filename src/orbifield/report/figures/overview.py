@@ -8,6 +8,7 @@ from orbifield.errors import OrbifieldError
 from orbifield.learning.evaluation import Evaluation
 from orbifield.report import tallies
 from orbifield.report.figures import theme as t
+from orbifield.report.site_rows import merge_equivalent
 
 MOST_NAMED = 30  # rows of a ranking
 
@@ -119,8 +120,7 @@ def ranking(predictions: pd.DataFrame, label: str = "prediction") -> go.Figure:
     if not pd.api.types.is_numeric_dtype(values) or values.isna().all():
         raise OrbifieldError("this figure is for numbers, and the table has no predicted number")
     rows = predictions[values.notna()].sort_values("prediction", kind="stable")
-    if "site" in rows:  # like sites would fill the plot with copies
-        rows = rows[~rows.round({"prediction": 6}).duplicated(["id", "element", "prediction"])]
+    rows = merge_equivalent(rows)  # or copies would fill the plot
     rows = rows.assign(rank=np.arange(len(rows)))
     ranks = np.linspace(0, len(rows) - 1, min(len(rows), tallies.MOST_POINTS // 4)).round()
     drawn, named = rows.iloc[ranks.astype(np.int64)], len(rows) <= MOST_NAMED
@@ -148,15 +148,15 @@ def ranking(predictions: pd.DataFrame, label: str = "prediction") -> go.Figure:
         reading += " Lines are 90% intervals."
     names = drawn["formula"]
     if "site" in drawn:
-        names = names + ": " + drawn["element"] + drawn["site"].map(" {:.0f}".format)
+        names = names + ": " + t.site_names(drawn)
     return t.make(
         [trace],
         f"Predictions in order{t.thinned(len(drawn), len(rows))}",
         reading
-        + " Like sites are drawn once." * ("site" in drawn)
+        + " Equivalent sites are drawn once." * ("site" in drawn)
         + " Diamonds have a note." * bool((noted != "").any()),
         xaxis=t.axis(label),
-        yaxis=t.labelled(names, showgrid=True, range=[len(rows) - 0.4, -0.6])
+        yaxis=t.labelled(names, 34, 1, showgrid=True, range=[len(rows) - 0.4, -0.6])
         if named
         else t.axis("rank", autorange="reversed", tickformat=",d"),
         height=150 + 20 * max(len(rows), 4) if named else 440,

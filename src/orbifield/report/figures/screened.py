@@ -72,7 +72,7 @@ def trade_off(
                 best[key] = t.whiskers(*reach) | {"color": "rgba(213,94,0,0.22)", "width": 0}
     return t.make(
         [*traces, best],
-        f"{y} against {x}{t.thinned(len(drawn), len(sample))}",
+        f"Predicted {y_label} against {x_label}{t.thinned(len(drawn), len(sample))}",
         f"{reading} Point at a dot for its name." + " Lines are 90% intervals." * is_few,
         "wide",
         xaxis=t.axis(x_label),
@@ -121,7 +121,7 @@ def effects_by_element(effects: pd.DataFrame, column: str, label: str, reading: 
         groups["line"].agg(lambda own: "<br>".join(own[:MOST_NUMBERED])).tolist(),
         means.index.tolist(),
         np.abs(means) > 0.6 * reach,
-        f"Effect on {column}",
+        f"Effect on {label}",
         reading,
         zmin=-reach,
         zmax=reach,

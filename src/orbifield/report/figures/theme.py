@@ -10,6 +10,7 @@ import plotly.graph_objects as go
 from plotly.colors import hex_to_rgb, sequential, unlabel_rgb
 
 from orbifield.learning.data.targets import Target
+from orbifield.report.site_rows import LABEL, WYCKOFF
 
 # The colours of Okabe and Ito, which stay apart under each kind of colour blindness
 BLUE, ORANGE, GREEN, RED, SKY, PINK, YELLOW = COLOURS = (
@@ -168,8 +169,19 @@ def row_names(rows: pd.DataFrame) -> list[str]:
     ]
     if "site" not in rows:
         return names
-    sites = zip(names, rows["element"], rows["site"], strict=True)
-    return [f"{name}<br>{plain(element)}, site {site:.0f}" for name, element, site in sites]
+    return [f"{name}<br>{plain(site)}" for name, site in zip(names, site_names(rows), strict=True)]
+
+
+def site_names(rows: pd.DataFrame) -> list[str]:
+    """As `Fe3 (8j), site 40`, with the element in place of a label that it lacks."""
+    blank = [""] * len(rows)
+    columns = rows["element"], rows.get(LABEL, blank), rows.get(WYCKOFF, blank), rows["site"]
+    return [
+        (label if label.startswith(element) else f"{element} {label}".strip())
+        + f" ({wyckoff})" * bool(wyckoff)
+        + f", site {site if isinstance(site, str) else int(site)}"
+        for element, label, wyckoff, site in zip(*columns, strict=True)
+    ]
 
 
 def with_unit(quantity: str, target: Target) -> str:

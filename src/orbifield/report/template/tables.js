@@ -23,12 +23,23 @@ function saveFile(name, type, text) {
 
 const fileName = (title) => title.toLowerCase().match(/[\p{L}\p{N}]+/gu)?.join("-") ?? "orbifield";
 
+function addRow(section, tag, columns, textOf, long) {
+  const line = section.appendChild(document.createElement("tr"));
+  for (const column of columns) {
+    const cell = line.appendChild(document.createElement(tag));
+    cell.textContent = textOf(column);
+    cell.classList.toggle("number", "decimals" in column);
+    cell.classList.toggle("long", cell.textContent.length > long);
+  }
+  return line;
+}
+
 function setUpTable(box) {
   const columns = data[box.dataset.index];
   const find = (selector) => box.querySelector(selector);
   const order = columns[0]?.values.map((_, row) => row) ?? [];
   const notes = columns.find((column) => column.name === "note");
-  const texts = columns.filter((column) => !("decimals" in column));
+  const search = makeSearch(columns);
   // A few rows more than a page holds are not worth a second page.
   const pageRows = order.length <= 1.5 * box.dataset.rows ? order.length : Number(box.dataset.rows);
   let shown = order;
@@ -37,14 +48,8 @@ function setUpTable(box) {
   function draw() {
     find("tbody").replaceChildren();
     for (const row of shown.slice(start, start + pageRows)) {
-      const line = find("tbody").insertRow();
+      const line = addRow(find("tbody"), "td", columns, (column) => cellText(column, row), 36);
       line.classList.toggle("noted", Boolean(notes?.values[row]));
-      for (const column of columns) {
-        const cell = line.insertCell();
-        cell.textContent = cellText(column, row);
-        cell.classList.toggle("number", "decimals" in column);
-        cell.classList.toggle("long", cell.textContent.length > 36);
-      }
     }
     const end = Math.min(start + pageRows, shown.length);
     find(".pager span").textContent = end
@@ -55,16 +60,15 @@ function setUpTable(box) {
   }
 
   function filter() {
-    const wanted = find("input").value.trim().toLowerCase();
-    const matches = (row) => texts.some(({ values }) => values[row].toLowerCase().includes(wanted));
-    shown = wanted ? order.filter(matches) : order;
+    shown = search(find("input").value, order);
     start = 0;
     draw();
   }
 
   function sort(column, header) {
     const sign = header.ariaSort === "ascending" ? -1 : 1;
-    const compare = "decimals" in column ? (a, b) => a - b : collator.compare;
+    const size = column.bySize ? Math.abs : Number;
+    const compare = "decimals" in column ? (a, b) => size(a) - size(b) : collator.compare;
     for (const other of box.querySelectorAll("th")) other.ariaSort = null;
     header.ariaSort = sign > 0 ? "ascending" : "descending";
     order.sort((i, j) => {
@@ -78,6 +82,7 @@ function setUpTable(box) {
     const header = find("thead tr").appendChild(document.createElement("th"));
     header.classList.toggle("number", "decimals" in column);
     header.appendChild(document.createElement("button")).textContent = column.name;
+    if (column.bySize) header.ariaSort = "descending";
     header.onclick = () => sort(column, header);
   }
   const turnPage = (step) => () => {
@@ -87,7 +92,7 @@ function setUpTable(box) {
   find(".back").onclick = turnPage(-pageRows);
   find(".next").onclick = turnPage(pageRows);
   find("input").oninput = filter;
-  find("input").hidden = order.length <= pageRows;
+  find("input").hidden = order.length <= 5;
   find(".pager").hidden = order.length > 0 && order.length <= pageRows;
   find(".save").onclick = () => {
     const rows = shown.map((row) => columns.map((column) => column.values[row]));
@@ -95,6 +100,22 @@ function setUpTable(box) {
     // The byte-order mark tells a spreadsheet that this is UTF-8.
     saveFile(`${fileName(find("h3").textContent)}.csv`, "text/csv", `\ufeff${lines.join("\n")}\n`);
   };
+  addEventListener("beforeprint", () => {
+    const rows = shown.slice(0, MOST_PRINTED_ROWS);
+    const remark = document.createElement("p");
+    if (shown.length < order.length) {
+      remark.append(`${commas(shown.length)} of ${commas(order.length)} rows match “${find("input").value}”. `);
+    }
+    if (rows.length < shown.length) {
+      remark.append(`Only the first ${commas(rows.length)} of ${commas(shown.length)} rows are printed. Save CSV gives all.`);
+    }
+    const tables = printedTables(columns, rows);
+    for (const table of tables) {
+      [...table.tBodies[0].rows].forEach((line, k) => line.classList.toggle("noted", Boolean(notes?.values[rows[k]])));
+    }
+    find(".printed").replaceChildren(...(remark.textContent ? [remark] : []), ...tables);
+  });
+  addEventListener("afterprint", () => find(".printed").replaceChildren());
   draw();
 }
 
