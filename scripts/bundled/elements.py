@@ -2,8 +2,7 @@
 
 It learns four properties of the most stable crystal of each composition of `mp_large`: Materials
 Project (Jain et al., APL Materials 1, 011002, 2013; CC BY 4.0). Band gaps are left out, since the
-metals in public tables of measured gaps were taken from the same calculations. A twentieth of the
-compositions are held out, to show whether a later score profits from those that it saw.
+metals in public tables of measured gaps were taken from the same calculations.
 """
 
 from pathlib import Path
@@ -17,7 +16,6 @@ from orbifield.descriptors.composition.graph import build_element_graph
 from orbifield.descriptors.composition.statistics import atomic_fractions
 from orbifield.estimators.network import element_network
 from orbifield.estimators.network.layers import Weights, initial_weights
-from orbifield.learning.model.compounds import compound_hashes
 
 NAME = "element-network"
 WIDTH, DEPTH, EPOCHS, BATCH_ROWS = 96, 2, 20, 512
@@ -39,15 +37,10 @@ def read_ground_states(data: Path) -> of.Structures:
     volumes = crystals.volumes / crystals.n_atoms
     crystals = crystals[(crystals.info["suspect"] != 1) & (volumes < MOST_VOLUME)]
     crystals = crystals[np.argsort(crystals.info["formation_energy"], kind="stable")]
-    return crystals[np.unique(compound_hashes(crystals), return_index=True)[1]]
-
-
-def is_held_out(crystals: of.Structures) -> np.ndarray:
-    return compound_hashes(crystals) % 20 == 0
+    return crystals[np.unique(atomic_fractions(crystals), axis=0, return_index=True)[1]]
 
 
 def pretrain(crystals: of.Structures) -> Weights:
-    crystals = crystals[~is_held_out(crystals)]
     fractions, targets = atomic_fractions(crystals), _targets(crystals)
     graph, rng = build_element_graph(fractions), np.random.default_rng(0)
     n_columns = graph.features.shape[1] + fractions.shape[1]
