@@ -15,7 +15,7 @@ from pymatgen.analysis.structure_prediction.volume_predictor import DLSVolumePre
 from pymatgen.transformations.standard_transformations import SubstitutionTransformation
 
 import orbifield as of
-from orbifield.structures.elements import SYMBOLS, parse_elements
+from orbifield.structures.elements import SPECIES, SYMBOLS, parse_elements
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 METALS = "transition-metals,rare-earths,Li,Na,K,Be,Mg,Ca,Sr,Ba,Al,Ga,In,Si,Ge,Sn,Sb,Pb,Bi"
@@ -33,6 +33,11 @@ def cases(data_dir: Path | None) -> Iterator[Case]:
     heusler = Atoms("Co2MnSi", scaled_positions=sites, cell=2.83 * (1 - np.eye(3)), pbc=True)
     rules = {"Co": METALS, "Mn": METALS, "Si": METALS}
     yield case("a Heusler compound, whole replacements", of.as_structures(heusler), rules, [1])
+    if data_dir:
+        crystals = of.read(data_dir / "formation_energy.extxyz.gz")
+        has_iron = np.flatnonzero(crystals.sum_sites(crystals.numbers == SPECIES["Fe"]))
+        parents = crystals[np.random.default_rng(0).choice(has_iron, PEER_SIZE, replace=False)]
+        yield case(f"{PEER_SIZE} parents, whole replacements", parents, {"Fe": METALS}, [1])
 
 
 def case(name: str, parents: of.Structures, rules: dict[str, str], fractions: object) -> Case:

@@ -2,7 +2,7 @@
 
     python benchmarks/discovery.py DATA_DIR [--only stable|top|explore|million]
 
-`explore` trains about a hundred small models, and needs matminer. `million` needs Linux or macOS,
+`explore` trains about fifty small models, and needs matminer. `million` needs Linux or macOS,
 and 1 GB in the temporary folder.
 """
 
@@ -28,6 +28,7 @@ from orbifield.structures.composition import formulas
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 POOL, FIRST, BATCH, MOST_MEASURED = 2000, 30, 10, 400
+TRAINED, SCREENED = 300, 10_000
 POOLS = {"curie_K": "curie.csv", "band_gap": "formation_energy.extxyz.gz"}
 THREE_MODELS = "--require stability<0.05 --maximize magnetization --maximize curie-temperature"
 
@@ -47,26 +48,41 @@ def stable(options):
 
 def top(options):
     """How the best hundred really do, by `screen` and by sorting the predictions."""
+    print("| Aim | Ranked by | Predicted | True | Worst true | MAE |\n|---|---|--:|--:|--:|--:|")
     crystals = of.read(options.data / "wbm_test.extxyz.xz")
-    print("| Lowest | Ranked by | Predicted | True | Worst true | MAE |\n|---|---|--:|--:|--:|--:|")
     for name, key in (("stability", "e_above_hull"), ("formation-energy", "formation_energy")):
-        plain = of.load(name).predict(crystals, errors="note", n_jobs=options.jobs)
-        plain = plain.sort_values("prediction").drop_duplicates("formula")[:100]
-        found = of.screen(crystals, minimize=name, on_failure=lambda _: None, n_jobs=options.jobs)
-        for how, said, true in (
-            ("value", plain["prediction"], crystals.info[key][plain.index]),
-            ("screen", found.table[name], found.structures.info[key]),
-        ):
-            numbers = said.mean(), true.mean(), true.max(), np.abs(said - true).mean()
-            print(f"| {name} | {how} | " + " | ".join(f"{x:.3f}" for x in numbers) + " |")
+        compare_tops(of.load(name), crystals, key, "minimize", options.jobs)
+    for key in POOLS:
+        rows = read_pool(options.data, key)
+        rows = rows[np.random.default_rng(0).permutation(len(rows))[: TRAINED + SCREENED]]
+        model = of.train(rows[:TRAINED], key, on_failure=lambda _: None, n_jobs=options.jobs)
+        compare_tops(model, rows[TRAINED:], key, "maximize", options.jobs)
+
+
+def compare_tops(model, rows, key, aim, n_jobs):
+    plain = model.predict(rows, errors="note", n_jobs=n_jobs)
+    plain = plain.sort_values("prediction", ascending=aim == "minimize")
+    plain = plain.drop_duplicates("formula")[:100]
+    found = of.screen(rows, **{aim: model}, on_failure=lambda _: None, n_jobs=n_jobs)
+    for how, said, true in (
+        ("value", plain["prediction"], rows.info[key][plain.index]),
+        ("screen", found.table[model.name or key], found.structures.info[key]),
+    ):
+        worst = true.max() if aim == "minimize" else true.min()
+        numbers = said.mean(), true.mean(), worst, np.abs(said - true).mean()
+        print(f"| {aim} {key} | {how} | " + " | ".join(f"{x:.3f}" for x in numbers) + " |")
+
+
+def read_pool(data, key):
+    rows = of.read(data / POOLS[key], on_failure=lambda _: None)
+    return rows[np.isfinite(rows.info[key])]
 
 
 def explore(options):
     """Measurements, the first 30 included, until half of a pool's best 1% is found."""
     print("| Pool | Method | By seed | Mean |\n|---|---|---|--:|")
     for key in options.pool or POOLS:
-        rows = of.read(options.data / POOLS[key], on_failure=lambda _: None)
-        rows = rows[np.isfinite(rows.info[key])]
+        rows = read_pool(options.data, key)
         for method in options.method or METHODS:
             counts = [
                 count_measurements(rows, key, METHODS[method], seed, options.jobs)
