@@ -32,15 +32,15 @@ numpy.savez(sys.argv[2], X=soap.create(atoms))
 def cases(data_dir: Path | None) -> Iterator[Case]:
     importing = {"importing matminer": _python("-c", "import matminer.featurizers.structure")}
     labelled = (EXAMPLES, "--labels", EXAMPLES / "labels.csv", "--target", "melting_point")
-    iron = EXAMPLES / "Fe.cif"
+    one = EXAMPLES / "UFe2.cif"  # every bundled model applies to it
     with tempfile.TemporaryDirectory() as name:
         out = Path(name)
         for label, arguments in {
             "--help": ["--help"],
-            "inspect one.cif": ["inspect", iron],
-            "featurize one.cif": ["featurize", iron, "-o", out / "x.csv"],
-            "predict one.cif": ["predict", iron],
-            "explain one.cif": ["explain", iron, "--model", "site-moment"],
+            "inspect one.cif": ["inspect", one],
+            "featurize one.cif": ["featurize", one, "-o", out / "x.csv"],
+            "predict one.cif": ["predict", one],
+            "explain one.cif": ["explain", one, "--model", "site-moment"],
             "train examples/": ["train", *labelled, "-o", out / "m.orbi"],
             "evaluate examples/": ["evaluate", *labelled],
             "predict examples/ --report": ["predict", EXAMPLES, "--report", out / "r.html"],
@@ -51,7 +51,7 @@ def cases(data_dir: Path | None) -> Iterator[Case]:
 
         yield from _batch_cases(out)
 
-        cold = _python("-m", "orbifield", "predict", iron, NUMBA_CACHE_DIR=str(out / "cache"))
+        cold = _python("-m", "orbifield", "predict", one, NUMBA_CACHE_DIR=str(out / "cache"))
         yield Case(
             "`orbifield predict one.cif`, first run, compiling", cold, {}, 1, "run", compiles=False
         )
@@ -83,6 +83,6 @@ def _batch_cases(out: Path) -> Iterator[Case]:
 
 def _python(*arguments: object, **environment: str) -> Callable[[], object]:
     command = [sys.executable, *map(str, arguments)]
-    return lambda: subprocess.run(
-        command, check=True, capture_output=True, env=os.environ | environment
-    )
+    # An installed package has its bytecode, so a checkout must be allowed to write it.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | environment
+    return lambda: subprocess.run(command, check=True, capture_output=True, env=environment)

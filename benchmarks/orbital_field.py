@@ -1,12 +1,9 @@
 """The Voronoi descriptors, from Atoms to the array, beside matminer and voro++'s cells alone."""
 
-import contextlib
-import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-import freud
 import inputs
 import numpy as np
 from ase import Atoms
@@ -14,15 +11,15 @@ from harness import Case
 from matminer.featurizers.structure import OrbitalFieldMatrix, SiteStatsFingerprint
 from matminer.utils.caching import _get_all_nearest_neighbors
 from pymatgen.io.ase import AseAtomsAdaptor
+from voro import PEER, tessellate
 
 import orbifield as of
 
 
 def cases(data_dir: Path | None) -> Iterator[Case]:
-    freud.parallel.set_num_threads(1)
     ofm, fingerprint = of.OrbitalFieldMatrix(), of.VoronoiFingerprint()
     theirs = {"matminer": partial(_matminer, OrbitalFieldMatrix())}
-    cells = {"freud (cells only)": _freud}
+    cells = {PEER: tessellate}
     preset = SiteStatsFingerprint.from_preset("LocalPropertyDifference_ward-prb-2017")
     ward = {"matminer (Ward's local properties)": partial(_matminer, preset)}
     if data_dir is not None:
@@ -60,33 +57,3 @@ def _matminer(featurizer: OrbitalFieldMatrix, atoms: list[Atoms]) -> Callable[[]
         return np.array([featurizer.featurize(structure) for structure in structures])
 
     return run
-
-
-def _freud(atoms: list[Atoms]) -> Callable[[], None]:
-    """Its boxes are upper triangular and centred on 0. The conversion is not timed."""
-    systems = []
-    for one in atoms:
-        box = freud.box.Box.from_matrix(np.linalg.cholesky(one.cell @ one.cell.T).T)
-        systems.append((box, box.make_absolute(one.get_scaled_positions())))
-
-    def run() -> None:
-        with _silenced():
-            for system in systems:
-                freud.locality.Voronoi().compute(system)
-
-    return run
-
-
-@contextlib.contextmanager
-def _silenced() -> Iterator[None]:
-    """voro++ reports each buffer that it grows on stderr."""
-    kept = os.dup(2)
-    os.dup2(_NOWHERE, 2)
-    try:
-        yield
-    finally:
-        os.dup2(kept, 2)
-        os.close(kept)
-
-
-_NOWHERE = os.open(os.devnull, os.O_WRONLY)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-import inputs
 import numpy as np
 import spglib
 from harness import Case
@@ -58,17 +57,6 @@ def cases(data_dir: Path | None) -> Iterator[Case]:
     )
 
     yield from training_cases(latx[np.flatnonzero(latx.sizes <= 32)[:1000]])
-
-    for name, make in inputs.CRYSTALS.items():
-        atoms = make()
-        predict = partial(of.load("site-moment").predict, atoms)
-        yield Case(
-            f"predict with site-moment, {name}", predict, {}, inputs.count_sites(atoms), "site"
-        )
-    crystals = of.read(data_dir / "site_moments.extxyz.gz")[::20]
-    for name in ("site-moment", "formation-energy"):
-        predict = partial(of.load(name).predict, crystals)
-        yield Case(f"predict with {name}, magnets", predict, {}, len(crystals.positions), "site")
 
 
 def training_cases(sample: of.Structures) -> Iterator[Case]:
