@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import orbifield as of
 from orbifield._sparse import dense
-from orbifield.learning.recipes import RECIPES
+from orbifield.learning.recipes import FOR_FORMULAS, RECIPES, find_recipe
 
 SEARCHES = {
     "krr": (
@@ -71,11 +71,12 @@ def training_cases(sample: of.Structures) -> Iterator[Case]:
                 spglib.get_symmetry_dataset(crystal, 0.1)
         GridSearchCV(estimator, grid).fit(X / np.abs(X).sum(axis=1).mean(), y)
 
-    for name, recipe in RECIPES.items():
+    for name in RECIPES:
         of.train(sample[:20], "formation_energy", name)
         peers = {}
-        if name != "auto":
-            X = dense(recipe.featurizer(sample, False).describe(sample, None)[0].table)
+        if name not in FOR_FORMULAS:
+            featurizer = find_recipe(name).featurizer(sample, False)
+            X = dense(featurizer.describe(sample, None)[0].table)
             peers = {"scikit-learn's grid search": partial(search, name, X)}
         ours = partial(of.train, sample, "formation_energy", name)
         yield Case(f"train {name}, 1,000 crystals", ours, peers, 1, "run", compiles=False)
