@@ -23,6 +23,10 @@ TYPED = {
     "K4[Fe(CN)6]·3H2O": {"K": 4, "Fe": 1, "C": 6, "N": 6, "H": 6, "O": 3},
     "CuSO4.5H2O": {"Cu": 1, "S": 1, "O": 9, "H": 10},
     "CaSO4.0.5H2O": {"Ca": 1, "S": 1, "O": 4.5, "H": 1},
+    "CaSO4.1/2H2O": {"Ca": 1, "S": 1, "O": 4.5, "H": 1},
+    "CaSO4·½H2O": {"Ca": 1, "S": 1, "O": 4.5, "H": 1},
+    "2H-MoS2": {"Mo": 1, "S": 2},
+    "h-BN": {"B": 1, "N": 1},
     "NaCl.2H2O": {"Na": 1, "Cl": 1, "O": 2, "H": 4},
     "3Al2O3 * 2SiO2": {"Al": 6, "Si": 2, "O": 13},
     "0.7BiFeO3–0.3BaTiO3": {"Bi": 0.7, "Fe": 0.7, "Ba": 0.3, "Ti": 0.3, "O": 3},
@@ -47,9 +51,11 @@ TYPED = {
 }
 REFUSED = {
     "not a number": ["YBa2Cu3O7-δ", "Fe1-xCoxSi", "TiOx", "La2CuO4+d", "CuSO4·nH2O"],
-    "weight percent": ["Fe-3 wt% Si", "Fe97Si3 (wt.%)", "Ti-6Al-4V"],
-    "name or a grade": ["SS304", "YBCO", "Ti6Al4V", "Al 6061", "Al203", "N52", "NaN"],
+    "weight percent": ["Fe-3 wt% Si", "Fe97Si3 (wt.%)", "Ti-6Al-4V", "WC 10Co", "Cu 30Zn"],
+    "dop": ["NaI(Tl)", "SnSe (Na)", "n-Bi2Te3"],
+    "name or a grade": ["SS304", "YBCO", "Ti6Al4V", "Al 6061", "Al203", "N52", "NaN", "BFO"],
     "not a formula": ["Inconel 718", "permalloy", "57Fe", "42", "Fe2 3", "Fe0", "()", "Fe1/0"],
+    "write its elements": ["Fe2O3_1"],
     "not an element": ["R2Fe14B", "SmT5", "fe2o3", "NACL2"],
     "how much": ["(Fe,Ni)3P", "ZnO:Al", "Fe-Ni", "Fe/MgO"],
     "percentage": ["Fe80%Ni20%", "ZnO + 2 at% Al"],
@@ -98,7 +104,7 @@ NESTED = st.recursive(
 )
 
 
-@given(st.lists(NESTED, min_size=1, max_size=3).map("".join))
+@given(st.lists(NESTED, min_size=1, max_size=3).map(lambda parts: "".join(parts) + "O"))
 def test_nested_formulas_agree_with_pymatgen(text):
     composition = pytest.importorskip("pymatgen.core").Composition(text)
     for found in amounts_of(of.as_structures([text, composition])):

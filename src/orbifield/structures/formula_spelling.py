@@ -16,19 +16,23 @@ _SIGNS = str.maketrans(
     "01234567890123456789()()()*****------+x/.",
     "\u200b\u200e\u200f\ufeff",
 )
-_MARKUP = re.compile(r"_\{([^{}]*)\}|</?sub>|\$|_(?=\d)")
-_PHASE = re.compile(r"^[α-ω]['′]*-(?=[A-Z(])")
+_MARKUP = re.compile(r"_\{([^{}]*)\}|</?sub>|\$|(?<!\d)_(?=\d)")
+_PHASE = re.compile(r"^(?:[α-ω]|[chmt]|1T|[246]H|3[CR])['′]*-(?=[A-Z(])")
 _ATOMIC_PERCENT = re.compile(r"\(?\b(?:at|atom|atomic)\.? ?%\)?|(?<=\d)at\.? ?%", re.IGNORECASE)
 # These would parse: SS304 as sulphur, YBCO with carbon, SIO2 with iodine, Al203 as aluminium.
 _TRADE_NAME = (
     r"[A-Z]+[BCS]CO|BSCF|PVDF|[A-Z]{2,} ?\d{3,}[A-Z]?|[A-Z][a-z]? ?(?!100$)\d{3,}"
     r"|PVC|PP|[BF]CC|HCP|NaN|N[345]\d[A-Z]{0,2}|Ti64|Ti ?6Al ?(?:4V|7Nb)|AlSi10Mg"
+    r"|[BCN]FO|[BY][SV]O|KNN|SBN|PVP|PPS"
 )
 _CAPITALS = r"[A-Z\d.]*(?:SI|NI|BI|CU)[\d.]*[A-Z][A-Z\d.]*"
 # These too: Fe(III) with iodine, Co (FCC) with fluorine, MgO 300K with potassium.
 _NOTE = r"\((?:I+|IV|VI*|[BF]CC|HCP)\)| (?!\(?(?:OH|CN)\)?$)(?:\([A-Z]+\)|[A-Z]{2,}|\d\d+[KC])$"
+_DOPANT = rf"\({_SYMBOL}\)$"  # as in NaI(Tl)
 # What the parser would take for plain, and misread
-NEEDS_CARE = re.compile(rf"(?:{_TRADE_NAME}|{_CAPITALS})$|.*(?:\*|[HD]2O|\([BFHIV][CIV)])")
+NEEDS_CARE = re.compile(
+    rf"(?:{_TRADE_NAME}|{_CAPITALS})$|.*(?:\*|[HD]2O|\([BFHIV][CIV)]|{_DOPANT})"
+)
 _CAUSES = {
     r"(?i)\b(wt|weight|mass)\b|\dwt|w/w": "is in weight percent: convert it to atomic percent",
     r"%": "has a percentage: write the amounts out, or as in Fe-20 at% Ni",
@@ -38,6 +42,7 @@ _CAUSES = {
     rf"^{_SYMBOL}( ?- ?{_NUMBER} ?{_SYMBOL})+$": (
         "may be in weight percent: if it is in atomic percent, add (at%)"
     ),
+    r"^[np]-": "is doped, and does not say with what: write the amounts out",
     r"[⁰¹²³⁴-⁹⁺⁻]|[-+]$": "has a charge or a superscript: remove it",
     r"[A-Za-z] ?, ?[A-Z]|[A-Za-z\d][:/@+-] ?[A-Z(]": "does not say how much there is of each part",
     r"[A-Za-z)]0\d": "has an amount that starts with 0: is the letter O meant?",
@@ -53,7 +58,12 @@ def respell(typed: str) -> str:
         raise OrbifieldError("is all in capitals, so its elements are unclear: write Si, not SI")
     if found := re.search(_NOTE, text):
         raise OrbifieldError(f"has {found[0].strip()!r}, which looks like a note: remove it")
+    if found := re.search(_DOPANT, text):
+        raise OrbifieldError(f"has {found[0]!r}, which looks like a dopant: give its amount")
+    if re.fullmatch(rf"(?:{_SYMBOL})+(?: {_NUMBER}{_SYMBOL})+", text):  # Cu 30Zn, or Mg 2Si
+        raise OrbifieldError("may be in weight percent: if it is a formula, remove the spaces")
     text = re.sub(r"(?<=\d),(?=\d)", ".", _PHASE.sub("", text))
+    text = re.sub(r"(?<=\*)( ?)½", r"\g<1>1/2", text)
     text = re.sub(rf"{_NUMBER}e-\d\d?(?!\d)", lambda found: f"{Decimal(found[0]):f}", text)
     if _ATOMIC_PERCENT.search(text):
         return _from_atomic_percent(text)
@@ -87,7 +97,7 @@ def why_refused(typed: str) -> str:
 
 def _mark_water(text: str) -> str:
     """A period before water of crystallisation, as in CuSO4.5H2O, is no decimal point."""
-    water = rf"(?= ?(?:{_NUMBER})? ?\(?[HD]2O\)?$)"
+    water = rf"(?= ?(?:{_NUMBER}(?:/\d)?)? ?\(?[HD]2O\)?$)"
     found = re.search(rf"(?:[A-Za-z)]|(?P<amount>\d+)) ?\.{water}", text)
     if found is None or "*" in text:
         return text

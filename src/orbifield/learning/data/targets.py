@@ -112,8 +112,14 @@ def find_key(structures: Structures, name: str, role: str, keys: list[str]) -> s
     if found := resolve_key(name, keys):
         return found.key
     close = get_close_matches(name, keys, n=1)
-    cause = f"it has no {role} {name!r}, nor has any other structure."
-    cause += f" Did you mean {close[0]!r}?" if close else ""
+    guess = f" Did you mean {close[0]!r}?" if close else ""
+    if keys and structures.is_formula.all():
+        table = structures.sources[0] or "the table"
+        raise OrbifieldError(
+            f"{table} has no column {name!r} to be the {role}.{guess} "
+            f"Beside the formulas it has: {', '.join(keys)}"
+        )
+    cause = f"it has no {role} {name!r}, nor has any other structure.{guess}"
     hint = "give a table of labels with --labels (in Python, attach_labels)"
     cause += f" The keys are: {', '.join(keys)}" if keys else f" They have no keys: {hint}"
     raise OrbifieldError(str(structures.failures({0: cause})[0]))
