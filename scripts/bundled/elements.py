@@ -18,17 +18,19 @@ from orbifield.estimators.network import element_network
 from orbifield.estimators.network.layers import Weights, initial_weights
 
 NAME = "element-network"
-WIDTH, DEPTH, EPOCHS, BATCH_ROWS = 96, 2, 20, 512
+WIDTH, EPOCHS, BATCH_ROWS = 96, 20, 512
 MOST_VOLUME = 150  # Å³ an atom; more is a molecule in a box
 
 
 def make(data: Path, work: Path) -> list[of.Model]:
     """The weights are no model, so they are written here, beside the estimator."""
-    network = keep(work / f"{NAME}.npz", lambda: pretrain(read_ground_states(data)))
-    hidden = {name: w.astype(np.float16) for name, w in network.items() if "output" not in name}
+    crystals = read_ground_states(data)
+    network = keep(work / f"{NAME}.npz", lambda: pretrain(crystals))
+    arrays = {name: weights.astype(np.float16) for name, weights in network.items()}
+    arrays["compounds"] = np.unique(element_network.short_hashes(atomic_fractions(crystals)))
     path = Path(element_network.__file__).with_name(element_network.PRETRAINED)
     with atomic_path(path) as draft, draft.open("wb") as file:
-        np.savez_compressed(file, allow_pickle=False, **hidden)
+        np.savez_compressed(file, allow_pickle=False, **arrays)
     return []
 
 
@@ -44,7 +46,7 @@ def pretrain(crystals: of.Structures) -> Weights:
     fractions, targets = atomic_fractions(crystals), _targets(crystals)
     graph, rng = build_element_graph(fractions), np.random.default_rng(0)
     n_columns = graph.features.shape[1] + fractions.shape[1]
-    network = initial_weights(n_columns, targets.shape[1], WIDTH, DEPTH, rng)
+    network = initial_weights(n_columns, targets.shape[1], WIDTH, element_network.DEPTH, rng)
 
     def loss_gradient(outputs: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return np.nan_to_num(element_network.absolute_gradient(outputs - targets[rows]))

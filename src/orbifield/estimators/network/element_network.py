@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.resources import files
 from typing import Any, Self
 
@@ -12,15 +12,20 @@ import scipy.sparse
 
 from orbifield._threads import blas_threads, cut_by_cost
 from orbifield.descriptors.composition.graph import build_element_graph, voices
+from orbifield.descriptors.composition.hashes import composition_hashes
 from orbifield.descriptors.composition.statistics import composition_columns, fractions_in
 from orbifield.descriptors.fingerprint.graph import SiteGraph
 from orbifield.estimators.base import ColumnEstimator
 from orbifield.estimators.features import TrainingRows
 from orbifield.estimators.inputs import as_rows, as_training_set
-from orbifield.estimators.network.layers import Pass, Weights
+from orbifield.estimators.network.layers import Pass, Weights, initial_weights
 from orbifield.estimators.network.optimiser import Optimiser
 
-PRETRAINED = "element_network.npz"  # written by scripts/pretrain_element_network.py
+PRETRAINED = "element_network.npz"  # written by scripts/bundled/elements.py
+DEPTH = 2
+# Pretraining is not used if it saw this share of the rows, and their labels follow one of its
+# properties: by this part of the highest rank correlation, and by so many standard errors.
+SEEN_SHARE, ALIKE, EVIDENCE = 0.1, 0.75, 3.0
 RATE, DECAY, WARM_UP_STEPS = 0.005, 0.05, 30
 LEAST_BATCHES, BATCH_ROWS, MOST_STEPS = 10, 256, 4000
 PREDICTION_NODES = 1024
@@ -54,7 +59,7 @@ class ElementNetwork(ColumnEstimator):
         X, y, _, weights = as_training_set(X, y, groups, sample_weight)
         targets, rng = self._to_columns(y), np.random.default_rng([self.seed, len(y)])
         graph, inputs = _read(X)
-        network = _pretrained(inputs.shape[1], targets.shape[1], rng)
+        network = _first_weights(fractions_in(X), targets, inputs.shape[1], rng)
         if self.n_classes:
             targets = 0.98 * np.eye(self.n_classes)[y.astype(np.int64)] + 0.02 / self.n_classes
             network["output_bias"] += np.log(targets.mean(axis=0))
@@ -160,13 +165,55 @@ def _batch(
     return np.hstack(columns, dtype=dtype), own, scipy.sparse.csr_array(readout)
 
 
-def _pretrained(n_inputs: int, n_outputs: int, rng: np.random.Generator) -> Weights:
-    with files(__package__).joinpath(PRETRAINED).open("rb") as file:
-        network = dict(np.load(file))
-    width = network["input"].shape[1]
-    network |= {
+def short_hashes(fractions: np.ndarray) -> np.ndarray:
+    return composition_hashes(fractions, first_number=1).astype(np.uint32)
+
+
+def has_seen_labels(fractions: np.ndarray, targets: np.ndarray) -> bool:
+    """Whether the labels look like a property that pretraining saw, for compounds that it saw.
+
+    The pretrained network would then recall held-out labels, and their score would flatter.
+    """
+    network, compounds = _read_pretrained()
+    seen = np.flatnonzero(np.isin(short_hashes(fractions), compounds))
+    if len(seen) < max(SEEN_SHARE * len(fractions), 2):
+        return False
+    seen = seen[:: 1 + len(seen) // PREDICTION_NODES]
+    graph, rows = build_element_graph(fractions[seen]), np.arange(len(seen))
+    batch = _batch(graph, np.empty((len(seen), 0)), rows, np.float32)
+    recalled, labels = _ranks(Pass(network, *batch).output), _ranks(targets[seen])
+    correlations = np.abs(recalled.T @ labels)
+    highest = _ranks(rows) @ np.sort(labels, axis=0)  # under 1 where labels tie, as classes do
+    return bool((correlations > np.maximum(ALIKE * highest, EVIDENCE / len(seen) ** 0.5)).any())
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    """Each column's, centred and of length 1, so that their products are rank correlations."""
+    from scipy.stats import rankdata
+
+    ranks = rankdata(values, axis=0) - (len(values) + 1) / 2
+    return ranks / (np.linalg.norm(ranks, axis=0) + 1e-12)
+
+
+def _first_weights(
+    fractions: np.ndarray, targets: np.ndarray, n_inputs: int, rng: np.random.Generator
+) -> Weights:
+    network = _read_pretrained()[0]
+    (n_columns, width), n_outputs = network["input"].shape, targets.shape[1]
+    if has_seen_labels(fractions, targets):
+        network = initial_weights(n_columns, n_outputs, width, DEPTH, rng)
+    network = network | {
         "input": np.vstack([network["input"], 0.05 * rng.normal(size=(n_inputs, width))]),
         "output": np.zeros((width, n_outputs)),
         "output_bias": np.zeros(n_outputs),
     }
     return {name: weights.astype(np.float32) for name, weights in network.items()}
+
+
+@cache
+def _read_pretrained() -> tuple[Weights, np.ndarray]:
+    """The network, and the `short_hashes` of the compositions that it learned from."""
+    with files(__package__).joinpath(PRETRAINED).open("rb") as file:
+        arrays = dict(np.load(file))
+    compounds = arrays.pop("compounds")
+    return {name: weights.astype(np.float32) for name, weights in arrays.items()}, compounds
