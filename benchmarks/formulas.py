@@ -17,7 +17,7 @@ from matminer.featurizers.composition import ElementProperty
 from pymatgen.core import Composition
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from sklearn.model_selection import PredefinedSplit
 
 import orbifield as of
 from orbifield.learning.data.splits import assign_folds
@@ -63,32 +63,34 @@ def cases(data_dir: Path | None) -> Iterator[Case]:
     )
 
 
-def score(y: np.ndarray, predicted: np.ndarray, folds: np.ndarray, is_class: bool) -> str:
+def score(y: np.ndarray, predicted: np.ndarray, folds: np.ndarray) -> str:
     """As Matbench does: the mean over the folds, with its ROC-AUC from the called classes."""
 
     def mean(measure) -> str:
         values = [measure(y[folds == fold], predicted[folds == fold]) for fold in np.unique(folds)]
         return f"{np.mean(values):.4g} ± {np.std(values):.2g}"
 
-    if not is_class:
+    if predicted.ndim == 1:
         return "MAE " + mean(lambda true, found: np.abs(true - found).mean())
-    called = mean(lambda true, found: roc_auc_score(true, found > 0.5))
-    return f"ROC-AUC {called} from classes, {mean(roc_auc_score)} from probabilities"
+    called = mean(lambda true, found: roc_auc_score(true, found[:, 1] > 0.5))
+    ranked = mean(lambda true, found: roc_auc_score(true, found[:, 1]))
+    return f"ROC-AUC {called} from classes, {ranked} from probabilities"
 
 
-def compare(data_dir: Path, name: str, n_folds: int, n_jobs: int) -> None:
+def compare(data_dir: Path, name: str, n_folds: int, n_run: int | None, n_jobs: int) -> None:
     file, target, inputs = ROWS[name]
     rows = of.read(data_dir / file)
     y, is_official = rows.info[target], "fold" in rows.info
     folds = rows.info["fold"] if is_official else assign_folds(systems(rows), None, n_folds, 0)
-    cv, is_class = PredefinedSplit(folds), set(y) == {0, 1}
+    cv, is_class = list(PredefinedSplit(folds).split())[:n_run], set(y) == {0, 1}
+    tests = np.concatenate([test for _, test in cv])
 
     start, group_by = time.process_time(), None if is_official else "system"
     ours = of.evaluate(rows, target, inputs=inputs, cv=cv, group_by=group_by, n_jobs=n_jobs)
     (tested,) = ours.held_out
-    value = tested.prediction.value[np.argsort(tested.rows)]
+    value = tested.prediction.value
     covered = "" if is_class else f", coverage {ours.scores.coverage[0]:.1%}"
-    found = score(y, value[:, 1] if is_class else value, folds, is_class)
+    found = score(y[tested.rows], value, folds[tested.rows])
     print(f"{name}, auto: {found}{covered} ({time.process_time() - start:.0f} CPU s)", flush=True)
 
     distinct, places = np.unique(formulas(rows), return_inverse=True)
@@ -96,10 +98,12 @@ def compare(data_dir: Path, name: str, n_folds: int, n_jobs: int) -> None:
     forest = (RandomForestClassifier if is_class else RandomForestRegressor)(
         random_state=0, n_jobs=n_jobs
     )
-    value = cross_val_predict(
-        forest, X, y, cv=cv, method="predict_proba" if is_class else "predict"
-    )
-    found = score(y, value[:, 1] if is_class else value, folds, is_class)
+    ask = forest.predict_proba if is_class else forest.predict
+    values = []
+    for training, test in cv:
+        forest.fit(X[training], y[training])
+        values.append(ask(X[test]))
+    found = score(y[tests], np.concatenate(values), folds[tests])
     print(f"{name}, Magpie forest: {found}", flush=True)
 
 
@@ -108,8 +112,9 @@ if __name__ == "__main__":
     parser.add_argument("data_dir", type=Path)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join(ROWS))
     parser.add_argument("--folds", type=int, default=5, help="where they are not Matbench's")
+    parser.add_argument("--first", type=int, metavar="N", help="run only so many of the folds")
     parser.add_argument("--jobs", type=int, default=-1)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     for row in arguments.rows or ROWS:
-        compare(arguments.data_dir, row, arguments.folds, arguments.jobs)
+        compare(arguments.data_dir, row, arguments.folds, arguments.first, arguments.jobs)
