@@ -102,7 +102,7 @@ def _predictions(found: Screening) -> list[Any]:
         names = {column: labels.get(column, column) for column in pair}
         reading = f"Wanted: {wanted}.{_sampled(found)}"
         if rows["near_copies"].any():
-            reading += " A good dot that is not listed is a near copy of a listed one."
+            reading += " A good dot may be left out as a near copy, or as too uncertain."
         front = rows[rows["front"] == 1] if len(aims) == 2 and "front" in rows else rows[:0]
         figure = screened.trade_off(rows, front, found.sample, names, reading, name)
         for column, add_line in zip(pair, (figure.add_vline, figure.add_hline), strict=True):
