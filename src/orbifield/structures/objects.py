@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
@@ -77,7 +76,6 @@ def is_structure(item: Any) -> bool:
     return _converter(type(item)) in (_from_batches, _from_ase, _from_pymatgen)
 
 
-@lru_cache(maxsize=64)
 def _converter(cls: type) -> Any:
     if issubclass(cls, Structures):
         return _from_batches

@@ -4,7 +4,7 @@ That is a linear program with a row for each element. They are tiny and come by 
 the simplex method is written out here: SciPy takes far longer to set one up than this to solve it.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import scipy.sparse
@@ -15,7 +15,7 @@ from orbifield.structures.elements import SYMBOLS
 N_ELEMENTS = len(SYMBOLS)
 TOLERANCE = 1e-10
 
-Amounts = np.ndarray | scipy.sparse.csr_array  # a row a composition; column Z is element Z
+Amounts: TypeAlias = np.ndarray | scipy.sparse.csr_array  # column Z of a row is element Z
 
 
 class Mixtures(NamedTuple):
