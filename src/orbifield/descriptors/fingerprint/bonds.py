@@ -63,11 +63,12 @@ def build_bond_graph(batch: Structures, faces: Faces) -> tuple[BondGraph, np.nda
     numbers, occupancies = batch.elements[sites, places], batch.occupancies[sites, places]
     owners, n_faces = batch.owners[sites], np.diff(starts)[sites]
     n_edges = int(np.minimum(n_faces * (places.max() + 1), np.bincount(owners)[owners]).sum())
+    shares = occupancies * np.bincount(classes)[node_classes] / batch.n_atoms[owners]
     graph = BondGraph(
         offsets_from_sizes(np.bincount(owners, minlength=len(batch))),
         np.zeros(len(sites) + 1, np.int64),
         numbers,
-        np.float32(occupancies * np.bincount(classes)[node_classes] / batch.n_atoms[owners]),
+        shares.astype(np.float32),
         np.zeros((len(sites), N_NODE_COLUMNS), np.float32),
         np.zeros(n_edges, np.int32),
         np.zeros((n_edges, N_BOND_COLUMNS), np.float32),
