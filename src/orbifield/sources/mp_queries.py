@@ -49,8 +49,8 @@ PRESETS = {
 
 def canonical_id(text: str) -> str:
     """One spelling for each id: `mp-149`, `mp-ft` and `mp-aaaaaaft` are all `mp-149`."""
-    match = re.fullmatch(r"([a-z]+)-(?:([0-9]{1,11})|([a-z]{1,8}))", text.lower())
-    if match is None:
+    match = re.fullmatch(r"([a-z]+)-(?:([0-9]{1,12})|([a-z]{1,8}))", text.lower())
+    if match is None or int(match[2] or 0) >= 26**ID_LETTERS:
         raise OrbifieldError(f"{text!r} is not a Materials Project id, such as mp-149")
     prefix, digits, letters = match.groups()
     if digits:

@@ -115,6 +115,8 @@ class Quantities:
 
 def split_model(text: str) -> tuple[str, str] | None:
     """The longest start that names a model, and what follows its colon. A path may hold colons."""
+    if "\0" in text:  # no path has one, and `expanduser` would raise
+        return None
     for end in (len(text), *(i for i in reversed(range(len(text))) if text[i] == ":")):
         for source in (text[:end], text[:end].strip(), os.path.expanduser(text[:end].strip())):
             if source in BUNDLED or os.path.isfile(source):
