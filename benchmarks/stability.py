@@ -192,7 +192,7 @@ def chgnet(data: Path) -> None:
 def mp_only(data: Path) -> None:
     crystals, cells = read_crystals(data), of.read(data / "wbm_test.extxyz.xz")
     lessons = relaxation.prepare(crystals.relaxed, crystals.unrelaxed[:0])
-    weights = relaxation.train(lessons, 0, relaxation.SCHEDULE._replace(steps=MP_ONLY_STEPS))
+    weights = relaxation.train(lessons, relaxation.SCHEDULE._replace(steps=MP_ONLY_STEPS))
     featurizer = RelaxationFeaturizer(stability.halve([weights]))
     energies = describe_in_chunks(featurizer, cells, None, None)[0].values[:, 0, ENERGY]
     print(

@@ -7,13 +7,14 @@ import logging
 import sys
 from pathlib import Path
 
-from bundled import curie, elements, magnets, stability, uranium
+from bundled import curie, elements, magnets, sites, stability, uranium
 
 from orbifield.learning.bundled.physics import FOLDER
 
 # The names of some models, and the function of the two folders that makes them
 MAKERS = {
     stability.NAMES: stability.make,
+    (sites.NAME,): sites.make,  # it needs `volume`
     magnets.NAMES: magnets.make,
     (elements.NAME,): elements.make,  # before the Curie model, which starts from it
     (curie.NAME,): curie.make,

@@ -16,7 +16,7 @@ from orbifield.descriptors.fingerprint.chemistry import properties
 from orbifield.estimators.base import Estimator
 from orbifield.estimators.features import TableFeatures, TrainingRows
 from orbifield.estimators.network.element_network import ElementNetwork
-from orbifield.learning.model.compounds import compound_hashes
+from orbifield.learning.data.compounds import compound_hashes
 from orbifield.learning.recipes.auto import COMPOSITION, composition_estimators
 from orbifield.learning.recipes.base import RecipeContext
 

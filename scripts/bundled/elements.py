@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 
 import orbifield as of
-from bundled.stages import keep
-from orbifield._files import atomic_path
+from bundled.stages import keep, ship
 from orbifield.descriptors.composition.graph import build_element_graph
 from orbifield.descriptors.composition.statistics import atomic_fractions
 from orbifield.estimators.network import element_network
 from orbifield.estimators.network.layers import Weights, initial_weights
+from orbifield.estimators.network.pretrained import ON_ELEMENTS
 
 NAME = "element-network"
 WIDTH, EPOCHS, BATCH_ROWS = 96, 20, 512
@@ -23,14 +23,9 @@ MOST_VOLUME = 150  # Å³ an atom; more is a molecule in a box
 
 
 def make(data: Path, work: Path) -> list[of.Model]:
-    """The weights are no model, so they are written here, beside the estimator."""
     crystals = read_ground_states(data)
     network = keep(work / f"{NAME}.npz", lambda: pretrain(crystals))
-    arrays = {name: weights.astype(np.float16) for name, weights in network.items()}
-    arrays["compounds"] = np.unique(element_network.short_hashes(atomic_fractions(crystals)))
-    path = Path(element_network.__file__).with_name(element_network.PRETRAINED)
-    with atomic_path(path) as draft, draft.open("wb") as file:
-        np.savez_compressed(file, allow_pickle=False, **arrays)
+    ship(ON_ELEMENTS, network, crystals)
     return []
 
 

@@ -21,6 +21,7 @@ from orbifield.estimators.base import Estimator
 from orbifield.estimators.network.bond_layers import USUAL_LOG_ERROR, BondPass
 from orbifield.estimators.network.layers import Weights
 from orbifield.learning.data.bonded import find_bonds
+from orbifield.learning.data.compounds import compound_hashes
 from orbifield.learning.data.featurizers import describe_in_chunks
 from orbifield.learning.data.targets import Target
 from orbifield.learning.ensemble.calibration import fit_widths
@@ -36,7 +37,6 @@ from orbifield.learning.magnetism.spins import (
     SpinReadout,
     measure_uncertainties,
 )
-from orbifield.learning.model.compounds import compound_hashes
 from orbifield.learning.model.domain import Domain
 from orbifield.learning.model.space import fit_space
 from orbifield.learning.stability.relaxation import VOLUME_GAIN

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bundled.batches import draw_rows
 from bundled.crystals import DISTORTED_SITES, count_elements, distort
-from orbifield._threads import cut_by_cost, cut_evenly
+from orbifield._threads import cut_by_cost
 from orbifield.descriptors.fingerprint.bond_graph import BondGraph, join_bond_graphs
 from orbifield.descriptors.fingerprint.bonds import GROUPS, build_bond_graph, hide_groups
 from orbifield.descriptors.voronoi.tessellation import all_faces
@@ -19,6 +20,8 @@ from orbifield.structures import Structures
 SHAPE = Shape(width=112, hidden=112, message=96, depth=4, angular=(1,), head=2)
 SCHEDULE = Schedule(steps=13_000, rate=0.007, decay=0.04, limits=(0.16, 0.015))
 TARGET_WEIGHTS = (1.0, 0.2, 0.1, 0.005)  # energy, volume, distance, unrelaxed
+LAST_SCHEDULE = Schedule(steps=16_000, rate=0.005, decay=0.06, limits=(0.08, 0.015))
+LAST_TARGET_WEIGHTS = (1.0, 0.35, 0.1, 0.005)
 BATCH = 512
 # A few more crystals in each batch have features hidden, so that explanations can hide them too.
 HIDDEN, HIDDEN_WEIGHT = 10, 0.3
@@ -55,22 +58,26 @@ def prepare(relaxed: Structures, unrelaxed: Structures) -> Lessons:
     return Lessons(graph, np.hstack(targets).T, np.concatenate([visits, others]))
 
 
-def train(lessons: Lessons, seed: int, schedule: Schedule = SCHEDULE) -> Weights:
-    rng = np.random.default_rng(seed)
+def train(lessons: Lessons, schedule: Schedule = SCHEDULE) -> Weights:
+    rng = np.random.default_rng(0)
     weights = initial_weights(SHAPE, RELAXATION_WIDTHS, rng)
-    train_network(weights, _draw_batches(lessons, rng), schedule)
+    train_network(weights, _draw_batches(lessons, TARGET_WEIGHTS, rng), schedule)
     return weights
 
 
-def _draw_batches(lessons: Lessons, rng: np.random.Generator) -> Iterator[Batch]:
+def train_on(lessons: Lessons, first: Weights) -> Weights:
+    """A second run from the first one's weights. Unlike a second network, it is free to use."""
+    weights = {name: value.astype(np.float32) for name, value in first.items()}
+    batches = _draw_batches(lessons, LAST_TARGET_WEIGHTS, np.random.default_rng(1))
+    train_network(weights, batches, LAST_SCHEDULE)
+    return weights
+
+
+def _draw_batches(
+    lessons: Lessons, by_target: tuple[float, ...], rng: np.random.Generator
+) -> Iterator[Batch]:
     graph, targets, visits = lessons
-    weights = np.outer(np.repeat([1.0, HIDDEN_WEIGHT], [BATCH, HIDDEN]), TARGET_WEIGHTS)
-    due = rng.random(len(visits))
-    while True:
-        counts, due = np.divmod(due + visits, 1)
-        epoch = rng.permutation(np.repeat(np.arange(len(visits)), counts.astype(np.int64)))
-        for chunk in cut_evenly(len(epoch) // BATCH * BATCH, BATCH):
-            plain, hidden = epoch[chunk], rng.choice(epoch, HIDDEN)
-            masked = hide_groups(graph.take(hidden), rng.random((HIDDEN, len(GROUPS))) < 0.5)
-            both = join_bond_graphs([graph.take(plain), masked])
-            yield Batch(both, targets[np.concatenate([plain, hidden])], weights)
+    weights = np.outer(np.repeat([1.0, HIDDEN_WEIGHT], [BATCH, HIDDEN]), by_target)
+    for rows in draw_rows(visits, BATCH + HIDDEN, rng):
+        masked = hide_groups(graph.take(rows[BATCH:]), rng.random((HIDDEN, len(GROUPS))) < 0.5)
+        yield Batch(join_bond_graphs([graph.take(rows[:BATCH]), masked]), targets[rows], weights)

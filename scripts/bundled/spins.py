@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from bundled.batches import draw_rows
 from bundled.crystals import DISTORTED_SITES, distort
 from bundled.magnet_data import assign_folds, is_3d_metal
-from orbifield._threads import cut_by_cost, cut_evenly
+from orbifield._threads import cut_by_cost
 from orbifield.descriptors.fingerprint.bond_graph import BondGraph, join_bond_graphs
 from orbifield.descriptors.fingerprint.bonds import GROUPS, hide_groups
 from orbifield.estimators.network.bond_layers import BondPass, Shape, initial_weights
@@ -131,16 +132,11 @@ def _describe(all_cells: Structures, volumes: np.ndarray, visits: np.ndarray) ->
 def _draw_batches(lessons: Lessons, rng: np.random.Generator) -> Iterator[Batch]:
     graph, by_node, by_crystal, visits, _ = lessons
     weights = np.repeat([1.0, HIDDEN_WEIGHT], [BATCH, HIDDEN]) / BATCH
-    due = rng.random(len(visits))
-    while True:
-        counts, due = np.divmod(due + visits, 1)
-        epoch = rng.permutation(np.repeat(np.arange(len(visits)), counts.astype(np.int64)))
-        for chunk in cut_evenly(len(epoch) // BATCH * BATCH, BATCH):
-            rows = np.append(epoch[chunk], rng.choice(epoch, HIDDEN))
-            masked = hide_groups(graph.take(rows[BATCH:]), rng.random((HIDDEN, len(GROUPS))) < 0.5)
-            both = join_bond_graphs([graph.take(rows[:BATCH]), masked])
-            nodes = join_ranges(graph.offsets[rows], both.sizes)
-            yield Batch(both, by_node[nodes], by_crystal[rows], weights)
+    for rows in draw_rows(visits, BATCH + HIDDEN, rng):
+        masked = hide_groups(graph.take(rows[BATCH:]), rng.random((HIDDEN, len(GROUPS))) < 0.5)
+        both = join_bond_graphs([graph.take(rows[:BATCH]), masked])
+        nodes = join_ranges(graph.offsets[rows], both.sizes)
+        yield Batch(both, by_node[nodes], by_crystal[rows], weights)
 
 
 def _loss_gradient(run: BondPass, batch: Batch, limit: float) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""`formation-energy`, `stability` and `volume`, which share their networks."""
+"""`formation-energy`, `stability` and `volume`, which share their network."""
 
 from dataclasses import replace
 from functools import cache
@@ -15,10 +15,10 @@ from bundled.crystals import Crystals, distort, read_crystals
 from bundled.stages import keep
 from orbifield.estimators.network.bond_networks import BondNetworks
 from orbifield.estimators.network.layers import Weights
+from orbifield.learning.data.compounds import compound_hashes
 from orbifield.learning.data.featurizers import describe_in_chunks
 from orbifield.learning.data.targets import Target
 from orbifield.learning.ensemble.ensemble import Ensemble
-from orbifield.learning.model.compounds import compound_hashes
 from orbifield.learning.model.domain import Domain
 from orbifield.learning.model.space import fit_space
 from orbifield.learning.stability.hull import Hull
@@ -31,7 +31,6 @@ from orbifield.structures.composition import element_amounts, elements_in
 from orbifield.structures.elements import element_property
 
 NAMES = ("formation-energy", "stability", "volume")
-N_NETWORKS = 2
 DOMAIN_STRIDE = 25  # one training crystal in so many maps the applicability domain
 
 
@@ -41,12 +40,10 @@ def make(data: Path, work: Path) -> list[of.Model]:
     exact = Hull(element_amounts(phases), phases.info["formation_energy"])
     learned = keep(work / "hull.npz", lambda: hull.train(exact, _compositions(crystals, phases)))
     lessons = cache(lambda: relaxation.prepare(crystals.relaxed, crystals.unrelaxed))
-    networks = [
-        keep(work / f"relaxation-{seed}.npz", lambda seed=seed: relaxation.train(lessons(), seed))
-        for seed in range(N_NETWORKS)
-    ]
+    first = keep(work / "relaxation.npz", lambda: relaxation.train(lessons()))
+    last = keep(work / "relaxation-last.npz", lambda: relaxation.train_on(lessons(), first))
     lessons.cache_clear()
-    return _assemble(crystals, halve(networks), LearnedHull(halve([learned])), exact)
+    return _assemble(crystals, halve([last]), LearnedHull(halve([learned])), exact)
 
 
 def halve(networks: list[Weights]) -> BondNetworks:

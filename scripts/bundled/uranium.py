@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 import orbifield as of
-from orbifield.learning.model.compounds import compound_hashes
+from orbifield.learning.data.compounds import compound_hashes
 
 
 def make(data: Path, work: Path) -> list[of.Model]:

@@ -14,6 +14,7 @@ from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks, get_tags
+from threadpoolctl import threadpool_limits
 
 import orbifield as of
 
@@ -92,7 +93,8 @@ def test_other_estimators_in_a_recipe(toys):
     recipe = on_ofm(
         dense_only, make_pipeline(StandardScaler(with_mean=False), Ridge()), of.KernelRidge()
     )
-    assert of.train(toys, "energy", recipe, group_by="none").scores["r2"] > 0.8
+    with threadpool_limits(1):  # its threads wait busily for each other when the cores are shared
+        assert of.train(toys, "energy", recipe, group_by="none").scores["r2"] > 0.8
     assert (
         of.train(toys, "kind", on_ofm(LogisticRegression(), RidgeClassifier())).scores["accuracy"]
         > 0.9

@@ -315,7 +315,7 @@ def test_one_structure_with_two_labels_gets_a_warning(toys, caplog):
     of.train(twice, "energy", "ofm-tree")
     assert not caplog.text
     of.train(twice, np.arange(13.0), "ofm-tree")
-    assert "'toy3' (3.0) and 'toy3' (12.0)" in caplog.text
+    assert "'toy3' (3) and 'toy3' (12)" in caplog.text
 
 
 @pytest.mark.parametrize("recipe", ["auto", "ofm-tree", "soap-forest"])
@@ -351,6 +351,7 @@ def test_the_large_networks_learn_from_every_row(monkeypatch):
     monkeypatch.setattr(fitting, "ONE_FOLD_ROWS", 50)
     monkeypatch.setattr(auto_recipe, "ONE_FOLD_ROWS", 50)
     monkeypatch.setattr(auto_recipe, "EXACT_ROWS", 50)
+    monkeypatch.setattr(auto_recipe, "TREE_ROWS", 50)
     crystals = toy_crystals(80)
     first = of.train(crystals, "energy", group_by=np.arange(80) % 5)
     held = first.validation.held_out[0].rows

@@ -8,9 +8,12 @@ import numpy as np
 from orbifield._threads import blas_threads
 from orbifield.errors import OrbifieldError
 from orbifield.estimators.base import Estimator
-from orbifield.estimators.features import Features, TrainingRows
+from orbifield.estimators.features import Features, GraphFeatures, TrainingRows
 from orbifield.estimators.foreign import as_member
 from orbifield.estimators.kernels.closed_form import EXACT_ROWS
+from orbifield.estimators.network.element_network import ElementNetwork
+from orbifield.estimators.network.site_network import SiteNetwork
+from orbifield.learning.data.compounds import compound_hashes
 from orbifield.learning.data.dataset import Dataset
 from orbifield.learning.data.featurizers import (
     Featurizer,
@@ -23,6 +26,7 @@ from orbifield.learning.data.repeats import deviations
 from orbifield.learning.ensemble.calibration import COVERAGE
 from orbifield.learning.ensemble.ensemble import Ensemble, Prediction, Refinement
 from orbifield.learning.ensemble.fitting import fit_calibrated, fit_evenly, start_ensemble
+from orbifield.learning.ensemble.recall import would_recall
 from orbifield.learning.ensemble.refinement import fit_mix, mix_into
 from orbifield.learning.ensemble.transform import CURVES, SIZES, measure_sizes
 from orbifield.learning.recipes.base import Recipe, RecipeContext
@@ -63,8 +67,9 @@ class Experiment:
     ) -> tuple[Ensemble, HeldOut | None]:
         """Fit on some of the data set's rows, in rising order. Several members are calibrated."""
         training, places = self.training_rows(rows)
-        members = self.choose_members(len(training.y), seed, keep_examples)
         start = self.start(training)
+        may_pretrain = self.may_pretrain(start, training, rows)
+        members = self.choose_members(len(training.y), seed, may_pretrain, keep_examples)
         if not calibrate and len(members) == 1:
             return fit_evenly(start, members, training, n_jobs), None
         ensemble, folds, prediction = fit_calibrated(
@@ -162,10 +167,25 @@ class Experiment:
         )
         return merged, places
 
-    def choose_members(self, n_rows: int, seed: int, keep_examples: bool = True) -> list[Estimator]:
+    def may_pretrain(self, start: Ensemble, training: TrainingRows, rows: np.ndarray) -> bool:
+        """Pretraining knows whole crystals and formulas, and must not flatter a score."""
+        structures = self.dataset.structures
+        if not reads_formulas(self.featurizer):
+            is_graph = isinstance(self.features, GraphFeatures)
+            if not is_graph or self.dataset.target.per_site or structures.is_molecule.any():
+                return False
+        network = ElementNetwork if reads_formulas(self.featurizer) else SiteNetwork
+        bent = training._replace(y=start.transform.forward(training.y, training.sizes))
+        with blas_threads(1):
+            hashes = compound_hashes(structures[rows])
+            return not would_recall(network, bent, hashes, self.n_classes)
+
+    def choose_members(
+        self, n_rows: int, seed: int, may_pretrain: bool, keep_examples: bool = True
+    ) -> list[Estimator]:
         n_inputs = sum(each.width for each in split_inputs(self.featurizer)[1])
         context = RecipeContext(
-            self.featurizer, n_rows, self.n_classes, seed, keep_examples, n_inputs
+            self.featurizer, n_rows, self.n_classes, seed, keep_examples, n_inputs, may_pretrain
         )
         members = [as_member(each, self.n_classes) for each in self.recipe.estimators(context)]
         return members if keep_examples else [member.without_examples() for member in members]
@@ -177,7 +197,7 @@ class Experiment:
         if recipe.adapts_target and reads_formulas(self.featurizer):  # which have no cell
             allowed = {*SIZES, *CURVES} - {"cell"}
         elif recipe.adapts_target:
-            allowed = {*SIZES, *CURVES} - (set() if dataset.inputs else {"sqrt"})
+            allowed = {*SIZES, *CURVES}
         elif lacks_size and not dataset.target.per_site:
             allowed = {*SIZES, "identity"}
         return start_ensemble(training, self.n_classes, allowed)

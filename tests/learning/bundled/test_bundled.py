@@ -127,7 +127,8 @@ def test_models_that_predict_together_share_a_graph_and_agree(examples, monkeypa
     tables, failures = predict_together(models, batch)
     assert build.call_count == 1 and len(failures) == 1 and "molecule" in failures[0].cause
     for table, expected in zip(tables, alone, strict=True):
-        pd.testing.assert_frame_equal(pd.DataFrame(table), expected, atol=1e-4)
+        pd.testing.assert_frame_equal(pd.DataFrame(table)[:-3], expected[:-3], atol=1e-4)
+        assert "molecule" in table["note"][-1]
 
 
 def test_explaining_and_the_default_recipe_do_not_wait_for_scikit_learn():

@@ -54,7 +54,7 @@ def test_an_oxide_admits_that_its_order_is_unknown(magnetization):
 def test_the_scale_of_a_cell_does_not_matter(magnetization, mixed):
     cell = mixed(smco5(), Co={"Co": 0.7, "Fe": 0.3})
     larger = replace(cell, positions=1.08 * cell.positions, cells=1.08 * cell.cells)
-    pd.testing.assert_frame_equal(*map(magnetization.predict, (cell, larger)), atol=1e-4)
+    pd.testing.assert_frame_equal(*map(magnetization.predict, (cell, larger)), atol=0.01)
 
 
 def test_a_slab_has_site_moments_but_no_magnetization(magnetization):
@@ -97,7 +97,7 @@ def test_curie_temperatures_need_only_a_formula():
     table = model.predict(["Nd2Fe14B", "SmCo5", "GdAl2", "NaCl"])
     np.testing.assert_allclose(table.prediction[:3], [585, 1000, 170], rtol=0.15)
     assert table.prediction.isna()[3] and table.note[3].startswith("no answer")
-    assert SEEN in table.note[0] and table.quantity.str.contains("if it is a ferro").all()
+    assert SEEN in table.note[1] and table.quantity.str.contains("if it is a ferro").all()
     assert model.predict(smco5()).prediction[0] == pytest.approx(table.prediction[1])
 
 

@@ -7,7 +7,7 @@ from samples import ROOT, toy_crystals
 
 import orbifield as of
 from orbifield.estimators.features import TableFeatures
-from orbifield.learning.model.compounds import compound_hashes
+from orbifield.learning.data.compounds import compound_hashes
 from orbifield.learning.model.domain import SEEN
 from orbifield.learning.model.space import fit_space
 

@@ -7,9 +7,8 @@ from ase.build import bulk
 from samples import rock_salt, water
 
 import orbifield as of
-from orbifield.descriptors.composition.statistics import atomic_fractions
 from orbifield.estimators.features import TableFeatures, TrainingRows
-from orbifield.estimators.network.element_network import ElementNetwork, has_seen_labels
+from orbifield.estimators.network.element_network import ElementNetwork
 from orbifield.learning.ensemble.transform import choose_transform
 
 
@@ -94,24 +93,6 @@ def test_the_folds_networks_are_averaged_on_one_scale(compounds):
     rows = TrainingRows(None, y, None, None, None, None)
     expected = np.mean([each.predict(X) for each in by_fold], axis=0)
     np.testing.assert_allclose(ElementNetwork().refit(by_fold, rows, 1).predict(X), expected, 1e-5)
-
-
-def test_pretraining_is_dropped_for_a_property_and_compounds_that_it_saw():
-    lattice_constants = {  # of the alkali halides, in Å, from lithium to rubidium
-        "F": [4.03, 4.63, 5.35, 5.65],
-        "Cl": [5.14, 5.64, 6.29, 6.58],
-        "Br": [5.50, 5.97, 6.60, 6.89],
-        "I": [6.00, 6.47, 7.07, 7.34],
-    }
-    salts = [metal + halogen for halogen in lattice_constants for metal in ("Li", "Na", "K", "Rb")]
-    volumes = np.reshape(list(lattice_constants.values()), (-1, 1)) ** 3
-    known, new = (
-        atomic_fractions(of.as_structures([salt + tail for salt in salts])) for tail in ("", "1.03")
-    )
-    assert has_seen_labels(known, volumes) and has_seen_labels(known, -np.log(volumes))
-    assert has_seen_labels(known, 1.0 * (volumes > np.median(volumes)))
-    assert not has_seen_labels(new, volumes)
-    assert not has_seen_labels(known, np.random.default_rng(0).permutation(volumes))
 
 
 def test_structures_are_used_where_they_help(compounds, tmp_path):

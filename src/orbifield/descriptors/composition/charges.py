@@ -68,10 +68,15 @@ def assign_charges(
     group, own = (properties()[name][numbers] for name in ("group", "electronegativity"))
     pull = np.where(anions[numbers] < 0, own * np.minimum(fractions / DOPANT, 1) ** 0.1, 0)
     strongest = np.maximum.reduceat(pull, starts)[owners]
+    # A sulfate or a selenite has three O for each, and an oxysulfide fewer.
+    oxidisers = np.add.reduceat(fractions * (own >= 3.3), starts)
+    chalcogens = np.add.reduceat(fractions * ((group == 16) & (own < 3.3)), starts)
+    is_poor = ((oxidisers < 2.4 * chalcogens) & (np.diff(starts, append=len(own)) > 2))[owners]
     is_anion = (anions[numbers] < 0) & (
         (own >= strongest)
         | np.isin(numbers, [SPECIES[symbol] for symbol in ("O", "F", "Cl", "Br")])
         | ((group >= 16) & (strongest < 3.3))  # with no oxygen or fluorine
+        | ((group == 16) & is_poor)
         | ((group == 15) & (strongest < 2.09))  # with no tellurium, nor anything stronger
     )
     return np.where(is_anion[:, None], anions[numbers, None], cations[numbers])

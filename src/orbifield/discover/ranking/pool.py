@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields
 import numpy as np
 
 from orbifield.discover.ranking.pareto import best_first, find_contenders
-from orbifield.learning.model.compounds import compound_hashes, mix_in
+from orbifield.learning.data.compounds import compound_hashes, mix_in
 from orbifield.learning.notes import Columns
 from orbifield.structures import Structures
 from orbifield.structures.building import concatenate, join_columns

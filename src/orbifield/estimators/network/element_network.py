@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property
-from importlib.resources import files
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +11,6 @@ import scipy.sparse
 
 from orbifield._threads import blas_threads, cut_by_cost
 from orbifield.descriptors.composition.graph import build_element_graph, voices
-from orbifield.descriptors.composition.hashes import composition_hashes
 from orbifield.descriptors.composition.statistics import composition_columns, fractions_in
 from orbifield.descriptors.fingerprint.graph import SiteGraph
 from orbifield.estimators.base import ColumnEstimator
@@ -20,12 +18,9 @@ from orbifield.estimators.features import TrainingRows
 from orbifield.estimators.inputs import as_rows, as_training_set
 from orbifield.estimators.network.layers import Pass, Weights, initial_weights
 from orbifield.estimators.network.optimiser import Optimiser
+from orbifield.estimators.network.pretrained import ON_ELEMENTS, read_pretrained
 
-PRETRAINED = "element_network.npz"  # written by scripts/bundled/elements.py
 DEPTH = 2
-# Pretraining is not used if it saw this share of the rows, and their labels follow one of its
-# properties: by this part of the highest rank correlation, and by so many standard errors.
-SEEN_SHARE, ALIKE, EVIDENCE = 0.1, 0.75, 3.0
 RATE, DECAY, WARM_UP_STEPS = 0.005, 0.05, 30
 LEAST_BATCHES, BATCH_ROWS, MOST_STEPS = 10, 256, 4000
 PREDICTION_NODES = 1024
@@ -43,14 +38,20 @@ class ElementNetwork(ColumnEstimator):
     ----------
     epochs : int
         Fewer for a very large table, and where formulas repeat.
+    pretrained : bool
+        If False, it starts from scratch.
     n_classes : int
         0 for regression.
     seed : int
     """
 
     builds_on_folds = True
+    source = ON_ELEMENTS
 
-    def __init__(self, *, epochs: int = 20, n_classes: int = 0, seed: int = 0) -> None:
+    def __init__(
+        self, *, epochs: int = 20, pretrained: bool = True, n_classes: int = 0, seed: int = 0
+    ) -> None:
+        self.pretrained = pretrained
         self.epochs = epochs
         self.n_classes = n_classes
         self.seed = seed
@@ -59,7 +60,7 @@ class ElementNetwork(ColumnEstimator):
         X, y, _, weights = as_training_set(X, y, groups, sample_weight)
         targets, rng = self._to_columns(y), np.random.default_rng([self.seed, len(y)])
         graph, inputs = _read(X)
-        network = _first_weights(fractions_in(X), targets, inputs.shape[1], rng)
+        network = self._first_weights(inputs.shape[1], targets.shape[1], rng)
         if self.n_classes:
             targets = 0.98 * np.eye(self.n_classes)[y.astype(np.int64)] + 0.02 / self.n_classes
             network["output_bias"] += np.log(targets.mean(axis=0))
@@ -78,6 +79,24 @@ class ElementNetwork(ColumnEstimator):
         self.networks_ = [network]
         vars(self).pop("_precise_networks", None)
         return self
+
+    @classmethod
+    def pretrained_outputs(cls, X: Any) -> np.ndarray:
+        graph, inputs = _read(X.table)
+        batch = _batch(graph, inputs[:, :0], np.arange(len(graph)), np.float32)
+        return Pass(read_pretrained(cls.source).copy_weights(), *batch, for_gradients=False).output
+
+    def _first_weights(self, n_inputs: int, n_outputs: int, rng: np.random.Generator) -> Weights:
+        network = read_pretrained(self.source).copy_weights()
+        n_columns, width = network["input"].shape
+        if not self.pretrained:
+            network = initial_weights(n_columns, n_outputs, width, DEPTH, rng)
+        inputs = 0.05 * rng.normal(size=(n_inputs, width))
+        return network | {
+            "input": np.vstack([network["input"], inputs], dtype=np.float32),
+            "output": np.zeros((width, n_outputs), np.float32),
+            "output_bias": np.zeros(n_outputs, np.float32),
+        }
 
     def refit(self, by_fold: Sequence[Any], rows: TrainingRows, n_jobs: int | None) -> Any:
         """The mean of the folds' networks, which does better than one that saw all rows."""
@@ -163,57 +182,3 @@ def _batch(
     columns = [own.features, 3 * own.elements.toarray(), inputs[rows][own.owners]]
     readout = voices(own.owners, own.weights), np.arange(len(own.weights)), own.offsets
     return np.hstack(columns, dtype=dtype), own, scipy.sparse.csr_array(readout)
-
-
-def short_hashes(fractions: np.ndarray) -> np.ndarray:
-    return composition_hashes(fractions, first_number=1).astype(np.uint32)
-
-
-def has_seen_labels(fractions: np.ndarray, targets: np.ndarray) -> bool:
-    """Whether the labels look like a property that pretraining saw, for compounds that it saw.
-
-    The pretrained network would then recall held-out labels, and their score would flatter.
-    """
-    network, compounds = _read_pretrained()
-    seen = np.flatnonzero(np.isin(short_hashes(fractions), compounds))
-    if len(seen) < max(SEEN_SHARE * len(fractions), 2):
-        return False
-    seen = seen[:: 1 + len(seen) // PREDICTION_NODES]
-    graph, rows = build_element_graph(fractions[seen]), np.arange(len(seen))
-    batch = _batch(graph, np.empty((len(seen), 0)), rows, np.float32)
-    recalled, labels = _ranks(Pass(network, *batch).output), _ranks(targets[seen])
-    correlations = np.abs(recalled.T @ labels)
-    highest = _ranks(rows) @ np.sort(labels, axis=0)  # under 1 where labels tie, as classes do
-    return bool((correlations > np.maximum(ALIKE * highest, EVIDENCE / len(seen) ** 0.5)).any())
-
-
-def _ranks(values: np.ndarray) -> np.ndarray:
-    """Each column's, centred and of length 1, so that their products are rank correlations."""
-    from scipy.stats import rankdata
-
-    ranks = rankdata(values, axis=0) - (len(values) + 1) / 2
-    return ranks / (np.linalg.norm(ranks, axis=0) + 1e-12)
-
-
-def _first_weights(
-    fractions: np.ndarray, targets: np.ndarray, n_inputs: int, rng: np.random.Generator
-) -> Weights:
-    network = _read_pretrained()[0]
-    (n_columns, width), n_outputs = network["input"].shape, targets.shape[1]
-    if has_seen_labels(fractions, targets):
-        network = initial_weights(n_columns, n_outputs, width, DEPTH, rng)
-    network = network | {
-        "input": np.vstack([network["input"], 0.05 * rng.normal(size=(n_inputs, width))]),
-        "output": np.zeros((width, n_outputs)),
-        "output_bias": np.zeros(n_outputs),
-    }
-    return {name: weights.astype(np.float32) for name, weights in network.items()}
-
-
-@cache
-def _read_pretrained() -> tuple[Weights, np.ndarray]:
-    """The network, and the `short_hashes` of the compositions that it learned from."""
-    with files(__package__).joinpath(PRETRAINED).open("rb") as file:
-        arrays = dict(np.load(file))
-    compounds = arrays.pop("compounds")
-    return {name: weights.astype(np.float32) for name, weights in arrays.items()}, compounds

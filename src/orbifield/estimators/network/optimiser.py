@@ -8,7 +8,7 @@ SAMPLE_EVERY, WHITEN_EVERY = 2, 30  # steps between updates of the covariances, 
 
 
 class Optimiser:
-    inertia = 0.9
+    inertia, orthogonalises = 0.9, True
 
     def __init__(self, weights: Weights, decay: float) -> None:
         self.weights, self.decay, self.steps = weights, decay, 0
@@ -20,7 +20,7 @@ class Optimiser:
         for name, gradient in gradients.items():
             weight, momentum = self.weights[name], self.momenta[name]
             momentum += (1 - self.inertia) * (gradient - momentum)
-            if weight.ndim == 2 and name != "output":
+            if self.orthogonalises and weight.ndim == 2 and name != "output":
                 weight *= 1 - rate * self.decay
                 weight -= (0.2 * rate * max(weight.shape) ** 0.5) * self._direction(name, gradient)
             else:
@@ -30,6 +30,12 @@ class Optimiser:
 
     def _direction(self, name: str, gradient: np.ndarray) -> np.ndarray:
         return _orthogonalise(self.momenta[name])
+
+
+class Adam(Optimiser):
+    """For small batches, where Muon's step would cost more than the gradient. Nothing decays."""
+
+    orthogonalises = False
 
 
 class WhiteningOptimiser(Optimiser):

@@ -14,12 +14,17 @@ from orbifield.descriptors.fingerprint.graph import SiteGraph
 from orbifield.estimators.base import ColumnEstimator, column_scales
 from orbifield.estimators.features import GraphFeatures, TrainingRows
 from orbifield.estimators.network.layers import Pass, Weights, initial_weights
-from orbifield.estimators.network.optimiser import Optimiser
+from orbifield.estimators.network.optimiser import Adam, Optimiser
+from orbifield.estimators.network.pretrained import ON_SITES, read_pretrained
 
 RATE, DECAY, WARM_UP_STEPS = 0.008, 0.05, 30
-LAST_EPOCHS, LAST_RATE = 0.25, 0.5 * RATE  # on all rows, after a single split; a share of `epochs`
+LAST_EPOCHS, LAST_RATE = 0.25, 0.5  # shares, for all rows after a single split
 LEAST_BATCHES, BATCH_NODES = 10, 2000
 PREDICTION_NODES = 1024
+INPUT_LIMIT, ELEMENT_INPUT = 6, 3
+# With fewer rows, a pretrained network is trained by Adam; and with fewer still, more gently.
+FINE_ROWS, FULL_RATE_ROWS = 2000, 1000
+OUTPUT_RIDGE, OUTPUT_ROWS = 500.0, 4000
 
 
 class SiteNetwork(ColumnEstimator):
@@ -29,6 +34,8 @@ class SiteNetwork(ColumnEstimator):
     ----------
     n_networks, width, depth, epochs : int
         `depth` is the number of rounds of messages between neighbours.
+    pretrained : bool
+        Start from the network that learned DFT properties of crystals, and take its shape.
     n_inputs : int
         How many of the last extra columns each site of a structure reads too.
     n_classes : int
@@ -39,6 +46,7 @@ class SiteNetwork(ColumnEstimator):
     """
 
     reads_graph = builds_on_folds = True
+    source = ON_SITES
 
     def __init__(
         self,
@@ -47,6 +55,7 @@ class SiteNetwork(ColumnEstimator):
         width: int = 96,
         depth: int = 2,
         epochs: int = 40,
+        pretrained: bool = False,
         n_inputs: int = 0,
         n_classes: int = 0,
         seed: int = 0,
@@ -56,6 +65,7 @@ class SiteNetwork(ColumnEstimator):
         self.width = width
         self.depth = depth
         self.epochs = epochs
+        self.pretrained = pretrained
         self.n_inputs = n_inputs
         self.n_classes = n_classes
         self.seed = seed
@@ -69,12 +79,52 @@ class SiteNetwork(ColumnEstimator):
         structures = np.unique(X.owners)
         self._scale_inputs(X.graph, structures)
         rngs = np.random.default_rng([self.seed, int(structures.sum())]).spawn(self.n_networks)
-        n_columns = len(self.centre_) + self.n_inputs + int(self.known_elements_.sum())
+        if self.pretrained:
+            self._start_pretrained(rngs)
+            self._fit_outputs(X, y)
+        else:
+            n_columns = len(self.centre_) + self.n_inputs + int(self.known_elements_.sum())
+            self.networks_ = [
+                initial_weights(n_columns, self.n_classes or 1, self.width, self.depth, rng)
+                for rng in rngs
+            ]
+        return self._train(X, y, sample_weight, rngs, self.epochs, 1.0)
+
+    @classmethod
+    def pretrained_outputs(cls, X: Any) -> np.ndarray:
+        reader = cls()
+        reader._scale_inputs(X.graph, X.owners)
+        reader._start_pretrained([np.random.default_rng(0)])
+        return Pass(reader.networks_[0], *reader._read(X, np.float32), for_gradients=False).output
+
+    def _start_pretrained(self, rngs: list[np.random.Generator]) -> None:
+        source = read_pretrained(self.source)
+        self.scales_, self.known_elements_ = source.scales, np.ones_like(self.known_elements_)
+        columns, elements = np.split(source.copy_weights()["input"], [len(source.centre)])
+        # For the new centre. The elements' shares add up to 1, so their rows can serve as a bias.
+        elements += ((self.centre_ - source.centre) * source.scales) @ columns / ELEMENT_INPUT
+        inputs = (0.05 * rng.normal(size=(self.n_inputs, columns.shape[1])) for rng in rngs)
         self.networks_ = [
-            initial_weights(n_columns, self.n_classes or 1, self.width, self.depth, rng)
-            for rng in rngs
+            source.copy_weights() | {"input": np.vstack([columns, own, elements], dtype=np.float32)}
+            for own in inputs
         ]
-        return self._train(X, y, sample_weight, rngs, self.epochs, RATE)
+
+    def _fit_outputs(self, X: GraphFeatures, y: np.ndarray) -> None:
+        """By ridge regression, so that the first steps do not undo what the network knows."""
+        rows = np.arange(0, len(y), 1 + len(y) // OUTPUT_ROWS)
+        batch = self._read(X.take(rows), np.float32)
+        states = Pass(self.networks_[0], *batch, for_gradients=False).state.astype(np.float64)
+        targets, centred = self._targets(y[rows]), states - states.mean(axis=0)
+        ridge = (OUTPUT_RIDGE * centred.var(axis=0).mean() + 1e-6) * np.eye(states.shape[1])
+        output = np.linalg.solve(centred.T @ centred + ridge, centred.T @ targets)
+        bias = targets.mean(axis=0) - states.mean(axis=0) @ output
+        for network in self.networks_:
+            network |= {"output": output.astype(np.float32), "output_bias": bias.astype(np.float32)}
+
+    def _targets(self, y: np.ndarray) -> np.ndarray:
+        if self.n_classes:
+            return np.eye(self.n_classes)[y.astype(np.int64)]
+        return (y[:, None] - self.mean_) / self.scale_
 
     def _go_on(self, rows: TrainingRows, n_jobs: int | None) -> "SiteNetwork":
         """A copy that has trained a little longer on these rows, and knows their elements."""
@@ -89,7 +139,7 @@ class SiteNetwork(ColumnEstimator):
         for network in copy.networks_:
             old, network["input"] = (
                 network["input"],
-                np.zeros((len(is_old), self.width), np.float32),
+                np.zeros((len(is_old), len(network["output"])), np.float32),
             )
             network["input"][is_old] = old
         rngs = np.random.default_rng(self.seed).spawn(self.n_networks)
@@ -103,13 +153,10 @@ class SiteNetwork(ColumnEstimator):
         sample_weight: Any,
         rngs: list[np.random.Generator],
         epochs: int,
-        peak_rate: float,
+        speed: float,
     ) -> Self:
-        targets = (
-            np.eye(self.n_classes)[y.astype(np.int64)]
-            if self.n_classes
-            else (y[:, None] - self.mean_) / self.scale_
-        )
+        targets, is_fine = self._targets(y), self.pretrained and len(y) < FINE_ROWS
+        peak_rate = speed * RATE * (min(len(y) / FULL_RATE_ROWS, 1) ** (1 / 3) if is_fine else 1)
         # A structure's sites err together, so each structure counts once. Otherwise a few large
         # cells would drown the simple crystals.
         weights = np.ones(len(y)) if sample_weight is None else np.array(sample_weight, np.float64)
@@ -117,7 +164,9 @@ class SiteNetwork(ColumnEstimator):
         weights /= weights.mean()
         structures = np.unique(X.owners)
         vars(self).pop("_precise_networks", None)
-        optimisers = [Optimiser(network, DECAY) for network in self.networks_]
+        optimisers = [
+            (Adam if is_fine else Optimiser)(network, DECAY) for network in self.networks_
+        ]
         n_nodes = int(np.diff(X.graph.offsets)[structures].sum())
         n_batches = min(max(n_nodes // BATCH_NODES, LEAST_BATCHES), 1 + len(structures) // 8)
         rows = GraphFeatures(X.graph, X.owners, X.nodes, X.extra)  # without its table
@@ -144,12 +193,15 @@ class SiteNetwork(ColumnEstimator):
         """After one split, go on training with all rows.
 
         After several folds, keep their networks, since an average does better than any one. Two
-        that see all rows get most of the vote.
+        that see all rows get most of the vote. Pretrained ones are too alike to gain from that.
         """
         if len(by_fold) == 1:
             bag = Bag([by_fold[0]._go_on(rows, n_jobs)])
+        elif self.pretrained:
+            whole: Any = self.fit_copy(rows, n_jobs)
+            bag = Bag([whole])
         else:
-            whole: Any = self.unfitted().set_params(n_networks=2).fit_copy(rows, n_jobs)
+            whole = self.unfitted().set_params(n_networks=2).fit_copy(rows, n_jobs)
             bag = Bag([whole, *by_fold], [3.0 * len(by_fold)] + [1.0] * len(by_fold))
         bag.by_fold = by_fold
         return bag
@@ -192,8 +244,8 @@ class SiteNetwork(ColumnEstimator):
         inputs[:, :n] *= self.scales_.astype(dtype)
         if self.n_inputs:
             inputs[:, n:end] = X.extra[np.unique(X.owners), -self.n_inputs :][graph.owners]
-        inputs[:, end:] = 3 * graph.elements.toarray()[:, self.known_elements_]
-        return inputs.clip(-6, 6, out=inputs), graph, readout
+        inputs[:, end:] = ELEMENT_INPUT * graph.elements.toarray()[:, self.known_elements_]
+        return inputs.clip(-INPUT_LIMIT, INPUT_LIMIT, out=inputs), graph, readout
 
     def _loss_gradient(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
         if self.n_classes:

@@ -17,8 +17,11 @@ def fit_unweighted(
 
     Each is fitted once, where an ensemble's weights and intervals take five more fits.
     """
-    training, members = experiment.training_rows(rows)[0], experiment.choose_members(n_rows, seed)
-    return fit_evenly(experiment.start(training), members, training, n_jobs)
+    training = experiment.training_rows(rows)[0]
+    start = experiment.start(training)
+    may_pretrain = experiment.may_pretrain(start, training, rows)
+    members = experiment.choose_members(n_rows, seed, may_pretrain)
+    return fit_evenly(start, members, training, n_jobs)
 
 
 def refit_ensemble(

@@ -6,11 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from orbifield.estimators.base import column_scales
-from orbifield.estimators.distances import distances_between
-from orbifield.estimators.inputs import sample_groups
-from orbifield.estimators.kernels.closed_form import GroupBlocks, factorise
-from orbifield.estimators.kernels.relevance import matern
+from orbifield.learning.ensemble.trial import hold_out_groups, plain_kernel, trial_rows
 from orbifield.structures import Structures
 from orbifield.structures.composition import formula_units
 
@@ -21,7 +17,6 @@ CURVES = {
     "log": "as a logarithm",
     "asinh": "with its tails compressed",
 }
-TRIAL_ROWS = 800
 MORE_SKEW = 1.0  # than the most symmetric curve leaves
 # A division by size must lower the error by this factor, and by so many standard errors.
 MARGIN, EVIDENCE, LEAST_GROUPS = 1.1, 3.0, 8
@@ -77,7 +72,7 @@ def choose_transform(
 
     `allowed` names the sizes and the curves to try.
     """
-    rows = sample_groups(groups, TRIAL_ROWS, np.random.default_rng(0))
+    rows = trial_rows(groups)
     candidates = [
         transform
         for size in SIZES
@@ -86,16 +81,10 @@ def choose_transform(
     ]
     if "sqrt" in allowed:  # with that choice, a curve that leaves a long tail can win only by luck
         candidates = _least_skewed(candidates, y, sizes)
-    table = features.take(rows).table
-    table = (table - table.mean(axis=0)) * column_scales(table - table.mean(axis=0))
-    distances = distances_between(table, table)
-    distances *= 0.5 / (distances.mean() or 1.0)
-    kernel, blocks = matern(distances)[0], GroupBlocks(groups[rows])
+    kernel = plain_kernel(features.take(rows).table)
     targets = np.column_stack([transform.forward(y[rows], sizes[rows]) for transform in candidates])
     errors = np.full((len(candidates), len(rows)), np.inf)
-    for noise in (1e-4, 1e-2, 1.0):
-        factor = factorise(kernel.copy(), noise)
-        held_out = targets - blocks.residuals(factor, targets - targets.mean(axis=0))
+    for held_out in hold_out_groups(kernel, targets, groups[rows]):
         for i, transform in enumerate(candidates):
             predicted = transform.unbend(held_out[:, i]) * transform.divisors(sizes[rows])
             errors[i] = min(errors[i], np.abs(predicted - y[rows]), key=np.mean)

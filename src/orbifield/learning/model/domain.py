@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from orbifield.estimators.features import Features
+from orbifield.learning.data.compounds import compound_hashes
 from orbifield.learning.data.featurizers import is_local, reads_formulas
 from orbifield.learning.data.targets import is_among
-from orbifield.learning.model.compounds import compound_hashes
 from orbifield.learning.model.measured import Measured
 from orbifield.learning.model.space import Space, fit_space
 from orbifield.learning.model.volumes import FEWEST_CRYSTALS, Volumes, fit_volumes

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from orbifield.learning.data.compounds import compound_hashes, mix_in
 from orbifield.learning.data.inputs import Input, encode_inputs
 from orbifield.learning.ensemble.calibration import COVERAGE
 from orbifield.learning.ensemble.ensemble import Prediction
-from orbifield.learning.model.compounds import compound_hashes, mix_in
 from orbifield.structures import Structures
 
 if TYPE_CHECKING:  # only training needs it

@@ -43,7 +43,7 @@ _LACKING: dict[str, dict[str, Any]] = {
     "graph-featurizer": {"version": 1},
     "relevance-kernel": {"roughness": 0.0},
     "sine-matrix": {"primitive": False},
-    "site-network": {"mean": None, "scale": None, "n_inputs": 0},
+    "site-network": {"mean": None, "scale": None, "n_inputs": 0, "pretrained": False},
     "voronoi-fingerprint": {"version": 1},
 }
 

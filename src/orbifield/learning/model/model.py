@@ -10,10 +10,10 @@ import pandas as pd
 from orbifield._files import PathLike, atomic_path
 from orbifield.errors import Failure, OrbifieldError, StructureError, check_choice
 from orbifield.learning.bundled.physics import BUNDLED, bundled_path
+from orbifield.learning.data.compounds import compound_hashes
 from orbifield.learning.data.featurizers import reads_formulas
 from orbifield.learning.data.inputs import at_values
 from orbifield.learning.data.targets import pick_target
-from orbifield.learning.model.compounds import compound_hashes
 from orbifield.learning.model.file import read_model, write_model
 from orbifield.learning.model.predicting import predict_together
 from orbifield.learning.model.predictor import Predictor

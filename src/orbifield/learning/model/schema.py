@@ -404,6 +404,7 @@ _ESTIMATORS = {
         "network.site_network.SiteNetwork",
         dict.fromkeys(("n_networks", "width", "depth", "epochs", "n_classes", "seed"), WHOLE)
         | {
+            "pretrained": FLAG,
             "n_inputs": WHOLE,
             "mean:mean_": optional(_floats(1)),
             "scale:scale_": optional(NUMBER),
@@ -415,7 +416,8 @@ _ESTIMATORS = {
     ),
     "element-network": (
         "network.element_network.ElementNetwork",
-        _OUTPUTS | {"epochs": WHOLE, "seed": WHOLE, "networks:networks_": _NETWORKS},
+        _OUTPUTS
+        | {"epochs": WHOLE, "pretrained": FLAG, "seed": WHOLE, "networks:networks_": _NETWORKS},
     ),
     "network-bag": (
         "network.site_network.Bag",

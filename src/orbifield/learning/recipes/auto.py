@@ -19,8 +19,10 @@ from orbifield.learning.recipes.base import Recipe, RecipeContext
 from orbifield.structures import Structures
 from orbifield.structures.composition import elements_in
 
-FEW_VALUES = 150  # too few rows for a network
+FEW_VALUES = 25  # too few rows for a network
 FEW_CLASS_LABELS = 500  # a label says less than a number: too few to learn a metric from
+FEW_TO_HIDE = 150  # a network would learn so few labels by heart
+TREE_ROWS = 500  # with more, trees add nothing to a pretrained network
 TREE_VALUES = 12_000_000  # in all nodes of a forest
 SOAP_SPECIES = 6  # past this, the full power spectrum has too many columns
 
@@ -40,7 +42,7 @@ def composition_estimators(context: RecipeContext) -> list[Any]:
         ForestClassifier(n_trees=min(_count_trees(context), 200), **trees)
         if context.n_classes
         else TrimmedForest(n_trees=100, **trees),
-        ElementNetwork(**common),
+        ElementNetwork(pretrained=context.may_pretrain, **common),
     ]
     if context.keep_examples and context.n_rows <= EXACT_ROWS:
         families = column_families(context.featurizer.columns())
@@ -74,7 +76,7 @@ def auto_estimators(context: RecipeContext) -> list[Any]:
     common: dict[str, Any] = {"n_classes": context.n_classes, "seed": context.seed}
     extra_trees: dict[str, Any] = {"splitter": "random", "bootstrap": False, "seed": context.seed}
     members: list[Any] = []
-    if context.n_rows < ONE_FOLD_ROWS:
+    if context.n_rows < (TREE_ROWS if context.may_pretrain else ONE_FOLD_ROWS):
         members.append(
             ForestClassifier(
                 n_trees=_count_trees(context), max_features=0.15, min_samples_leaf=2, **extra_trees
@@ -87,14 +89,20 @@ def auto_estimators(context: RecipeContext) -> list[Any]:
     if context.keep_examples and context.n_rows <= EXACT_ROWS:
         families = column_families(context.featurizer.columns())
         members.append(RelevanceKernel(families=families, **common))
-    common["n_inputs"] = context.n_inputs
-    if context.n_rows > EXACT_ROWS:
-        members.append(SiteNetwork(width=128, epochs=30, **common))
-    elif context.n_rows >= ONE_FOLD_ROWS:
-        members.append(SiteNetwork(width=96, **common))
-    elif context.n_rows >= FEW_VALUES:
-        members.append(SiteNetwork(n_networks=1, width=64, depth=1, **common))
+    if context.n_rows >= (FEW_VALUES if context.keep_examples else FEW_TO_HIDE):
+        members.append(SiteNetwork(n_inputs=context.n_inputs, **_network_size(context), **common))
     return members
+
+
+def _network_size(context: RecipeContext) -> dict[str, Any]:
+    n_rows = context.n_rows
+    if context.may_pretrain and n_rows >= ONE_FOLD_ROWS:
+        return {"pretrained": True, "epochs": 40}
+    if context.may_pretrain:  # few rows would undo what it knows
+        return {"pretrained": True, "n_networks": 1, "epochs": min(round(2 * n_rows**0.5), 30)}
+    if n_rows > EXACT_ROWS:
+        return {"width": 128, "epochs": 30}
+    return {"width": 96} if n_rows >= ONE_FOLD_ROWS else {"n_networks": 1, "width": 64, "depth": 1}
 
 
 def _count_trees(context: RecipeContext) -> int:

@@ -24,6 +24,7 @@ class RecipeContext:
     seed: int
     keep_examples: bool
     n_inputs: int = 0  # the last columns, which hold inputs such as a temperature
+    may_pretrain: bool = False  # a pretrained network suits the rows, and cannot recall labels
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from orbifield.descriptors.composition.hashes import composition_hashes, mix, sum_by
 from orbifield.descriptors.fingerprint.chemistry import properties
 from orbifield.geometry.neighbours import find_pairs
 from orbifield.structures import Structures
@@ -17,14 +16,18 @@ def compound_hashes(structures: Structures) -> np.ndarray:
 
     Stored models hold these numbers, so they must never change.
     """
-    hashes = composition_hashes(element_amounts(structures) / structures.n_atoms[:, None])
+    fractions = element_amounts(structures) / structures.n_atoms[:, None]
+    owners, numbers = np.divmod(np.flatnonzero(fractions != 0), fractions.shape[1])
+    # The shift keeps fractions such as 1/64 off the edge between two roundings.
+    terms = numbers + 128 * np.floor(1e4 * fractions[owners, numbers] + 0.5001).astype(np.int64)
+    hashes = _sum_by(owners, _mix(terms), len(structures))
     if structures.is_molecule.any():
         hashes[structures.is_molecule] = _bond_hashes(structures[structures.is_molecule])
     return hashes
 
 
 def mix_in(hashes: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-    return mix(hashes + mix(numbers))
+    return _mix(hashes + _mix(numbers))
 
 
 def _bond_hashes(molecules: Structures) -> np.ndarray:
@@ -33,7 +36,21 @@ def _bond_hashes(molecules: Structures) -> np.ndarray:
     )
     radii = properties()["covalent radius"].take(molecules.numbers, mode="clip")
     is_bond = np.linalg.norm(vectors, axis=1) < BOND * (radii[centres] + radii[neighbours])
-    centres, neighbours, atoms = centres[is_bond], neighbours[is_bond], mix(molecules.numbers)
+    centres, neighbours, atoms = centres[is_bond], neighbours[is_bond], _mix(molecules.numbers)
     for _ in range(ROUNDS):
-        atoms = mix(mix(atoms) + sum_by(centres, atoms[neighbours], len(atoms)))
-    return sum_by(molecules.owners, atoms, len(molecules))
+        atoms = _mix(_mix(atoms) + _sum_by(centres, atoms[neighbours], len(atoms)))
+    return _sum_by(molecules.owners, atoms, len(molecules))
+
+
+def _mix(values: np.ndarray) -> np.ndarray:
+    """SplitMix64's finaliser."""
+    mixed = values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
+    return mixed ^ (mixed >> np.uint64(31))
+
+
+def _sum_by(owners: np.ndarray, values: np.ndarray, n: int) -> np.ndarray:
+    sums = np.zeros(n, np.uint64)
+    np.add.at(sums, owners, values)
+    return sums

@@ -1,0 +1,71 @@
+"""Pretraining helps with new properties, and is left out where it would recall the labels."""
+
+import numpy as np
+import pytest
+from samples import ROOT, shared
+
+import orbifield as of
+from orbifield.estimators.network.pretrained import ON_SITES, read_pretrained
+from orbifield.estimators.network.site_network import SiteNetwork
+from orbifield.learning.data.compounds import compound_hashes
+from orbifield.learning.data.dataset import make_dataset
+from orbifield.learning.experiment import Experiment
+from orbifield.learning.recipes import find_recipe
+
+
+def describe(structures, labels, recipe="auto"):
+    return Experiment.describe(make_dataset(structures, labels), find_recipe(recipe))
+
+
+def may_pretrain(*arguments):
+    experiment = describe(*arguments)
+    rows = np.arange(len(experiment.dataset))
+    training = experiment.training_rows(rows)[0]
+    return experiment.may_pretrain(experiment.start(training), training, rows)
+
+
+@pytest.fixture(scope="module")
+def known():
+    crystals = of.read(shared("data/formation_energy.extxyz.gz"))
+    return crystals[crystals.sizes <= 10][::60][:150]
+
+
+@pytest.mark.parametrize("recipe", ["auto", "composition"])
+def test_a_known_property_is_found_in_any_unit(known, recipe):
+    energies = known.info["formation_energy"]
+    assert not may_pretrain(known, 96.5 * energies + 7, recipe)
+    assert may_pretrain(known, np.random.default_rng(0).permutation(energies), recipe)
+
+
+def test_classes_of_a_known_property_are_found(known):
+    assert not may_pretrain(known, np.where(known.info["band_gap"] > 0, "insulator", "metal"))
+
+
+def test_compounds_that_it_never_saw_may_use_it():
+    cells = of.read(shared("data/wbm_test.extxyz.xz"))[::150]
+    assert read_pretrained(ON_SITES).has_seen(compound_hashes(cells)).mean() < 0.2
+    assert may_pretrain(cells, cells.info["formation_energy"])
+
+
+def test_it_knows_its_energies_whatever_the_rows_beside_them():
+    crystals = of.read(ROOT / "examples")
+    features = describe(crystals, crystals.volumes).features
+    outputs = SiteNetwork.pretrained_outputs(features)
+    energies = dict(zip(crystals.ids, outputs[:, 0], strict=True))
+    assert energies["MgO"] - energies["Mg"] == pytest.approx(-3.05, abs=0.15)
+    few = np.arange(3, 9)
+    assert SiteNetwork.pretrained_outputs(features.take(few)) == pytest.approx(
+        outputs[few], abs=0.1
+    )
+
+
+def test_it_learns_a_new_property_from_fewer_rows():
+    crystals = of.read(shared("data/matbench_perovskites.extxyz.xz"))[::60]
+    experiment = describe(crystals, "e_form")
+    few, rest = np.split(np.arange(len(crystals)), [60])
+    training, errors = experiment.training_rows(few)[0], []
+    for network in SiteNetwork(pretrained=True), SiteNetwork(width=64, depth=1):
+        fitted = network.set_params(n_networks=1, epochs=15).fit_copy(training, None)
+        found = fitted.predict(experiment.features.take(rest))
+        errors.append(np.abs(found - experiment.dataset.y[rest]).mean())
+    assert errors[0] < 0.85 * errors[1]
