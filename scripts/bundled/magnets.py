@@ -20,6 +20,7 @@ from orbifield._threads import cut_by_cost
 from orbifield.estimators.base import Estimator
 from orbifield.estimators.network.bond_layers import USUAL_LOG_ERROR, BondPass
 from orbifield.estimators.network.layers import Weights
+from orbifield.learning.bundled.chemistry import TESLA, fractions_by_number, saltiness
 from orbifield.learning.data.bonded import find_bonds
 from orbifield.learning.data.compounds import compound_hashes
 from orbifield.learning.data.featurizers import describe_in_chunks
@@ -27,7 +28,6 @@ from orbifield.learning.data.targets import Target
 from orbifield.learning.ensemble.calibration import fit_widths
 from orbifield.learning.ensemble.ensemble import Ensemble
 from orbifield.learning.ensemble.transform import TargetTransform
-from orbifield.learning.magnetism.chemistry import TESLA, fractions_by_number, saltiness
 from orbifield.learning.magnetism.models import OPEN_4F, MagnetizationModel, SiteMomentModel
 from orbifield.learning.magnetism.spins import (
     SIZE,

@@ -16,8 +16,8 @@ from orbifield.descriptors.fingerprint.bonds import GROUPS, hide_groups
 from orbifield.estimators.network.bond_layers import BondPass, Shape, initial_weights
 from orbifield.estimators.network.bond_training import Schedule, train_network
 from orbifield.estimators.network.layers import Weights
+from orbifield.learning.bundled.chemistry import fractions_by_number, saltiness
 from orbifield.learning.data.bonded import find_bonds
-from orbifield.learning.magnetism.chemistry import fractions_by_number, saltiness
 from orbifield.learning.magnetism.spins import SIZE, SPIN, SPIN_WIDTHS, VOLUME
 from orbifield.learning.stability.relaxation import VOLUME_GAIN
 from orbifield.structures import Structures

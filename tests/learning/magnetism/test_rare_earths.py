@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from orbifield.learning.bundled.chemistry import can_be_magnetic, fractions_by_number
 from orbifield.learning.ensemble.ensemble import Prediction
-from orbifield.learning.magnetism.chemistry import can_be_magnetic, fractions_by_number
 from orbifield.learning.magnetism.moments import net_moments
 from orbifield.learning.magnetism.rare_earths import FREE_IONS, find_ions
 from orbifield.learning.magnetism.spins import Sums

@@ -47,6 +47,7 @@ class SiteNetwork(ColumnEstimator):
 
     reads_graph = builds_on_folds = True
     source = ON_SITES
+    known_elements_: np.ndarray
 
     def __init__(
         self,

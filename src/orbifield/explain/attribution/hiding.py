@@ -1,6 +1,6 @@
 """Explanations by the relaxation networks, which were taught to answer with groups hidden."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from orbifield.explain.attribution.shapley import plan_coalitions
 from orbifield.learning.ensemble.ensemble import ask_members
 from orbifield.learning.experiment import Experiment
 from orbifield.learning.stability.models import RelaxedModel
+from orbifield.learning.stability.readout import Readout
 from orbifield.learning.stability.relaxation import Relaxation
 
 OTHERS = "other arrangements than the likeliest"  # which the groups are of, in a disordered cell
@@ -20,7 +21,7 @@ class HidingAttribution:
 
     def __init__(self, model: RelaxedModel) -> None:
         self.model, transform = model, model.ensemble.transform
-        self.readout: Any = model.ensemble.members[0]
+        self.readout = cast(Readout, model.ensemble.members[0])
         self.start = np.log([model.ensemble.typical]) if self.readout.is_volume else np.zeros(1)
         values, errors, states = model.featurizer.networks.run(blank_graph())
         zero = np.zeros(1)

@@ -5,7 +5,7 @@ import numpy as np
 from orbifield.descriptors.fingerprint.bonds import GROUPS, blank_graph
 from orbifield.explain.attribution.hiding import OTHERS, ROUNDING
 from orbifield.explain.attribution.shapley import plan_coalitions
-from orbifield.learning.magnetism.chemistry import TESLA
+from orbifield.learning.bundled.chemistry import TESLA
 from orbifield.learning.magnetism.models import SpinModel
 from orbifield.learning.magnetism.spins import SIZE, SPIN, Spins
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from orbifield._files import PathLike
 from orbifield.errors import OrbifieldError
+from orbifield.learning.bundled.chemistry import TESLA, can_be_magnetic, fractions_by_number
 from orbifield.learning.bundled.uranium import has_other_moments, is_hexavalent
-from orbifield.learning.magnetism.chemistry import TESLA, can_be_magnetic, fractions_by_number
 from orbifield.learning.notes import BY_RULE, Columns
 from orbifield.structures import Structures
 from orbifield.structures.composition import element_amounts, formula_units

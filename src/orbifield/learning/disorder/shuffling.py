@@ -182,4 +182,4 @@ def _clashes(labels: np.ndarray, i: int, far: tuple) -> bool:
 def _draw(state: np.ndarray, n: int) -> int:
     """A whole number under `n`, from Knuth's linear congruential generator."""
     state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-    return np.int64(((state[0] >> np.uint64(32)) * np.uint64(n)) >> np.uint64(32))
+    return int(np.int64(((state[0] >> np.uint64(32)) * np.uint64(n)) >> np.uint64(32)))

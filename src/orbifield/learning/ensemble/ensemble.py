@@ -20,6 +20,14 @@ class Prediction(NamedTuple):
     def take(self, rows: Any) -> "Prediction":
         return Prediction(self.value[rows], None if self.interval is None else self.interval[rows])
 
+    def put(self, rows: Any, other: "Prediction") -> None:
+        self.value[rows] = other.value
+        if self.interval is not None:
+            self.interval[rows] = other.interval
+
+
+BLANK = Prediction(np.array(np.nan), np.array(np.nan))
+
 
 @dataclass
 class Ensemble:

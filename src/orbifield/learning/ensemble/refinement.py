@@ -38,9 +38,7 @@ def mix_into(
         _mix(whole.take(rows), own, share, stretch),
         whole.take(np.arange(len(whole.value))),
     )
-    whole.value[rows] = mixed.value
-    if whole.interval is not None:
-        whole.interval[rows] = mixed.interval
+    whole.put(rows, mixed)
     return whole
 
 

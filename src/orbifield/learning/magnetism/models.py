@@ -5,17 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from orbifield.learning.bundled.chemistry import TESLA, fractions_by_number
 from orbifield.learning.data.featurizers import Cache
 from orbifield.learning.data.targets import is_among
 from orbifield.learning.disorder.arrangements import add_spread
-from orbifield.learning.disorder.averaging import TOO_RARE
 from orbifield.learning.ensemble.ensemble import Prediction
-from orbifield.learning.magnetism.chemistry import TESLA, fractions_by_number
 from orbifield.learning.magnetism.moments import Marks, net_moments, site_moments
 from orbifield.learning.magnetism.spins import Spins, Sums
-from orbifield.learning.model.predictor import Answer
+from orbifield.learning.model.predictor import TOO_RARE, Answer
 from orbifield.learning.notes import add_note
-from orbifield.learning.stability.models import NO_ANSWER, VACUUM, RelaxedModel
+from orbifield.learning.stability.models import VACUUM, RelaxedModel
 from orbifield.structures import Structures
 from orbifield.structures.composition import formula_units
 from orbifield.structures.elements import FAMILIES
@@ -56,16 +55,12 @@ class MagnetizationModel(SpinModel):
         moment, of_4f, marks = net_moments(
             fractions, _times(spins, 1 / tesla), Sums(*features.sums.T)
         )
-        has_actinide = fractions[:, FAMILIES["actinides"][2:]].any(axis=1)
+        has_actinide = fractions[:, FAMILIES["actinides"][2:]].sum(axis=1) > 0
         _mark(notes, marks | {SPIN_ONLY: has_actinide})
         atoms = chunk.n_atoms / formula_units(chunk)
         extra = moment.value * atoms, of_4f * atoms, features.volumes.copy()
-        found, causes = _times(moment, tesla), self._why_blank(chunk, features)
-        is_blank = causes != ""
-        notes[is_blank] = NO_ANSWER + causes[is_blank]
-        for values in (*found, *extra):
-            values[is_blank] = np.nan
-        return Answer(found, notes, dict(zip(EXTRA_COLUMNS, extra, strict=True)))
+        found = Answer(_times(moment, tesla), notes, dict(zip(EXTRA_COLUMNS, extra, strict=True)))
+        return self._blank(found, chunk, features.has_vacuum)
 
 
 @dataclass(repr=False, kw_only=True)
@@ -81,8 +76,7 @@ class SiteMomentModel(SpinModel):
             fractions = fractions_by_number(chunk)[rows.owners[sites]]
             sums = Sums(*features.sums[sites].T)
             own, marks = site_moments(rows.numbers[sites], fractions, found.take(sites), sums)
-            for whole, part in zip(found, own, strict=True):
-                whole[sites] = part
+            found.put(sites, own)
             _mark(notes, {text: sites[marked] for text, marked in marks.items()})
         notes[np.isnan(found.value)] = TOO_RARE
         return Answer(found, notes)

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from orbifield.learning.bundled.chemistry import ramp, saltiness
 from orbifield.learning.ensemble.ensemble import Prediction
-from orbifield.learning.magnetism.chemistry import ramp, saltiness
 from orbifield.learning.magnetism.rare_earths import (
     ALONG_3D,
     CE,

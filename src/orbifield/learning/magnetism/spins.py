@@ -21,11 +21,11 @@ from orbifield.estimators.base import Estimator
 from orbifield.estimators.features import TableFeatures
 from orbifield.estimators.network.bond_layers import Widths
 from orbifield.estimators.network.bond_networks import BondNetworks, Outputs
+from orbifield.learning.bundled.chemistry import TESLA
 from orbifield.learning.data.bonded import find_bonds
 from orbifield.learning.data.featurizers import Cache, compute_once
 from orbifield.learning.data.targets import is_among
 from orbifield.learning.disorder.arrangements import arrange, likeliest, measure_spread
-from orbifield.learning.magnetism.chemistry import TESLA
 from orbifield.learning.stability.relaxation import VOLUME_GAIN
 from orbifield.structures import Structures
 from orbifield.structures.elements import FAMILIES, SPECIES

@@ -7,7 +7,7 @@ import numpy as np
 
 from orbifield.learning.data.featurizers import Cache
 from orbifield.learning.data.targets import is_among
-from orbifield.learning.ensemble.ensemble import Ensemble, Prediction
+from orbifield.learning.ensemble.ensemble import BLANK, Ensemble, Prediction
 from orbifield.learning.model.model import Model
 from orbifield.learning.model.predictor import Answer
 from orbifield.learning.notes import Columns, add_note
@@ -34,12 +34,7 @@ class RelaxedModel(Model):
         prediction = self.ensemble.predict(features, np.ones((len(chunk), 3)))
         notes = self.domain.row_notes(chunk, rows, features)
         columns = self._more_columns(chunk, features, prediction, notes)
-        causes = self._why_blank(chunk, features)
-        is_blank = causes != ""
-        notes[is_blank] = NO_ANSWER + causes[is_blank]
-        for values in (*prediction, *columns.values()):
-            values[is_blank] = None
-        return Answer(prediction, notes, columns)
+        return self._blank(Answer(prediction, notes, columns), chunk, features.has_vacuum)
 
     def tabulate(self, chunk: Structures, causes: dict[int, str], answer: Answer) -> Columns:
         table = super().tabulate(chunk, causes, answer)
@@ -48,11 +43,17 @@ class RelaxedModel(Model):
         table["note"][rows[is_blank]] = answer.notes[is_blank]  # the others qualify an answer
         return table
 
-    def _why_blank(self, chunk: Structures, features: Relaxation) -> np.ndarray:
-        causes = np.where(features.has_vacuum, VACUUM, "").astype(object)
+    def _blank(self, found: Answer, chunk: Structures, has_vacuum: np.ndarray) -> Answer:
+        """Take out the answers for what the networks cannot know, and say why."""
+        causes = np.where(has_vacuum, VACUUM, "").astype(object)
         unknown = (chunk.occupancies > 0) & ~is_among(chunk.elements, self.domain.elements)
         causes[chunk.owners[unknown.nonzero()[0]]] = TOO_LITTLE[chunk.elements[unknown]]
-        return causes
+        is_blank = causes != ""
+        found.notes[is_blank] = NO_ANSWER + causes[is_blank]
+        found.prediction.put(is_blank, BLANK)
+        for values in (found.columns or {}).values():
+            values[is_blank] = None
+        return found
 
     def _more_columns(
         self, chunk: Structures, features: Relaxation, prediction: Prediction, notes: np.ndarray

@@ -136,7 +136,9 @@ class PredictAll(Narrow):
         from orbifield.learning.data.featurizers import reads_formulas
 
         by_formula = [model for model in self.models if reads_formulas(model.featurizer)]
-        tables, owners, causes = [], [], {}
+        tables: list[pa.Table] = []
+        owners: list[np.ndarray] = []
+        causes: dict[int, str] = {}
         is_formula = structures.is_formula
         for models, chosen in ((self.models, ~is_formula), (by_formula, is_formula)):
             rows = np.flatnonzero(chosen)

@@ -34,7 +34,7 @@ def saltiness(fractions: np.ndarray) -> np.ndarray:
 
 def can_be_magnetic(fractions: np.ndarray) -> np.ndarray:
     """Whether it has a 3d magnet, a 4f or 5f element, or in a salt any ion with an open d shell."""
-    found = fractions[:, MAGNETIC_3D + OPEN_F].any(axis=1)
+    found = fractions[:, MAGNETIC_3D + OPEN_F].sum(axis=1) > 0
     has_d = fractions[:, [*EARLY_METALS, *LATE_IONS, SPECIES["Cu"]]].any(axis=1)
     rows = np.flatnonzero(~found & has_d & (saltiness(fractions) > 0))
     if len(rows):
