@@ -14,10 +14,10 @@ from orbifield.descriptors.fingerprint.graph import SiteGraph
 from orbifield.estimators.base import ColumnEstimator, column_scales
 from orbifield.estimators.features import GraphFeatures, TrainingRows
 from orbifield.estimators.network.layers import Pass, Weights, initial_weights
-from orbifield.estimators.network.optimiser import Adam, Optimiser
+from orbifield.estimators.network.optimiser import Adam, Optimiser, WhiteningOptimiser
 from orbifield.estimators.network.pretrained import ON_SITES, read_pretrained
 
-RATE, DECAY, WARM_UP_STEPS = 0.008, 0.05, 30
+RATE, DECAY, PRETRAINED_DECAY, WARM_UP_STEPS = 0.008, 0.05, 0.3, 30
 LAST_EPOCHS, LAST_RATE = 0.25, 0.5  # shares, for all rows after a single split
 LEAST_BATCHES, BATCH_NODES = 10, 2000
 PREDICTION_NODES = 1024
@@ -127,6 +127,14 @@ class SiteNetwork(ColumnEstimator):
             return np.eye(self.n_classes)[y.astype(np.int64)]
         return (y[:, None] - self.mean_) / self.scale_
 
+    def _choose_optimiser(self, n_rows: int) -> tuple[type[Optimiser], float, float]:
+        """With its decay and its peak rate."""
+        if not self.pretrained:
+            return Optimiser, DECAY, RATE
+        if n_rows < FINE_ROWS:
+            return Adam, 0.0, RATE * min(n_rows / FULL_RATE_ROWS, 1) ** (1 / 3)
+        return WhiteningOptimiser, PRETRAINED_DECAY, RATE
+
     def _go_on(self, rows: TrainingRows, n_jobs: int | None) -> "SiteNetwork":
         """A copy that has trained a little longer on these rows, and knows their elements."""
         X: Any = rows.features
@@ -156,8 +164,8 @@ class SiteNetwork(ColumnEstimator):
         epochs: int,
         speed: float,
     ) -> Self:
-        targets, is_fine = self._targets(y), self.pretrained and len(y) < FINE_ROWS
-        peak_rate = speed * RATE * (min(len(y) / FULL_RATE_ROWS, 1) ** (1 / 3) if is_fine else 1)
+        targets, (kind, decay, rate) = self._targets(y), self._choose_optimiser(len(y))
+        peak_rate = speed * rate
         # A structure's sites err together, so each structure counts once. Otherwise a few large
         # cells would drown the simple crystals.
         weights = np.ones(len(y)) if sample_weight is None else np.array(sample_weight, np.float64)
@@ -165,9 +173,7 @@ class SiteNetwork(ColumnEstimator):
         weights /= weights.mean()
         structures = np.unique(X.owners)
         vars(self).pop("_precise_networks", None)
-        optimisers = [
-            (Adam if is_fine else Optimiser)(network, DECAY) for network in self.networks_
-        ]
+        optimisers = [kind(network, decay) for network in self.networks_]
         n_nodes = int(np.diff(X.graph.offsets)[structures].sum())
         n_batches = min(max(n_nodes // BATCH_NODES, LEAST_BATCHES), 1 + len(structures) // 8)
         rows = GraphFeatures(X.graph, X.owners, X.nodes, X.extra)  # without its table

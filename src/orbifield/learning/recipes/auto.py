@@ -22,6 +22,7 @@ from orbifield.structures.composition import elements_in
 FEW_VALUES = 25  # too few rows for a network
 FEW_CLASS_LABELS = 500  # a label says less than a number: too few to learn a metric from
 FEW_TO_HIDE = 150  # a network would learn so few labels by heart
+LARGE_VISITS = 900_000  # rows times epochs
 TREE_ROWS = 500  # with more, trees add nothing to a pretrained network
 TREE_VALUES = 12_000_000  # in all nodes of a forest
 SOAP_SPECIES = 6  # past this, the full power spectrum has too many columns
@@ -96,8 +97,10 @@ def auto_estimators(context: RecipeContext) -> list[Any]:
 
 def _network_size(context: RecipeContext) -> dict[str, Any]:
     n_rows = context.n_rows
+    if context.may_pretrain and n_rows > EXACT_ROWS:
+        return {"pretrained": True, "epochs": min(max(LARGE_VISITS // n_rows, 30), 55)}
     if context.may_pretrain and n_rows >= ONE_FOLD_ROWS:
-        return {"pretrained": True, "epochs": 40}
+        return {"pretrained": True}
     if context.may_pretrain:  # few rows would undo what it knows
         return {"pretrained": True, "n_networks": 1, "epochs": min(round(2 * n_rows**0.5), 30)}
     if n_rows > EXACT_ROWS:
