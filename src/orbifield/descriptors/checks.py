@@ -98,3 +98,10 @@ def _find_overlaps(structures: Structures) -> dict[int, str]:
             f"under the limit of {MIN_DISTANCE} Å"
         )
     return overlaps
+
+
+def find_graph_failures(batch: Structures) -> dict[int, str]:
+    """What keeps a structure from becoming a graph of its sites."""
+    return (
+        find_large_cells(batch) | find_undescribed_elements(batch) | find_geometry_failures(batch)
+    )

@@ -11,9 +11,8 @@ from orbifield._progress import track, tracking
 from orbifield._sparse import compress
 from orbifield._threads import cut_by_cost, map_ordered
 from orbifield.descriptors.checks import (
-    find_geometry_failures,
+    find_graph_failures,
     find_large_cells,
-    find_undescribed_elements,
 )
 from orbifield.descriptors.composition.checks import find_composition_failures
 from orbifield.descriptors.composition.statistics import (
@@ -147,11 +146,7 @@ class GraphFeaturizer:
     names_groups: ClassVar[bool] = True
 
     def find_failures(self, structures: Structures) -> dict[int, str]:
-        return (
-            find_large_cells(structures)
-            | find_undescribed_elements(structures)
-            | find_geometry_failures(structures)
-        )
+        return find_graph_failures(structures)
 
     def columns(self) -> list[Column]:
         columns = list(structure_columns())

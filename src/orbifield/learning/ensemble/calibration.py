@@ -8,6 +8,7 @@ import numpy as np
 COVERAGE = 0.9
 GROUPS_PER_BIN, MAX_BINS = 200, 8
 TINY = 1e-100
+ROUNDING = 1e-9  # members that agree to the last bits must not seem to disagree
 
 
 def fit_weights(loss: Callable[[np.ndarray], float], n_members: int, n_groups: int) -> np.ndarray:
@@ -84,7 +85,7 @@ def fit_widths(
     """
     from scipy.optimize import nnls
 
-    floors = 0.1 * uncertainties.mean(axis=0) + TINY
+    floors = 0.1 * uncertainties.mean(axis=0) + ROUNDING * errors.mean() + TINY
     logs = np.log(uncertainties + floors)
     centres = logs.mean(axis=0)
     logs -= centres

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from orbifield.descriptors.checks import find_geometry_failures, find_undescribed_elements
+from orbifield.descriptors.checks import find_graph_failures
 from orbifield.descriptors.fingerprint.bond_graph import BondGraph, join_bond_graphs
 from orbifield.descriptors.fingerprint.bonds import (
     EDGE_L_MAX,
@@ -114,7 +114,7 @@ class SpinFeaturizer:
         self.networks.check(SPIN_WIDTHS)
 
     def find_failures(self, structures: Structures) -> dict[int, str]:
-        return find_undescribed_elements(structures) | find_geometry_failures(structures)
+        return find_graph_failures(structures)
 
     def columns(self) -> list[Column]:
         """One for each group that `hide` can hide."""

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from orbifield.descriptors.checks import find_geometry_failures, find_undescribed_elements
+from orbifield.descriptors.checks import find_graph_failures
 from orbifield.descriptors.fingerprint.bond_graph import BondGraph, join_bond_graphs
 from orbifield.descriptors.fingerprint.bonds import (
     EDGE_L_MAX,
@@ -76,7 +76,7 @@ class RelaxationFeaturizer:
 
     def find_failures(self, structures: Structures) -> dict[int, str]:
         causes = self.reference.find_failures(structures) if self.reference else {}
-        return causes | find_undescribed_elements(structures) | find_geometry_failures(structures)
+        return causes | find_graph_failures(structures)
 
     def columns(self) -> list[Column]:
         """One for each group that `hide` can hide."""
