@@ -27,6 +27,8 @@ from orbifield.estimators.trees.forest import ForestRegressor as ForestRegressor
 from orbifield.explain.curve import learning_curve as learning_curve
 from orbifield.explain.importance.permutation import group_importance as group_importance
 from orbifield.explain.maps import data_map as data_map
+from orbifield.explain.overview.whole import Overview as Overview
+from orbifield.explain.overview.whole import explain_model as explain_model
 from orbifield.explain.predictions import explain_predictions as explain_predictions
 from orbifield.explain.results import Explanation as Explanation
 from orbifield.explain.rules import tree_rules as tree_rules

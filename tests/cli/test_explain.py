@@ -47,6 +47,30 @@ def test_bundled_models_keep_their_caveats_and_blanks(explain):
     assert out.count("Prediction:") == 1
 
 
+def test_a_site_is_set_against_the_others_of_its_element(explain):
+    out = " ".join(explain("examples/Nd2Fe14B.cif --model site-moment")[1].split())
+    assert "The highest is Fe4 (8j)" in out and "Fe 3d – Fe 3d, 12 at 2.69 Å" in out
+    assert "nearest Fe (2.63 Å against" in out and "no B neighbours" in out
+
+
+def test_a_comparison_is_a_file_or_a_name(explain):
+    for line in ("--against examples/UO2.cif", "examples/UO2.cif --against O2U"):
+        status, out, _ = explain(f"--model formation-energy examples/UN.cif {line}")
+        assert status == 0 and "it has N in place of O" in " ".join(out.split())
+    assert (
+        "Against SmFe5"
+        in explain("examples/SmCo5.cif --model curie-temperature --against SmFe5")[1]
+    )
+    status, _, err = explain("examples/UN.cif --model volume --against missing.cif")
+    assert status == 1 and "nothing called 'missing.cif'" in err
+
+
+def test_many_structures_get_an_overview(explain):
+    status, out, _ = explain("toys.extxyz --model kind.orbi")
+    assert status == 0 and (out.count("Prediction:"), out.count("What if")) == (40, 20)
+    assert "The bond that matters most" in " ".join(out.split())
+
+
 def test_rules_of_a_target(explain):
     status, out, _ = explain("toys.extxyz --target spin --absolute --elements Fe,U --unit μB")
     assert status == 0 and re.findall(r"^(\w+): \d+ cases", out, re.MULTILINE) == ["Fe", "U"]

@@ -11,6 +11,7 @@ import orbifield as of
 from orbifield.estimators.features import TableFeatures
 from orbifield.estimators.foreign import Foreign
 from orbifield.explain.attribution.shares import SIZE
+from orbifield.explain.reasons.wording import of_site
 from orbifield.learning.bundled.physics import BUNDLED
 from orbifield.learning.data.featurizers import TableFeaturizer
 from orbifield.learning.model.space import fit_space
@@ -37,6 +38,11 @@ def assert_adds_up(model, structures):
             total = explanation.span(site)[0] + own.contribution.sum()
             assert total == pytest.approx(value, rel=1e-6, abs=1e-6)
         first += len(rows)
+    last = explanations[-1]
+    for site in last.inquiry.sites:
+        terms = [of_site(each, site).contribution.sum() for each in (last.bonds, last.atoms)]
+        assert last.span(site)[0] + sum(terms) == pytest.approx(last.span(site)[1])
+    assert last.summary.endswith(".")
     assert len({str(explanation.baseline) for explanation in explanations}) == 1
     assert any(len(explanation.contributions) for explanation in explanations)
     return explanations

@@ -69,3 +69,13 @@ def test_bad_input(sites):
         ElementTrees().fit(X + 0.5, y)
     with pytest.raises(of.OrbifieldError, match="names do not fit"):
         tree_rules(ElementTrees().fit(X, y, groups), X, y, NAMES[:5], ELEMENTS)
+
+
+def test_splits_that_do_not_hold_are_given_as_unconfirmed(alloys):
+    noise = np.random.default_rng(0).normal(size=len(alloys))
+    (tree,) = of.explain_target(alloys, noise)
+    assert "no clear rule" in str(tree) and "held-out structures" in tree.doubt
+    assert tree.unconfirmed.rule in str(tree) and 1 < tree.n_structures <= len(alloys)
+    assert of.figures.tree(tree).layout.title.text.startswith("Unconfirmed")
+    (tree,) = of.explain_target(alloys[:6], noise[:6])
+    assert tree.unconfirmed is None and "too few" in tree.doubt

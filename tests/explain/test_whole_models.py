@@ -134,3 +134,14 @@ def test_rules_of_a_site_target(alloys):
     assert tree.target == "target (μB)"
     assert tree.root.column == "(d6,d6)" and tree.root.threshold == pytest.approx(5, abs=0.5)
     assert tree.root.above.negative == 0 and tree.root.above.label.endswith("μB")
+
+
+def test_uranium_is_drawn_against_the_hill_limit_whatever_it_shows():
+    edges = np.linspace(4.5, 5.6, 14)
+    salts = [bulk("U" + other, "rocksalt", a=a) for a in edges for other in ("N", "Sb")]
+    overview = of.explain_model("uranium-order", salts)
+    (number,) = overview.trends.index[overview.trends.quantity == "shortest U–U distance"]
+    distances = overview.points.x[overview.points.curve == number]
+    np.testing.assert_allclose(distances, edges.repeat(2) / 2**0.5)
+    assert of.figures.curve(overview, number).layout.shapes[0].x0 == 3.5
+    assert "Hill limit" in overview.summary

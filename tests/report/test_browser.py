@@ -53,10 +53,10 @@ def test_screening(visit, path, crystals, energy_model, kind_model):
 
 def test_regression(visit, path, regression):
     of.write_report(regression, path)
-    page = visit(8)
+    page = visit()
     label = regression.dataset.target.label
     assert page.locator("h1").text_content() == f"Evaluation of {label}"
-    assert page.locator("figcaption").count() == 8
+    assert page.locator("figcaption").count() == page.locator(".plot").count() > 8
     parity = card(page, "Predicted against true")
     assert SCRIPT in parity.locator(".xtitle").text_content()
     assert "%{y}$a$" in parity.locator(".xtitle").text_content()
@@ -82,7 +82,7 @@ def test_regression(visit, path, regression):
 
 def test_classification(visit, path, classification):
     of.write_report(classification, path)
-    page = visit(10)
+    page = visit()
     confidence = card(page, "Confidence against next best")
     assert (
         confidence.locator(".legendtext").all_text_contents()
@@ -95,7 +95,7 @@ def test_classification(visit, path, classification):
 
 def test_trained_site_model(visit, path, spin_model):
     of.write_report(spin_model, path)
-    assert ", site " in hover(card(visit(8), "Predicted against true"))
+    assert ", site " in hover(card(visit(), "Predicted against true"))
 
 
 def test_predictions_sort_filter_and_save(visit, path, energy_model, crystals):
@@ -156,13 +156,13 @@ def test_an_explained_structure_turns(visit, path, spin_model):
     atoms = smco5()
     atoms.info["id"] = SCRIPT
     of.write_report(of.explain_predictions(spin_model, atoms), path)
-    page = visit(4)
+    page = visit()
     assert page.locator("h2").first.text_content() == f"SmCo5 ({SCRIPT})"
     view = card(page, "Structure")
     balls = view.locator(".scatterlayer .point")
     assert balls.count() == 17
     assert "site" in hover(view)
-    places = "plot => JSON.stringify(plot.data[2].x)"
+    places = "plot => JSON.stringify(plot.data.find(trace => trace.hovertext).x)"
     before, box = view.locator(".plot").evaluate(places), view.bounding_box()
     page.mouse.down()
     page.mouse.move(box["x"] + 20, box["y"] + 100, steps=2)
@@ -170,12 +170,13 @@ def test_an_explained_structure_turns(visit, path, spin_model):
     page.evaluate("new Promise(requestAnimationFrame)")
     assert view.locator(".plot").evaluate(places) != before
     assert balls.count() == 17
+    assert "Co 3d" in card(page, "Orbital map").text_content()
     assert "(d" in hover(card(page, "Orbital-field matrix"), ".nsewdrag")
 
 
 def test_explained_classes(visit, path, kind_model, crystals):
     of.write_report(of.explain_predictions(kind_model, crystals[:2]), path)
-    title = card(visit(6), "What moved").locator(".xtitle")
+    title = card(visit(), "What moved").locator(".xtitle")
     assert title.locator(".line").all_text_contents() == ["probability of", SCRIPT]
 
 

@@ -129,13 +129,16 @@ def test_the_steps_of_a_waterfall_end_at_the_prediction(energy_model, crystals, 
 
 def test_a_structure_has_its_corners_and_greys_its_blank_sites(spin_model):
     (explanation,) = of.explain_predictions(spin_model, smco5())
-    _, cell, atoms = figures.structure(explanation).data[:3]
+    traces = figures.structure(explanation).data
+    place = next(k for k, trace in enumerate(traces) if trace.hovertext)
+    cell, atoms = traces[place - 1 : place + 1]
+    assert {"Sm", "Co"} <= {trace.name for trace in traces if trace.showlegend}
     assert cell.x.count(None) == 12
     assert atoms.text.count("Sm") == 8
     assert atoms.text.count("Co") == 9
     assert [c == theme.GREY for c in atoms.marker.color] == [s == "Sm" for s in atoms.text]
     assert "other elements" in atoms.hovertext[0].replace("<br>", " ")
-    with pytest.raises(of.OrbifieldError, match="no prediction for Sm, site 0"):
+    with pytest.raises(of.OrbifieldError, match="no prediction for Sm \\(1a\\), site 0"):
         figures.contributions(explanation, 0)
     with pytest.raises(of.OrbifieldError, match="sites are 0 to 5"):
         figures.contributions(explanation, 6)

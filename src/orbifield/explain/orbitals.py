@@ -1,4 +1,4 @@
-"""The entries of the orbital-field matrix in a chemist's words.
+"""Subshells, and the entries of the orbital-field matrix, in a chemist's words.
 
 An entry counts neighbours weighted by solid angle, and subshells are those of neutral atoms, so the
 words are about elements, never about electrons or charges.
@@ -7,9 +7,33 @@ words are about elements, never about electrons or charges.
 from collections.abc import Sequence
 from functools import cache
 
-from orbifield.structures.elements import LAST_DESCRIBED, SYMBOLS, valence
+from orbifield.structures.elements import LAST_DESCRIBED, SYMBOLS, element_property, valence
 
 MOST_NAMED, MOST_IN_LABEL = 6, 4  # elements spelled out for one subshell
+CAPACITIES = {"s": 2, "d": 10, "f": 14}
+
+
+@cache
+def open_subshells(number: int) -> str:
+    """The neutral atom's, as "3d"; the outermost if all are full.
+
+    An open f shell is named with the d shell through which it bonds, and a lone s electron with the
+    full d shell below it.
+    """
+    period = int(element_property("period")[number])
+    held = {slot[0]: int(slot[1:]) for slot in valence(number)}
+    is_open = {letter: 0 < held.get(letter, 0) < full for letter, full in CAPACITIES.items()}
+    if is_open["f"]:
+        letters = "fd"
+    elif is_open["d"] or set(held) == {"d"}:
+        letters = "d"
+    else:
+        letters = "p" if "p" in held else "ds" if is_open["s"] and "d" in held else "s"
+    return "/".join(f"{period - {'d': 1, 'f': 2}.get(letter, 0)}{letter}" for letter in letters)
+
+
+def with_subshells(number: int) -> str:
+    return f"{SYMBOLS[number]} {open_subshells(number)}"
 
 
 def slots_of(entry: str) -> list[str]:
@@ -29,9 +53,9 @@ def holders_in_words(slot: str, elements: Sequence[int]) -> str:
     if len(having) > 1 and not lacking:
         return ""
     if 0 < len(having) <= MOST_NAMED:
-        return _listed(having, "or")
+        return listed(having, "or")
     if having and len(lacking) <= MOST_NAMED:
-        return f"all but {_listed(lacking, 'and')}"
+        return f"all but {listed(lacking, 'and')}"
     examples = f" ({', '.join(having[:3])} and {len(having) - 3} more)" if having else ""
     return f"{slot} elements{examples}"
 
@@ -42,7 +66,7 @@ def holders_in_brief(slot: str, elements: Sequence[int]) -> str:
     if len(having) == len(elements) > 1:
         return "any element"
     if len(having) <= MOST_IN_LABEL:
-        return _listed(having or [slot], "or")
+        return listed(having or [slot], "or")
     if len(having) > len(elements) / 2:
         return "most elements"
     return f"{', '.join(having[: MOST_IN_LABEL - 1])} and {len(having) - MOST_IN_LABEL + 1} more"
@@ -65,5 +89,5 @@ def name_like_slots(slots: Sequence[str], elements: Sequence[int]) -> list[str]:
     return [names[keys[slot]] for slot in slots]
 
 
-def _listed(words: list[str], conjunction: str) -> str:
+def listed(words: list[str], conjunction: str = "and") -> str:
     return f"{', '.join(words[:-1])} {conjunction} {words[-1]}" if len(words) > 1 else words[0]

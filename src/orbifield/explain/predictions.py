@@ -19,6 +19,9 @@ from orbifield.explain.attribution.groups import group_columns
 from orbifield.explain.attribution.hiding import HidingAttribution
 from orbifield.explain.attribution.shares import Attribution
 from orbifield.explain.attribution.spins import SpinAttribution
+from orbifield.explain.reasons.comparisons import find_named
+from orbifield.explain.reasons.inquiry import Inquiry, by_row
+from orbifield.explain.reasons.knowledge import Knowledge
 from orbifield.explain.results import Explanation
 from orbifield.explain.rules import rules_met
 from orbifield.learning.bundled.physics import BUNDLED
@@ -44,6 +47,7 @@ def explain_predictions(
     model: Trained | PathLike,
     structures: StructuresLike,
     *,
+    against: StructuresLike | str | None = None,
     inputs: Mapping[str, Any] | None = None,
     on_failure: OnFailure = None,
     n_jobs: int | None = None,
@@ -55,6 +59,10 @@ def explain_predictions(
     model : a Model, a model file or a bundled model's name
     structures : Structures, or ASE Atoms or pymatgen objects
         At most 1,000, of at most 2,000 sites each.
+    against : one structure, or an id or formula
+        What to compare with. An id or formula is looked up among `structures`, and then among the
+        model's training rows. By default it is the nearest known compound, and for a site the other
+        sites of its element.
     inputs : dict
         Values of the model's inputs, as for `Model.predict`.
     on_failure : function
@@ -70,17 +78,42 @@ def explain_predictions(
             f"{len(structures):,} structures are too many to explain one by one (the limit is "
             f"{MAX_STRUCTURES:,}): pick some, or give a target for the importance of each group"
         )
-    by_target = [_explain_all(models[0], structures, on_failure, n_jobs)]
+    rival = _read_rival(models[0], against, structures)
+    by_target = [_explain_all(models[0], structures, rival, on_failure, n_jobs)]
     told = on_failure and (lambda failure: None)  # the other targets refuse the same ones
-    by_target += [_explain_all(other, structures, told, n_jobs) for other in models[1:]]
+    by_target += [_explain_all(other, structures, rival, told, n_jobs) for other in models[1:]]
     return [explanation for found in by_target for explanation in found]
 
 
+def _read_rival(
+    model: Model, against: StructuresLike | str | None, structures: Structures
+) -> Structures | None:
+    if against is None:
+        return None
+    is_name = isinstance(against, str)
+    rival = find_named(model, str(against), structures) if is_name else as_structures(against)
+    if len(rival) != 1:
+        raise OrbifieldError(f"give one structure to compare with, not {len(rival):,}")
+    report_failures(rival.failures(_find_failures(model, _with_inputs(model, rival))), None)
+    return rival
+
+
+def _with_inputs(model: Model, structures: Structures) -> Structures:
+    """With typical inputs, since it takes those of whatever it is compared with."""
+    return at_values(structures, model.inputs, {each.label: each.typical for each in model.inputs})[
+        0
+    ]
+
+
 def _explain_all(
-    model: Model, structures: Structures, on_failure: OnFailure, n_jobs: int | None
+    model: Model,
+    structures: Structures,
+    against: Structures | None,
+    on_failure: OnFailure,
+    n_jobs: int | None,
 ) -> list[Explanation]:
     group_columns(model.featurizer, model.target, model.domain.elements)  # may refuse the model
-    causes = _find_failures(model, structures)
+    causes, knowledge = _find_failures(model, structures), Knowledge(model)
     if on_failure is None:
         report_failures(structures.failures(causes), None)
 
@@ -90,8 +123,8 @@ def _explain_all(
         try:
             with tracking(None):
                 if attribution is None:
-                    return _explain_formula(model, structures[index])
-                return _explain(model, attribution, structures[index])
+                    return _explain_formula(knowledge, structures[index], against)
+                return _explain(knowledge, attribution, structures[index], against)
         except StructureError as error:
             return error.failures
 
@@ -129,7 +162,13 @@ def _find_failures(model: Model, structures: Structures) -> dict[int, str]:
     )
 
 
-def _explain(model: Model, attribution: AnyAttribution, structure: Structures) -> Explanation:
+def _explain(
+    knowledge: Knowledge,
+    attribution: AnyAttribution,
+    structure: Structures,
+    against: Structures | None,
+) -> Explanation:
+    model = knowledge.model
     target, predictions = model.target, model.predict(structure)
     if target.per_site:  # of a mixed site, the main element
         predictions = predictions.drop_duplicates("site", ignore_index=True)
@@ -150,23 +189,31 @@ def _explain(model: Model, attribution: AnyAttribution, structure: Structures) -
     if len(rows) and rows.note.iloc[0].startswith(BY_RULE):
         start = attribution.baseline[list(target.classes).index(rows.prediction.iloc[0])]
         contributions = [[("the rule in the note", 1.0 - start)]]
+    analogues = model.examples and surroundings.find_analogues(model, features, rows)
+    baseline, like = attribution.baseline, sites.like.to_numpy()
     return Explanation(
         structure=structure,
         target=target,
         model=model.name or model.recipe,
         caveat=BUNDLED[model.name].summary if model.name in BUNDLED else "",
         predictions=predictions,
-        baseline=_as_baseline(target, attribution.baseline),
-        contributions=_by_row(rows, contributions, {"group": str, "contribution": float}),
+        baseline=_as_baseline(target, baseline),
+        contributions=by_row(rows, contributions, {"group": str, "contribution": float}),
         sites=sites,
         neighbours=surroundings.list_neighbours(structure, sites),
-        analogues=model.examples and surroundings.find_analogues(model, features, rows),
+        analogues=analogues,
         site_values=predictions.prediction if target.per_site else None,
-        rules=_by_row(rows, rules, {"rule": str}) if trees else None,
+        inquiry=Inquiry(
+            knowledge, structure, predictions, rows, baseline, like, analogues, against
+        ),
+        rules=by_row(rows, rules, {"rule": str}) if trees else None,
     )
 
 
-def _explain_formula(model: Model, structure: Structures) -> Explanation:
+def _explain_formula(
+    knowledge: Knowledge, structure: Structures, against: Structures | None
+) -> Explanation:
+    model = knowledge.model
     target, predictions = model.target, model.predict(structure)
     rows, shares, features = predictions[predictions.prediction.notna()], [], None
     if len(rows):
@@ -174,18 +221,23 @@ def _explain_formula(model: Model, structure: Structures) -> Explanation:
         values = rows[[f"p_{name}" for name in target.classes] or "prediction"]
         found = split_by_elements(model, structure, values.to_numpy(np.float64).ravel())
         shares = [_ranked(found)]
+    analogues = model.examples and surroundings.find_analogues(model, features, rows)
+    baseline, like = formula_baseline(model, structure), np.empty(0, np.int64)
     return Explanation(
         structure=structure,
         target=target,
         model=model.name or model.recipe,
         caveat=BUNDLED[model.name].summary if model.name in BUNDLED else "",
         predictions=predictions,
-        baseline=_as_baseline(target, formula_baseline(model, structure)),
-        contributions=_by_row(rows, shares, {"group": str, "contribution": float}),
+        baseline=_as_baseline(target, baseline),
+        contributions=by_row(rows, shares, {"group": str, "contribution": float}),
         sites=pd.DataFrame(columns=["site", "element", "like"]),
         neighbours=pd.DataFrame(),
-        analogues=model.examples and surroundings.find_analogues(model, features, rows),
+        analogues=analogues,
         site_values=None,
+        inquiry=Inquiry(
+            knowledge, structure, predictions, rows, baseline, like, analogues, against
+        ),
     )
 
 
@@ -237,13 +289,3 @@ def _element_trees(model: Model) -> ElementTrees | ElementTreesClassifier | None
     return (
         first if not others and isinstance(first, ElementTrees | ElementTreesClassifier) else None
     )
-
-
-def _by_row(
-    rows: pd.DataFrame, lines: list[list[tuple[Any, ...]]], columns: dict[str, type]
-) -> pd.DataFrame:
-    """One table of each row's lines, led by the row's site and element if it has them."""
-    owners = np.repeat(np.arange(len(lines)), np.array([len(own) for own in lines], np.int64))
-    table = pd.DataFrame([line for own in lines for line in own], columns=list(columns))
-    names = rows.filter(["site", "element"]).iloc[owners].reset_index(drop=True)
-    return names.join(table.astype(columns))

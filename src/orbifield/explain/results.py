@@ -5,8 +5,14 @@ from functools import cached_property
 
 import pandas as pd
 
+from orbifield._progress import tracking
+from orbifield.errors import OrbifieldError
+from orbifield.explain.reasons import wording
+from orbifield.explain.reasons.inquiry import Inquiry
 from orbifield.learning.data.targets import Target
 from orbifield.structures import Structures
+from orbifield.structures.elements import SYMBOLS
+from orbifield.structures.symmetry import name_sites
 
 
 @dataclass(repr=False)
@@ -15,10 +21,34 @@ class Explanation:
 
     Sites that are alike are explained once, under the number of the first of them. A blank
     prediction has no contributions and no analogues; its `note` says why it is blank. A model of
-    formulas is explained by elements, and has no sites or neighbours.
+    formulas is explained by elements, and has no sites, neighbours or bonds.
+
+    `summary`, `bonds`, `atoms`, `lengths`, `differences` and `what_if` are worked out when first
+    read. A model that did no better than guessing has none of them to give.
 
     Attributes
     ----------
+    summary : str
+        The main reasons in plain words. For a site target, of the site that stands out.
+    bonds : DataFrame
+        [site, element,] centre, neighbour, orbitals, count, length, shortest, contribution; a row
+        for each kind of bond, largest first. `count` neighbours lie around one centre, at a mean
+        `length` in Å. The subshells in `orbitals` are those of neutral atoms.
+    atoms : DataFrame
+        [site, element,] term, contribution: what belongs to no bond. With `bonds`, they add up to
+        the prediction minus the baseline.
+    references : list of str
+        The elements that stood in for the structure's own, and that `bonds` compare with.
+    lengths : DataFrame
+        [site, element,] quantity, value (Å), slope (for each Å), fit, trend; the length that the
+        prediction most likely follows comes first. `fit` and `trend` are the shares of variance
+        that it explains, of the predictions for shaken copies and of the training labels.
+    differences : DataFrame
+        [site, element,] against, their_value, quantity, unit, here, there: the quantities in which
+        it differs most from what it is compared with.
+    what_if : DataFrame
+        [site, element,] change, volume, prediction, step: for other volumes (relative; otherwise
+        NaN), and with each element replaced by its likest ones.
     structure : Structures
         A batch of one.
     target : Target
@@ -62,6 +92,7 @@ class Explanation:
     neighbours: pd.DataFrame
     analogues: pd.DataFrame | None
     site_values: pd.Series | None
+    inquiry: Inquiry
     rules: pd.DataFrame | None = None
 
     def __repr__(self) -> str:
@@ -71,6 +102,66 @@ class Explanation:
     def by_elements(self) -> bool:
         """Whether the model read only the formula."""
         return self.sites.empty
+
+    @property
+    def bonds(self) -> pd.DataFrame:
+        return self.inquiry.bonds
+
+    @property
+    def atoms(self) -> pd.DataFrame:
+        if self.by_elements:
+            return self.contributions.rename(columns={"group": "term"})
+        return self.inquiry.atoms
+
+    @property
+    def references(self) -> list[str]:
+        return [SYMBOLS[number] for number in self.inquiry.split[1]]
+
+    @property
+    def lengths(self) -> pd.DataFrame:
+        return self.inquiry.lengths
+
+    @property
+    def differences(self) -> pd.DataFrame:
+        return self.inquiry.differences
+
+    @property
+    def what_if(self) -> pd.DataFrame:
+        return self.inquiry.what_if
+
+    @cached_property
+    def summary(self) -> str:
+        if self.inquiry.rows.empty:
+            return f"{self.predictions.formula[0]}: {self.predictions.note[0]}."
+        if not self.target.per_site:
+            return self.summary_of(0)
+        row, opening = wording.standing_out(self.inquiry)
+        return opening + self.summary_of(self.inquiry.sites[row])
+
+    def summary_of(self, site: int) -> str:
+        """The main reasons for one site's prediction, in plain words."""
+        site = self.row_of(site)
+        name = self.site_names[site] if self.target.per_site else self.predictions.formula[0]
+        if site not in self.inquiry.sites:
+            return f"{name}: {self.predictions.note[site]}."
+        row = self.inquiry.sites.tolist().index(site)
+        return wording.summarise_row(self.inquiry, row, name, self.contributions)
+
+    def row_of(self, site: int) -> int:
+        """The row of `predictions` that a site is explained under."""
+        if not self.target.per_site:
+            return 0
+        if site not in range(len(self.sites)):
+            raise OrbifieldError(f"the sites are 0 to {len(self.sites) - 1}, not {site}")
+        return int(self.sites.like[site])
+
+    @cached_property
+    def site_names(self) -> list[str]:
+        """Each site's CIF label, Wyckoff position and number, as `Fe3 (8j), site 40`."""
+        with tracking(None):
+            names = name_sites(self.structure)
+        columns = self.sites.element, names["label"], names["wyckoff"], self.sites.site
+        return list(map(wording.name_site, *columns))
 
     @cached_property
     def ofm(self) -> pd.DataFrame:

@@ -61,20 +61,32 @@ class Branch:
 
 @dataclass(frozen=True)
 class RuleTree:
-    """The rules for the sites of one element, or for whole structures if `element` is empty."""
+    """The rules for the sites of one element, or for whole structures if `element` is empty.
+
+    Where no rule holds on held-out structures, `explain_target` says why in `doubt`, and gives the
+    best splits as `unconfirmed`.
+    """
 
     element: str
     n_cases: int
     root: Branch | Leaf
     target: str = ""  # the name of what the rules are for, with its unit
     by_elements: bool = False  # whether they test fractions of elements, and not orbitals
+    n_structures: int = 0  # that the cases come from; copies count once
+    doubt: str = ""
+    unconfirmed: Branch | None = None
 
     def __str__(self) -> str:
         whose = self.element or ("All rows" if self.by_elements else "All structures")
         title = f"{whose}: {self.n_cases:,} case{'s' * (self.n_cases != 1)}"
-        if isinstance(self.root, Leaf):
-            return f"{title}\n└─ no clear rule → {self.root}"
-        return "\n".join([title, *_draw(self.root, "")])
+        if self.n_structures not in (0, self.n_cases):
+            title += f" in {self.n_structures:,} structure{'s' * (self.n_structures != 1)}"
+        if isinstance(self.root, Branch):
+            return "\n".join([title, *_draw(self.root, "")])
+        lines = [title, f"└─ no clear rule → {self.root}", *[f"   {self.doubt}"] * bool(self.doubt)]
+        if self.unconfirmed:
+            lines += ["   The best splits, unconfirmed:", *_draw(self.unconfirmed, "   ")]
+        return "\n".join(lines)
 
 
 def tree_rules(

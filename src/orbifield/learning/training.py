@@ -9,11 +9,13 @@ from numpy.typing import ArrayLike
 from orbifield._threads import blas_threads
 from orbifield.errors import OnFailure
 from orbifield.learning.data.dataset import make_datasets
+from orbifield.learning.data.featurizers import reads_formulas
 from orbifield.learning.evaluation import Evaluation
 from orbifield.learning.experiment import Experiment, describe_together
 from orbifield.learning.flaws import warn_of_flaws
 from orbifield.learning.model.domain import Domain
-from orbifield.learning.model.model import Examples, Model
+from orbifield.learning.model.examples import Examples, Geometries
+from orbifield.learning.model.model import Model
 from orbifield.learning.model.model_set import ModelSet
 from orbifield.learning.recipes import find_recipe
 from orbifield.learning.recipes.base import Recipe
@@ -63,7 +65,7 @@ def train(
         What stays on one side of a split, besides the sites and the near copies of one structure.
         "none" shuffles even those, which flatters the score.
     keep_examples : bool
-        If False, the model holds no ids, formulas or rows of the training data, and each leaf of
+        If False, the model holds no ids, formulas or structures of the training data. Each leaf of
         a tree is a mean of at least five rows. `auto` then does without its kernel. It still
         predicts its training structures well, so this does not keep their labels secret.
     hold_out_all : bool
@@ -135,4 +137,7 @@ def _fit_model(
 def _examples(experiment: Experiment, domain: Domain) -> Examples:
     dataset, first = experiment.dataset, np.unique(experiment.equivalents, return_index=True)[1]
     coordinates = domain.space.place(experiment.features.summary)[0]
-    return Examples(dataset.name_rows(first), dataset.y[first], coordinates.astype(np.float32))
+    geometries = None if reads_formulas(experiment.featurizer) else Geometries.of(dataset, first)
+    return Examples(
+        dataset.name_rows(first), dataset.y[first], coordinates.astype(np.float32), geometries
+    )

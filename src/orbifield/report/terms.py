@@ -24,6 +24,11 @@ TERMS = [
         "What the model predicts when it is told nothing about the compound.",
     ),
     (
+        "bare arrangement",
+        "bare arrangement",
+        "The same sites, all filled with one ordinary metal. It is the first step.",
+    ),
+    (
         "calibration",
         "calibrat",
         "Whether stated chances come true: of the calls made at 80%, eight in ten should be right.",
@@ -63,6 +68,11 @@ TERMS = [
         "held out",
         "held[ -]out",
         "Left out of training, and then predicted. This tells how the model does on new compounds.",
+    ),
+    (
+        "Hill limit",
+        "Hill limit",
+        "The U–U distance, about 3.5 Å, below which 5f shells overlap and moments seldom order.",
     ),
     (
         "importance",
@@ -119,6 +129,12 @@ TERMS = [
         r"\b(splits?|folds?)\b",
         "One division of the data into training and held-out rows. With folds, each row is held "
         "out once.",
+    ),
+    (
+        "subshells",
+        "subshells are those",
+        "An atom's partly filled shells, such as 3d, or else its outermost. An open f shell is "
+        "named with the d shell through which it bonds, as 4f/5d.",
     ),
     (
         "t-SNE",

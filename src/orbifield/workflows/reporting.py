@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 import pyarrow as pa
@@ -15,14 +15,16 @@ from orbifield.errors import Failure, OrbifieldError
 from orbifield.explain.curve import learning_curve
 from orbifield.explain.importance.permutation import group_importance
 from orbifield.explain.maps import data_map
+from orbifield.explain.overview.whole import Overview, explain_model
 from orbifield.explain.results import Explanation
 from orbifield.explain.rules import RuleTree
 from orbifield.learning.bundled.physics import BUNDLED
+from orbifield.learning.data.featurizers import reads_formulas
 from orbifield.learning.evaluation import Evaluation, EvaluationSet
 from orbifield.learning.model.model import Model, Trained, as_trained, load
 from orbifield.learning.model.model_set import ModelSet
 from orbifield.report import write_page
-from orbifield.report.contents import explanations, models, predictions, screenings
+from orbifield.report.contents import explanations, models, overviews, predictions, screenings
 from orbifield.report.contents.common import Report
 from orbifield.structures import Structures, as_structures, plan_reading, read_shard
 from orbifield.structures.acceptance import Accept
@@ -30,6 +32,8 @@ from orbifield.structures.building import concatenate
 from orbifield.structures.io.finding import Paths
 from orbifield.structures.tables.headers import resolve_key
 from orbifield.structures.types import StructuresLike
+
+Analysis = TypeVar("Analysis")
 
 MOST_KEPT_ROWS = 50_000
 MOST_CALIBRATED_SPLITS = 20
@@ -44,7 +48,8 @@ def write_report(
     | pd.DataFrame
     | Explanation
     | RuleTree
-    | Sequence[Explanation | RuleTree],
+    | Overview
+    | Sequence[Explanation | RuleTree | pd.DataFrame | Overview],
     path: PathLike,
     *,
     model: Trained | PathLike | None = None,
@@ -58,9 +63,10 @@ def write_report(
     Parameters
     ----------
     result
-        A Model, an Evaluation, a Screening, a table of predictions or of importance, or a list of
-        Explanations or of RuleTrees. For the first two, the recipes are fitted again on parts of
-        the data, for a learning curve and the importance of groups.
+        A Model, an Evaluation, a Screening, an Overview, a table of predictions or of importance,
+        or a list of Explanations or of RuleTrees, which may end with an Overview. For the first
+        two, the recipes are fitted again on parts of the data, for a learning curve and the
+        importance of groups.
     path : an .html file
     model : a Model, a model file or a bundled model's name
         What made a table. The page then has its target, unit, scores and caveat.
@@ -161,6 +167,13 @@ def _report_of(
             return _predictions_report(result, model, structures)
         case Screening():
             return screenings.screening_report(result)
+        case Overview():
+            return overviews.overview_report(result)
+        case [*others, Overview() as overview] if others:
+            report = _report_of(others if others[1:] else others[0], model, structures, n_jobs)
+            place = 1 if isinstance(others[0], Explanation) else len(report.sections)
+            report.sections.insert(place, overviews.overview_section(overview))
+            return report
         case Explanation() | RuleTree():
             return _report_of([result], model, structures, n_jobs)
         case [_, *_] if all(isinstance(item, Explanation) for item in result):
@@ -209,10 +222,13 @@ def _analyse(
         _attempt("learning curve", partial(learning_curve, evaluation, n_jobs=n_jobs)),
         _attempt("map", partial(data_map, evaluation)),
         _attempt("importance", partial(group_importance, result, n_jobs=n_jobs)),
+        ""
+        if reads_formulas(evaluation.experiments[0].featurizer)
+        else _attempt("overview", partial(explain_model, result, n_jobs=n_jobs)),
     )
 
 
-def _attempt(name: str, analysis: Callable[[], pd.DataFrame]) -> pd.DataFrame | str:
+def _attempt(name: str, analysis: Callable[[], Analysis]) -> Analysis | str:
     """One analysis that does not suit a recipe or the data must not cost the whole report."""
     try:
         return analysis()

@@ -1,13 +1,14 @@
 """`orbifield explain`: a model's predictions, a model as a whole, or a target's rules."""
 
+import os
 from typing import Annotated, Any
 
 from typer import BadParameter, Context, Option
 
 from orbifield.cli import options as o
-from orbifield.cli.display import explanations
 from orbifield.cli.failures import Failures, stopping_or_skipping
 from orbifield.cli.reports import check_report, write_report
+from orbifield.errors import OrbifieldError
 
 
 def explain(
@@ -23,6 +24,14 @@ def explain(
             help="With --model, values of an input, as for predict. With --target, a column.",
         ),
     ] = None,
+    against: Annotated[
+        str | None,
+        Option(
+            metavar="FILE|NAME",
+            help="What to compare each prediction with: a structure, or an id or formula. "
+            "By default, the nearest known compound, or the other sites of an element.",
+        ),
+    ] = None,
     report: o.Report = None,
     labels: o.Labels = None,
     task: o.Task = None,
@@ -36,20 +45,24 @@ def explain(
     """Say why a model predicts what it does, or which rules a property follows.
 
     \b
-    --model           each prediction, split into physical groups, or a formula's elements
-    --target          the rules of small trees on the orbital-field matrix, or on formulas
-    --model --target  the importance of each group on these labelled rows
+    --model           each prediction: its bonds or elements, what sets it apart, and what-ifs
+    --target          the rules of small trees, and the lengths and counts that the labels follow
+    --model --target  the groups, bonds and quantities that matter on these labelled rows
 
     \b
     Examples:
       orbifield explain examples/SmCo5.cif --model site-moment
+      orbifield explain examples/UN.cif --model formation-energy --against examples/UO2.cif
       orbifield explain examples/ --labels examples/labels.csv --target melting_point
     """
+    from orbifield.cli.display import explanations
     from orbifield.explain.importance.permutation import group_importance
+    from orbifield.explain.overview.whole import survey_labels
     from orbifield.explain.predictions import explain_predictions
-    from orbifield.explain.target import explain_target
+    from orbifield.explain.target import find_rules, is_by_elements, read_cases
     from orbifield.learning.model.model import as_model, load
     from orbifield.structures import read
+    from orbifield.structures.building import concatenate
     from orbifield.workflows.labelled import read_labelled
 
     if model is None and target is None:
@@ -60,17 +73,26 @@ def explain(
         raise BadParameter("a model has its own task and unit, so leave out --task and --unit")
     if model is not None and target is not None and inputs:
         raise BadParameter("with --model and --target, the inputs come from the labelled rows")
-    check_report(report, None, files, labels, model)
+    if against is not None and target is not None:
+        raise BadParameter("--against compares predictions, so leave out --target")
+    check_report(report, None, files, labels, model, against)
     loaded = None if model is None else load(model)
     if target is None:
         assert loaded is not None
         failures = Failures("Skipped" if skip_bad else "Failed")
         common: dict[str, Any] = {"on_failure": failures.add, "n_jobs": jobs or -1}
         values, structures = o.parse_input_values(inputs), read(files, accept=accept, **common)
-        found = explain_predictions(loaded, structures, inputs=values, **common)
+        is_file = against is not None and os.path.exists(against)
+        rival = read(str(against), accept=accept) if is_file else against
+        found = explain_predictions(loaded, structures, against=rival, inputs=values, **common)
         explanations.show_explanations(found)
+        overviews = []
+        if len(found) > explanations.MOST_IN_FULL and len(loaded.models) == 1:
+            overviews = _overview(loaded, concatenate([each.structure for each in found]), jobs)
+        for overview in overviews:
+            explanations.show_overview(overview)
         if report and found:
-            write_report(found, report, context, failures.found, jobs)
+            write_report([*found, *overviews], report, context, failures.found, jobs)
         if not (skip_bad and found):
             failures.exit_if_any(some_are_done=bool(found))
         return
@@ -82,13 +104,33 @@ def explain(
         structures = read_labelled(
             files, target, labels, inputs=inputs or (), task=task, accept=accept, **common
         )
-        common |= {"elements": elements, "absolute": absolute}
+        sites: dict[str, Any] = {"elements": elements, "absolute": absolute}
+        results: list[Any]
         if loaded:
-            result = group_importance(loaded, structures, target, **common)
-            explanations.show_importance(result, loaded.name)
+            importance = group_importance(loaded, structures, target, **common, **sites)
+            explanations.show_importance(importance, loaded.name)
+            results = [importance] * bool(len(importance))
+            overviews = _overview(loaded, structures, jobs, target=target, **sites)
         else:
-            common |= {"inputs": inputs or (), "task": task, "unit": unit}
-            result = explain_target(structures, target, **common)
-            explanations.show_rules(result, target)
-    if report and len(result):
-        write_report(result, report, context, skipped, jobs, loaded)
+            cases = read_cases(
+                structures, target, inputs or (), task=task, unit=unit, **common, **sites
+            )
+            results = find_rules(cases, jobs or -1)
+            explanations.show_rules(results, target)
+            overviews = [] if is_by_elements(cases) else [survey_labels(cases)]
+        for overview in overviews:
+            explanations.show_overview(overview)
+    if report and (results := results + overviews):
+        write_report(results if results[1:] else results[0], report, context, skipped, jobs, loaded)
+
+
+def _overview(model: Any, structures: Any, jobs: int | None, **labels: Any) -> list[Any]:
+    """None for a model of formulas, or one that answers for no row. Failures have been told."""
+    from orbifield.explain.overview.whole import explain_model
+
+    try:
+        return [
+            explain_model(model, structures, on_failure=lambda _: None, n_jobs=jobs or -1, **labels)
+        ]
+    except OrbifieldError:
+        return []

@@ -17,7 +17,7 @@ from orbifield.structures.composition import alphabetical, formulas
 SAME_PLACE = 1e-3  # in a model's space, whose axes have a spread of 1 or more
 
 
-def describe_labelled(
+def find_labelled(
     model: Model,
     structures: Any,
     target: Any,
@@ -25,10 +25,9 @@ def describe_labelled(
     absolute: bool,
     on_failure: OnFailure,
     n_jobs: int | None,
-) -> Experiment:
-    """The rows that have a label and that the model answers for, with the model's features."""
+) -> Dataset:
+    """The rows that have a label and that the model answers for."""
     own = model.target
-    recipe = Recipe(model.recipe, lambda *_: model.featurizer, lambda _: model.ensemble.members)
     dataset = make_dataset(
         structures,
         own.name if target is None else target,
@@ -52,7 +51,12 @@ def describe_labelled(
     kept = kept & ~np.isin(dataset.owners, list(causes))
     if not kept.any():
         raise OrbifieldError(f"the model answers for none of the labelled {dataset.row_name}")
-    return Experiment.describe(_with_classes(dataset, own.classes).keep(kept), recipe, n_jobs)
+    return _with_classes(dataset, own.classes).keep(kept)
+
+
+def describe_for(model: Model, dataset: Dataset, n_jobs: int | None) -> Experiment:
+    recipe = Recipe(model.recipe, lambda *_: model.featurizer, lambda _: model.ensemble.members)
+    return Experiment.describe(dataset, recipe, n_jobs)
 
 
 def share_in_training(model: Model, experiment: Experiment, rows: np.ndarray) -> float:

@@ -11,7 +11,7 @@ from orbifield._threads import blas_threads
 from orbifield.errors import OnFailure, OrbifieldError
 from orbifield.explain.attribution.groups import group_columns, mark_columns
 from orbifield.explain.attribution.hiding import rises_when_hidden
-from orbifield.explain.importance.labelled import describe_labelled, share_in_training
+from orbifield.explain.importance.labelled import describe_for, find_labelled, share_in_training
 from orbifield.explain.importance.leaving_out import player_names, rises_without
 from orbifield.explain.importance.refitting import (
     fit_unweighted,
@@ -73,9 +73,8 @@ def group_importance(
         seen = elements_in(experiment.dataset.structures)
         trials = _refit(evaluation, model.ensemble if isinstance(model, Model) else None, n_jobs)
     elif isinstance(model, Model):
-        experiment = describe_labelled(
-            model, structures, target, elements, absolute, on_failure, n_jobs
-        )
+        labelled = find_labelled(model, structures, target, elements, absolute, on_failure, n_jobs)
+        experiment = describe_for(model, labelled, n_jobs)
         seen, whose = model.domain.elements, "labelled"
         trials = iter([(model.ensemble, np.arange(len(experiment.dataset)))])
     else:

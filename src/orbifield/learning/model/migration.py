@@ -38,6 +38,7 @@ _LACKING: dict[str, dict[str, Any]] = {
     "ewald-matrix": {"primitive": False},
     "domain": {"volumes": None, "compounds": None, "measured": None, "averages_disorder": False},
     "ensemble": {"least_width": 0.0, "refinement": None},
+    "examples": {"geometries": None},
     "forest-classifier": {"oob_prediction": None},
     "forest-regressor": {"oob_prediction": None},
     "graph-featurizer": {"version": 1},

@@ -14,6 +14,7 @@ from orbifield.learning.data.compounds import compound_hashes
 from orbifield.learning.data.featurizers import reads_formulas
 from orbifield.learning.data.inputs import at_values
 from orbifield.learning.data.targets import pick_target
+from orbifield.learning.model.examples import Examples
 from orbifield.learning.model.file import read_model, write_model
 from orbifield.learning.model.predicting import predict_together
 from orbifield.learning.model.predictor import Predictor
@@ -24,15 +25,6 @@ from orbifield.structures.types import StructuresLike
 
 if TYPE_CHECKING:  # only training needs it
     from orbifield.learning.evaluation import Evaluation
-
-
-@dataclass
-class Examples:
-    """The distinct training rows, to show beside a prediction."""
-
-    names: Columns  # id and formula, and for sites also site and element; then any inputs
-    y: np.ndarray
-    coordinates: np.ndarray  # in `Domain.space`
 
 
 class Trained:

@@ -155,11 +155,25 @@ _MODEL_PARTS = {
     ),
     "examples": Part(
         "examples",
-        "learning.model.model.Examples",
+        "learning.model.examples.Examples",
         {
             "names": mapping_of(array("Oif", "rows"), "id", "formula"),
             "y": _floats("rows"),
             "coordinates": _floats("rows", "axes"),
+            "geometries": optional(part("geometries")),
+        },
+    ),
+    "geometries": Part(
+        "geometries",
+        "learning.model.examples.Geometries",
+        {
+            "sizes": array("i", "structures"),
+            "species": array("u", "sites", "slots"),
+            "occupancies": _floats("sites", "slots"),
+            "positions": _floats("sites", 3),
+            "cells": _floats("structures", 3, 3),
+            "pbc": array("b", "structures", 3),
+            "owners": array("i", "rows"),
         },
     ),
     "domain": Part(

@@ -6,6 +6,13 @@ from typing import Any
 
 import pandas as pd
 
+from orbifield.explain.reasons.wording import (
+    BONDS_NOTE,
+    measured,
+    name_rival,
+    of_site,
+    standing_out,
+)
 from orbifield.explain.results import Explanation
 from orbifield.explain.rules import Leaf, RuleTree
 from orbifield.report import figures
@@ -13,9 +20,11 @@ from orbifield.report.contents.common import MOST_CELLS, Report, importance_item
 from orbifield.report.contents.models import joined_report
 from orbifield.report.figures.theme import amount, digits
 from orbifield.report.page import Caution, Highlights, Table
+from orbifield.report.site_rows import merge_equivalent, with_site_names
 
 MOST_EXPLAINED = 30  # structures
-WATERFALLS = 8  # for one structure's sites; there are fewer if there are many structures
+WATERFALLS = 6  # for one structure's sites; there are fewer if there are many structures
+MOST_UNCONFIRMED = 12  # trees
 MOST_LINES = 2000  # of each of a structure's tables
 
 
@@ -70,9 +79,11 @@ def trees_report(trees: Sequence[RuleTree]) -> Report:
         (
             tree.element or "all",
             tree.n_cases,
+            tree.n_structures or None,
             tree.root.label,
             tree.root.positive,
             tree.root.negative,
+            tree.doubt,
         )
         for tree in trees
         if isinstance(tree.root, Leaf)
@@ -85,9 +96,11 @@ def trees_report(trees: Sequence[RuleTree]) -> Report:
         meaning = "A rule tests the atomic fraction of one element, or an input."
     sections: list[tuple[str, list[Any]]] = [("", [meaning, *drawn])]
     if plain:
-        frame = pd.DataFrame(plain, columns=["element", "cases", "commonest", "P", "N"])
+        columns = ["element", "cases", "structures", "commonest", "P", "N", "why"]
         reading = "P cases are in the commonest band or class, and N are not."
-        sections.append(("", [Table(frame, "No clear rule", reading)]))
+        doubted = sorted((t for t in trees if t.unconfirmed), key=lambda tree: -tree.n_structures)
+        items = [Table(pd.DataFrame(plain, columns=columns), "No clear rule", reading)]
+        sections.append(("", [*items, *map(figures.tree, doubted[:MOST_UNCONFIRMED])]))
     n_cases = sum(tree.n_cases for tree in trees)
     title = f"Rules for {trees[0].target}" if trees[0].target else "Rules in the data"
     return Report(title, f"Decision trees on {n_cases:,} cases", sections)
@@ -99,45 +112,51 @@ def _name(explanation: Explanation) -> str:
 
 
 def _distinct_rows(explanation: Explanation) -> pd.DataFrame:
-    """The predictions, with one row for sites that are alike, and their number."""
+    """The predictions, with one row for equivalent sites."""
     rows = explanation.predictions.drop(columns="quantity", errors="ignore")
-    if not explanation.target.per_site:
-        return rows
-    counts = explanation.sites["like"].value_counts().sort_index()
-    rows = rows.iloc[counts.index].copy()
-    rows.insert(rows.columns.get_loc("element") + 1, "like sites", counts.to_numpy())
-    return rows
+    return merge_equivalent(with_site_names(rows, explanation.structure))
 
 
 def _contents(explanation: Explanation, n_waterfalls: int) -> list[Any]:
-    target, rows = explanation.target, _distinct_rows(explanation)
-    answered = rows[rows["prediction"].notna()]
-    items: list[Any]
+    target, answered = explanation.target, explanation.inquiry.rows
+    items: list[Any] = []
+    if len(answered):
+        has_skill = explanation.inquiry.knowledge.has_skill
+        items.append(explanation.summary if has_skill else Caution(explanation.summary))
     if target.per_site:
-        # A site of each element comes before a second site of any.
-        turns = answered.groupby("element").cumcount().sort_values(kind="stable")
-        sites = answered["site"][turns.index[:n_waterfalls]].sort_values()
-        items = [table(rows.drop(columns=["id", "formula"]), target, "Sites")]
-        waterfalls = [figures.contributions(explanation, site) for site in sites]
+        items.append(
+            table(_distinct_rows(explanation).drop(columns=["id", "formula"]), target, "Sites")
+        )
     else:
-        items = [Caution(sentence(note) + ".") for note in rows["note"] if note]
+        items += [Caution(sentence(note) + ".") for note in explanation.predictions["note"] if note]
         items += [_answer(explanation)] if len(answered) else []
-        waterfalls = [figures.contributions(explanation)] if len(answered) else []
-    if explanation.by_elements:
-        items += waterfalls
-    else:
-        items += [figures.structure(explanation), *waterfalls]
-        items += [figures.ofm_heat_map(explanation.ofm)]
+    sites = _by_interest(explanation)
+    items += _figures(explanation, sites[:n_waterfalls])
 
     def add(frame: pd.DataFrame | None, title: str, reading: str, **labels: str) -> None:
         if frame is not None and len(frame):
-            kept = frame.head(MOST_LINES)
+            kept = _with_names(frame, explanation, sites).head(MOST_LINES)
             made = table(kept, target, title + _cut(kept, frame), reading)
             made.labels = {**made.labels, **labels}
             items.append(made)
 
-    if len(waterfalls) < len(answered):
-        add(explanation.contributions, "Contributions", "Of all sites, those not drawn included.")
+    add(
+        _comparison(explanation),
+        "What sets it apart",
+        "The quantities that differ most. In brackets is the known or predicted value there.",
+    )
+    add(
+        explanation.bonds.drop(columns=["centre", "neighbour"]),
+        "Bonds",
+        f"{BONDS_NOTE} The references here are {', '.join(explanation.references)}. A count is of "
+        "the second element around one atom of the first.",
+        length="mean length (Å)",
+        shortest="shortest (Å)",
+    )
+    if len(answered) > 1:
+        changes = explanation.what_if.drop(columns="volume")
+        add(changes, "What if, at all sites", "The step is the change in the prediction.")
+        add(explanation.contributions, "Contributions", "By group of features, at all sites.")
     add(explanation.rules, "Rules met", "From the root of the tree down.")
     add(
         explanation.analogues,
@@ -151,6 +170,53 @@ def _contents(explanation: Explanation, n_waterfalls: int) -> list[Any]:
         distance="distance (Å)",
     )
     return items
+
+
+def _figures(explanation: Explanation, sites: list[int]) -> list[Any]:
+    drawn = [] if explanation.by_elements else [figures.structure(explanation)]
+    if explanation.inquiry.rows.empty:
+        return drawn
+    if len(explanation.bonds):
+        drawn += [figures.orbital_map(explanation), *(figures.bonds(explanation, s) for s in sites)]
+        sites = sites[:1]
+    drawn += [figures.contributions(explanation, site) for site in sites]
+    if len(of_site(explanation.what_if, sites[0])):
+        drawn.append(figures.what_if(explanation, sites[0]))
+    if explanation.model.startswith("ofm"):
+        drawn.append(figures.ofm_heat_map(explanation.ofm))
+    return drawn
+
+
+def _by_interest(explanation: Explanation) -> list[int]:
+    """The site that stands out, and then the others by their largest bond term."""
+    inquiry, bonds = explanation.inquiry, explanation.bonds
+    if not explanation.target.per_site or inquiry.rows.empty:
+        return [0]
+    sizes = bonds["contribution"].abs().groupby(bonds["site"]).max()
+    first = inquiry.sites[standing_out(inquiry)[0]]
+    return sorted(inquiry.sites.tolist(), key=lambda s: (s != first, -sizes.get(s, 0.0)))
+
+
+def _comparison(explanation: Explanation) -> pd.DataFrame:
+    found = explanation.differences
+    lines = list(found.itertuples())
+    return found.filter(["site", "element"]).assign(
+        quantity=found["quantity"],
+        here=[measured(line.here, line.unit) for line in lines],
+        there=[measured(line.there, line.unit) for line in lines],
+        against=[name_rival(line, explanation.target) for line in lines],
+    )
+
+
+def _with_names(frame: pd.DataFrame, explanation: Explanation, sites: list[int]) -> pd.DataFrame:
+    """With these sites first, and each by its label and Wyckoff position."""
+    key = "for_site" if "for_site" in frame else "site"
+    if key not in frame:
+        return frame
+    ranks = frame[key].map({site: rank for rank, site in enumerate(sites)})
+    frame = frame.loc[ranks.sort_values(kind="stable").index]
+    named = frame.assign(**{key: [explanation.site_names[site] for site in frame[key]]})
+    return named.drop(columns="element") if key == "site" else named
 
 
 def _answer(explanation: Explanation) -> Highlights:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from orbifield.explain.overview.whole import Overview
 from orbifield.learning.data.targets import Target
 from orbifield.learning.evaluation import Evaluation
 from orbifield.learning.model.model import Model
@@ -19,6 +20,7 @@ from orbifield.report.contents.common import (
     sentence,
     table,
 )
+from orbifield.report.contents.overviews import overview_section
 from orbifield.report.page import Caution, Table
 from orbifield.report.site_rows import with_site_names
 from orbifield.structures.elements import SYMBOLS
@@ -34,6 +36,7 @@ class Analyses(NamedTuple):
     curve: pd.DataFrame | str
     places: pd.DataFrame | str
     importance: pd.DataFrame | str
+    overview: Overview | str
 
 
 def evaluation_report(evaluation: Evaluation, analyses: Analyses) -> Report:
@@ -85,6 +88,7 @@ def evaluation_report(evaluation: Evaluation, analyses: Analyses) -> Report:
                     scores,
                 ],
             ),
+            overview_section(analyses.overview),
             (
                 "What it learns from",
                 [
@@ -115,6 +119,7 @@ def joined_report(reports: Sequence[Report], scores: pd.DataFrame | None) -> Rep
         (f"{name}: {heading}", items) if heading else (name, [report.subtitle, *items])
         for name, report in zip(names, reports, strict=True)
         for heading, items in report.sections
+        if items
     ]
     if scores is not None:
         sections.insert(0, ("", [table(scores, None, "Held-out scores", "In each target's unit.")]))

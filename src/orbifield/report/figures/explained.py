@@ -1,5 +1,6 @@
 """What a model relies on, what moved one prediction, and the orbital-field matrix."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from orbifield.errors import OrbifieldError
+from orbifield.explain.reasons.wording import Steps, list_steps, of_site, shorten
 from orbifield.explain.results import Explanation
 from orbifield.report.figures import theme as t
 from orbifield.structures.elements import SUBSHELLS
@@ -34,39 +36,60 @@ def importance(frame: pd.DataFrame) -> go.Figure:
 
 def contributions(explanation: Explanation, site: int | None = None) -> go.Figure:
     """The steps from the baseline to a prediction: of a `site`, by default the first explained."""
-    steps, target, where = explanation.contributions, explanation.target, ""
-    if target.per_site and len(steps):
-        if site is not None and site not in range(len(explanation.sites)):
-            raise OrbifieldError(f"the sites are 0 to {len(explanation.sites) - 1}, not {site}")
-        site = int(steps["site"].min() if site is None else explanation.sites["like"].iloc[site])
-        steps = steps[steps["site"] == site]
-        where = f" for {explanation.sites['element'].iloc[site]}, site {site}"
-    row = site if target.per_site and site else 0
-    if pd.isna(explanation.predictions["prediction"].iloc[row]):
+    site, where = pick_row(explanation, site)
+    found = of_site(explanation.contributions, site)
+    steps = shorten(list(zip(found["group"], found["contribution"], strict=True)), MOST_STEPS)
+    return _waterfall(explanation, site, steps, f"What moved the prediction{where}", "each group")
+
+
+def bonds(explanation: Explanation, site: int | None = None) -> go.Figure:
+    """The same way as in `contributions`, by atoms and kinds of bond."""
+    site, where = pick_row(explanation, site)
+    steps = list_steps(of_site(explanation.bonds, site), of_site(explanation.atoms, site))
+    # A count and its length stay on one line.
+    steps = [(re.sub(r"(\S+) at (\S+) Å", "\\1\xa0at\xa0\\2\xa0Å", name), v) for name, v in steps]
+    figure = _waterfall(explanation, site, steps, f"Atoms and bonds{where}", "each atom or bond")
+    if explanation.target.per_site:
+        figure.layout.meta = {"reading": explanation.summary_of(site)}
+    return figure
+
+
+def pick_row(explanation: Explanation, site: int | None) -> tuple[int, str]:
+    """The row of the predictions that a site is explained under, and the end of a title."""
+    is_answered = explanation.predictions["prediction"].notna()
+    row = explanation.row_of(int(is_answered.argmax()) if site is None else site)
+    where = f" for {explanation.site_names[row]}" if explanation.target.per_site else ""
+    if not is_answered.iloc[row]:
         note = explanation.predictions["note"].iloc[row]
         raise OrbifieldError(f"{explanation.structure.ids[0]} has no prediction{where}: {note}")
-    start, end = explanation.span(row)
-    names, sizes = steps["group"].tolist(), steps["contribution"].tolist()
-    if len(names) > MOST_STEPS + 1:
-        names[MOST_STEPS:] = [f"{len(names) - MOST_STEPS} other groups"]
-        sizes[MOST_STEPS:] = [sum(sizes[MOST_STEPS:])]
+    return row, where
+
+
+def name_quantity(explanation: Explanation, row: int) -> str:
+    if explanation.target.classes:
+        return f"probability of {explanation.predictions['prediction'].iloc[row]}"
+    return explanation.target.label
+
+
+def _waterfall(
+    explanation: Explanation, row: int, steps: Steps, title: str, mover: str
+) -> go.Figure:
+    (start, end), target = explanation.span(row), explanation.target
+    names, sizes = [name for name, _ in steps], [size for _, size in steps]
     edges = start + np.cumsum([0, *sizes])
-    quantity = target.label
-    if target.classes:
-        quantity = f"probability of {explanation.predictions['prediction'].iloc[row]}"
     ends = [f"{v:.1%}" if target.classes else t.amount(v, target) for v in (start, end)]
     extent = np.ptp(edges) or 1.0
     digits = max(0, 2 - int(np.floor(np.log10(extent))))
-    texts = [f"{size:+.{digits}f}".replace("-", "−") for size in sizes]
+    texts = [f"{size:+z.{digits}f}".replace("-", "−") for size in sizes]
     # Each bar's number stands beyond its end.
     reach = [*edges, *(edges[1:] + 0.36 * extent * np.sign(sizes))]
     limits = [min(reach) - 0.08 * extent, max(reach) + 0.08 * extent]
     figure = t.bars(
         ["baseline", *names, "prediction"],
-        f"What moved the prediction{where}",
-        f"From the baseline of {ends[0]}, each group pushes up (orange) or down (blue), and the "
+        title,
+        f"From the baseline of {ends[0]}, {mover} pushes up (orange) or down (blue), and the "
         f"steps add up to {ends[1]}.",
-        t.axis(quantity, 32, range=limits),
+        t.axis(name_quantity(explanation, row), 32, range=limits),
         x=[None, *sizes, None],
         base=[start, *edges[:-1], end],
         marker_color=[t.GREY, *(t.ORANGE if size > 0 else t.BLUE for size in sizes), t.GREY],

@@ -1,11 +1,12 @@
 """A structure in three dimensions, with its sites coloured by what is predicted for them."""
 
-from itertools import combinations, product
+from itertools import combinations, cycle, product
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
-from plotly.colors import sample_colorscale
+from plotly.colors import make_colorscale, sample_colorscale
 from scipy.spatial import KDTree
 
 from orbifield.explain.results import Explanation
@@ -13,32 +14,62 @@ from orbifield.learning.data.targets import Target
 from orbifield.report.figures import theme as t
 from orbifield.structures import Structures
 from orbifield.structures.batch import FULL
-from orbifield.structures.elements import SYMBOLS, element_property
+from orbifield.structures.elements import SPECIES, SYMBOLS, element_property
 
 ON_FACE = 1e-3  # of a lattice vector
 BOND_WEIGHT = 0.6  # a Voronoi face this large, against the site's largest, is drawn as a bond
 BOND_STRETCH = 1.15  # and so is a pair within this multiple of its covalent radii
 MOST_LABELLED = 40
 MOST_BONDED = 2000
+PLAIN_BOND, SHADES = "#c9d0d8", 5
+SHAPES = ("circle", "square", "diamond", "cross", "x")
+ELEMENT_COLOURS = (t.GREEN, t.PINK, t.YELLOW, t.MUTED, t.SKY, t.RED, t.INK)  # unlike the bonds'
+
+
+class Look(NamedTuple):
+    colours: np.ndarray
+    shapes: np.ndarray
+    key: list[go.Scatter3d]
 
 
 def structure(explanation: Explanation) -> go.Figure:
     """The cell or molecule, to be turned. Colour is a site's prediction, or else its element."""
     batch, values, faces = explanation.structure, explanation.site_values, explanation.neighbours
     close = faces[faces["weight"] >= BOND_WEIGHT].groupby("site")["distance"].max()
-    coloured = (
-        "element" if values is None else "prediction" + ", and grey has none" * values.hasnans
-    )
+    elements, terms = explanation.sites["element"], _bond_terms(explanation)
+    coloured = "element" if values is None else "prediction" + " (grey has none)" * values.hasnans
+    lines = "Lines join close neighbours."
+    if terms is not None:
+        whose = (
+            "each half for its own site" if explanation.target.per_site else "all of a kind alike"
+        )
+        lines = f"The closest bonds are coloured by their term, {whose}."
     return _draw(
         batch,
-        _colours(explanation.sites["element"])
+        _by_element(elements)
         if values is None
-        else _colours(values, explanation.target),
+        else _by_value(values, explanation.target, elements),
         [_hover(explanation, site) for site in range(len(batch.positions))],
         explanation.sites["like"].map(close).fillna(0).to_numpy(np.float64),
         "Structure",
-        f"Drag to turn it. Sites are coloured by {coloured}. Lines join close neighbours.",
+        f"Drag to turn it. Sites are coloured by {coloured}. {lines}",
+        terms,
     )
+
+
+def _bond_terms(explanation: Explanation) -> np.ndarray | None:
+    """By site and neighbour's atomic number, as a share of the largest; NaN for no bond."""
+    bonds, numbers = explanation.bonds, explanation.structure.numbers
+    if not bonds["contribution"].any():
+        return None
+    terms, sizes = np.zeros((len(numbers), len(SYMBOLS))), bonds["contribution"]
+    centres, neighbours = (bonds[key].map(SPECIES) for key in ("centre", "neighbour"))
+    if explanation.target.per_site:
+        terms[bonds["site"], neighbours] = sizes
+        return terms[explanation.sites["like"]] / sizes.abs().max()
+    by_element = np.full((len(SYMBOLS), len(SYMBOLS)), np.nan)
+    by_element[centres, neighbours] = by_element[neighbours, centres] = sizes
+    return by_element[numbers] / sizes.abs().max()
 
 
 def cell(one: Structures, title: str, reading: str) -> go.Figure:
@@ -46,7 +77,7 @@ def cell(one: Structures, title: str, reading: str) -> go.Figure:
     held = [_held(one, site) for site in range(len(one.positions))]
     figure = _draw(
         one,
-        _colours(pd.Series(held)),
+        _by_element(pd.Series(held)),
         held,
         np.zeros(len(held)),
         title,
@@ -57,14 +88,15 @@ def cell(one: Structures, title: str, reading: str) -> go.Figure:
 
 def _draw(
     batch: Structures,
-    colouring: tuple[np.ndarray, list[go.Scatter3d]],
+    look: Look,
     hover: list[str],
     reaches: np.ndarray,
     title: str,
     reading: str,
+    terms: np.ndarray | None = None,
 ) -> go.Figure:
     """`reaches` say how far each site's close neighbours are."""
-    (sites, positions, edges), (colours, key) = _drawn_sites(batch), colouring
+    (sites, positions, edges), (colours, shapes, key) = _drawn_sites(batch), look
     radii = np.nan_to_num(element_property("covalent_radius")[batch.numbers[sites]], nan=1.5)
     sizes = (14 + 9 * radii) * np.clip((30 / len(sites)) ** (1 / 3), 0.25, 1.15)
     atoms = go.Scatter3d(
@@ -73,6 +105,7 @@ def _draw(
         marker={
             "size": sizes.round(1).tolist(),
             "color": colours[sites].tolist(),
+            "symbol": shapes[sites].tolist(),
             "opacity": 1,
             "line": {"color": "white", "width": 1},
         },
@@ -83,10 +116,15 @@ def _draw(
         hoverinfo="text",
         showlegend=False,
     )
-    bonds = positions[_bonds(reaches[sites] + 1e-3, positions, radii)]
+    pairs = _bonds(reaches[sites] + 1e-3, positions, radii)
+    lines = [_segments(positions[pairs], PLAIN_BOND, 2.5)]
+    if terms is not None:
+        halves = np.concatenate([pairs, pairs[:, ::-1]])
+        ends = np.stack([positions[halves[:, 0]], positions[halves].mean(axis=1)], axis=1)
+        lines = _coloured(ends, terms[sites[halves[:, 0]], batch.numbers[sites[halves[:, 1]]]])
     hidden = {"visible": False}
     return t.make(
-        [_segments(bonds, "#c9d0d8", 2.5), _segments(edges, t.MUTED, 1), atoms, *key],
+        [*lines, _segments(edges, t.MUTED, 1), atoms, *key],
         title,
         reading,
         "square",
@@ -106,7 +144,9 @@ def _held(batch: Structures, site: int) -> str:
 
 def _hover(explanation: Explanation, site: int) -> str:
     target = explanation.target
-    lines = [f"<b>{_held(explanation.structure, site)}</b>, site {site}"]
+    lines = [f"<b>{t.plain(explanation.site_names[site])}</b>"]
+    if explanation.structure.occupancies[site, 0] < FULL:
+        lines.append(_held(explanation.structure, site))
     if target.per_site:
         value, note = (explanation.predictions[key].iloc[site] for key in ("prediction", "note"))
         if not pd.isna(value):
@@ -152,29 +192,53 @@ def _segments(ends: np.ndarray, colour: str, width: float) -> go.Scatter3d:
     return go.Scatter3d(**lines, mode="lines", line=line, hoverinfo="skip", showlegend=False)
 
 
-def _colours(
-    values: pd.Series, target: Target | None = None
-) -> tuple[np.ndarray, list[go.Scatter3d]]:
-    """Each site's colour, and empty traces that carry the legend or the colour bar."""
+def _coloured(ends: np.ndarray, shares: np.ndarray) -> list[go.Scatter3d]:
+    """A trace for each of a few shades, the strongest on top; then the legend."""
+    ends, shares = ends[np.isfinite(shares)], shares[np.isfinite(shares)]
+    levels, traces = np.round(SHADES * shares).astype(int), []
+    for level in sorted(set(levels.tolist()), key=abs):
+        strength, full = abs(level) / SHADES, t.ORANGE if level > 0 else t.BLUE
+        (colour,) = sample_colorscale(make_colorscale([PLAIN_BOND, full]), [strength**0.7])
+        traces.append(_segments(ends[levels == level], colour, 1.5 + 2 * strength))
+    for name, colour, sign in (("bond raises it", t.ORANGE, 1), ("bond lowers it", t.BLUE, -1)):
+        if (sign * levels > 0).any():
+            traces.append(_key(name, mode="lines", line={"color": colour, "width": 3.5}))
+    return traces
+
+
+def _key(name: str, mode: str = "markers", **style: Any) -> go.Scatter3d:
+    """An empty trace that carries an entry of the legend, or the colour bar."""
+    label = t.wrapped(name, 30, 1)
+    return go.Scatter3d(
+        x=[None], y=[None], z=[None], mode=mode, name=label, showlegend=bool(name), **style
+    )
+
+
+def _by_element(names: pd.Series) -> Look:
+    palette = dict(zip(dict.fromkeys(names), cycle(ELEMENT_COLOURS)))
+    key = [_key(name, marker={"color": colour, "size": 10}) for name, colour in palette.items()]
+    return Look(names.map(palette).to_numpy(), np.full(len(names), SHAPES[0]), key)
+
+
+def _by_value(values: pd.Series, target: Target, elements: pd.Series) -> Look:
+    """Colour is taken, so shape tells the elements apart."""
+    shapes = dict(zip(elements.value_counts().index, cycle(SHAPES)))
+    key = [
+        _key(name, marker={"color": t.MUTED, "size": 10, "symbol": shape})
+        for name, shape in shapes.items()
+    ]
     colours, known = np.full(len(values), t.GREY, object), values.notna().to_numpy()
-    nowhere = {"x": [None], "y": [None], "z": [None], "mode": "markers"}
-    if not known.any():
-        return colours, []
-    if target is None or not pd.api.types.is_numeric_dtype(values):
-        names = target.classes if target else list(dict.fromkeys(values))
-        palette = {name: t.mark(number)["color"] for number, name in enumerate(names)}
+    if known.any() and target.classes:
+        palette = {name: t.mark(number)["color"] for number, name in enumerate(target.classes)}
         colours[known] = values[known].map(palette)
-        return colours, [
-            go.Scatter3d(
-                **nowhere, name=t.wrapped(name, 30, 1), marker={"color": colour, "size": 10}
-            )
-            for name, colour in palette.items()
-            if (values == name).any()
-        ]
-    # From zero, or sites that hardly differ would take the two ends of the scale.
-    low, high = min(values.min(), 0), max(values.max(), 0)
-    high = high if high > low else 1
-    colours[known] = sample_colorscale(t.SCALE, ((values[known] - low) / (high - low)).tolist())
-    scale = {"color": [low], "cmin": low, "cmax": high, "colorscale": t.SCALE}
-    bar = t.colour_bar_below(f"predicted {target.label}")
-    return colours, [go.Scatter3d(**nowhere, marker=scale | {"colorbar": bar}, showlegend=False)]
+        shown = [name for name in palette if (values == name).any()]
+        key += [_key(name, marker={"color": palette[name], "size": 10}) for name in shown]
+    elif known.any():
+        # From zero, or sites that hardly differ would take the two ends of the scale.
+        low, high = min(values.min(), 0), max(values.max(), 0)
+        high = high if high > low else 1
+        colours[known] = sample_colorscale(t.SCALE, ((values[known] - low) / (high - low)).tolist())
+        scale = {"color": [low], "cmin": low, "cmax": high, "colorscale": t.SCALE}
+        bar = t.colour_bar_below(f"predicted {target.label}")
+        key.append(_key("", marker=scale | {"colorbar": bar}))
+    return Look(colours, elements.map(shapes).to_numpy(), key)

@@ -9,6 +9,9 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.colors import hex_to_rgb, sequential, unlabel_rgb
 
+from orbifield.explain.reasons.wording import amount as amount
+from orbifield.explain.reasons.wording import digits as digits
+from orbifield.explain.reasons.wording import name_site
 from orbifield.learning.data.targets import Target
 from orbifield.report.site_rows import LABEL, WYCKOFF
 
@@ -177,25 +180,13 @@ def site_names(rows: pd.DataFrame) -> list[str]:
     blank = [""] * len(rows)
     columns = rows["element"], rows.get(LABEL, blank), rows.get(WYCKOFF, blank), rows["site"]
     return [
-        (label if label.startswith(element) else f"{element} {label}".strip())
-        + f" ({wyckoff})" * bool(wyckoff)
-        + f", site {site if isinstance(site, str) else int(site)}"
+        name_site(element, label, wyckoff, site if isinstance(site, str) else int(site))
         for element, label, wyckoff, site in zip(*columns, strict=True)
     ]
 
 
 def with_unit(quantity: str, target: Target) -> str:
     return f"{quantity} ({target.unit})" if target.unit else quantity
-
-
-def digits(value: float) -> str:
-    """Three digits, or all the whole ones."""
-    text = f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:#.3g}".rstrip(".")
-    return text.replace("-", "−")
-
-
-def amount(value: float, target: Target) -> str:
-    return f"{digits(value)} {target.unit}".strip()
 
 
 def thinned(n_drawn: int, n_all: int) -> str:

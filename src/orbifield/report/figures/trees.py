@@ -33,7 +33,7 @@ def tree(rule_tree: RuleTree) -> go.Figure:
             links.extend([(nodes[-1], yes, "yes"), (nodes[-1], no, "no")])
         return nodes[-1]
 
-    place(rule_tree.root, 0)
+    place(rule_tree.unconfirmed or rule_tree.root, 0)
     n_rows, width = next(rows), max(node.x for node in nodes) + BOX + 12
     fills = _fills([node.part for node in nodes if isinstance(node.part, Leaf)])
     corners = [
@@ -47,22 +47,32 @@ def tree(rule_tree: RuleTree) -> go.Figure:
             (None, None),
         )
     ]
+    what = "Unconfirmed splits" if rule_tree.unconfirmed else "Rules"
     whose = f"{rule_tree.element} sites" if rule_tree.element else "all structures"
+    reading = "No rule parts these cases clearly. P of them are in this band or class; N are not."
+    if links:
+        reading = (
+            "Follow the answers from the left. At a leaf, P cases are in its band or class, and N "
+            "are not."
+        )
+    if rule_tree.unconfirmed:
+        reading = f"These are not rules. {rule_tree.doubt} {reading}"
     return t.make(
         [
             go.Scatter(
                 x=[x for x, _ in corners],
                 y=[y for _, y in corners],
                 mode="lines",
-                line={"color": t.GREY, "width": 1.5},
+                line={
+                    "color": t.GREY,
+                    "width": 1.5,
+                    "dash": "dot" if rule_tree.unconfirmed else None,
+                },
                 hoverinfo="skip",
             )
         ],
-        f"Rules for {whose} ({rule_tree.n_cases:,})",
-        "Follow the answers from the left. At a leaf, P cases are in its band or class, and N are "
-        "not."
-        if links
-        else "No rule parts these cases clearly. P of them are in this band or class; N are not.",
+        f"{what} for {whose} ({rule_tree.n_cases:,})",
+        reading,
         *["wide"] * (width > 2 * COLUMN),
         annotations=[_box(node, fills) for node in nodes]
         + [

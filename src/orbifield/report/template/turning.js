@@ -36,7 +36,7 @@ function turnable(figure) {
       text: ordered(trace.text).map((text, rank) => (labelled && !isCovered(rank) ? text : "")),
       hovertext: ordered(trace.hovertext),
       textfont: { ...trace.textfont, color: ordered(trace.textfont.color) },
-      marker: { ...trace.marker, size: ordered(trace.marker.size), color: ordered(trace.marker.color) },
+      marker: Object.fromEntries(Object.entries(trace.marker).map(([key, values]) => [key, ordered(values)])),
       cliponaxis: false,
     };
   }

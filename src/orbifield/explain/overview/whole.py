@@ -1,0 +1,210 @@
+"""`explain_model`: which bonds matter to a model, and which quantities its predictions follow."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from orbifield._files import PathLike
+from orbifield.errors import OnFailure, OrbifieldError, report_failures
+from orbifield.explain.importance.labelled import find_labelled
+from orbifield.explain.overview.bond_ranking import rank_bonds
+from orbifield.explain.overview.curves import Rows, find_curves
+from orbifield.explain.probing.probe import predict_values
+from orbifield.explain.quantities.measures import HILL_LIMIT, U_TO_U
+from orbifield.explain.reasons.knowledge import has_skill
+from orbifield.explain.reasons.wording import NO_SKILL, amount
+from orbifield.learning.data.dataset import Dataset
+from orbifield.learning.data.featurizers import reads_formulas
+from orbifield.learning.data.targets import Target
+from orbifield.learning.evaluation import Evaluation
+from orbifield.learning.model.model import Model, as_model
+from orbifield.structures import Structures, as_structures
+from orbifield.structures.types import StructuresLike, TargetLike
+
+SAMPLE_SITES = 30_000
+NO_BONDS = "a model of formulas has no bonds or lengths; see the importance of its elements"
+
+
+@dataclass(repr=False)
+class Overview:
+    """What a model relies on, in bonds and measurable quantities.
+
+    Attributes
+    ----------
+    target : Target
+    bonds : DataFrame
+        centre, neighbour, orbitals, n, importance, contribution; most important first. Of a sample
+        of rows, `n` have the bond. `importance` is the mean size of its contribution over all rows,
+        and `contribution` the mean over those that have it. Empty for an evaluation.
+    orbitals : DataFrame
+        The same for each pair of `subshells`, whatever the elements.
+    trends : DataFrame
+        quantity, unit, element, n, explained, direction, class: the quantities that the predictions
+        follow best. `explained` is the share of their variance, among the `n` rows that have the
+        quantity. `element` says whose sites these are, and `class` whose probability has that
+        `direction`.
+    points : DataFrame
+        The rows behind the trends: `curve` (the row of `trends`), `x`, and the `prediction` and
+        `true` value where there is one.
+    summary : str
+    """
+
+    target: Target
+    trends: pd.DataFrame
+    points: pd.DataFrame
+    has_skill: bool = True
+    bonds: pd.DataFrame = field(default_factory=pd.DataFrame)
+    orbitals: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+    def __repr__(self) -> str:
+        return f"<Overview of {self.target.label}>"
+
+    @property
+    def summary(self) -> str:
+        said = [self._main_trend(), self._main_bond()] if self.has_skill else [NO_SKILL]
+        return " ".join(filter(None, [*said, self._hill()]))
+
+    def _main_trend(self) -> str:
+        real = self.trends[self.trends.explained > 0]
+        if real.empty:
+            return "No single length, count or volume accounts for much of it."
+        first = real.iloc[0]
+        what = "The prediction" if "prediction" in self.points else "The label"
+        what = f"The chance of {first['class']}" if first["class"] else what
+        how = "is not monotonic in" if first.direction == "turns" else f"{first.direction} with"
+        return (
+            f"{what}{f' at {first.element} sites' * bool(first.element)} {how} the "
+            f"{first.quantity}, which alone accounts for {first.explained:.0%} of the variance in "
+            f"{first.n:,} {'sites' if self.target.per_site else 'structures'}."
+        )
+
+    def _main_bond(self) -> str:
+        if self.bonds.empty:
+            return ""
+        first, pair = self.bonds.iloc[0], self.orbitals.subshells[0]
+        adds = "" if self.target.classes else amount(first.contribution, self.target)
+        adds = adds and f", which adds {adds} on average where it occurs"
+        return f"The bond that matters most is {first.orbitals}{adds}; of orbital pairs, {pair}."
+
+    def _hill(self) -> str:
+        curves = self.trends.index[self.trends.quantity == U_TO_U.name(False)]
+        if not (len(curves) and self.target.classes):
+            return ""
+        points = self.points[self.points.curve == curves[0]]
+        key, sides = "true" if "true" in points else "prediction", []
+        for own in (points[points.x < HILL_LIMIT], points[points.x >= HILL_LIMIT]):
+            counts = own[key].value_counts()
+            sides.append(", ".join(f"{n:,} {name}" for name, n in counts.items()) or "none")
+        return (
+            f"With U–U below the Hill limit of {HILL_LIMIT} Å, the "
+            f"{'labels' if key == 'true' else 'predictions'} are {sides[0]}; above it, {sides[1]}."
+        )
+
+
+def explain_model(
+    model: Evaluation | Model | PathLike,
+    structures: StructuresLike | None = None,
+    target: TargetLike | None = None,
+    *,
+    elements: str | Iterable[str | int] | None = None,
+    absolute: bool = False,
+    on_failure: OnFailure = None,
+    n_jobs: int | None = None,
+) -> Overview:
+    """The bonds and orbital pairs that matter, and curves against the leading quantities.
+
+    Parameters
+    ----------
+    model : an Evaluation, a Model, a model file or a bundled model's name
+        An evaluation's first recipe, or a model fresh from `train`, has its held-out predictions.
+        Any other model needs `structures`.
+    structures : Structures, or ASE Atoms or pymatgen objects
+        What to look at the model on. Of many, a sample is used.
+    target : str or array
+        Their labels, to draw beside the predictions.
+    elements, absolute, on_failure, n_jobs
+        As for `train`.
+    """
+    if isinstance(model, Evaluation):
+        if structures is not None:
+            raise OrbifieldError(
+                "an evaluation has its own rows: give structures only with a model"
+            )
+        featurizer, rows = model.experiments[0].featurizer, _held_out(model)
+        scores = model.held_out[0].scores() | {"n_groups": model.dataset.n_groups}
+    else:
+        model = as_model(model, target if isinstance(target, str) else None)
+        featurizer, scores = model.featurizer, model.scores
+    if reads_formulas(featurizer):
+        raise OrbifieldError(NO_BONDS)
+    if isinstance(model, Model):
+        if structures is None:
+            if model.validation is None:
+                raise OrbifieldError("a saved model has no held-out rows: give structures")
+            rows = _held_out(model.validation)
+        elif target is None:
+            rows = _predicted(
+                model, _unlabelled(model, as_structures(structures), on_failure), n_jobs
+            )
+        else:
+            known = find_labelled(model, structures, target, elements, absolute, on_failure, n_jobs)
+            rows = _predicted(model, _labelled(known, np.arange(len(known)), None), n_jobs)
+    is_useful = has_skill(scores, len(rows.target.classes))
+    overview = Overview(rows.target, *find_curves(rows, is_useful), is_useful)
+    if is_useful and isinstance(model, Model):
+        overview.bonds, overview.orbitals = rank_bonds(model, rows, n_jobs)
+    return overview
+
+
+def survey_labels(dataset: Dataset) -> Overview:
+    """The curves of the labels themselves, with no model."""
+    rows = _labelled(dataset, np.arange(len(dataset)), None)
+    return Overview(dataset.target, *find_curves(rows, True))
+
+
+def _held_out(evaluation: Evaluation) -> Rows:
+    tested = evaluation.held_out[0]
+    rows, first = np.unique(tested.rows, return_index=True)
+    return _labelled(
+        evaluation.dataset, rows, tested.prediction.value[first].reshape(len(rows), -1)
+    )
+
+
+def _labelled(dataset: Dataset, rows: np.ndarray, predicted: np.ndarray | None) -> Rows:
+    places = rows if dataset.sites is None else dataset.sites[rows]
+    return _sampled(Rows(dataset.target, dataset.structures, places, predicted, dataset.y[rows]))
+
+
+def _unlabelled(model: Model, batch: Structures, on_failure: OnFailure) -> Rows:
+    causes = model.find_failures(batch)
+    report_failures(batch.failures(causes), on_failure)
+    batch = batch.without(causes)
+    return _sampled(Rows(model.target, batch, np.flatnonzero(model.is_about(batch)), None, None))
+
+
+def _sampled(rows: Rows) -> Rows:
+    batch, owners = rows.structures, rows.owners
+    used = np.random.default_rng(0).permutation(np.unique(owners))
+    used = used[~batch.is_formula[used]]
+    used = np.sort(used[batch.sizes[used].cumsum() - batch.sizes[used] < SAMPLE_SITES])
+    is_used = np.isin(np.arange(len(batch)), used)
+    numbers = np.cumsum(is_used[batch.owners] if rows.target.per_site else is_used) - 1
+    return _keep(
+        rows._replace(structures=batch[used], places=numbers[rows.places]), is_used[owners]
+    )
+
+
+def _predicted(model: Model, rows: Rows, n_jobs: int | None) -> Rows:
+    values = predict_values(model, rows.structures, n_jobs)[rows.places]
+    rows = rows._replace(target=model.target, predicted=values)
+    return _keep(rows, np.isfinite(values).all(axis=1))
+
+
+def _keep(rows: Rows, is_kept: np.ndarray) -> Rows:
+    if not is_kept.any():
+        raise OrbifieldError("the model answers for none of these structures")
+    columns: Any = (None if each is None else each[is_kept] for each in rows[2:])
+    return Rows(rows.target, rows.structures, *columns)

@@ -1,0 +1,1 @@
+"""A prediction's bonds, lengths, comparisons and what-ifs, as tables and in words."""

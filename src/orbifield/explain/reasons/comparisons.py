@@ -1,0 +1,97 @@
+"""What a row is compared with: its element's other sites, a known compound, or a chosen one."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from orbifield.errors import OrbifieldError
+from orbifield.explain.probing.changes import substitute_elements
+from orbifield.explain.probing.probe import Probe
+from orbifield.explain.probing.stand_ins import unlikeness
+from orbifield.learning.data.featurizers import reads_formulas
+from orbifield.learning.model.model import Model
+from orbifield.structures import Structures, as_structures
+from orbifield.structures.composition import alphabetical, element_amounts, formulas
+from orbifield.structures.elements import SYMBOLS
+from orbifield.structures.formulas import parse_formulas
+
+SEARCHED_SUBSTITUTES = 12  # for each element, in search of a training compound
+
+
+class Rival(NamedTuple):
+    name: str
+    structure: Structures  # a formula, if no geometry is known
+    rows: np.ndarray  # its sites that count, or one 0
+    value: Any  # their label or prediction
+
+
+def find_named(model: Model, name: str, given: Structures) -> Structures:
+    """The structure with this id or formula, among those given or the training ones."""
+    (wanted, causes), examples = parse_formulas([name]), model.examples
+    formula = None if causes else formulas(wanted)[0]
+    for found in (given.ids == name, formulas(given) == formula):
+        if found.any():
+            return given[int(found.argmax())]
+    if examples is not None and examples.geometries is not None:
+        owners = examples.geometries.owners
+        for found in (examples.names["id"] == name, examples.names["formula"] == formula):
+            if (found := found & (owners >= 0)).any():
+                return examples.geometries.structures[int(owners[found.argmax()])]
+    if formula is None or not reads_formulas(model.featurizer):
+        raise OrbifieldError(
+            f"there is nothing called {name!r} to compare with: give a structure file, or the id "
+            "or formula of a structure that is being explained or that the model holds"
+        )
+    return wanted
+
+
+def among_sites(name: str, structure: Structures, values: pd.Series, sites: Any) -> Rival | None:
+    """Those of these sites that have a prediction, with its mean or its commonest class."""
+    values = values[sites].dropna()
+    if values.empty:
+        return None
+    value = values.mean() if pd.api.types.is_numeric_dtype(values) else values.mode()[0]
+    return Rival(name, structure, values.index.to_numpy(), value)
+
+
+def chosen_rival(other: Structures, predictions: pd.DataFrame, number: int) -> Rival | None:
+    """`number` is the element of the site that is compared, or 0 for a structure."""
+    name, values = predictions.formula[0], predictions.prediction
+    if number:
+        name = f"the {SYMBOLS[number]} sites of {name}"
+        return among_sites(name, other, values, other.numbers == number)
+    return Rival(name, other, np.zeros(1, np.int64), values[0])
+
+
+def nearest_example(model: Model, analogues: pd.DataFrame, formula: str) -> Rival | None:
+    """The first analogue that is another compound."""
+    examples = model.examples
+    assert examples is not None
+    others = analogues[alphabetical(analogues.formula) != alphabetical([formula])[0]]
+    if others.empty:
+        return None
+    first = others.iloc[0]
+    keys = [key for key in ("id", "formula", "site") if key in others]
+    row = np.all([examples.names[key] == first[key] for key in keys], axis=0).argmax()
+    name, rows = f"{first.formula}, the nearest known compound", np.array([first.get("site", 0)])
+    if model.target.per_site:
+        name = f"{first.element} in {first.formula}, the nearest known site"
+    if examples.geometries is not None and (owner := int(examples.geometries.owners[row])) >= 0:
+        return Rival(name, examples.geometries.structures[owner], rows, first.value)
+    if model.target.per_site:
+        return None
+    return Rival(name, as_structures([first.formula]), rows, first.value)
+
+
+def nearest_substitution(probe: Probe) -> Rival | None:
+    """For a model that knows which compounds it learned from, but holds none of them."""
+    model, (swaps, cells) = probe.model, substitute_elements(probe, SEARCHED_SUBSTITUTES)
+    is_known = swaps and model.domain.has_seen(cells) & model.is_about(cells)
+    if not np.any(is_known):
+        return None
+    amounts = element_amounts(probe.cell)[0]
+    gaps = [amounts[old] * unlikeness(old)[new] for old, new in swaps]
+    row = model.predict(cells[np.where(is_known, gaps, np.inf).argmin()], errors="note").iloc[0]
+    name = f"{row.formula}, the nearest training compound"
+    return Rival(name, as_structures([row.formula]), np.zeros(1, np.int64), row.prediction)

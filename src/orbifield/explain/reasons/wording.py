@@ -1,0 +1,200 @@
+"""An explanation in words, from fixed templates that its tables fill in."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from orbifield.explain.orbitals import listed
+from orbifield.explain.quantities.measures import HILL_LIMIT, U_TO_U
+from orbifield.explain.quantities.trends import GOVERNS
+from orbifield.explain.reasons.inquiry import Inquiry
+from orbifield.learning.data.targets import Target
+from orbifield.structures.composition import formulas
+
+NO_SKILL = (
+    "On held-out data this model did no better than guessing, so it has no reasons to give, and "
+    "what it makes of any feature is noise."
+)
+BONDS_NOTE = (
+    "A bond joins atoms that share a Voronoi face. Its term is what the model loses when atoms are "
+    "replaced by reference elements, mostly ordinary metals. Subshells are those of neutral atoms, "
+    "and are not computed occupations."
+)
+SCALE_FREE = "no change (a model of the relaxed crystal ignores the scale of the given cell)"
+FITS = 0.6  # with no trend in training, the fit from which a length is named
+MOST_SAID = 3  # differences
+MOST_ATOMS, MOST_BONDS = 4, 8
+FRACTION = "fraction of "
+
+Steps = list[tuple[str, float]]
+
+
+def digits(value: float) -> str:
+    """Three digits, or all the whole ones."""
+    text = f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:#.3g}".rstrip(".")
+    return text.replace("-", "−")
+
+
+def amount(value: float, target: Target) -> str:
+    return f"{digits(value)} {target.unit}".strip()
+
+
+def measured(value: float, unit: str) -> str:
+    """A length, a volume or a count."""
+    return f"{digits(value)} {unit}" if unit else f"{float(f'{value:.3g}'):g}"
+
+
+def name_site(element: str, label: str, wyckoff: str, site: int | str) -> str:
+    """As `Fe3 (8j), site 40`, with the element in place of a label that it lacks."""
+    name = label if label.startswith(element) else f"{element} {label}".strip()
+    return f"{name}{f' ({wyckoff})' * bool(wyckoff)}, site {site}"
+
+
+def name_bond(bond: Any) -> str:
+    """A row of `Explanation.bonds`, as `Sm 4f/5d – Co 3d, 18 at 3.02 Å`."""
+    return f"{bond.orbitals}, {measured(bond.count, '')} at {bond.length:.2f} Å"
+
+
+def list_steps(bonds: pd.DataFrame, atoms: pd.DataFrame) -> Steps:
+    """One row's way from the baseline to the prediction: the atoms' terms, and then the bonds."""
+    own = shorten(
+        list(zip(atoms.term, atoms.contribution, strict=True)), MOST_ATOMS, "terms of atoms"
+    )
+    named = [(name_bond(bond), bond.contribution) for bond in bonds.itertuples()]
+    return own + shorten(named, MOST_BONDS, "bonds")
+
+
+def shorten(steps: Steps, most: int, what: str = "groups") -> Steps:
+    """The first steps, and one for all the rest."""
+    rest = steps[most:]
+    if len(rest) < 2:
+        return steps
+    return [*steps[:most], (f"{len(rest):,} other {what}", sum(step for _, step in rest))]
+
+
+def ignores_volume(what_if: pd.DataFrame) -> bool:
+    steps = what_if.step[what_if.volume.notna()].abs()
+    return bool(len(steps) and steps.max() <= 1e-4 * what_if.prediction.abs().max())
+
+
+def of_site(table: pd.DataFrame, site: int, key: str = "site") -> pd.DataFrame:
+    """The lines of one site; all of them, for a structure target."""
+    return table[table[key] == site] if key in table else table
+
+
+def summarise_row(inquiry: Inquiry, row: int, name: str, groups: pd.DataFrame) -> str:
+    """`groups` are the contributions, which stand in for the bonds of a formula."""
+    site, target = inquiry.sites[row], inquiry.model.target
+    answer = inquiry.rows.prediction.iloc[row]
+    answer = f"{answer} ({inquiry.values[row]:.0%})" if target.classes else amount(answer, target)
+    lead = f"{name}: the model predicts {answer}."
+    if not inquiry.knowledge.has_skill:
+        return f"{lead} {NO_SKILL}"
+    if inquiry.is_by_rule:
+        return f"{lead} That is {inquiry.rows.note.iloc[row]}."
+    if inquiry.has_geometry:
+        reasons = _reasons(inquiry, site)
+    else:
+        reasons = [f"{g} counts most: {_moves(v, target)}." for g, v in groups.to_numpy()[:1]]
+    if inquiry.model.name == "uranium-order":
+        reasons.append(_hill(inquiry.measures.column(U_TO_U)[0]))
+    contrast = _contrast(of_site(inquiry.differences, site), target)
+    if inquiry.against is not None and not contrast:
+        other = formulas(inquiry.against)[0]
+        contrast = f"{other} is much the same in all that was measured, or has no such prediction."
+    return " ".join(filter(None, [lead, *reasons, contrast]))
+
+
+def standing_out(inquiry: Inquiry) -> tuple[int, str]:
+    """The row of the site that is most worth explaining, and why if there is a reason."""
+    rows, target = inquiry.rows.reset_index(drop=True), inquiry.model.target
+    if target.classes or not inquiry.knowledge.has_skill:
+        return int(inquiry.values.argmax()), ""
+    values = rows.prediction.astype(float)
+    ends = values.groupby(rows.element).agg(["min", "max"])
+    element = (ends["max"] - ends["min"]).idxmax()
+    low, high = ends.loc[element]
+    if high - low < inquiry.knowledge.least_clear:
+        return int(values.abs().idxmax()), ""
+    is_high = abs(high) >= abs(low)
+    own = values[rows.element == element]
+    return int(own.idxmax() if is_high else own.idxmin()), (
+        f"The {element} sites range from {digits(low)} to {amount(high, target)}. "
+        f"The {'highest' if is_high else 'lowest'} is "
+    )
+
+
+def _reasons(inquiry: Inquiry, site: int) -> list[str]:
+    target, least = inquiry.model.target, inquiry.knowledge.least_clear
+    bonds, lengths = of_site(inquiry.bonds, site), of_site(inquiry.lengths, site)
+    said = []
+    for bond in bonds.head(1).itertuples():
+        size = abs(bond.contribution)
+        if size < least:
+            said.append("No kind of bond moves it clearly.")
+            continue
+        each = "" if target.per_site or bond.centre == bond.neighbour else f" around {bond.centre}"
+        said.append(
+            f"Of its bonds, {bond.orbitals} ({measured(bond.count, '')}{each} at "
+            f"{bond.length:.2f} Å) counts most: {_moves(bond.contribution, target)}."
+        )
+    for length in lengths.head(1).itertuples():
+        is_clear = length.fit > FITS and abs(length.slope) * 0.1 > least
+        if is_clear or length.trend > GOVERNS:
+            sentence = (
+                f"It {'rises' if length.slope > 0 else 'falls'} as the {length.quantity} "
+                f"({length.value:.2f} Å) grows, by {_size(length.slope * 0.1, target)} for 0.1 Å."
+            )
+            said.insert(0 if length.trend > GOVERNS else len(said), sentence)
+    return said
+
+
+def _size(value: float, target: Target) -> str:
+    if target.classes:
+        return f"{100 * abs(value):.0f} percentage points"
+    return amount(abs(value), target)
+
+
+def _moves(value: float, target: Target) -> str:
+    what = "that probability" if target.classes else "the prediction"
+    return f"it {'raises' if value > 0 else 'lowers'} {what} by {_size(value, target)}"
+
+
+def _hill(distance: float) -> str:
+    if np.isnan(distance):
+        return f"Its U atoms lie far beyond the Hill limit of {HILL_LIMIT} Å."
+    side = "below" if distance < HILL_LIMIT else "above"
+    return f"Its U–U distance of {distance:.2f} Å is {side} the Hill limit of {HILL_LIMIT} Å."
+
+
+def name_rival(line: Any, target: Target) -> str:
+    """From a row of `Explanation.differences`."""
+    value = line.their_value if target.classes else amount(line.their_value, target)
+    return f"{line.against} ({value})"
+
+
+def _contrast(differences: pd.DataFrame, target: Target) -> str:
+    if differences.empty:
+        return ""
+    rival = name_rival(differences.iloc[0], target)
+    fractions = differences[differences.quantity.str.startswith(FRACTION)]
+    new, old = (fractions[fractions[key] == 0].quantity for key in ("there", "here"))
+    said = []
+    if len(new) and len(old):
+        differences = differences.drop([*new.index, *old.index])
+        said = [f"{listed(list(new))} in place of {listed(list(old))}".replace(FRACTION, "")]
+    said += map(_differs, differences.head(MOST_SAID - len(said)).itertuples())
+    return f"Against {rival}, it has {listed(said)}."
+
+
+def _differs(line: Any) -> str:
+    is_more = line.here > line.there
+    values = f"({measured(line.here, line.unit)} against {measured(line.there, line.unit)})"
+    if line.unit:
+        return f"a {'larger' if is_more else 'smaller'} {line.quantity} {values}"
+    what = line.quantity.removeprefix("number of ").removeprefix(FRACTION)
+    if not line.here:
+        return f"no {what} (against {measured(line.there, '')})"
+    fewer = "less" if line.quantity.startswith(FRACTION) else "fewer"
+    return f"{'more' if is_more else fewer} {what} {values}"
