@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from samples import ROOT, toy_crystals
 
 import orbifield as of
+from orbifield.learning.model.file import FORMAT
 from orbifield.learning.model.schema import PARTS
 from orbifield.structures.composition import alphabetical
 
@@ -172,9 +173,16 @@ def test_released_models_still_predict_what_they_did(path, tmp_path):
     assert alphabetical(found.formula).tolist() == alphabetical(expected.formula).tolist()
     for column in expected.columns.drop(["note", "formula"]):
         if expected[column].dtype.kind == "f":
-            np.testing.assert_allclose(found[column], expected[column], rtol=1e-6, atol=1e-7)
+            limit = 1e-4 if path.stem.startswith("bonds") else 1e-6  # those run in single precision
+            np.testing.assert_allclose(found[column], expected[column], limit, limit / 10)
         else:
             assert (
                 found[column].fillna("").astype(str).tolist()
                 == expected[column].fillna("").astype(str).tolist()
             )
+
+
+def test_every_part_is_frozen_in_the_newest_format():
+    paths = (RELEASED / f"format{FORMAT}").glob("*.orbi")
+    text = "".join(zipfile.ZipFile(path).read("manifest.json").decode() for path in paths)
+    assert [tag for tag in PARTS if f'{{"{tag}": ' not in text] == []
