@@ -172,7 +172,7 @@ def test_released_models_still_predict_what_they_did(path, tmp_path):
     )
     assert alphabetical(found.formula).tolist() == alphabetical(expected.formula).tolist()
     for column in expected.columns.drop(["note", "formula"]):
-        if expected[column].dtype.kind == "f":
+        if found[column].dtype.kind == "f":
             limit = 1e-4 if path.stem.startswith("bonds") else 1e-6  # those run in single precision
             np.testing.assert_allclose(found[column], expected[column], limit, limit / 10)
         else:
