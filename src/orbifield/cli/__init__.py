@@ -19,6 +19,7 @@ from orbifield.cli.options import OneTarget
 from orbifield.errors import OrbifieldError
 
 INTERRUPTED, TERMINATED = 128 + signal.SIGINT, 128 + signal.SIGTERM
+OUTPUT_OPTIONS = ("-o", "--output", "--report", "--predictions", "--structures")
 
 app = typer.Typer(
     add_completion=False,
@@ -64,7 +65,7 @@ def _overview(
 def main(arguments: list[str] | None = None) -> None:
     """Exits with 0 if all is done, 1 for bad input or a failed structure, and 2 for wrong usage."""
     words = sys.argv[1:] if arguments is None else arguments
-    writes_files = any(word.startswith(("-o", "--output", "--report")) for word in words)
+    writes_files = any(word.startswith(OUTPUT_OPTIONS) for word in words)
     try:
         with reporting(writes_files), showing_progress(), _tidy_on_sigterm():
             app(arguments, prog_name="orbifield")

@@ -58,3 +58,10 @@ def test_descriptors_keep_the_index_of_a_frame():
     assert by_structure.transform(frame).index.tolist() == [9, 4]
     by_site = of.OrbitalFieldMatrix(pooling="none").set_output(transform="pandas")
     assert len(by_site.fit_transform(frame)) == len(by_site.transform(frame)) == 5
+
+
+def test_a_frame_is_written_with_its_ids_and_keys(tmp_path):
+    frame = pd.DataFrame({"structure": column(rock_salt(), water()), "gap": [5, 7]}, ["a", "b"])
+    of.write(frame, tmp_path / "frame.extxyz")
+    found = of.read(tmp_path / "frame.extxyz")
+    assert (found.ids.tolist(), found.info["gap"].tolist()) == (["a", "b"], [5, 7])

@@ -140,6 +140,14 @@ def test_a_closed_pipe_does_not_cost_the_output(library, tmp_path, start):
     assert len(pd.read_csv(output)) == 48
 
 
+def test_a_closed_pipe_does_not_cost_the_structures_of_a_screen(library, model, tmp_path, start):
+    aim, folder = ("--minimize", model, "--top", 3), tmp_path / "best"
+    assert (
+        finish(start("screen", library, *aim, "--structures", folder, prepare=close_stdout))[0] == 0
+    )
+    assert len(list(folder.iterdir())) == 3
+
+
 def test_a_full_disk_behind_stdout_is_named(library, tmp_path, start):
     def redirect():
         sys.stdout = (tmp_path / "printed").open("w")

@@ -33,10 +33,9 @@ from orbifield.structures.io.vasp.outcar import read_outcar
 from orbifield.structures.io.vasp.poscar import read_poscar
 from orbifield.structures.io.vasp.vasprun import read_vasprun
 from orbifield.structures.io.vasp.xdatcar import read_xdatcar
-from orbifield.structures.tables.inputs import read_table_rows
+from orbifield.structures.tables.inputs import Read, read_table_rows
 from orbifield.structures.validation import find_failures
 
-Read = tuple[Structures, list[Failure]]
 _NOTHING = Entry(np.empty(0, int), np.empty((0, 3)), np.zeros((3, 3)), OPEN)
 _ASE_JSON = re.compile(rb'\A\s*\{\s*"\d+":\s*\{.*"positions"', re.S)
 

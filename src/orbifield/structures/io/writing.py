@@ -28,7 +28,7 @@ def write(structures: StructuresLike, path: PathLike) -> None:
 
     Parameters
     ----------
-    structures : Structures, ASE Atoms or pymatgen objects, or an iterable of any of them
+    structures : anything that `as_structures` takes
         An iterable of batches is written as it comes, so it may be larger than memory.
     path : path
         Ends in `.extxyz`, `.xyz` or `.cif`, and then in `.gz`, `.bz2` or `.xz` to compress.
@@ -58,6 +58,7 @@ def _batches(structures: Any) -> Iterator[Structures]:
     if (
         is_structure(structures)
         or isinstance(structures, str)
+        or hasattr(structures, "iloc")  # pandas: a loop would lose the ids and keys
         or not isinstance(structures, Iterable)
     ):
         yield as_structures(structures)
