@@ -15,6 +15,7 @@ from orbifield.descriptors.composition.graph import build_element_graph
 from orbifield.descriptors.composition.statistics import atomic_fractions
 from orbifield.estimators.network import element_network
 from orbifield.estimators.network.layers import Weights, initial_weights
+from orbifield.estimators.network.losses import absolute_gradient
 from orbifield.estimators.network.pretrained import ON_ELEMENTS
 
 NAME = "element-network"
@@ -44,7 +45,7 @@ def pretrain(crystals: of.Structures) -> Weights:
     network = initial_weights(n_columns, targets.shape[1], WIDTH, element_network.DEPTH, rng)
 
     def loss_gradient(outputs: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return np.nan_to_num(element_network.absolute_gradient(outputs - targets[rows]))
+        return np.nan_to_num(absolute_gradient(outputs - targets[rows]))
 
     inputs, n_batches = np.empty((len(graph), 0)), len(graph) // BATCH_ROWS
     element_network.train_network(network, graph, inputs, loss_gradient, EPOCHS, n_batches, rng)

@@ -59,6 +59,14 @@ def test_it_knows_its_energies_whatever_the_rows_beside_them():
     )
 
 
+def test_large_data_go_through_it_in_chunks(monkeypatch):
+    crystals = of.read(ROOT / "examples")
+    features = describe(crystals, crystals.volumes).features.take(np.arange(len(crystals))[::-1])
+    whole = SiteNetwork.pretrained_outputs(features)
+    monkeypatch.setattr("orbifield.estimators.network.site_network.STATE_NODES", 5)
+    assert SiteNetwork.pretrained_outputs(features) == pytest.approx(whole, abs=1e-3)
+
+
 def test_it_learns_a_new_property_from_fewer_rows():
     crystals = of.read(shared("data/matbench_perovskites.extxyz.xz"))[::60]
     experiment = describe(crystals, "e_form")

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import scipy  # which imports its parts when they are first used
 import scipy.sparse
 
 from orbifield._threads import blas_threads, cut_by_cost
@@ -17,6 +16,7 @@ from orbifield.estimators.base import ColumnEstimator
 from orbifield.estimators.features import TrainingRows
 from orbifield.estimators.inputs import as_rows, as_training_set
 from orbifield.estimators.network.layers import Pass, Weights, initial_weights
+from orbifield.estimators.network.losses import absolute_gradient, smooth_labels, softmax
 from orbifield.estimators.network.optimiser import Optimiser
 from orbifield.estimators.network.pretrained import ON_ELEMENTS, read_pretrained
 
@@ -62,13 +62,13 @@ class ElementNetwork(ColumnEstimator):
         graph, inputs = _read(X)
         network = self._first_weights(inputs.shape[1], targets.shape[1], rng)
         if self.n_classes:
-            targets = 0.98 * np.eye(self.n_classes)[y.astype(np.int64)] + 0.02 / self.n_classes
+            targets = smooth_labels(np.eye(self.n_classes)[y.astype(np.int64)])
             network["output_bias"] += np.log(targets.mean(axis=0))
         weights = weights[:, None] / weights.mean()
 
         def loss_gradient(outputs: np.ndarray, rows: np.ndarray) -> np.ndarray:
             if self.n_classes:
-                return weights[rows] * (scipy.special.softmax(outputs, axis=1) - targets[rows])
+                return weights[rows] * (softmax(outputs) - targets[rows])
             return weights[rows] * absolute_gradient(outputs - targets[rows])
 
         n_batches = max(len(y) // BATCH_ROWS, min(LEAST_BATCHES, 1 + len(y) // 16))
@@ -125,7 +125,7 @@ class ElementNetwork(ColumnEstimator):
                 for network in self._precise_networks
             ]
         if self.n_classes:
-            return scipy.special.softmax(outputs, axis=2).mean(axis=0), np.ones(len(graph))
+            return softmax(outputs).mean(axis=0), np.ones(len(graph))
         return self._from_columns(outputs.mean(axis=0)), np.ones(len(graph))
 
     @cached_property
@@ -164,10 +164,6 @@ def train_network(
                 done = optimiser.steps + 1
                 rate = RATE * min(done / WARM_UP_STEPS, 1.005 - done / (n_batches * epochs))
                 optimiser.step(run.gradients(pull), rate)
-
-
-def absolute_gradient(errors: np.ndarray) -> np.ndarray:
-    return errors / np.hypot(errors, 0.02)
 
 
 def _read(X: np.ndarray) -> tuple[SiteGraph, np.ndarray]:

@@ -1,7 +1,7 @@
 """Message-passing networks on the site graph. Their memory does not grow with the training set."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from functools import cached_property
 from typing import Any, Self
@@ -14,13 +14,14 @@ from orbifield.descriptors.fingerprint.graph import SiteGraph
 from orbifield.estimators.base import ColumnEstimator, column_scales
 from orbifield.estimators.features import GraphFeatures, TrainingRows
 from orbifield.estimators.network.layers import Pass, Weights, initial_weights
+from orbifield.estimators.network.losses import absolute_gradient, smooth_labels, softmax
 from orbifield.estimators.network.optimiser import Adam, Optimiser, WhiteningOptimiser
 from orbifield.estimators.network.pretrained import ON_SITES, read_pretrained
 
 RATE, DECAY, PRETRAINED_DECAY, WARM_UP_STEPS = 0.008, 0.05, 0.3, 30
 LAST_EPOCHS, LAST_RATE = 0.25, 0.5  # shares, for all rows after a single split
 LEAST_BATCHES, BATCH_NODES = 10, 2000
-PREDICTION_NODES = 1024
+PREDICTION_NODES, STATE_NODES = 1024, 1 << 16  # in one pass, which bounds the memory
 INPUT_LIMIT, ELEMENT_INPUT = 6, 3
 # With fewer rows, a pretrained network is trained by Adam; and with fewer still, more gently.
 FINE_ROWS, FULL_RATE_ROWS = 2000, 1000
@@ -96,7 +97,17 @@ class SiteNetwork(ColumnEstimator):
         reader = cls()
         reader._scale_inputs(X.graph, X.owners)
         reader._start_pretrained([np.random.default_rng(0)])
-        return Pass(reader.networks_[0], *reader._read(X, np.float32), for_gradients=False).output
+        network = reader.networks_[0]
+        return reader._last_states(X) @ network["output"] + network["output_bias"]
+
+    def _last_states(self, X: GraphFeatures) -> np.ndarray:
+        """The first network's last hidden layer, for each row."""
+        network = self.networks_[0]
+        states = np.empty((len(X), len(network["output"])), np.float32)
+        for rows in _cut_rows(X, STATE_NODES):
+            batch = self._read(X.take(rows), np.float32)
+            states[rows] = Pass(network, *batch, for_gradients=False).state
+        return states
 
     def _start_pretrained(self, rngs: list[np.random.Generator]) -> None:
         source = read_pretrained(self.source)
@@ -113,8 +124,7 @@ class SiteNetwork(ColumnEstimator):
     def _fit_outputs(self, X: GraphFeatures, y: np.ndarray) -> None:
         """By ridge regression, so that the first steps do not undo what the network knows."""
         rows = np.arange(0, len(y), 1 + len(y) // OUTPUT_ROWS)
-        batch = self._read(X.take(rows), np.float32)
-        states = Pass(self.networks_[0], *batch, for_gradients=False).state.astype(np.float64)
+        states = self._last_states(X.take(rows)).astype(np.float64)
         targets, centred = self._targets(y[rows]), states - states.mean(axis=0)
         ridge = (OUTPUT_RIDGE * centred.var(axis=0).mean() + 1e-6) * np.eye(states.shape[1])
         output = np.linalg.solve(centred.T @ centred + ridge, centred.T @ targets)
@@ -216,17 +226,13 @@ class SiteNetwork(ColumnEstimator):
     def predict_with_uncertainty(self, X: GraphFeatures) -> tuple[np.ndarray, np.ndarray]:
         networks = self._precise_networks
         outputs = np.empty((len(networks), len(X), self.n_classes or 1))
-        order = np.argsort(X.owners, kind="stable")
-        structures, starts = np.unique(X.owners[order], return_index=True)
-        starts = np.append(starts, len(X))
-        for chunk in cut_by_cost(np.diff(X.graph.offsets)[structures], PREDICTION_NODES):
-            rows = order[starts[chunk.start] : starts[chunk.stop]]
+        for rows in _cut_rows(X, PREDICTION_NODES):
             batch = self._read(X.take(rows), np.float64)
             outputs[:, rows] = [
                 Pass(weights, *batch, for_gradients=False).output for weights in networks
             ]
         if self.n_classes:
-            return _softmax(outputs).mean(axis=0), _softmax(outputs).std(axis=0).sum(axis=1)
+            return softmax(outputs).mean(axis=0), softmax(outputs).std(axis=0).sum(axis=1)
         return self._from_columns(outputs.mean(axis=0)), outputs.std(axis=0)[:, 0]
 
     @cached_property
@@ -256,8 +262,8 @@ class SiteNetwork(ColumnEstimator):
 
     def _loss_gradient(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
         if self.n_classes:
-            return _softmax(outputs) - (0.98 * targets + 0.02 / self.n_classes)
-        return (outputs - targets) / np.hypot(outputs - targets, 0.02)
+            return softmax(outputs) - smooth_labels(targets)
+        return absolute_gradient(outputs - targets)
 
 
 class Bag(ColumnEstimator):
@@ -285,6 +291,10 @@ def _elements_of(graph: SiteGraph, structures: np.ndarray) -> np.ndarray:
     return graph.elements.T @ np.isin(graph.owners, structures) > 0
 
 
-def _softmax(logits: np.ndarray) -> np.ndarray:
-    shares = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    return shares / shares.sum(axis=-1, keepdims=True)
+def _cut_rows(X: GraphFeatures, n_nodes: int) -> Iterator[np.ndarray]:
+    """The rows, in chunks of whole structures with about so many nodes."""
+    order = np.argsort(X.owners, kind="stable")
+    structures, starts = np.unique(X.owners[order], return_index=True)
+    starts = np.append(starts, len(X))
+    for chunk in cut_by_cost(np.diff(X.graph.offsets)[structures], n_nodes):
+        yield order[starts[chunk.start] : starts[chunk.stop]]
