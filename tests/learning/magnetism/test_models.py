@@ -11,6 +11,7 @@ from samples import ROOT, smco5
 
 import orbifield as of
 from orbifield.learning.model.domain import SEEN
+from orbifield.structures.elements import SPECIES
 
 
 @pytest.fixture(scope="module")
@@ -70,6 +71,15 @@ def test_a_disordered_cell_agrees_with_a_large_random_supercell(magnetization, m
     for model in (magnetization, moments):
         one, other = (model.predict(cell).prediction.mean() for cell in (small, large))
         assert one == pytest.approx(other, abs=0.05)
+
+
+def test_two_isotopes_on_a_site_have_the_moments_of_one():
+    plain = of.as_structures(bulk("H", "fcc", a=2.3))
+    isotopes = np.array([[SPECIES["H"], SPECIES["D"]]], plain.species.dtype)
+    both = replace(plain, species=isotopes, occupancies=np.full((1, 2), 0.5))
+    model = of.load("site-moment")
+    expected = model.predict(plain).prediction.to_numpy()[[0, 0]]
+    assert model.predict(both).prediction.to_numpy() == pytest.approx(expected, abs=1e-4)
 
 
 def test_each_element_of_a_mixed_site_has_its_own_moment(mixed):

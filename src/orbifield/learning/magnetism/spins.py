@@ -147,7 +147,8 @@ class SpinFeaturizer:
         if self.per_site:
             owners = chunk.owners[np.nonzero(chunk.occupancies)[0]]
             entries = np.ones(len(nodes)), nodes, np.arange(len(nodes) + 1)
-            means = arranged.site_means @ scipy.sparse.csr_array(entries)
+            shape = len(nodes), len(graph.numbers)  # a second isotope's node is no site's own
+            means = arranged.site_means @ scipy.sparse.csr_array(entries, shape)
             values, errors = outputs.values[:, :, SIZE], outputs.errors[:, :, SIZE]
             examples = likeliest(means)
             cells = graph.offsets.searchsorted(examples, "right") - 1
