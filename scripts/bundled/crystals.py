@@ -9,6 +9,7 @@ import numpy as np
 
 import orbifield as of
 from orbifield.structures import Structures
+from orbifield.structures.building import strained
 from orbifield.structures.composition import element_amounts, systems
 
 HELD_SYSTEMS, HELD_FORMULAS = 25, 40  # in a thousand, of WBM and of the Materials Project
@@ -53,13 +54,7 @@ def distort(relaxed: Structures, rng: np.random.Generator) -> Structures:
     strains = np.eye(3) + rng.normal(size=(n, 3, 3)) * rng.uniform(0, MOST_STRAIN, (n, 1, 1))
     sizes = rng.uniform(-MOST_SHIFT, MOST_SHIFT, n).clip(0)[relaxed.owners, None]
     positions = relaxed.positions + sizes * rng.normal(size=relaxed.positions.shape)
-    return deform(replace(relaxed, positions=positions), strains)
-
-
-def deform(cells: Structures, maps: np.ndarray) -> Structures:
-    """Each cell with its atoms, times its own 3×3 matrix."""
-    positions = np.einsum("si,sij->sj", cells.positions, maps[cells.owners])
-    return replace(cells, positions=positions, cells=cells.cells @ maps)
+    return strained(replace(relaxed, positions=positions), strains)
 
 
 def _lots(names: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 import orbifield as of
 from bundled.batches import draw_rows
-from bundled.crystals import deform, read_crystals
+from bundled.crystals import read_crystals
 from bundled.stages import keep, log, ship
 from bundled.stiffness import label_moduli
 from orbifield._threads import cut_by_cost
@@ -18,7 +18,7 @@ from orbifield.estimators.network.layers import Pass, Weights, initial_weights
 from orbifield.estimators.network.optimiser import WhiteningOptimiser
 from orbifield.estimators.network.site_network import SiteNetwork
 from orbifield.structures import Structures
-from orbifield.structures.building import concatenate
+from orbifield.structures.building import concatenate, strained
 
 NAME = "site-network"
 WIDTH, DEPTH, BATCH = 128, 2, 512
@@ -51,7 +51,7 @@ def read_cells(data: Path) -> tuple[Structures, np.ndarray]:
     relaxed, unrelaxed = read_crystals(data)[:2]
     volumes = of.load("volume").predict(unrelaxed, errors="note").prediction.to_numpy()
     factors = np.cbrt(np.nan_to_num(volumes * unrelaxed.n_atoms / unrelaxed.volumes, nan=1))
-    cells = concatenate([relaxed, deform(unrelaxed, factors[:, None, None] * np.eye(3))])
+    cells = concatenate([relaxed, strained(unrelaxed, factors[:, None, None] * np.eye(3))])
     is_used = (cells.sizes <= MOST_SITES) & (cells.volumes < MOST_VOLUME * cells.n_atoms)
     return cells[is_used], np.flatnonzero(is_used) < len(relaxed)
 

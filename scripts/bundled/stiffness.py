@@ -5,9 +5,9 @@ They come from CHGNet 0.3.0 (Deng et al., Nat. Mach. Intell. 5, 1031, 2023): `pi
 
 import numpy as np
 
-from bundled.crystals import deform
 from orbifield._threads import cut_evenly
 from orbifield.structures import Structures
+from orbifield.structures.building import strained
 
 STRETCH, SHEAR = 0.02, 0.05  # of each length; the norm of the shear strain
 BATCH = 8
@@ -26,7 +26,9 @@ def label_moduli(cells: Structures) -> np.ndarray:
     maps = np.eye(3) + np.multiply.outer([1, -1], STRETCH * np.eye(3) + shears)
     change = np.empty((len(cells), 3, 3))
     for chunk in cut_evenly(len(cells), BATCH):
-        pairs = [each for own in maps[:, chunk] for each in deform(cells[chunk], own).to_pymatgen()]
+        pairs = [
+            each for own in maps[:, chunk] for each in strained(cells[chunk], own).to_pymatgen()
+        ]
         stresses = np.array([one["s"] for one in potential.predict_structure(pairs, task="efs")])
         change[chunk] = np.subtract(*np.split(stresses, 2)) / 2
     bulk = np.einsum("nii->n", change) / (9 * STRETCH)

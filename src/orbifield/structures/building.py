@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from itertools import chain
 from numbers import Real
@@ -210,3 +211,9 @@ def site_arrays(properties: Mapping[str, Sequence[Any]]) -> dict[str, np.ndarray
             if all(row[key].dtype.kind in "fiubU" and row[key].ndim < 3 for row in rows if row):
                 columns |= join_columns(rows, [1] * len(rows))
     return columns
+
+
+def strained(batch: Structures, strains: np.ndarray) -> Structures:
+    """Each structure under its own 3 × 3 deformation."""
+    positions = np.einsum("si,sij->sj", batch.positions, strains[batch.owners])
+    return replace(batch, positions=positions, cells=batch.cells @ strains)

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orbifield.explain.probing.probe import Probe, strained
+from orbifield.explain.probing.probe import Probe
 from orbifield.explain.probing.stand_ins import by_likeness
 from orbifield.learning.data.featurizers import reads_formulas
 from orbifield.structures import Structures
-from orbifield.structures.building import concatenate
+from orbifield.structures.building import concatenate, strained
 from orbifield.structures.composition import elements_in
 from orbifield.structures.elements import SYMBOLS
 

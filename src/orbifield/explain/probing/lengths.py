@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from orbifield.errors import StructureError
-from orbifield.explain.probing.probe import Probe, strained
+from orbifield.explain.probing.probe import Probe
 from orbifield.explain.quantities.measures import Quantity, measure
 from orbifield.explain.quantities.trends import Trend
+from orbifield.structures.building import strained
 
 PAIRS = (6, 20)  # the fewest and the most copies; each comes with its opposite
 BUDGET_SITES = 2500

@@ -17,6 +17,7 @@ from orbifield.learning.ensemble.transform import measure_sizes
 from orbifield.learning.model.model import Model
 from orbifield.learning.model.predicting import predict_together
 from orbifield.structures import Structures
+from orbifield.structures.building import strained
 from orbifield.structures.primitive import primitive_cells
 
 
@@ -114,12 +115,6 @@ def predict_values(model: Model, batch: Structures, n_jobs: int | None) -> np.nd
     values = np.column_stack([table[key] for key in keys]).astype(np.float64)
     is_split = model.target.per_site and len(values) > len(batch.positions)
     return values[np.nonzero(batch.occupancies)[1] == 0] if is_split else values  # the main element
-
-
-def strained(batch: Structures, strains: np.ndarray) -> Structures:
-    """Each structure under its own 3 × 3 deformation."""
-    positions = np.einsum("si,sij->sj", batch.positions, strains[batch.owners])
-    return replace(batch, positions=positions, cells=batch.cells @ strains)
 
 
 def _match_sites(structure: Structures, cell: Structures, sites: np.ndarray) -> np.ndarray:
