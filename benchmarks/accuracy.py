@@ -41,7 +41,7 @@ def evaluate_row(data: Path, name: str) -> None:
     structures = of.read(next(data.glob(f"{file}.extxyz.*")))
     evaluation = of.evaluate(structures, target, n_jobs=-1, **options)
     print(f"{evaluation.heading}, {time.perf_counter() - start:.0f} s\n{evaluation}")
-    if not evaluation.dataset.target.classes:
+    if "high" in evaluation.predictions:
         describe_errors(name, evaluation.predictions.true.to_numpy(), evaluation.predictions)
 
 
