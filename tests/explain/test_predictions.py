@@ -3,11 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from ase import Atoms
-from ase.build import bulk, molecule
+from ase.build import bulk, fcc111, molecule
 from samples import ROOT, random_atoms, smco5, water
 from sklearn.dummy import DummyRegressor
 
 import orbifield as of
+from orbifield.cli.display.explanations import show_explanations
 from orbifield.estimators.features import TableFeatures
 from orbifield.estimators.foreign import Foreign
 from orbifield.explain.attribution.shares import SIZE
@@ -228,3 +229,51 @@ def test_what_cannot_be_explained_is_refused(toys, spins):
     foreign = replace(spins, ensemble=replace(spins.ensemble, members=[Foreign(DummyRegressor())]))
     with pytest.raises(of.OrbifieldError, match=r"DummyRegressor\(\) cannot be explained"):
         of.explain_predictions(foreign, smco5())
+
+
+@pytest.mark.parametrize(
+    ("model", "other", "ending"),
+    [
+        ("curie-temperature", "NaCl", "no answer for NaCl, so the two are not compared."),
+        ("site-moment", "NaCl", "NaCl has no Fe site with a prediction to compare with."),
+        ("site-moment", "Fe", "much the same as the Fe sites of Fe."),
+    ],
+)
+def test_a_comparison_that_gives_nothing_says_why(model, other, ending):
+    iron, rival = (of.read(ROOT / "examples" / f"{name}.cif") for name in ("Fe", other))
+    (explanation,) = of.explain_predictions(model, iron, against=rival)
+    assert explanation.differences.empty and explanation.summary.endswith(ending)
+
+
+def test_a_count_of_neighbours_is_said_once():
+    (explanation,) = of.explain_predictions("site-moment", fcc111("Ni", (1, 1, 3), vacuum=8))
+    assert explanation.summary.count("(9 against 12)") == 1
+
+
+def test_explanations_say_which_inputs_they_are_at(tmp_path, capsys):
+    ph = np.tile(np.arange(10.0), 4)
+    rows = of.as_structures(np.repeat(["FeO", "NiO", "CoO", "MnO"], 10).tolist())
+    model = of.train(replace(rows, info={"pH": ph}), ph, inputs="pH")
+    found = of.explain_predictions(model, ["ZnO"], inputs={"pH": [1, 9]})
+    assert found[1].summary.startswith("ZnO at pH 9: the model")
+    assert ". What counts most is pH 9, not 4.5:" in found[1].summary
+    nearest = found[1].analogues.iloc[0]
+    assert f"Against {nearest.formula} at pH {nearest.pH:g}, the" in found[1].summary
+    of.write_report(found, tmp_path / "r.html")
+    assert "<h2>ZnO at pH 1</h2>" in (tmp_path / "r.html").read_text("utf-8")
+    show_explanations(found)
+    assert "\nZnO at pH 1\n" in capsys.readouterr().out
+
+
+def test_a_probability_that_does_not_move_follows_no_length(toys):
+    volumes = toys.volumes / toys.n_atoms
+    model = of.train(toys, np.where(volumes > np.median(volumes), "large", "small"))
+    (explanation,) = of.explain_predictions(model, toys[0])
+    first = explanation.lengths.iloc[0]
+    assert first.trend > 0.5 and abs(first.slope) < 0.05
+    assert "for 0.1 Å" not in explanation.summary
+
+
+def test_site_values_in_a_list_for_each_structure_are_refused():
+    with pytest.raises(of.OrbifieldError, match="unequal length"):
+        of.explain_target([bulk("Fe"), bulk("Mg")], [[2.2], [0.0, 0.0]])

@@ -145,3 +145,8 @@ def test_uranium_is_drawn_against_the_hill_limit_whatever_it_shows():
     np.testing.assert_allclose(distances, edges.repeat(2) / 2**0.5)
     assert of.figures.curve(overview, number).layout.shapes[0].x0 == 3.5
     assert "Hill limit" in overview.summary
+
+
+def test_a_few_structures_are_not_said_to_have_no_trend():
+    overview = of.explain_model("site-moment", bulk("Fe"))
+    assert overview.n_structures == 1 and overview.summary.startswith("It takes at least 12")

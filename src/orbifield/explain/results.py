@@ -9,6 +9,7 @@ from orbifield._progress import tracking
 from orbifield.errors import OrbifieldError
 from orbifield.explain.reasons import wording
 from orbifield.explain.reasons.inquiry import Inquiry
+from orbifield.learning.data.inputs import name_inputs
 from orbifield.learning.data.targets import Target
 from orbifield.structures import Structures
 from orbifield.structures.elements import SYMBOLS
@@ -104,6 +105,11 @@ class Explanation:
         return self.sites.empty
 
     @property
+    def at_inputs(self) -> str:
+        """The end of its name, which tells explanations of one structure apart."""
+        return name_inputs(self.inquiry.model.inputs, self.predictions.iloc[0])
+
+    @property
     def bonds(self) -> pd.DataFrame:
         return self.inquiry.bonds
 
@@ -142,6 +148,7 @@ class Explanation:
         """The main reasons for one site's prediction, in plain words."""
         site = self.row_of(site)
         name = self.site_names[site] if self.target.per_site else self.predictions.formula[0]
+        name += self.at_inputs
         if site not in self.inquiry.sites:
             return f"{name}: {self.predictions.note[site]}."
         row = self.inquiry.sites.tolist().index(site)

@@ -26,6 +26,21 @@ def test_csv_text_stays_text(tmp_path):
     assert {row["x"] for row in rows} == {"-1"}
 
 
+def test_csv_headers_stay_text(tmp_path):
+    formulas, harmless = ["=x", "@x", "+x", "-log(rho)"], ["a=b", "-1.5"]
+    tables.write_table(pd.DataFrame(1.0, [0], formulas + harmless), tmp_path / "t.csv")
+    assert list(pd.read_csv(tmp_path / "t.csv")) == [f"'{name}" for name in formulas] + harmless
+
+
+def test_json_is_valid_with_numbers_that_are_not_finite(tmp_path):
+    tables.write_table(pa.table({"x": [np.inf, -np.inf, np.nan, 0.5]}), tmp_path / "t.json")
+    records = json.loads((tmp_path / "t.json").read_bytes(), parse_constant=pytest.fail)
+    assert [record["x"] for record in records] == ["Infinity", "-Infinity", None, 0.5]
+    np.testing.assert_equal(
+        pd.read_json(tmp_path / "t.json").x.values, [np.inf, -np.inf, np.nan, 0.5]
+    )
+
+
 def test_json_has_null_for_a_blank(tmp_path):
     table = tables.as_table({"id": np.array(["=a", None], object), "x": np.array([np.nan, 0.1])})
     tables.write_table(table, tmp_path / "t.json")

@@ -126,7 +126,7 @@ def show_importance(table: Any, model_name: str) -> None:
 def _show_structure(explanation: Any, in_full: bool) -> None:
     rows, sites = explanation.predictions, explanation.sites
     name, formula = rows.id[0], rows.formula[0]
-    title = formula if name == formula else f"{name} ({formula})"
+    title = (formula if name == formula else f"{name} ({formula})") + explanation.at_inputs
     show(f"\n{title}\n{'═' * len(title)}")
     if in_full and rows.prediction.notna().any():
         _paragraph(explanation.summary)

@@ -14,6 +14,7 @@ from orbifield.explain.overview.bond_ranking import rank_bonds
 from orbifield.explain.overview.curves import Rows, find_curves
 from orbifield.explain.probing.probe import predict_values
 from orbifield.explain.quantities.measures import HILL_LIMIT, U_TO_U
+from orbifield.explain.quantities.trends import FEWEST_STRUCTURES
 from orbifield.explain.reasons.knowledge import has_skill
 from orbifield.explain.reasons.wording import NO_SKILL, amount
 from orbifield.learning.data.dataset import Dataset
@@ -49,12 +50,15 @@ class Overview:
     points : DataFrame
         The rows behind the trends: `curve` (the row of `trends`), `x`, and the `prediction` and
         `true` value where there is one.
+    n_structures : int
+        How many were looked at.
     summary : str
     """
 
     target: Target
     trends: pd.DataFrame
     points: pd.DataFrame
+    n_structures: int
     has_skill: bool = True
     bonds: pd.DataFrame = field(default_factory=pd.DataFrame)
     orbitals: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -69,8 +73,13 @@ class Overview:
 
     def _main_trend(self) -> str:
         real = self.trends[self.trends.explained > 0]
+        if self.n_structures < FEWEST_STRUCTURES:
+            return f"It takes at least {FEWEST_STRUCTURES} structures to look for a trend."
         if real.empty:
-            return "No single length, count or volume accounts for much of it."
+            return (
+                f"In these {self.n_structures:,} structures, no single length, count or volume "
+                "shows a clear trend."
+            )
         first = real.iloc[0]
         what = "The prediction" if "prediction" in self.points else "The label"
         what = f"The chance of {first['class']}" if first["class"] else what
@@ -153,7 +162,7 @@ def explain_model(
             known = find_labelled(model, structures, target, elements, absolute, on_failure, n_jobs)
             rows = _predicted(model, _labelled(known, np.arange(len(known)), None), n_jobs)
     is_useful = has_skill(scores, len(rows.target.classes))
-    overview = Overview(rows.target, *find_curves(rows, is_useful), is_useful)
+    overview = _survey(rows, is_useful)
     if is_useful and isinstance(model, Model):
         overview.bonds, overview.orbitals = rank_bonds(model, rows, n_jobs)
     return overview
@@ -161,8 +170,12 @@ def explain_model(
 
 def survey_labels(dataset: Dataset) -> Overview:
     """The curves of the labels themselves, with no model."""
-    rows = _labelled(dataset, np.arange(len(dataset)), None)
-    return Overview(dataset.target, *find_curves(rows, True))
+    return _survey(_labelled(dataset, np.arange(len(dataset)), None), True)
+
+
+def _survey(rows: Rows, is_useful: bool) -> Overview:
+    trends, points = find_curves(rows, is_useful)
+    return Overview(rows.target, trends, points, len(np.unique(rows.owners)), is_useful)
 
 
 def _held_out(evaluation: Evaluation) -> Rows:

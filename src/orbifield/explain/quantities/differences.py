@@ -34,7 +34,12 @@ def find_differences(
     # One length and one count for a pair of elements
     found: dict[tuple[bool, frozenset[int]], Difference] = {}
     has_named = any(q.is_length and q.neighbour for _, q, *_ in scored)
+    counts = [both for _, q, *both in scored if q.sort == Sort.NEIGHBOURS and q.neighbour]
     for _, quantity, own, other in sorted(scored):
+        if quantity == Quantity(Sort.NEIGHBOURS) and any(
+            np.allclose(c, (own, other)) for c in counts
+        ):
+            continue  # all neighbours are of one element, and its count says the same
         governs = quantity in trends and trends[quantity].explained > GOVERNS
         if quantity.neighbour or governs or not (quantity.is_length and has_named):
             found.setdefault((quantity.is_length, frozenset(quantity[1:])), (quantity, own, other))

@@ -10,6 +10,7 @@ from orbifield.explain.probing.changes import substitute_elements
 from orbifield.explain.probing.probe import Probe
 from orbifield.explain.probing.stand_ins import unlikeness
 from orbifield.learning.data.featurizers import reads_formulas
+from orbifield.learning.data.inputs import name_inputs
 from orbifield.learning.model.model import Model
 from orbifield.structures import Structures, as_structures
 from orbifield.structures.composition import alphabetical, element_amounts, formulas
@@ -56,12 +57,12 @@ def among_sites(name: str, structure: Structures, values: pd.Series, sites: Any)
 
 
 def chosen_rival(other: Structures, predictions: pd.DataFrame, number: int) -> Rival | None:
-    """`number` is the element of the site that is compared, or 0 for a structure."""
+    """`number` is the element of the site that is compared, or 0. None if it has no answer."""
     name, values = predictions.formula[0], predictions.prediction
     if number:
         name = f"the {SYMBOLS[number]} sites of {name}"
         return among_sites(name, other, values, other.numbers == number)
-    return Rival(name, other, np.zeros(1, np.int64), values[0])
+    return None if pd.isna(values[0]) else Rival(name, other, np.zeros(1, np.int64), values[0])
 
 
 def nearest_example(model: Model, analogues: pd.DataFrame, formula: str) -> Rival | None:
@@ -74,9 +75,10 @@ def nearest_example(model: Model, analogues: pd.DataFrame, formula: str) -> Riva
     first = others.iloc[0]
     keys = [key for key in ("id", "formula", "site") if key in others]
     row = np.all([examples.names[key] == first[key] for key in keys], axis=0).argmax()
-    name, rows = f"{first.formula}, the nearest known compound", np.array([first.get("site", 0)])
+    known, rows = first.formula + name_inputs(model.inputs, first), np.array([first.get("site", 0)])
+    name = f"{known}, the nearest known compound"
     if model.target.per_site:
-        name = f"{first.element} in {first.formula}, the nearest known site"
+        name = f"{first.element} in {known}, the nearest known site"
     if examples.geometries is not None and (owner := int(examples.geometries.owners[row])) >= 0:
         return Rival(name, examples.geometries.structures[owner], rows, first.value)
     if model.target.per_site:
@@ -93,5 +95,7 @@ def nearest_substitution(probe: Probe) -> Rival | None:
     amounts = element_amounts(probe.cell)[0]
     gaps = [amounts[old] * unlikeness(old)[new] for old, new in swaps]
     row = model.predict(cells[np.where(is_known, gaps, np.inf).argmin()], errors="note").iloc[0]
+    if pd.isna(row.prediction):
+        return None
     name = f"{row.formula}, the nearest training compound"
     return Rival(name, as_structures([row.formula]), np.zeros(1, np.int64), row.prediction)

@@ -125,8 +125,8 @@ class Inquiry:
     def differences(self) -> pd.DataFrame:
         lines: Lines = []
         for site, number in zip(self.sites.tolist(), self.numbers.tolist(), strict=True):
-            rival = self._find_rival(site, number) if self.probe else None
-            if rival is None or pd.isna(rival.value):
+            rival = self.find_rival(site, number) if self.probe else None
+            if rival is None:
                 lines.append([])
                 continue
             measures, row, others = self._measure_with(rival, site)
@@ -136,7 +136,7 @@ class Inquiry:
             lines.append([(rival.name, rival.value, *line) for line in named])
         return by_row(self.rows, lines, DIFFERENCES)
 
-    def _find_rival(self, site: int, number: int) -> comparisons.Rival | None:
+    def find_rival(self, site: int, number: int) -> comparisons.Rival | None:
         if self.against is not None:
             return comparisons.chosen_rival(self.against, self._their_predictions, number)
         if number:

@@ -11,6 +11,7 @@ from orbifield.explain.quantities.trends import GOVERNS
 from orbifield.explain.reasons.inquiry import Inquiry
 from orbifield.learning.data.targets import Target
 from orbifield.structures.composition import formulas
+from orbifield.structures.elements import SYMBOLS
 
 NO_SKILL = (
     "On held-out data this model did no better than guessing, so it has no reasons to give, and "
@@ -96,13 +97,12 @@ def summarise_row(inquiry: Inquiry, row: int, name: str, groups: pd.DataFrame) -
     if inquiry.has_geometry:
         reasons = _reasons(inquiry, site)
     else:
-        reasons = [f"{g} counts most: {_moves(v, target)}." for g, v in groups.to_numpy()[:1]]
+        reasons = [_main_group(*line, target) for line in groups.to_numpy()[:1]]
     if inquiry.model.name == "uranium-order":
         reasons.append(_hill(inquiry.measures.column(U_TO_U)[0]))
     contrast = _contrast(of_site(inquiry.differences, site), target)
     if inquiry.against is not None and not contrast:
-        other = formulas(inquiry.against)[0]
-        contrast = f"{other} is much the same in all that was measured, or has no such prediction."
+        contrast = _no_contrast(inquiry, row, formulas(inquiry.against)[0])
     return " ".join(filter(None, [lead, *reasons, contrast]))
 
 
@@ -141,7 +141,8 @@ def _reasons(inquiry: Inquiry, site: int) -> list[str]:
         )
     for length in lengths.head(1).itertuples():
         is_clear = length.fit > FITS and abs(length.slope) * 0.1 > least
-        if is_clear or length.trend > GOVERNS:
+        is_flat = target.classes and abs(length.slope) * 0.1 < 0.005  # it would round to 0 points
+        if (is_clear or length.trend > GOVERNS) and not is_flat:
             sentence = (
                 f"It {'rises' if length.slope > 0 else 'falls'} as the {length.quantity} "
                 f"({length.value:.2f} Å) grows, by {_size(length.slope * 0.1, target)} for 0.1 Å."
@@ -150,9 +151,16 @@ def _reasons(inquiry: Inquiry, site: int) -> list[str]:
     return said
 
 
+def _main_group(name: str, value: float, target: Target) -> str:
+    """An input's name keeps its case, and so cannot open a sentence."""
+    lead = f"{name} counts most" if name in SYMBOLS else f"What counts most is {name}"
+    return f"{lead}: {_moves(value, target)}."
+
+
 def _size(value: float, target: Target) -> str:
     if target.classes:
-        return f"{100 * abs(value):.0f} percentage points"
+        points = round(100 * abs(value))
+        return f"{points} percentage point{'s' * (points != 1)}"
     return amount(abs(value), target)
 
 
@@ -186,6 +194,16 @@ def _contrast(differences: pd.DataFrame, target: Target) -> str:
         said = [f"{listed(list(new))} in place of {listed(list(old))}".replace(FRACTION, "")]
     said += map(_differs, differences.head(MOST_SAID - len(said)).itertuples())
     return f"Against {rival}, it has {listed(said)}."
+
+
+def _no_contrast(inquiry: Inquiry, row: int, other: str) -> str:
+    """Why nothing is said of the structure that the user chose to compare with."""
+    number = int(inquiry.numbers[row])
+    if rival := inquiry.find_rival(int(inquiry.sites[row]), number):
+        return f"In all that was measured, it is much the same as {rival.name}."
+    if number:
+        return f"{other} has no {SYMBOLS[number]} site with a prediction to compare with."
+    return f"The model has no answer for {other}, so the two are not compared."
 
 
 def _differs(line: Any) -> str:

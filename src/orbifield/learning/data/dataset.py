@@ -238,7 +238,13 @@ def _with_values(
     name = role
     if isinstance(values, pd.Series):
         name, values = str(values.name or role), _aligned(values, structures, index, role)
-    column = np.asarray(values)
+    try:
+        column = np.asarray(values)
+    except ValueError:
+        raise OrbifieldError(
+            f"the {role} holds lists of unequal length: for values of sites, join them into one "
+            "with `numpy.concatenate`"
+        ) from None
     column = column.astype(np.float64 if column.dtype.kind in "iuf" else object)
     if column.shape == (len(structures),):
         return replace(structures, info=structures.info | {name: column}), name

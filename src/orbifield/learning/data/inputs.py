@@ -88,11 +88,14 @@ class Input:
         low, high = self.limits
         return ", ".join(self.categories) or f"{low:g} to {high:g} {self.unit}".strip()
 
+    def describe(self, value: Any) -> str:
+        if self.categories:
+            return f"{self.name} {value}"
+        return " ".join(f"{self.name} {value:g} {self.unit}".split())
+
     def describe_step(self, value: Any) -> str:
         """The step from the typical value to this one, in words."""
-        if self.categories:
-            return f"{self.name} {value}, not {self.typical}"
-        return " ".join(f"{self.name} {value:g} {self.unit}".split()) + f", not {self.typical:g}"
+        return f"{self.describe(value)}, not {self.typical:{'' if self.categories else 'g'}}"
 
     def find_key(self, structures: Structures) -> Key | None:
         return resolve_key(self.label, structures.info) or resolve_key(self.name, structures.info)
@@ -155,6 +158,12 @@ def encode_inputs(inputs: Sequence[Input], structures: Structures) -> np.ndarray
 def input_columns(inputs: Sequence[Input], structures: Structures, owners: Any) -> Columns:
     """The inputs of rows that belong to these structures, as users see them."""
     return {each.column: each.read(structures)[owners] for each in inputs}
+
+
+def name_inputs(inputs: Sequence[Input], row: Any) -> str:
+    """The end of a row's name, as ` at temperature 300 K`; empty if there are no inputs."""
+    values = [each.describe(row[each.column]) for each in inputs]
+    return f" at {', '.join(values)}" if values else ""
 
 
 def at_values(

@@ -108,7 +108,7 @@ def trees_report(trees: Sequence[RuleTree]) -> Report:
 
 def _name(explanation: Explanation) -> str:
     formula, id_ = explanation.predictions[["formula", "id"]].iloc[0]
-    return formula if id_ == formula else f"{formula} ({id_})"
+    return (formula if id_ == formula else f"{formula} ({id_})") + explanation.at_inputs
 
 
 def _distinct_rows(explanation: Explanation) -> pd.DataFrame:

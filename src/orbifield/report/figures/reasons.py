@@ -100,12 +100,13 @@ def bond_ranking(overview: Overview, by_subshells: bool = False) -> go.Figure:
     names = top["subshells" if by_subshells else "orbitals"].tolist()
     what = "Orbital pairs" if by_subshells else "Bonds"
     signs = "" if target.classes else " Orange ones raise it on average, and blue ones lower it."
+    size = "mean size of the term"
     return t.bars(
         names,
         f"{what} that matter{t.thinned(len(top), len(table))}",
         f"How far each moves the prediction, from a sample of {table.attrs['n_drawn']}.{signs} The "
         "subshells are those of neutral atoms.",
-        t.axis(t.with_unit("mean size of the term", target), 28),
+        t.axis(f"{size} (probability)" if target.classes else t.with_unit(size, target), 36),
         x=top["importance"],
         marker_color=[t.ORANGE if value > 0 else t.BLUE for value in top["contribution"]],
         hovertext=[

@@ -1,6 +1,7 @@
 """Tables on disk, written a chunk at a time in the format that the suffix names."""
 
 import json
+import math
 import zipfile
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -152,7 +153,8 @@ def _write_csv(file: IO[bytes]) -> Iterator[Append]:
     def append(encoded: tuple[pa.Schema, bytes]) -> None:
         schema, lines = encoded
         if file.tell() == 0:
-            file.write(_as_csv(schema.empty_table(), include_header=True))
+            names = _defused(pa.table({"name": schema.names}))["name"].to_pylist()
+            file.write(_as_csv(schema.empty_table().rename_columns(names), include_header=True))
         file.write(lines)
 
     yield append
@@ -164,7 +166,17 @@ def _encode_json(table: Table) -> bytes:
         rows = (dict(zip(keys, [*names.values(), *x.tolist()], strict=True)) for names, x in pairs)
     else:
         rows = table.to_pylist()
-    return ",\n".join(json.dumps(row, ensure_ascii=False) for row in rows).encode()
+    return ",\n".join(map(_as_json, rows)).encode()
+
+
+def _as_json(row: dict[str, Any]) -> str:
+    """JSON has no infinity, so that becomes text which Python and JavaScript both read as one."""
+    odd = {
+        key: None if math.isnan(value) else json.dumps(value)
+        for key, value in row.items()
+        if isinstance(value, float) and not math.isfinite(value)
+    }
+    return json.dumps(row | odd, ensure_ascii=False)
 
 
 @contextmanager
