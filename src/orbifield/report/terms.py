@@ -126,7 +126,7 @@ TERMS = [
     ),
     (
         "split, fold",
-        r"\b(splits?|folds?)\b",
+        r"(?<!no )(?<!unconfirmed )\b(splits?|folds?)\b",  # and not those of a tree
         "One division of the data into training and held-out rows. With folds, each row is held "
         "out once.",
     ),

@@ -97,7 +97,7 @@ def summarise_row(inquiry: Inquiry, row: int, name: str, groups: pd.DataFrame) -
     if inquiry.has_geometry:
         reasons = _reasons(inquiry, site)
     else:
-        reasons = [_main_group(*line, target) for line in groups.to_numpy()[:1]]
+        reasons = [_main_group(group, v, target) for group, v in groups.to_numpy()[:1]]
     if inquiry.model.name == "uranium-order":
         reasons.append(_hill(inquiry.measures.column(U_TO_U)[0]))
     contrast = _contrast(of_site(inquiry.differences, site), target)
