@@ -70,7 +70,7 @@ def test_all_bundled_models_give_the_same_rows_for_any_layout(library, tmp_path,
     of.predict_files(library, tmp_path / "parts", on_failure=ignore)
     whole = pd.read_parquet(tmp_path / "whole.parquet")
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "parts"), whole, atol=1e-4)
-    assert whole["model"].nunique() == 3
+    assert whole["model"].nunique() == 7
     assert whole["id"].unique().tolist() == of.read(library, on_failure=ignore).ids.tolist()
 
 
