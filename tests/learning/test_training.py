@@ -351,7 +351,6 @@ def test_the_large_networks_learn_from_every_row(monkeypatch):
     monkeypatch.setattr(fitting, "ONE_FOLD_ROWS", 50)
     monkeypatch.setattr(auto_recipe, "ONE_FOLD_ROWS", 50)
     monkeypatch.setattr(auto_recipe, "EXACT_ROWS", 50)
-    monkeypatch.setattr(auto_recipe, "TREE_ROWS", 50)
     crystals = toy_crystals(80)
     first = of.train(crystals, "energy", group_by=np.arange(80) % 5)
     held = first.validation.held_out[0].rows

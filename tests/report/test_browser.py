@@ -218,7 +218,7 @@ def test_35000_rows_make_small_pages(visit, path, regression):
         [HeldOut("auto", dataset, np.arange(n), np.arange(n) % 3, predicted)],
         regression.settings,
     )
-    report = models.evaluation_report(large, models.Analyses("", "", ""))
+    report = models.evaluation_report(large, models.Analyses("", "", "", ""))
     write_page(report.title, report.sections, path)
     assert path.stat().st_size < 15e6
     assert "compound-" in hover(card(visit(5), "(8,000 of 35,000 drawn)"))

@@ -197,7 +197,7 @@ class Experiment:
         if recipe.adapts_target and reads_formulas(self.featurizer):  # which have no cell
             allowed = {*SIZES, *CURVES} - {"cell"}
         elif recipe.adapts_target:
-            allowed = {*SIZES, *CURVES}
+            allowed = {*SIZES, *CURVES} - ({"sqrt"} if dataset.target.per_site else set())
         elif lacks_size and not dataset.target.per_site:
             allowed = {*SIZES, "identity"}
         return start_ensemble(training, self.n_classes, allowed)

@@ -23,7 +23,6 @@ FEW_VALUES = 25  # too few rows for a network
 FEW_CLASS_LABELS = 500  # a label says less than a number: too few to learn a metric from
 FEW_TO_HIDE = 150  # a network would learn so few labels by heart
 LARGE_VISITS = 900_000  # rows times epochs
-TREE_ROWS = 500  # with more, trees add nothing to a pretrained network
 TREE_VALUES = 12_000_000  # in all nodes of a forest
 SOAP_SPECIES = 6  # past this, the full power spectrum has too many columns
 
@@ -77,7 +76,7 @@ def auto_estimators(context: RecipeContext) -> list[Any]:
     common: dict[str, Any] = {"n_classes": context.n_classes, "seed": context.seed}
     extra_trees: dict[str, Any] = {"splitter": "random", "bootstrap": False, "seed": context.seed}
     members: list[Any] = []
-    if context.n_rows < (TREE_ROWS if context.may_pretrain else ONE_FOLD_ROWS):
+    if context.n_rows < ONE_FOLD_ROWS:
         members.append(
             ForestClassifier(
                 n_trees=_count_trees(context), max_features=0.15, min_samples_leaf=2, **extra_trees
