@@ -15,6 +15,7 @@ from ase import Atoms
 from ase.build import bulk
 
 import orbifield as of
+from orbifield.learning.bundled.chemistry import TESLA
 from orbifield.structures.elements import SPECIES, element_property
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -45,7 +46,7 @@ def large_random_cell(host: str, guest: str, lattice: str, share: float) -> Atom
 
 def per_atom(model: of.Model, cells) -> float:
     row = model.predict(cells).iloc[0]
-    return row.prediction * row.volume_per_atom / 11.654064
+    return row.prediction * row.volume_per_atom / TESLA
 
 
 def slater_pauling(model: of.Model) -> None:

@@ -7,10 +7,10 @@ words are about elements, never about electrons or charges.
 from collections.abc import Sequence
 from functools import cache
 
+from orbifield.descriptors.fingerprint.chemistry import CAPACITY
 from orbifield.structures.elements import LAST_DESCRIBED, SYMBOLS, element_property, valence
 
 MOST_NAMED, MOST_IN_LABEL = 6, 4  # elements spelled out for one subshell
-CAPACITIES = {"s": 2, "d": 10, "f": 14}
 
 
 @cache
@@ -22,7 +22,7 @@ def open_subshells(number: int) -> str:
     """
     period = int(element_property("period")[number])
     held = {slot[0]: int(slot[1:]) for slot in valence(number)}
-    is_open = {letter: 0 < held.get(letter, 0) < full for letter, full in CAPACITIES.items()}
+    is_open = {letter: 0 < held.get(letter, 0) < full for letter, full in CAPACITY.items()}
     if is_open["f"]:
         letters = "fd"
     elif is_open["d"] or set(held) == {"d"}:

@@ -10,9 +10,9 @@ from orbifield.descriptors.voronoi.tessellation import voronoi
 from orbifield.explain.quantities.bonds import N_CODES, Kinds, in_order, only_bonds, tally_bonds
 from orbifield.geometry.neighbours import find_pairs
 from orbifield.geometry.voronoi import Faces
+from orbifield.learning.bundled.chemistry import fractions_by_number
 from orbifield.structures import Structures
 from orbifield.structures.batch import offsets_from_sizes
-from orbifield.structures.composition import element_amounts
 from orbifield.structures.elements import SPECIES, SYMBOLS
 
 LIKE_REACH = 8.0  # Å, within which like atoms are looked for if they share no bond
@@ -113,7 +113,7 @@ def measure(
 
 
 def measure_formulas(batch: Structures) -> Measures:
-    fractions = element_amounts(batch) / batch.n_atoms[:, None]
+    fractions = fractions_by_number(batch)
     present = np.flatnonzero(fractions.any(axis=0)).tolist()
     return Measures([Quantity(Sort.FRACTION, 0, z) for z in present], fractions[:, present])
 
@@ -149,7 +149,7 @@ def _entries(batch: Structures, faces: Faces, per_site: bool) -> Iterator[Entrie
         yield Sort.VOLUME, rows, 0, 0, np.where(volumes > 0, volumes, np.nan)
         return
     yield Sort.VOLUME, rows, 0, 0, batch.volumes / batch.n_atoms
-    fractions = element_amounts(batch) / batch.n_atoms[:, None]
+    fractions = fractions_by_number(batch)
     holders, numbers = fractions.nonzero()
     yield Sort.FRACTION, holders, 0, numbers, fractions[holders, numbers]
     per_atom = (
