@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse
 
-from orbifield._threads import cut_evenly
+from orbifield._threads import blas_threads, cut_evenly
 from orbifield.descriptors.fingerprint.columns import Column
 from orbifield.estimators.base import ColumnEstimator, column_scales
 from orbifield.estimators.distances import distances_between
@@ -57,9 +57,10 @@ class RelevanceKernel(ColumnEstimator):
         """Equivalent sites are one observation rather than several, so weights are not used."""
         X, y, groups, _ = as_training_set(X, y, groups, sample_weight)
         scaled, targets = self._standardise(X), self._to_columns(y)
-        self.relevance_, self.noise_ = self._learn(
-            scaled.astype(np.float32), targets.astype(np.float32), groups
-        )
+        with blas_threads(1):  # in single precision, threads would change the rounding
+            self.relevance_, self.noise_ = self._learn(
+                scaled.astype(np.float32), targets.astype(np.float32), groups
+            )
         return self._solve(scaled, targets)
 
     def refit(self, by_fold: Sequence[Any], rows: TrainingRows, n_jobs: int | None) -> Self:

@@ -83,7 +83,8 @@ class SiteNetwork(ColumnEstimator):
         rngs = np.random.default_rng([self.seed, int(structures.sum())]).spawn(self.n_networks)
         if self.pretrained:
             self._start_pretrained(rngs)
-            self._fit_outputs(X, y)
+            with blas_threads(1):  # in single precision, threads would change the rounding
+                self._fit_outputs(X, y)
         else:
             n_columns = len(self.centre_) + self.n_inputs + int(self.known_elements_.sum())
             self.networks_ = [
