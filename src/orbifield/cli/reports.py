@@ -1,35 +1,15 @@
 """What the commands with `--report` share."""
 
-import os
 import shlex
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from typer import BadParameter, Context
+from typer import Context
 
-from orbifield._files import PathLike
 from orbifield.cli.display.console import show
 from orbifield.errors import Failure
 
 MOST_FILES = 20  # that a command names; a shell's * can stand for thousands
-
-
-def check_report(
-    report: Path | None,
-    output: PathLike | None = None,
-    files: Sequence[PathLike] = (),
-    *other_inputs: PathLike | None,
-) -> None:
-    """Refuse, before any work, a report that could not be written or would cost another file."""
-    if report:
-        from orbifield.workflows import reporting
-        from orbifield.workflows.labelled import spare_inputs
-
-        if output and os.path.realpath(report) == os.path.realpath(output):
-            raise BadParameter("--report and --output name the same file")
-        reporting.check_report(report)
-        spare_inputs(report, files, *other_inputs)
 
 
 def write_report(

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from orbifield._files import PathLike, refuse_overwriting
+from orbifield._files import PathLike
 from orbifield.errors import OnFailure, OrbifieldError
-from orbifield.structures import list_files
 from orbifield.structures.acceptance import Accept
 from orbifield.structures.io.finding import Paths
 from orbifield.workflows.streaming.chunks import Job, Wanted
 from orbifield.workflows.streaming.jobs import Featurize, Inspect, Predict, PredictAll
 from orbifield.workflows.streaming.runner import OnRows, Stream, Summary, run_job
+from orbifield.workflows.writers.guard import refuse_inputs
 from orbifield.workflows.writers.parts import is_folder
 from orbifield.workflows.writers.tables import FORMATS
 
@@ -72,7 +72,15 @@ def featurize_files(
     settings = {"descriptor": type(descriptor).__name__} | params
     wanted: Wanted = "all" if output is None else "first"
     return run_job(
-        make_job, stream, output, settings, FORMATS, wanted, on_rows=on_rows, on_failure=on_failure
+        make_job,
+        stream,
+        output,
+        settings,
+        FORMATS,
+        wanted,
+        own_key="formula",  # features may have any names
+        on_rows=on_rows,
+        on_failure=on_failure,
     )
 
 
@@ -119,9 +127,9 @@ def predict_files(
 
     stream = Stream(paths, n_jobs, client, accept)
     if output is not None and isinstance(model, str | os.PathLike):
-        refuse_overwriting(output, lambda: [bundled_path(model)])
+        refuse_inputs(output, [bundled_path(model)])
     if output is not None and isinstance(reference, str | os.PathLike):
-        refuse_overwriting(output, lambda: list_files(reference))
+        refuse_inputs(output, [reference])
     if inputs and model is None:
         raise OrbifieldError("inputs belong to a model of your own: name it")
     models: Any = list(map(as_model, BUNDLED)) if model is None else [as_trained(model)]

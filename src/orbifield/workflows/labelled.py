@@ -1,7 +1,6 @@
-"""The files of `train` and `evaluate`: structures and labels in, and outputs that spare them."""
+"""The files of `train` and `evaluate`: structures and labels in, held-out predictions out."""
 
 import logging
-import zipfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,12 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from orbifield._files import PathLike, check_output, refuse_overwriting
+from orbifield._files import PathLike
 from orbifield.descriptors.checks import find_geometry_failures
 from orbifield.errors import Failure, OnFailure, OrbifieldError, StructureError
 from orbifield.learning.evaluation import Evaluation, EvaluationSet
-from orbifield.learning.model.file import MANIFEST
-from orbifield.structures import Structures, attach_labels, list_files, read
+from orbifield.structures import Structures, attach_labels, read
 from orbifield.structures.acceptance import Accept
 from orbifield.structures.tables.headers import resolve_key, with_unit
 
@@ -99,23 +97,3 @@ def _held_out_rows(evaluation: Evaluation) -> pd.DataFrame:
         table["fold"] = pd.Series(dataset.structures.info[key.key][dataset.owners[rows]])
     recipes = np.repeat(np.arange(len(held_out)), [len(tested.rows) for tested in held_out])
     return table.iloc[np.lexsort((rows, recipes))]
-
-
-def spare_inputs(output: PathLike, paths: Any, *others: PathLike | None) -> None:
-    """Refuse an output that is among the structures' files, or is one of `others`."""
-    refuse_overwriting(output, lambda: [*list_files(paths), *filter(None, others)])
-
-
-def check_model_output(output: PathLike) -> None:
-    """A model may have any name, so `-o *.cif` would cost a user the first of those files."""
-    check_output(output)
-    path = Path(output)
-    if path.suffix == ".orbi" or not path.exists() or not path.stat().st_size:
-        return
-    try:
-        with zipfile.ZipFile(path) as archive:
-            archive.getinfo(MANIFEST)
-    except (zipfile.BadZipFile, KeyError, OSError):
-        raise OrbifieldError(
-            f"{path}: the model would overwrite a file that is not one: choose another name"
-        ) from None

@@ -10,18 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from orbifield._files import PathLike, check_output, refuse_overwriting
+from orbifield._files import PathLike, check_output
 from orbifield._progress import track
 from orbifield.discover.candidates.request import parse_request
 from orbifield.discover.candidates.substitution import Candidates
 from orbifield.errors import OnFailure, OrbifieldError
-from orbifield.structures import Structures, list_files, read, write
+from orbifield.structures import Structures, read, write
 from orbifield.structures.acceptance import Accept
 from orbifield.structures.building import concatenate
 from orbifield.structures.composition import formulas
 from orbifield.structures.formulas import parse_formulas
 from orbifield.structures.io.detection import suffix_of
 from orbifield.structures.io.writing import SUFFIXES
+from orbifield.workflows.writers.guard import guard_output
 from orbifield.workflows.writers.tables import TABLE_SUFFIXES, as_table, open_table
 
 log = logging.getLogger("orbifield")
@@ -62,7 +63,7 @@ def substitute_files(
         )
     check_output(output)
     files, typed = _split_parents(parents)
-    refuse_overwriting(output, lambda: list_files(files))
+    guard_output(output, files, own_key="parent")
     batches = [read(files, accept=accept, on_failure=on_failure, n_jobs=n_jobs)] if files else []
     structures = concatenate([batch for batch in (*batches, typed) if len(batch)])
     if not is_table and structures.is_formula.any():

@@ -56,6 +56,15 @@ def test_a_new_list_replaces_only_what_an_earlier_one_left_unchanged(tmp_path):
         check_folder(tmp_path, [tmp_path / "01_Al.cif"])
     edited = (tmp_path / "01_Al.cif").read_text().replace("0.0000", "0.0100", 1)
     (tmp_path / "01_Al.cif").write_text(edited)
-    with pytest.raises(of.OrbifieldError, match="not as a screen wrote it"):
+    with pytest.raises(of.OrbifieldError, match="not as orbifield wrote it"):
         write_folder(metals, tmp_path)
     assert (tmp_path / "01_Al.cif").read_text() == edited
+
+
+def test_an_empty_list_leaves_the_earlier_one(tmp_path, caplog):
+    copper = of.as_structures(bulk("Cu"))
+    write_folder(copper, tmp_path)
+    for nothing in (copper[:0], of.as_structures("FeCo")):
+        assert not any(write_folder(nothing, tmp_path))
+        assert [path.name for path in tmp_path.iterdir()] == ["01_Cu.cif"]
+    assert "keeps its earlier list" in caplog.text

@@ -7,7 +7,8 @@ from typer import BadParameter, Context, Option
 
 from orbifield.cli import options as o
 from orbifield.cli.failures import Failures, stopping_or_skipping
-from orbifield.cli.reports import check_report, write_report
+from orbifield.cli.outputs import check_outputs
+from orbifield.cli.reports import write_report
 from orbifield.errors import OrbifieldError
 
 
@@ -75,7 +76,7 @@ def explain(
         raise BadParameter("with --model and --target, the inputs come from the labelled rows")
     if against is not None and target is not None:
         raise BadParameter("--against compares predictions, so leave out --target")
-    check_report(report, None, files, labels, model, against)
+    check_outputs([*files, labels, model, against], report=report)
     loaded = None if model is None else load(model)
     if target is None:
         assert loaded is not None

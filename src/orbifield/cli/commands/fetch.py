@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from orbifield.cli.display.console import counted, say, show
+from orbifield.cli.outputs import check_outputs
 from orbifield.errors import Failure, StructureError
 
 if TYPE_CHECKING:
@@ -165,6 +166,7 @@ def dataset(
 def _save(batches: Iterable["Structures"], output: Path, failures: list[Failure]) -> None:
     from orbifield.sources import save
 
+    check_outputs([], cells=output, own_key="formula")
     try:
         saved = save(batches, output)
     finally:

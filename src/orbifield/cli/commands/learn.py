@@ -1,16 +1,15 @@
 """The commands that learn: `train` and `evaluate`."""
 
-import os
 from typing import Annotated, Any
 
 from typer import BadParameter, Context, Option
 
-from orbifield._files import check_output
 from orbifield.cli import options as o
 from orbifield.cli.display.console import show
 from orbifield.cli.display.scores import show_evaluations
 from orbifield.cli.failures import stopping_or_skipping
-from orbifield.cli.reports import check_report, write_report
+from orbifield.cli.outputs import check_outputs
+from orbifield.cli.reports import write_report
 from orbifield.learning.recipes import FOR_FORMULAS
 
 
@@ -49,12 +48,9 @@ def train(
       orbifield train table.xlsx --target ZT --input temperature -o zt.orbi --report zt.html
     """
     from orbifield.learning import training
-    from orbifield.workflows.labelled import check_model_output, read_labelled, spare_inputs
+    from orbifield.workflows.labelled import read_labelled
 
-    spare_inputs(output, files, labels)
-    check_model_output(output)
-    check_report(report, output, files, labels)
-    _check_predictions(predictions, [output, report], files, labels)
+    check_outputs([*files, labels], model=output, report=report, predictions=predictions)
     with stopping_or_skipping(skip_bad, jobs) as (common, skipped):
         structures = read_labelled(
             files,
@@ -140,16 +136,12 @@ def evaluate(
     """
     from orbifield._cluster import connect
     from orbifield.learning.evaluating import evaluate as score_recipes
-    from orbifield.workflows.labelled import read_labelled, spare_inputs
-    from orbifield.workflows.writers.tables import TABLE_SUFFIXES, write_table
+    from orbifield.workflows.labelled import read_labelled
+    from orbifield.workflows.writers.tables import write_table
 
     if sum(option is not None for option in (folds, splits or test_size, fold_key)) > 1:
         raise BadParameter("give only one of --folds, --splits and --fold-key")
-    if output:
-        check_output(output, TABLE_SUFFIXES)
-        spare_inputs(output, files, labels)
-    check_report(report, output, files, labels)
-    _check_predictions(predictions, [output, report], files, labels)
+    check_outputs([*files, labels], table=output, report=report, predictions=predictions)
     with connect(scheduler) as client, stopping_or_skipping(skip_bad, jobs) as (common, skipped):
         structures = read_labelled(
             files,
@@ -196,17 +188,6 @@ def evaluate(
     _write_predictions(evaluation, predictions)
     if report:
         write_report(evaluation, report, context, skipped, jobs)
-
-
-def _check_predictions(path: str | None, outputs: list[Any], files: Any, labels: Any) -> None:
-    from orbifield.workflows.labelled import spare_inputs
-    from orbifield.workflows.writers.tables import TABLE_SUFFIXES
-
-    if path:
-        if os.path.realpath(path) in map(os.path.realpath, filter(None, outputs)):
-            raise BadParameter("--predictions names the same file as another output")
-        check_output(path, TABLE_SUFFIXES)
-        spare_inputs(path, files, labels)
 
 
 def _write_predictions(evaluation: Any, path: str | None) -> None:

@@ -1,6 +1,5 @@
 """The command `screen`."""
 
-import os
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +9,8 @@ from typer import BadParameter, Context, Option
 from orbifield.cli import options as o
 from orbifield.cli.display.console import counted, show
 from orbifield.cli.failures import Failures
-from orbifield.cli.reports import check_report, command_line
+from orbifield.cli.outputs import check_outputs
+from orbifield.cli.reports import command_line
 from orbifield.errors import OrbifieldError
 
 MODEL = "A model file or a bundled model's name. M:NAME picks one of several targets, or a class."
@@ -69,27 +69,17 @@ def screen(
         raise BadParameter("give --maximize, --minimize or --require")
     if structure_format and not structures:
         raise BadParameter("--structure-format needs --structures")
-    others = [os.path.realpath(path) for path in (output, report) if path]
-    if structures and os.path.realpath(structures) in others:
-        raise BadParameter("--structures names a folder of its own")
     from orbifield._cluster import connect
-    from orbifield._files import check_output
     from orbifield.cli.display.screenings import show_screening
     from orbifield.discover.ranking.criteria import parse_criteria
-    from orbifield.structures import list_files
-    from orbifield.workflows.labelled import spare_inputs
     from orbifield.workflows.screening import Source, run_screen
-    from orbifield.workflows.writers.structure_folder import check_folder, write_folder
-    from orbifield.workflows.writers.tables import TABLE_SUFFIXES, write_table
+    from orbifield.workflows.writers.structure_folder import write_folder
+    from orbifield.workflows.writers.tables import write_table
 
     criteria = parse_criteria(maximize, minimize, require, reference, o.parse_input_values(inputs))
-    read = [*files, *filter(None, [reference])]
-    check_report(report, output, read, *criteria.files)
-    if output:
-        check_output(output, TABLE_SUFFIXES)
-        spare_inputs(output, read, *criteria.files)
-    if structures:
-        check_folder(structures, list_files(read))
+    check_outputs(
+        [*files, reference, *criteria.files], table=output, report=report, structures=structures
+    )
     failures = Failures()
     with connect(scheduler) as client:
         source = Source.of(files, accept, jobs or -1, client)

@@ -12,7 +12,8 @@ from typer import BadParameter, Context, Option
 from orbifield.cli import options as o
 from orbifield.cli.display.console import counted, show, show_table
 from orbifield.cli.failures import Failures
-from orbifield.cli.reports import check_report, command_line
+from orbifield.cli.outputs import check_outputs
+from orbifield.cli.reports import command_line
 
 ROWS_SHOWN = 20  # of a table that also goes to a file
 ROWS_ALIGNED = 2000  # printed under one header
@@ -65,7 +66,7 @@ def predict(
     from orbifield.cli.display.predictions import line_starts, show_predictions
     from orbifield.workflows.file_jobs import predict_files
 
-    check_report(report, output, files, model, reference)
+    check_outputs([*files, model, reference], report=report)  # `predict_files` checks its own
     page = None
     if report:
         from orbifield.workflows.reporting import PredictionReport

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import pyarrow as pa
 
 from orbifield._cluster import Task, map_on_cluster
-from orbifield._files import PathLike, refuse_overwriting
+from orbifield._files import PathLike, check_output
 from orbifield._progress import track
 from orbifield._threads import blas_threads, map_ordered
 from orbifield.errors import Failure, OnFailure, OrbifieldError, report_failures
@@ -27,6 +27,7 @@ from orbifield.workflows.streaming.chunks import (
     cut_shard,
     do_chunk,
 )
+from orbifield.workflows.writers.guard import guard_output
 from orbifield.workflows.writers.parts import CHUNKS_PER_PART, Parts, encode_part, is_folder
 from orbifield.workflows.writers.tables import TABLE_SUFFIXES, Append, open_table
 from orbifield.workflows.writers.wide import Table, as_arrow
@@ -91,6 +92,7 @@ def run_job(
     suffixes: Collection[str] = TABLE_SUFFIXES,
     wanted: Wanted = "all",
     *,
+    own_key: str | None = None,
     on_rows: OnRows = None,
     on_failure: OnFailure = None,
 ) -> Summary:
@@ -108,7 +110,8 @@ def run_job(
             parts = stack.enter_context(Parts(Path(output), stream.files(), settings))
             encode, append = encode_part, parts.append
         elif output is not None:
-            refuse_overwriting(Path(output), stream.files)
+            check_output(output, suffixes)
+            guard_output(output, stream.paths, own_key)
             encode_table, append = stack.enter_context(open_table(output, suffixes))
             encode = partial(_encode_rows, encode_table)
         work = _work(make_job, stream, parts, encode, wanted if on_rows else "none")

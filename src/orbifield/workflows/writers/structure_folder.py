@@ -49,7 +49,7 @@ def check_folder(folder: PathLike, inputs: Iterable[PathLike] = ()) -> list[Path
             path.is_file() and (data := path.read_bytes()) == _signed(data.partition(b"\n")[2])
         ):
             raise OrbifieldError(
-                f"{path}: the list could overwrite this file, which is not as a screen wrote it: "
+                f"{path}: the list could overwrite this file, which is not as orbifield wrote it: "
                 "choose another folder"
             )
     return earlier
@@ -70,8 +70,11 @@ def write_folder(structures: Structures, folder: PathLike, form: str = "cif") ->
         files[name] = _signed(_as_poscar(cell) if form == "poscar" else _as_cif(cell))
     if n_formulas := names.count(None):
         log.info("%s", f"Rows that have only a formula, and so get no file: {n_formulas:,}")
-    if files:
-        Path(folder).mkdir(exist_ok=True)
+    if not files:
+        if earlier:
+            log.warning("%s", f"There is no structure to write, so {folder} keeps its earlier list")
+        return names
+    Path(folder).mkdir(exist_ok=True)
     for name, data in files.items():
         with atomic_path(Path(folder, name)) as draft:
             draft.write_bytes(data)

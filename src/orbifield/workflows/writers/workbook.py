@@ -15,6 +15,7 @@ import pyarrow as pa
 from orbifield.errors import OrbifieldError
 from orbifield.workflows.writers.wide import Table, as_arrow, join
 
+SHEET = "orbifield"
 MAX_ROWS, MAX_COLUMNS = 1_048_575, 16_384  # of Excel's sheets, below the header
 MAX_CELLS = 10_000_000  # each is a Python call
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -52,7 +53,7 @@ def _save(table: pa.Table, file: IO[bytes]) -> None:
         return cell
 
     book = Workbook(write_only=True)
-    sheet = book.create_sheet("orbifield")
+    sheet = book.create_sheet(SHEET)
     sheet.freeze_panes = "A2"
     packed = BytesIO()  # after a failed write to `file`, openpyxl would leave its archive open
     with _naming_temporary_folder(sheet):

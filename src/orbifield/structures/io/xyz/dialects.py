@@ -12,8 +12,7 @@ LAMMPS_COMMENT = re.compile(r"Atoms\. Timestep|Timestep:? *\d")
 _OURS = r'(Lattice="[^"]*" )?id=.* Properties='
 _ID_AFTER = r'Properties=species:S:1:pos:R:3\S* id=.* pbc="[TF ]{5}"$'
 ESCAPES_TEXT = re.compile(rf'{_OURS}|(Lattice="[^"]*" )?{_ID_AFTER}')
-# Our numbers have no set width, so only the line break shows that the last is whole.
-ENDS_ITS_LINES = re.compile(rf'{_OURS}|Lattice="[^"]* 0 [^"]*" {_ID_AFTER}')
+WRITTEN_BY_US = re.compile(rf'{_OURS}|Lattice="[^"]* 0 [^"]*" {_ID_AFTER}')
 
 
 def escape_word(text: str, also: str = "") -> str:

@@ -65,10 +65,11 @@ class _Parser:
         for file, (text, frame) in enumerate(zip(texts, last_frames.tolist(), strict=True)):
             try:
                 check_ending(text[-1000:].decode("latin-1"))
+                # Our numbers have no set width: only a line break shows that the last is whole.
                 if (
                     frame >= 0
                     and text[-1:] > b" "
-                    and dialects.ENDS_ITS_LINES.match(self.comment(frame))
+                    and dialects.WRITTEN_BY_US.match(self.comment(frame))
                 ):
                     raise OrbifieldError(CUT_IN_LAST_LINE)
             except OrbifieldError as error:

@@ -1,0 +1,126 @@
+import shutil
+
+import ase.io
+import openpyxl
+import pandas as pd
+import pytest
+from ase.build import bulk
+from samples import ROOT
+
+import orbifield as of
+from orbifield.cli import main
+from orbifield.workflows.writers.guard import guard_output
+from orbifield.workflows.writers.tables import TABLE_SUFFIXES, write_table
+
+REFUSAL = "not an earlier output"
+RESULTS = pd.DataFrame({"id": ["a"], "formula": ["FeCo"], "prediction": [1.5]})
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Runs a command line beside a few inputs, and gives its exit status and stderr."""
+    monkeypatch.chdir(tmp_path)
+    for name in ("Cu.cif", "Ni.cif"):
+        shutil.copy(ROOT / "examples" / name, name)
+    (tmp_path / "a.csv").write_text("formula,y\nFeNi,1\n")
+    (tmp_path / "b.csv").write_text("formula,y\n" + "".join(f"Fe{n}Co,{n}\n" for n in range(1, 13)))
+
+    def run(line):
+        with pytest.raises(SystemExit) as stop:
+            main(line.split())
+        return stop.value.code or 0, capsys.readouterr().err
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "substitute --replace Ni=Co -o Cu.cif Ni.cif",
+        "substitute --replace Fe=Ni -o a.csv b.csv",
+        "screen --maximize curie-temperature -o a.csv b.csv",
+        "predict --model curie-temperature -o a.csv b.csv",
+        "inspect -o a.csv b.csv",
+        "featurize --descriptor composition -o a.csv b.csv",
+        "evaluate --target y -o a.csv b.csv",
+        "evaluate --target y --predictions a.csv b.csv",
+        "train --target y -o m.orbi --predictions a.csv b.csv",
+        "train --target y -o a.csv b.csv",
+        "inspect b.csv -o link.csv",
+        "screen --maximize curie-temperature --report a.csv b.csv",
+        "screen --maximize curie-temperature --structures Cu.cif Ni.cif",
+        "fetch dataset qm7 --base-url unused -o Cu.cif",
+    ],
+)
+def test_a_glob_after_an_output_option_costs_no_file(run, tmp_path, line):
+    (tmp_path / "link.csv").symlink_to("a.csv")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    status, stderr = run(line)
+    assert status == 1 and any(f"{name}: " in stderr for name in ("a.csv", "link.csv", "Cu.cif"))
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *(f"inspect Cu.cif -o out{suffix}" for suffix in TABLE_SUFFIXES),
+        *(
+            f"substitute Ni.cif --replace Ni=Co --keep-volume -o out{suffix}"
+            for suffix in (".cif", ".extxyz", ".xyz.gz", ".csv")
+        ),
+        "substitute FeCo --replace Fe=Ni -o out.xlsx",
+        "featurize Cu.cif --descriptor coulomb -o out.csv",
+        "featurize Cu.cif -o out.npz",
+        "predict b.csv --model curie-temperature -o out.csv",
+        "screen b.csv --maximize curie-temperature -o out.csv",
+        "screen b.csv --require curie-temperature>9000 -o out.json",
+        "screen b.csv --require curie-temperature>9000 -o out.parquet",
+        "evaluate b.csv --target y --folds 2 -o out.csv --predictions p.csv",
+    ],
+)
+def test_a_command_runs_again_over_its_own_output(run, line):
+    assert [run(line)[0], run(line)[0]] == [0, 0]
+
+
+@pytest.mark.parametrize("suffix", TABLE_SUFFIXES)
+def test_results_are_the_users_once_another_program_has_saved_them(tmp_path, suffix):
+    write_table(RESULTS, path := tmp_path / f"out{suffix}")
+    guard_output(path)
+    if suffix == ".xlsx":
+        book = openpyxl.load_workbook(path)
+        book.active["D1"] = "measured"
+        book.save(path)
+    elif suffix == ".json":
+        RESULTS.to_json(path, orient="records", indent=1)
+    else:
+        getattr(RESULTS, f"to_{suffix[1:]}")(path, index=False)
+    with pytest.raises(of.OrbifieldError, match=REFUSAL):
+        guard_output(path)
+
+
+@pytest.mark.parametrize(
+    "text", ['"id","formula","Tc"\n"a","Fe",1043\n', "FeCo", "formula\rFe\r", "id,Tc\na,1\n"]
+)
+def test_small_and_quoted_tables_are_kept(tmp_path, text):
+    (path := tmp_path / "mine.csv").write_text(text)
+    with pytest.raises(of.OrbifieldError, match=REFUSAL):
+        guard_output(path)
+
+
+@pytest.mark.parametrize("name", ["a.cif", "a.extxyz"])
+def test_structures_are_replaced_only_by_the_job_that_made_them(tmp_path, name):
+    path = tmp_path / name
+    of.write(of.substitute(bulk("Cu"), "Cu=Ni", keep_volume=True), path)
+    guard_output(path, own_key="parent")
+    for write in (
+        lambda: ase.io.write(path, ase.io.read(path)),
+        lambda: of.write(bulk("Cu"), path),
+    ):
+        write()
+        with pytest.raises(of.OrbifieldError, match=REFUSAL):
+            guard_output(path, own_key="parent")
+
+
+def test_candidates_are_not_lost_to_the_screen_that_should_read_them(run):
+    assert run("substitute FeCo --replace Fe=Ni -o a1.csv")[0] == 0
+    assert REFUSAL in run("screen --maximize curie-temperature -o a1.csv b.csv")[1]
