@@ -6,15 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from orbifield.structures.batch import FULL, Structures, join_ranges
+from orbifield.structures.batch import Structures, join_ranges
 from orbifield.structures.disorder import take_rows
-from orbifield.structures.elements import ATOMIC_NUMBERS, SPECIES
+from orbifield.structures.elements import ATOMIC_NUMBERS, SPECIES, SYMBOLS
 
+TABLE_KEY, KINDS_ARRAY = "occupancy", "spacegroup_kinds"
 Share = tuple[float, int, float]  # kind, species and amount
 
 
+def list_mixes(codes: np.ndarray, occupancies: np.ndarray) -> list[dict[str, float]]:
+    """Each site's amounts by symbol."""
+    mixes: list[dict[str, float]] = [{} for _ in codes]
+    for site, slot in np.argwhere(occupancies > 0).tolist():
+        symbol = SYMBOLS[codes[site, slot]]
+        mixes[site][symbol] = mixes[site].get(symbol, 0.0) + float(occupancies[site, slot])
+    return mixes
+
+
 def list_shares(table: Mapping[Any, Any]) -> list[Share]:
-    """The shares of the kinds in an `info["occupancy"]` that are mixed or partly empty."""
+    """The shares of the kinds in an `info["occupancy"]` that are not just one whole atom."""
     shares = []
     for kind, given in table.items():
         # ASE passes on the `?` and `.` of a CIF, which mean a full site.
@@ -22,7 +32,7 @@ def list_shares(table: Mapping[Any, Any]) -> list[Share]:
             SPECIES.get(symbol, 0): 1.0 if amount in ("?", ".") else float(amount)
             for symbol, amount in given.items()
         }
-        if len(amounts) > 1 or min(amounts.values(), default=1) < FULL:
+        if len(amounts) > 1 or any(amount != 1 for amount in amounts.values()):
             shares += [(float(int(kind)), code, amount) for code, amount in amounts.items()]
     return shares
 
@@ -40,7 +50,7 @@ def apply_ase_occupancies(rows: Structures, tables: Mapping[int, list[Share]]) -
 def _share_out(rows: Structures, shares: np.ndarray) -> Structures:
     """Replace rows by those that `shares` (structure, kind, species, amount) has for their kind."""
     kinds = np.arange(len(rows.positions)) - rows.offsets[rows.owners]
-    for name in ("tags", "spacegroup_kinds"):
+    for name in ("tags", KINDS_ARRAY):
         if name in rows.arrays:
             is_given = rows.sum_sites(np.isnan(rows.arrays[name])) == 0
             kinds = np.where(is_given[rows.owners], rows.arrays[name], kinds)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from orbifield.errors import StructureError
+from orbifield.structures.ase_occupancies import KINDS_ARRAY, TABLE_KEY, list_mixes
 from orbifield.structures.batch import ONLY_FORMULA, Structures, is_known
 from orbifield.structures.coincidence import complete_cells
 from orbifield.structures.composition import contents
@@ -28,9 +29,9 @@ def to_ase(batch: Structures) -> list[Any]:
         )
         atoms.arrays |= {name: values.copy() for name, values in arrays.items()}
         if batch.is_disordered[index]:  # as ASE's own CIF reader keeps it
-            atoms.arrays["spacegroup_kinds"] = np.arange(len(atoms))
-            mixes = _mixes(batch.elements[sites], batch.occupancies[sites])
-            atoms.info["occupancy"] = {str(kind): mix for kind, mix in enumerate(mixes)}
+            atoms.arrays[KINDS_ARRAY] = np.arange(len(atoms))
+            mixes = list_mixes(batch.elements[sites], batch.occupancies[sites])
+            atoms.info[TABLE_KEY] = {str(kind): mix for kind, mix in enumerate(mixes)}
         made.append(atoms)
     return made
 
@@ -50,7 +51,7 @@ def to_pymatgen(batch: Structures) -> list[Any]:
             made.append(Composition({SYMBOLS[code]: amount for code, amount in amounts[index]}))
             continue
         shared: dict[str, Any] = {
-            "species": _mixes(batch.species[sites], batch.occupancies[sites]),
+            "species": list_mixes(batch.species[sites], batch.occupancies[sites]),
             "coords": batch.positions[sites].copy(),
             "site_properties": {name: values.tolist() for name, values in arrays.items()},
             "properties": keys,
@@ -80,11 +81,3 @@ def _records(batch: Structures) -> list[tuple[slice, dict[str, Any], dict[str, n
         )
         for i, sites in enumerate(map(slice, batch.offsets[:-1], batch.offsets[1:]))
     ]
-
-
-def _mixes(codes: np.ndarray, occupancies: np.ndarray) -> list[dict[str, float]]:
-    mixes: list[dict[str, float]] = [{} for _ in codes]
-    for site, slot in np.argwhere(occupancies > 0).tolist():
-        symbol = SYMBOLS[codes[site, slot]]
-        mixes[site][symbol] = mixes[site].get(symbol, 0.0) + float(occupancies[site, slot])
-    return mixes

@@ -49,9 +49,9 @@ def write(structures: StructuresLike, path: PathLike) -> None:
             if causes := find_failures(batch):
                 raise StructureError(batch.failures(causes))
             for chunk in cut_by_cost(batch.sizes + 10, SITES_PER_CHUNK):
-                rows = split_sites(batch[chunk])
-                file.write(_format(rows, suffix, written))
-                written += len(rows)
+                part = batch[chunk]
+                file.write(_format(part, suffix, written))
+                written += len(part)
 
 
 def _batches(structures: Any) -> Iterator[Structures]:
@@ -67,11 +67,11 @@ def _batches(structures: Any) -> Iterator[Structures]:
         yield from run if are_batches else [as_structures(run)]  # noqa: B031
 
 
-def _format(rows: Structures, suffix: str, n_before: int) -> bytes:
+def _format(batch: Structures, suffix: str, n_before: int) -> bytes:
     if suffix == ".cif":
         from orbifield.structures.io.cif.writer import format_cif
 
-        return format_cif(rows, n_before)
+        return format_cif(split_sites(batch), n_before)
     from orbifield.structures.io.xyz.writer import format_xyz
 
-    return format_xyz(rows)
+    return format_xyz(batch)

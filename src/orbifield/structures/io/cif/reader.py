@@ -22,6 +22,7 @@ from orbifield.structures.io.cif.syntax import Block, parse_blocks
 from orbifield.structures.io.text import CUT_IN_LAST_LINE, check_ending, plain_text
 
 RECORD_TAG = "_orbifield_record"  # JSON with what CIF has no items for: id, keys and arrays
+LEFT_HANDED = "left_handed"  # in that record: the given vectors were the opposite of these
 _LENGTHS = [f"_cell_length_{axis}" for axis in "abc"]
 _ANGLES = [f"_cell_angle_{name}" for name in ("alpha", "beta", "gamma")]
 _MODULATED = re.compile("_ssg_|_fourier_")
@@ -180,7 +181,7 @@ def _with_record(block: Block, entry: Entry, n_rows: int) -> Entry:
     cell = np.array(record["cell"], np.float64).reshape(3, 3)
     if entry.cell.any() and np.allclose(cell @ cell.T, entry.cell @ entry.cell.T, atol=1e-8):
         positions = entry.positions @ np.linalg.solve(entry.cell, cell)  # the frame of the vectors
-        entry = entry._replace(positions=positions, cell=cell)
+        entry = entry._replace(positions=positions, cell=-cell if record.get(LEFT_HANDED) else cell)
     pbc = np.array(record["pbc"], bool).reshape(3)
     info = {**entry.info, **record["info"]}
     return entry._replace(pbc=pbc, info=info, arrays={**entry.arrays, **arrays})

@@ -9,7 +9,7 @@ import numpy as np
 from orbifield.structures.batch import Structures
 from orbifield.structures.coincidence import complete_cells
 from orbifield.structures.elements import SYMBOLS
-from orbifield.structures.io.cif.reader import RECORD_TAG
+from orbifield.structures.io.cif.reader import LEFT_HANDED, RECORD_TAG
 
 _CELL = """\
 _cell_length_a {!r}
@@ -39,10 +39,14 @@ VACUUM = 20.0  # Å around a slab or wire whose open directions have no usable v
 def format_cif(rows: Structures, n_before: int) -> bytes:
     """The blocks of a batch that has one species a row, after `n_before` others in the file."""
     cells = _boxes(rows)
+    # Lengths and angles mean a right-handed cell. The opposite vectors span the same lattice.
+    is_left_handed = np.linalg.det(cells) < 0
+    cells[is_left_handed] *= -1
     lengths = np.linalg.norm(cells, axis=2)
     units = cells / lengths[:, :, None]
     angles = np.degrees(np.arccos((units[:, [1, 0, 0]] * units[:, [2, 2, 1]]).sum(axis=2)))
     coordinates = np.einsum("ni,nij->nj", rows.positions, np.linalg.inv(cells)[rows.owners])
+    coordinates += 0.0  # no negative zero
     symbols = np.array(SYMBOLS, object)[rows.species[:, 0]].tolist()
     serials = (np.arange(len(symbols)) - rows.offsets[rows.owners] + 1).tolist()
     line = "{0}{1} {0} {2:.14f} {3:.14f} {4:.14f} {5!r}\n".format
@@ -61,6 +65,8 @@ def format_cif(rows: Structures, n_before: int) -> bytes:
             "rows": stop - start,
             "arrays": {key: values[start:stop] for key, values in arrays.items()},
         }
+        if is_left_handed[index]:
+            record[LEFT_HANDED] = True
         name = re.sub(r"[^\w.-]", "_", rows.ids[index], flags=re.ASCII)[:60]
         is_crystal = not rows.is_molecule[index]
         blocks += [

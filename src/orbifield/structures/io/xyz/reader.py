@@ -10,8 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from orbifield.errors import OrbifieldError
-from orbifield.structures.ase_occupancies import Share, apply_ase_occupancies, list_shares
-from orbifield.structures.batch import Structures, join_ranges, offsets_from_sizes
+from orbifield.structures.ase_occupancies import (
+    KINDS_ARRAY,
+    TABLE_KEY,
+    Share,
+    apply_ase_occupancies,
+    list_shares,
+)
+from orbifield.structures.batch import Structures, is_known, join_ranges, offsets_from_sizes
 from orbifield.structures.building import assemble, join_columns
 from orbifield.structures.elements import SPECIES
 from orbifield.structures.io.spans import (
@@ -30,6 +36,7 @@ from orbifield.structures.validation import MAX_SITES
 
 PLAIN_LAYOUT = "species:S:1:pos:R:3"
 ISOTOPE_COLUMN = "hydrogen_mass_number"  # D and T are written as H, which every reader knows
+ISOTOPE_TABLE = "isotope_occupancy"  # the table of occupancies again, with D and T apart from H
 NO_TEXT = '""'  # a missing value in a column of text
 MAX_KEYS = 2000
 _LIST_GAPS = byte_set(b" \t,[]")
@@ -262,18 +269,39 @@ class _Parser:
 
     def with_occupancies(self, rows: Structures) -> Structures:
         """Apply an `occupancy` column, or the table that ASE writes under that key."""
-        column = rows.info.get("occupancy", np.empty(0))
+        info = dict(rows.info)
         tables: dict[int, list[Share]] = {}
+        for key in (TABLE_KEY, ISOTOPE_TABLE):
+            found = self.tables(info.get(key, np.empty(0)))
+            tables |= found
+            if found:
+                info[key][list(found)] = None
+                if not is_known(info[key]).any():
+                    del info[key]
+        rows = apply_ase_occupancies(replace(rows, info=info), tables)
+        ours = [frame for frame in tables if dialects.WRITTEN_BY_US.match(self.comment(frame))]
+        if ours and KINDS_ARRAY in rows.arrays:  # which we added only to index the table
+            arrays = dict(rows.arrays)
+            arrays[KINDS_ARRAY][np.isin(rows.owners, ours)] = np.nan
+            if not is_known(arrays[KINDS_ARRAY]).any():
+                del arrays[KINDS_ARRAY]
+            rows = replace(rows, arrays=arrays)
+        return rows
+
+    def tables(self, column: np.ndarray) -> dict[int, list[Share]]:
+        tables = {}
         for frame, value in enumerate(column):
             if isinstance(value, str) and value.startswith(JSON_MARK):
                 try:
-                    table = json.loads(value.removeprefix(JSON_MARK))
-                    tables[frame] = list_shares(table)
+                    tables[frame] = _shares(value)
                 except (AttributeError, OverflowError, TypeError, ValueError):
                     self.fail(frame, self.frames.first[frame] + 1, "its occupancy key is damaged")
-        if tables:
-            rows = replace(rows, info={k: v for k, v in rows.info.items() if k != "occupancy"})
-        return apply_ase_occupancies(rows, tables)
+        return tables
+
+
+@lru_cache(maxsize=256)
+def _shares(table: str) -> list[Share]:
+    return list_shares(json.loads(table.removeprefix(JSON_MARK)))
 
 
 @lru_cache(maxsize=256)

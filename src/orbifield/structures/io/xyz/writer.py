@@ -5,15 +5,17 @@ import re
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from orbifield.errors import OrbifieldError
+from orbifield.structures.ase_occupancies import KINDS_ARRAY, TABLE_KEY, list_mixes
 from orbifield.structures.batch import Structures
 from orbifield.structures.elements import ATOMIC_NUMBERS, SPECIES, SYMBOLS
 from orbifield.structures.io.xyz.dialects import escape_word
 from orbifield.structures.io.xyz.keys import JSON_MARK, RESERVED, TRUTHS
-from orbifield.structures.io.xyz.reader import ISOTOPE_COLUMN, NO_TEXT, PLAIN_LAYOUT
+from orbifield.structures.io.xyz.reader import ISOTOPE_COLUMN, ISOTOPE_TABLE, NO_TEXT, PLAIN_LAYOUT
 
 _NEEDS_QUOTES = re.compile(r"""[\s"'\\=,{}\[\]]|^$""")
 # Text that would come back as a number or otherwise changed.
@@ -25,17 +27,21 @@ _NEEDS_JSON = re.compile(
 
 
 def format_xyz(rows: Structures) -> bytes:
-    """The frames of a batch that has one species a row."""
+    """A line for each site, with its main element. Occupancies are written as ASE keeps them."""
+    has_table = rows.sum_sites((rows.occupancies[:, 0] != 1) | (rows.filling != 1)) > 0
     taken = {key for key in rows.info if key.lower() in RESERVED}
     taken |= {
         key for key in rows.arrays if key.lower() in ("species", "pos", "positions", "occupancy")
     }
+    if has_table.any():
+        taken |= rows.info.keys() & {TABLE_KEY, ISOTOPE_TABLE}
     if taken:
         raise OrbifieldError(f"extended XYZ reserves the name {min(taken)!r}: rename that key")
     species = rows.species[:, 0]
+    kinds, tables = _occupancy_tables(rows, has_table) if has_table.any() else ({}, [])
     columns = {
         **rows.arrays,
-        "occupancy": _where_any(rows, rows.occupancies[:, 0] != 1, rows.occupancies[:, 0]),
+        **kinds,
         ISOTOPE_COLUMN: _where_any(
             rows,
             species >= SPECIES["D"],
@@ -50,6 +56,8 @@ def format_xyz(rows: Structures) -> bytes:
         held = rows.sum_sites(~missing.all(axis=1)) > 0
         if held.any():
             kind, texts = _site_words(values)
+            if name == KINDS_ARRAY and kind == "R":  # ASE looks them up as text
+                kind = "I"
             words += [_only(text, held[rows.owners]) for text in texts]
             field = f"{escape_word(name, ':=,')}:{kind}:{values.shape[1]}"
             layout.append(_only(pa.repeat(field, len(rows)), held))
@@ -60,11 +68,41 @@ def format_xyz(rows: Structures) -> bytes:
         _pairs("id", rows.ids),  # in this place, it tells the reader that the file is ours
         _join(layout, ":"),
         *(_pairs(key, values) for key, values in rows.info.items()),
+        *tables,
         _join(['pbc="', flags, '"'], ""),
     ]
     atoms = pc.binary_join(pa.ListArray.from_arrays(rows.offsets, _join(words, " ")), "\n")
     frames = _join([_numbers(rows.sizes), _join(comment, " "), atoms, ""], "\n")
     return b"".join(frames.cast(pa.binary()).to_pylist())
+
+
+def _occupancy_tables(
+    rows: Structures, has_table: np.ndarray
+) -> tuple[dict[str, np.ndarray], list[Any]]:
+    """The array of each site's kind, and the keys that give each kind's elements and amounts."""
+    sites = np.flatnonzero(has_table[rows.owners])
+    contents = pd.DataFrame(np.hstack([rows.species[sites], rows.occupancies[sites]]))
+    mixes = contents.groupby(list(contents), sort=False).ngroup().to_numpy()
+    # A kind is a mix within one structure. They are numbered in the order of their first sites.
+    kinds, pairs = pd.factorize(rows.owners[sites] * len(sites) + mixes)
+    owners, own_mixes = np.divmod(pairs, len(sites))
+    edges = np.searchsorted(owners, np.arange(len(rows) + 1))
+    numbers = np.arange(len(pairs)) - edges[owners]
+    column = rows.arrays.get(KINDS_ARRAY, np.full(len(rows.positions), np.nan)).copy()
+    column[sites] = numbers[kinds]
+    examples = sites[np.unique(mixes, return_index=True)[1]]
+    has_isotope = rows.sum_sites(rows.species.max(axis=1) >= SPECIES["D"]) > 0
+    tables = []
+    for key, codes, wanted in (
+        (TABLE_KEY, rows.elements, has_table),
+        (ISOTOPE_TABLE, rows.species, has_table & has_isotope),
+    ):
+        texts = pa.array(map(json.dumps, list_mixes(codes[examples], rows.occupancies[examples])))
+        entries = _join(['"', _numbers(numbers), '": ', texts.take(own_mixes)], "")
+        joined = pc.binary_join(pa.ListArray.from_arrays(edges, entries), ", ")
+        escaped = pc.replace_substring(joined, '"', '\\"')
+        tables.append(_only(_join([f'{key}="{JSON_MARK}{{', escaped, '}"'], ""), wanted))
+    return {KINDS_ARRAY: column}, tables
 
 
 def _where_any(rows: Structures, matters: np.ndarray, values: np.ndarray) -> np.ndarray:
