@@ -161,18 +161,39 @@ _MP_FILTERS = {
     "elements": lambda d, v: set(v.split(",")) <= set(d["chemsys"].split("-")),
     "exclude_elements": lambda d, v: not set(v.split(",")) & set(d["chemsys"].split("-")),
     "ordering": lambda d, v: d["ordering"] == v,
-    "energy_above_hull_max": lambda d, v: d["energy_above_hull"] <= float(v),
     "batch_id_not_eq": lambda d, v: d["builder_meta"]["batch_id"] != v,
 }
 
 
+MIXED = {"formation_energy_per_atom": -9.0, "energy_above_hull": 0.09}  # the summary's energies
+
+
+def _thermo(documents, query):
+    """A document for each material and thermo type. The endpoint has no parameter to sort."""
+    if set(query) - {"material_ids", "thermo_types", "_fields", "_limit", "_skip"}:
+        return Reply({"detail": "Request contains query parameters which cannot be used"}, 400)
+    wanted = set(map(_id_value, query["material_ids"].split(",")))
+    found = [
+        document | {"thermo_type": kind} | ({} if kind == "GGA_GGA+U" else MIXED)
+        for document in documents
+        if _id_value(document["material_id"]) in wanted
+        for kind in document.get("thermo_types", ("GGA_GGA+U", "GGA_GGA+U_R2SCAN", "r2SCAN"))
+        if kind in query.get("thermo_types", kind).split(",")
+    ]
+    fields, limit = query["_fields"].split(","), int(query.get("_limit", 100))
+    data = [{key: d[key] for key in fields if key in d} for d in found[::-1][:limit]]
+    return Reply({"data": data, "meta": {"total_doc": len(found)}})
+
+
 def materials_project(documents):
-    """The summary endpoint, after emmet-api, for an account that may see non-commercial entries."""
+    """Two endpoints, after emmet-api, for an account that may see non-commercial entries."""
 
     def app(request):
         query = dict(request.query)
         if request.headers.get("x-api-key") != KEY:
             return Reply({"message": "Invalid authentication credentials"}, 401)
+        if request.path == "/materials/thermo/":
+            return _thermo(documents, query)
         if request.path != "/materials/summary/":
             return Reply({"detail": "Not Found"}, 404)
         fields = query.pop("_fields", "material_id").split(",")
@@ -191,7 +212,8 @@ def materials_project(documents):
             return Reply({"detail": "Problem processing one or more provided formulas."}, 400)
         # Without a sort, the database promises no order from one page to the next.
         found.sort(key=lambda d: d[order] if order else hash((skip, d["material_id"])))
-        data = [{key: d[key] for key in fields if key in d} for d in found[skip : skip + limit]]
+        page = [d | MIXED for d in found[skip : skip + limit]]
+        data = [{key: d[key] for key in fields if key in d} for d in page]
         return Reply({"data": data, "meta": {"total_doc": len(found)}})
 
     return app

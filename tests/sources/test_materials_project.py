@@ -36,7 +36,7 @@ DOCUMENTS = [
     summary("mp-7", chain("SmHg")),
     summary("mp-8", chain("SmCo2")),
 ]
-ALL = {"exclude_elements": "Xe"}
+ALL = {"exclude_elements": "Xe", "properties": "ordering"}  # with no energy: a request a page
 
 
 @pytest.fixture
@@ -69,11 +69,31 @@ def test_non_commercial_entries_are_left_out(serve):
     assert [f.id for f in failures if "non-commercial" in f.cause] == ["mp-10", "mp-11"]
 
 
-@pytest.mark.parametrize(("properties", "is_said"), [(None, True), ("ordering", False)])
-def test_the_functionals_of_energies_are_named(server, caplog, properties, is_said):
-    with caplog.at_level("INFO", "orbifield"):
-        of.fetch_mp(ids="mp-8", properties=properties)
-    assert ("GGA, GGA+U and r2SCAN" in caplog.text) == is_said
+def test_a_material_with_only_r2scan_gets_no_energy(serve, caplog):
+    caplog.set_level("INFO", "orbifield")
+    newer = summary("mp-10", chain("SmCo3"), thermo_types=["GGA_GGA+U_R2SCAN", "r2SCAN"])
+    url = serve(materials_project([newer, *DOCUMENTS])).url
+    found = of.fetch_mp(ids="mp-10,mp-8", base_url=url)
+    np.testing.assert_array_equal(found.info["formation_energy_per_atom"], [np.nan, -0.03])
+    assert found.info["thermo_type"].tolist() == [None, "GGA_GGA+U"]
+    assert "no GGA or GGA+U run get no energy: 1" in caplog.text
+    near = of.fetch_mp(
+        chemsys="Sm-Co", max_energy_above_hull=1, properties="ordering", base_url=url
+    )
+    assert numbers(near) == [8, 149] and list(near.info) == ["formula", "ordering"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        (edited(data=[]), "lacks some of the energies"),
+        (edited(data=[{"material_id": "mp-8", "thermo_type": "r2SCAN"}]), "are not GGA_GGA"),
+    ],
+)
+def test_a_wrong_reply_about_energies_is_refused(server, fault, message):
+    server.faults = {1: fault}
+    with pytest.raises(OrbifieldError, match=message):
+        of.fetch_mp(ids="mp-8")
 
 
 def test_a_material_arrives_whole(server):
@@ -89,6 +109,7 @@ def test_a_material_arrives_whole(server):
         "energy_above_hull": 0,
         "ordering": "FM",
         "total_magnetization": 1.5,
+        "thermo_type": "GGA_GGA+U",
     }
     assert not of.fetch_mp(ids="mp-149").arrays
 
@@ -151,9 +172,9 @@ def test_long_lists_and_many_pages(serve):
     atoms = chain("Fe")
     server = serve(materials_project([summary(f"mp-{n}", atoms) for n in range(2001)]))
     assert numbers(of.fetch_mp(elements="Fe", base_url=server.url)) == list(range(2001))
-    assert len(server.requests) == 3
+    assert len(server.requests) == 3 + 21  # pages, and lists of ids for energies
     assert len(of.fetch_mp(limit=7, base_url=server.url)) == 7
-    assert len(server.requests) == 4
+    assert len(server.requests) == 26
     server = serve(materials_project([summary(f"mp-{n}", atoms) for n in range(250)]))
     ids = [f"mp-{n}" for n in range(250)]
     assert numbers(of.fetch_mp(ids=ids, base_url=server.url)) == list(range(250))
@@ -194,8 +215,10 @@ def test_batches_come_before_later_pages_are_asked_for(server, small_pages):
 
 def test_null_properties_stay_missing_in_the_file(server, small_pages, tmp_path):
     names = "formation_energy_per_atom,bulk_modulus.vrh"
-    saved = save(stream_mp(**ALL, properties=names, site_moments=True), tmp_path / "out.extxyz.gz")
-    keys = {"formula": 8, "formation_energy_per_atom": 7, "bulk_modulus.vrh": 1}
+    saved = save(
+        stream_mp(**ALL | {"properties": names}, site_moments=True), tmp_path / "out.extxyz.gz"
+    )
+    keys = {"formula": 8, "formation_energy_per_atom": 7, "bulk_modulus.vrh": 1, "thermo_type": 8}
     assert saved == (8, keys, {"magmom": 2})
     found = of.read(tmp_path / "out.extxyz.gz")
     assert found.ids[np.isnan(found.info["formation_energy_per_atom"])].tolist() == ["mp-2"]

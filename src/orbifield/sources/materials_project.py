@@ -6,11 +6,14 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from httpx import URL
+
 from orbifield._progress import track
 from orbifield.errors import Failure, OnFailure, OrbifieldError, check_choice, report_failures
 from orbifield.sources.client import TIMEOUT, Client, ServiceError
 from orbifield.sources.fields import Names, pick_fields, split_names, top_fields
 from orbifield.sources.mp_queries import (
+    LIST_LENGTH,
     PRESETS,
     Preset,
     canonical_id,
@@ -33,7 +36,19 @@ KEY_HELP = "set MP_API_KEY to the key shown at https://materialsproject.org/api"
 # For an account that has accepted non-commercial terms, the server ignores the filter `license`.
 GNOME_BATCH, NON_COMMERCIAL = "gnome_r2scan_statics", "BY-NC"
 LICENCE = "builder_meta.license"
-ENERGIES = {"formation_energy_per_atom", "energy_above_hull", "energy_per_atom", "is_stable"}
+# The summary's energies mix GGA with r2SCAN, by a shift that differs from one chemical system to
+# the next. So these fields come from the thermo endpoint, for one type of calculation.
+THERMO_TYPE = "GGA_GGA+U"
+ENERGIES = (
+    "formation_energy_per_atom",
+    "energy_above_hull",
+    "energy_per_atom",
+    "uncorrected_energy_per_atom",
+    "equilibrium_reaction_energy_per_atom",
+    "is_stable",
+    "decomposes_to",
+)
+Documents = dict[str, dict[str, Any]]  # by material id
 
 log = logging.getLogger(__name__)
 
@@ -58,8 +73,8 @@ def stream_mp(
 ) -> Iterator[Structures]:
     """The materials of the Materials Project that meet every condition given.
 
-    Entries under a non-commercial licence, such as GNoME's, are left out. Energies are those of its
-    mixed GGA, GGA+U and r2SCAN hull. Lists may also be given as text with commas.
+    Entries under a non-commercial licence, such as GNoME's, are left out. Energies are those of the
+    GGA and GGA+U hull, as the key `thermo_type` records. Lists may be given as text with commas.
 
     Parameters
     ----------
@@ -70,7 +85,7 @@ def stream_mp(
     preset : `"alloys"`, `"binaries"` or `"uranium"`
         At most one of `chemsys`, `formula`, `ids` and the first two presets may be given.
     ordering : the DFT magnetic ordering: `"FM"`, `"AFM"`, `"FiM"`, `"NM"` or `"Unknown"`
-    max_energy_above_hull : in eV/atom
+    max_energy_above_hull : in eV/atom, on that hull
     properties : fields of the summary, with dots for nested ones; by default `PROPERTIES`
     site_moments : keep the moment of each site, in μB, as the array `magmom`
     limit : stop after this many structures
@@ -88,9 +103,13 @@ def stream_mp(
         raise OrbifieldError("give only one of ids, chemical systems, formulas and an alloy preset")
     required = {SYMBOLS[z] for z in parse_elements(elements)} | set(chosen.elements)
     excluded = {SYMBOLS[z] for z in parse_elements(exclude_elements)}
-    narrowing = _narrowing(ordering, max_energy_above_hull)
+    narrowing = {}
+    if ordering is not None:
+        check_choice("ordering", ordering, ORDERINGS)
+        narrowing["ordering"] = ordering
+    is_narrowed = bool(narrowing) or max_energy_above_hull is not None
     queries = list_queries(wanted_ids, systems or chosen.families, formulas)
-    if not (queries or required or excluded or narrowing or limit is not None):
+    if not (queries or required or excluded or is_narrowed or limit is not None):
         raise OrbifieldError("say what to fetch: elements, a system, a formula, ids or a preset")
     # Elements are checked here in any case: on the server they overwrite a formula's amounts.
     if not (formulas or wanted_ids):
@@ -98,18 +117,39 @@ def stream_mp(
             if symbols:
                 narrowing[name] = ",".join(sorted(symbols)[:ELEMENTS_A_QUERY])
     names = split_names(PROPERTIES if properties is None else properties)
+    energies = [name for name in names if name.partition(".")[0] in ENERGIES]
+    others = [name for name in names if name not in energies]
+    if energies:
+        names.append("thermo_type")
+    if max_energy_above_hull is not None:
+        energies.append("energy_above_hull")
     common = narrowing | {
-        "_fields": top_fields(["material_id", "structure", "chemsys", LICENCE, *names]),
+        "_fields": top_fields(["material_id", "structure", "chemsys", LICENCE, *others]),
         "_sort_fields": "material_id",
         "batch_id_not_eq": GNOME_BATCH,
     }
     key = _api_key(api_key)
     base_url = base_url or os.environ.get("MP_API_ENDPOINT") or BASE_URL
 
+    without_energies: set[str] = set()
+
+    def documents(client: Client, query: dict[str, str]) -> Iterator[tuple[str, dict[str, Any]]]:
+        for page in _pages(client, query | common, limit):
+            thermo = _thermo(client, list(page), energies) if energies else {}
+            for id_, summary in page.items():
+                document = summary | thermo.get(id_, {})
+                if energies and id_ not in thermo:
+                    without_energies.add(id_)
+                height = document.get("energy_above_hull")
+                if max_energy_above_hull is None or (
+                    isinstance(height, int | float) and height <= max_energy_above_hull
+                ):
+                    yield id_, document
+
     def records(client: Client) -> Iterator[Record]:
         seen: set[str] = set()
         for query in queries or [{}]:
-            for id_, document in _documents(client, query | common, limit):
+            for id_, document in documents(client, query):
                 if id_ in seen:  # wildcards may overlap
                     continue
                 if pick_fields(document, [LICENCE])[LICENCE] == NON_COMMERCIAL:
@@ -125,7 +165,7 @@ def stream_mp(
                     values = pick_fields(document, names) | family
                     yield Record(id_, document.get("structure"), values)
         cause = "not found, deprecated or non-commercial"
-        cause += ", or outside the selection" if narrowing else ""
+        cause += ", or outside the selection" if is_narrowed else ""
         missing = [Failure(SOURCE, id_, cause) for id_ in wanted_ids if id_ not in seen]
         report_failures(missing, on_failure)
 
@@ -138,22 +178,13 @@ def stream_mp(
             limit=limit,
             on_failure=on_failure,
         )
-    if ENERGIES.intersection(names):
-        log.info("The energies mix GGA, GGA+U and r2SCAN: do not pool them with GGA(+U) ones.")
+    if without_energies:
+        fate = "get no energy" if max_energy_above_hull is None else "are left out"
+        log.info("Materials with no GGA or GGA+U run %s: %s", fate, f"{len(without_energies):,}")
 
 
 fetch_mp = gathered(stream_mp, "fetch_mp")
 """All that `stream_mp` yields, as one `Structures`. It takes the same parameters."""
-
-
-def _narrowing(ordering: str | None, max_energy_above_hull: float | None) -> dict[str, str]:
-    query = {}
-    if ordering is not None:
-        check_choice("ordering", ordering, ORDERINGS)
-        query["ordering"] = ordering
-    if max_energy_above_hull is not None:
-        query["energy_above_hull_max"] = str(max_energy_above_hull)
-    return query
 
 
 def _api_key(given: str | None) -> str:
@@ -165,10 +196,8 @@ def _api_key(given: str | None) -> str:
     return key
 
 
-def _documents(
-    client: Client, query: Mapping[str, str], limit: int | None
-) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Every summary that matches one query, with its id; each exactly once, or an error."""
+def _pages(client: Client, query: Mapping[str, str], limit: int | None) -> Iterator[Documents]:
+    """Every summary that matches one query; each exactly once, or an error."""
     url = client.base.join("materials/summary/")
     size = min(max(limit or PAGE_SIZE, 100), PAGE_SIZE)
     seen: set[str] = set()
@@ -192,12 +221,40 @@ def _documents(
         total = count
         if not page["data"] and len(seen) < total:
             raise client.error(url, f"the pages ended after {len(seen):,} of {total:,} materials")
+        documents = {}
         for document in page["data"]:
-            try:
-                id_ = canonical_id(str(document.get("material_id")))
-            except OrbifieldError as error:
-                raise client.error(url, f"in the reply, {error}") from None
-            if id_ in seen:
+            if (id_ := _id_of(document, client, url)) in seen:
                 raise client.error(url, f"{id_} came twice, so the pages cannot be trusted")
             seen.add(id_)
-            yield id_, document
+            documents[id_] = document
+        yield documents
+
+
+def _thermo(client: Client, ids: list[str], names: list[str]) -> Documents:
+    """The energies of those materials that have any of our thermo type.
+
+    This endpoint cannot sort, so its pages have no fixed order. Each request here fits one page.
+    """
+    url = client.base.join("materials/thermo/")
+    common = {
+        "thermo_types": THERMO_TYPE,
+        "_fields": top_fields(["material_id", "thermo_type", *names]),
+        "_limit": str(LIST_LENGTH),
+    }
+    found = {}
+    for query in list_queries(ids, (), ()):
+        page = client.get_page(url.copy_merge_params(query | common))
+        if page["meta"].get("total_doc") != len(page["data"]):
+            raise client.error(url, "the reply lacks some of the energies; try again")
+        for document in page["data"]:
+            if document.get("thermo_type") != THERMO_TYPE:
+                raise client.error(url, f"the reply has energies that are not {THERMO_TYPE}")
+            found[_id_of(document, client, url)] = document
+    return found
+
+
+def _id_of(document: dict[str, Any], client: Client, url: URL) -> str:
+    try:
+        return canonical_id(str(document.get("material_id")))
+    except OrbifieldError as error:
+        raise client.error(url, f"in the reply, {error}") from None

@@ -51,7 +51,7 @@ def mp(
         str | None, typer.Option(metavar="FM|AFM|FiM|NM", help="Only this DFT magnetic ordering.")
     ] = None,
     max_energy_above_hull: Annotated[
-        float | None, typer.Option(help="Only materials this near the hull, in eV/atom.")
+        float | None, typer.Option(help="Only materials this near the GGA/GGA+U hull, in eV/atom.")
     ] = None,
     properties: Annotated[
         Names,
