@@ -15,7 +15,6 @@ import tempfile
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
 from functools import cache, partial
 from itertools import product
 from multiprocessing import get_context
@@ -25,7 +24,6 @@ import numpy as np
 from million import vary
 
 import orbifield as of
-from orbifield.learning.recipes.auto import AUTO
 from orbifield.structures.composition import formulas
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -33,6 +31,8 @@ POOL, FIRST, BATCH, MOST_MEASURED = 2000, 30, 10, 400
 TRAINED, SCREENED = 300, 10_000
 POOLS = {"curie_K": "curie.csv", "band_gap": "formation_energy.extxyz.gz"}
 THREE_MODELS = "--require stability<0.05 --maximize magnetization --maximize curie-temperature"
+
+train = partial(of.train, on_failure=lambda _: None)
 
 
 def stable(options):
@@ -57,7 +57,7 @@ def top(options):
     for key in POOLS:
         rows = read_pool(options.data, key)
         rows = rows[np.random.default_rng(0).permutation(len(rows))[: TRAINED + SCREENED]]
-        model = train(rows[:TRAINED], key, options.jobs)
+        model = train(rows[:TRAINED], key, n_jobs=options.jobs)
         compare_tops(model, rows[TRAINED:], key, "maximize", options.jobs)
 
 
@@ -73,16 +73,6 @@ def compare_tops(model, rows, key, aim, n_jobs):
         worst = true.max() if aim == "minimize" else true.min()
         numbers = said.mean(), true.mean(), worst, np.abs(said - true).mean()
         print(f"| {aim} {key} | {how} | " + " | ".join(f"{x:.3f}" for x in numbers) + " |")
-
-
-def train(rows, key, n_jobs):
-    """`auto`, but never from the pretrained site network, which has seen these band gaps."""
-
-    def from_scratch(context):
-        return AUTO.estimators(replace(context, may_pretrain=False))
-
-    recipe = replace(AUTO, estimators=from_scratch) if key == "band_gap" else AUTO
-    return of.train(rows, key, recipe, on_failure=lambda _: None, n_jobs=n_jobs)
 
 
 def read_pool(data, key):
@@ -116,7 +106,7 @@ def count_measurements(rows, key, choose, seed, n_jobs):
 
 def by_screen(pool, measured, key, n_jobs):
     pool.info["row"] = np.arange(len(pool), dtype=float)
-    model = train(pool[measured], key, n_jobs)
+    model = train(pool[measured], key, n_jobs=n_jobs)
     found = of.screen(
         pool, maximize=model, explore=True, top=BATCH, on_failure=lambda _: None, n_jobs=n_jobs
     )

@@ -42,6 +42,7 @@ def vary(originals, size):
     """Batches of random originals, each with a strain and a substitution of its own."""
     import numpy as np
 
+    from orbifield.structures.building import strained
     from orbifield.structures.elements import SPECIES
 
     rng = np.random.default_rng(0)
@@ -52,12 +53,12 @@ def vary(originals, size):
     for start in range(0, size, BATCH):
         n = min(BATCH, size - start)
         batch = originals[rng.integers(len(originals), size=n)]
-        strains = np.eye(3) + rng.uniform(-STRAIN, STRAIN, (n, 3, 3))
+        batch = strained(batch, np.eye(3) + rng.uniform(-STRAIN, STRAIN, (n, 3, 3)))
         yield replace(
             batch,
             species=swaps[rng.integers(len(swaps), size=n)[batch.owners, None], batch.species],
-            positions=np.einsum("si,sij->sj", batch.positions, strains[batch.owners]).round(6),
-            cells=(batch.cells @ strains).round(6),
+            positions=batch.positions.round(6),
+            cells=batch.cells.round(6),
             ids=np.char.add("s", np.arange(start, start + n).astype(str)).astype(object),
             info={},
             arrays={},

@@ -8,6 +8,7 @@ import numpy as np
 
 from orbifield.errors import OrbifieldError, check_choice
 from orbifield.estimators.features import Features, TrainingRows
+from orbifield.estimators.inputs import as_columns
 
 LEAST_PROBABILITY = 0.02
 
@@ -145,7 +146,7 @@ class ColumnEstimator(Estimator):
     def _to_columns(self, y: np.ndarray) -> np.ndarray:
         if self.n_classes and not np.isin(y, np.arange(self.n_classes)).all():
             raise OrbifieldError(f"classes must be numbered from 0 to {self.n_classes - 1}")
-        columns = np.eye(self.n_classes)[y.astype(np.int64)] if self.n_classes else y[:, None] * 1.0
+        columns = as_columns(y, self.n_classes)
         self.mean_ = columns.mean(axis=0)
         self.scale_ = float((columns - self.mean_).std()) or 1.0
         return (columns - self.mean_) / self.scale_

@@ -68,6 +68,11 @@ def number_classes(y: Any) -> tuple[np.ndarray, np.ndarray]:
     return np.unique(labels, return_inverse=True)
 
 
+def as_columns(y: np.ndarray, n_classes: int) -> np.ndarray:
+    """Numbers as one column, or numbered classes as a column of 0 and 1 each."""
+    return np.eye(n_classes)[y.astype(np.int64)] if n_classes else y[:, None] * 1.0
+
+
 def sample_groups(groups: np.ndarray, n_rows: int, rng: np.random.Generator) -> np.ndarray:
     """Up to `n_rows` rows, taken a whole random group at a time."""
     if len(groups) <= n_rows:

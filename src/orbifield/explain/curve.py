@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from orbifield._threads import blas_threads
-from orbifield.explain.importance.refitting import fit_unweighted, shuffle_groups, standard_error
+from orbifield.explain.importance.refitting import shuffle_groups, standard_error
 from orbifield.learning.data.grouping import MIN_GROUPS
 from orbifield.learning.evaluation import Evaluation
 from orbifield.learning.experiment import Experiment
@@ -80,7 +80,7 @@ def _refit(
     experiment: Experiment, rows: np.ndarray, test: np.ndarray, seed: int, n_jobs: int | None
 ) -> np.ndarray:
     n_distinct = len(np.unique(experiment.equivalents[rows]))
-    ensemble = fit_unweighted(experiment, rows, n_distinct, seed, n_jobs)
+    ensemble = experiment.fit_unweighted(rows, n_distinct, seed, n_jobs)
     with blas_threads(n_jobs):
         return row_errors(experiment.predict(ensemble, test).value, experiment.dataset.y[test])
 

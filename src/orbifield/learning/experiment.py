@@ -1,6 +1,7 @@
 """A data set described once by one recipe, ready to be fitted and tested on any of its rows."""
 
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -67,9 +68,7 @@ class Experiment:
     ) -> tuple[Ensemble, HeldOut | None]:
         """Fit on some of the data set's rows, in rising order. Several members are calibrated."""
         training, places = self.training_rows(rows)
-        start = self.start(training)
-        may_pretrain = self.may_pretrain(start, training, rows)
-        members = self.choose_members(len(training.y), seed, may_pretrain, keep_examples)
+        start, members = self._plan(training, rows, len(training.y), seed, keep_examples)
         if not calibrate and len(members) == 1:
             return fit_evenly(start, members, training, n_jobs), None
         ensemble, folds, prediction = fit_calibrated(
@@ -83,6 +82,16 @@ class Experiment:
             options: dict[str, Any] = {"keep_examples": keep_examples, "every_fold": every_fold}
             ensemble.refinement, tested = self._refine(tested, seed=seed, n_jobs=n_jobs, **options)
         return ensemble, tested
+
+    def fit_unweighted(
+        self, rows: np.ndarray, n_rows: int, seed: int, n_jobs: int | None
+    ) -> Ensemble:
+        """The even mean of the members that the recipe picks for `n_rows` distinct rows.
+
+        Each is fitted once, where an ensemble's weights and intervals take five more fits.
+        """
+        training = self.training_rows(rows)[0]
+        return fit_evenly(*self._plan(training, rows, n_rows, seed), training, n_jobs)
 
     def predict(self, ensemble: Ensemble, rows: np.ndarray) -> Prediction:
         distinct, first, places = np.unique(
@@ -148,7 +157,7 @@ class Experiment:
         return float(min(reach, np.median(usual)))
 
     def training_rows(self, rows: np.ndarray) -> tuple[TrainingRows, np.ndarray]:
-        """These rows with equivalent sites merged, and where each of them went."""
+        """These rows with equivalent sites merged, and each one's index among the merged."""
         y, keys, n_classes = self.dataset.y[rows], self.equivalents[rows], self.n_classes
         _, first, places, counts = np.unique(
             keys * n_classes + y.astype(np.int64) if n_classes else keys,
@@ -168,27 +177,35 @@ class Experiment:
         return merged, places
 
     def may_pretrain(self, start: Ensemble, training: TrainingRows, rows: np.ndarray) -> bool:
-        """Pretraining knows whole crystals and formulas, and must not flatter a score."""
+        """Whether a pretrained network suits these rows, and would not recall their labels."""
         structures = self.dataset.structures
         if not reads_formulas(self.featurizer):
             is_graph = isinstance(self.features, GraphFeatures)
             if not is_graph or self.dataset.target.per_site or structures.is_molecule.any():
                 return False
         network = ElementNetwork if reads_formulas(self.featurizer) else SiteNetwork
-        bent = training._replace(y=start.transform.forward(training.y, training.sizes))
+        transformed = training._replace(y=start.transform.forward(training.y, training.sizes))
         with blas_threads(1):
             hashes = compound_hashes(structures[rows])
-            return not would_recall(network, bent, hashes, self.n_classes)
+            return not would_recall(network, transformed, hashes, self.n_classes)
 
-    def choose_members(
-        self, n_rows: int, seed: int, may_pretrain: bool, keep_examples: bool = True
-    ) -> list[Estimator]:
+    def _plan(
+        self,
+        training: TrainingRows,
+        rows: np.ndarray,
+        n_rows: int,
+        seed: int,
+        keep_examples: bool = True,
+    ) -> tuple[Ensemble, list[Estimator]]:
+        """An ensemble with only its target transform, and the members that are to be fitted."""
+        start = self.start(training)
         n_inputs = sum(each.width for each in split_inputs(self.featurizer)[1])
+        may_pretrain = cache(partial(self.may_pretrain, start, training, rows))
         context = RecipeContext(
             self.featurizer, n_rows, self.n_classes, seed, keep_examples, n_inputs, may_pretrain
         )
         members = [as_member(each, self.n_classes) for each in self.recipe.estimators(context)]
-        return members if keep_examples else [member.without_examples() for member in members]
+        return start, members if keep_examples else [each.without_examples() for each in members]
 
     def start(self, training: TrainingRows) -> Ensemble:
         recipe, dataset = self.recipe, self.dataset

@@ -7,7 +7,6 @@ from samples import smco5
 
 import orbifield as of
 from orbifield.discover.candidates import series, substitution, volumes
-from orbifield.discover.candidates.low_rank import fit_factors, look_up
 
 
 def test_whole_changes_have_the_volume_that_the_model_predicts(make, sm2fe17):
@@ -18,6 +17,15 @@ def test_whole_changes_have_the_volume_that_the_model_predicts(make, sm2fe17):
     scales = np.cbrt(found.volumes / unscaled.volumes)
     assert found.cells == pytest.approx(unscaled.cells * scales[:, None, None])
     assert found.positions == pytest.approx(unscaled.positions * scales[found.owners, None])
+
+
+def test_candidates_that_share_a_geometry_get_the_faces_that_each_has_alone(make):
+    found = make(smco5(), "Sm=Y,La,Ce")
+    together, alone = of.voronoi(found), of.voronoi(found[2])
+    last = together.centre >= found.offsets[2]
+    np.testing.assert_array_equal(together.neighbour[last], alone.neighbour + found.offsets[2])
+    np.testing.assert_array_equal(together.vector[last], alone.vector)
+    assert len(together.centre) == 3 * len(alone.centre)
 
 
 def test_measured_lattice_constants():
@@ -65,27 +73,3 @@ def test_chunks_and_forgetting_do_not_matter(monkeypatch):
     for module in series, substitution:
         monkeypatch.setattr(module, "CHUNK_SITES", 50)
     assert run() == pytest.approx(whole, rel=1e-4)
-
-
-def test_a_table_of_low_rank_is_filled_from_a_sample():
-    rng = np.random.default_rng(0)
-    species, truth = rng.integers(1, 20, (1500, 4)), 1 + 0.1 * rng.normal(size=(4, 20))
-    terms = truth[np.arange(4), species]
-    values = (terms.mean(axis=1) + terms.prod(axis=1)) / 2
-    factors = fit_factors(species[:1000], values[:1000])
-    assert look_up(factors, species[1000:]) == pytest.approx(values[1000:], abs=0.01)
-    assert np.isnan(look_up(factors, np.array([[1, 1, 1, 50]])))
-
-
-@pytest.mark.parametrize(("allowed", "is_interpolated"), [(0.025, True), (1e-4, False)])
-def test_very_many_end_members_are_interpolated_if_that_does_well(
-    monkeypatch, allowed, is_interpolated
-):
-    for name, value in {"MOST_PREDICTED": 1500, "SAMPLE": 1000, "MEAN_ERROR": allowed}.items():
-        monkeypatch.setattr(volumes, name, value)
-    found = of.substitute(smco5(), ["Sm=rare-earths,Xe", "Co@2c=3d", "Co@3g=3d"])
-    has_xenon = found.sum_sites(found.numbers == 54) > 0
-    assert found.volumes[has_xenon] == pytest.approx(smco5().get_volume())
-    some = found[~has_xenon][::7]
-    misses = np.abs(some.volumes / 6 / of.load("volume").predict(some).prediction - 1)
-    assert misses.mean() < 0.02 and (misses.max() > 1e-3) == is_interpolated

@@ -41,6 +41,12 @@ def test_classes_of_a_known_property_are_found(known):
     assert not may_pretrain(known, np.where(known.info["band_gap"] > 0, "insulator", "metal"))
 
 
+def test_a_recipe_with_no_network_does_not_run_the_test(monkeypatch):
+    monkeypatch.setattr(Experiment, "may_pretrain", lambda *_: pytest.fail("it ran"))
+    crystals = of.read(ROOT / "examples")
+    assert of.train(crystals, np.where(crystals.sizes > 4, "large", "small")).target.classes
+
+
 def test_compounds_that_it_never_saw_may_use_it():
     cells = of.read(shared("data/wbm_test.extxyz.xz"))[::150]
     assert read_pretrained(ON_SITES).has_seen(compound_hashes(cells)).mean() < 0.2

@@ -37,7 +37,7 @@ def build_element_graph(fractions: np.ndarray) -> SiteGraph:
     electronegativity = properties()["electronegativity"][numbers]
     polarity = ((electronegativity[others] - electronegativity[centres]) / POLAR).clip(-1, 1)
     by_polarity = (1 - np.abs(polarity[:, None] - [-1, 0, 1])).clip(0)
-    s, p, d, f = blocks()[numbers[others]].T * voices(owners, shares)[others]
+    s, p, d, f = blocks()[numbers[others]].T * softened_fractions(owners, shares)[others]
     nodes = np.arange(len(owners) + 1)
     return SiteGraph(
         offsets,
@@ -52,7 +52,7 @@ def build_element_graph(fractions: np.ndarray) -> SiteGraph:
     )
 
 
-def voices(owners: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """Weights that add up to 1 in each formula, under which a dopant is still heard."""
+def softened_fractions(owners: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Weights that add up to 1 in each formula, and that give a dopant more than its fraction."""
     roots = np.sqrt(shares)
     return roots / np.bincount(owners, roots)[owners]

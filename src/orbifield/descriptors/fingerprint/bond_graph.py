@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 
@@ -30,8 +31,8 @@ class BondGraph:
 
     def take(self, structures: np.ndarray | slice) -> "BondGraph":
         """A slice, with a start and a stop, shares the arrays."""
-        offsets, nodes = _ranges(self.offsets, structures)
-        edge_offsets, edges = _ranges(self.edge_offsets, nodes)
+        offsets, nodes = take_ranges(self.offsets, structures)
+        edge_offsets, edges = take_ranges(self.edge_offsets, nodes)
         return BondGraph(
             offsets,
             edge_offsets,
@@ -52,9 +53,8 @@ def _rows(array: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
     return array[rows] if isinstance(rows, slice) else array.take(rows, 0)
 
 
-def _ranges(
-    offsets: np.ndarray, chosen: np.ndarray | slice
-) -> tuple[np.ndarray, np.ndarray | slice]:
+def take_ranges(offsets: np.ndarray, chosen: np.ndarray | slice) -> tuple[np.ndarray, Any]:
+    """The offsets of the chosen ranges, and the rows that they cover."""
     if isinstance(chosen, slice):
         own = offsets[chosen.start : chosen.stop + 1]
         return own - own[0], slice(own[0], own[-1])

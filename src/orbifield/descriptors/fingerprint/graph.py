@@ -10,20 +10,20 @@ import scipy.sparse
 
 from orbifield._jit import kernel
 from orbifield.descriptors.equivalence import averager, find_equivalent, project
-from orbifield.descriptors.fingerprint.chemistry import properties
+from orbifield.descriptors.fingerprint.bond_graph import take_ranges
 from orbifield.descriptors.fingerprint.columns import FINGERPRINT_VERSION, site_columns
 from orbifield.descriptors.fingerprint.pooling import site_shares
+from orbifield.descriptors.fingerprint.scale import site_radii
 from orbifield.descriptors.fingerprint.sites import (
     FADE_END,
     FADE_START,
     describe_sites,
     fade,
-    site_average,
     spread,
 )
 from orbifield.geometry.voronoi import Faces
 from orbifield.structures import Structures
-from orbifield.structures.batch import join_ranges, offsets_from_sizes
+from orbifield.structures.batch import offsets_from_sizes
 
 BOND_STRETCHES = np.linspace(0.85, 1.65, 6)
 N_CHANNELS = len(BOND_STRETCHES)
@@ -53,8 +53,8 @@ class SiteGraph:
         """The graph of some structures, given in rising order."""
         if len(structures) == len(self):
             return self
-        offsets, nodes = _ranges(self.offsets, structures)
-        edge_offsets, edges = _ranges(self.edge_offsets, nodes)
+        offsets, nodes = take_ranges(self.offsets, structures)
+        edge_offsets, edges = take_ranges(self.edge_offsets, nodes)
         return SiteGraph(
             offsets,
             self.features[nodes],
@@ -67,7 +67,7 @@ class SiteGraph:
 
     def neighbour_means(self, values: np.ndarray, nodes: np.ndarray) -> np.ndarray:
         """For each of `nodes`, the mean over its neighbours of a row a node, by solid angle."""
-        offsets, edges = _ranges(self.edge_offsets, nodes)
+        offsets, edges = take_ranges(self.edge_offsets, nodes)
         rows = np.repeat(np.arange(len(nodes)), np.diff(offsets))
         average = averager(rows, self.edge_channels[edges].sum(axis=1), len(nodes))
         return average @ values[nodes[rows] + self.edge_steps[edges]]
@@ -110,8 +110,7 @@ def build_site_graph(
         nodes[faces.centre] * n_nodes + nodes[faces.neighbour], return_inverse=True
     )
     channels = np.zeros((len(pairs), N_CHANNELS))
-    radii = site_average(batch, properties()["covalent radius"][:, None])[:, 0]
-    _fill_channels(faces, radii, batch.filling / amounts[nodes], edges, channels)
+    _fill_channels(faces, site_radii(batch), batch.filling / amounts[nodes], edges, channels)
     elements = scipy.sparse.csr_array(average @ site_shares(batch))
     graph = SiteGraph(
         np.searchsorted(node_owners, np.arange(len(batch) + 1)),
@@ -137,11 +136,6 @@ def join_graphs(graphs: Sequence[SiteGraph]) -> SiteGraph:
         np.concatenate([g.edge_steps for g in graphs]),
         np.concatenate([g.edge_channels for g in graphs]),
     )
-
-
-def _ranges(offsets: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    sizes = offsets[chosen + 1] - offsets[chosen]
-    return offsets_from_sizes(sizes), join_ranges(offsets[chosen], sizes)
 
 
 @kernel

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
+from orbifield._hashing import GOLDEN_STEP, scramble
 from orbifield._jit import REORDER, kernel
 from orbifield.descriptors.base import Descriptor
 from orbifield.descriptors.matrices.spectra import fill_spectra
@@ -154,9 +155,7 @@ def _draw_noise(matrices: np.ndarray, sizes: np.ndarray, seed: int | None) -> np
     keys = np.add.reduceat(matrices.view(np.uint64), offsets_from_sizes(sizes**2)[:-1])
     keys += np.random.SeedSequence(seed).generate_state(1, np.uint64)
     atoms = join_ranges(np.zeros_like(sizes), sizes)
-    bits = np.repeat(keys, sizes) + atoms.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):  # SplitMix64
-        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
+    bits = scramble(np.repeat(keys, sizes) + atoms.astype(np.uint64) * GOLDEN_STEP)
     return ndtri(((bits >> np.uint64(12)) + 0.5) * 2.0**-52)
 
 
@@ -200,13 +199,13 @@ def _sort_and_pad(
 def _settle_ties(matrix: np.ndarray, n: int, norms: np.ndarray, order: np.ndarray) -> None:
     """Of atoms with equal norms, put next the one with the largest entries to those before it."""
     for place in range(1, n):
-        for rival in range(place + 1, n):
-            if norms[place] - norms[rival] > SYMMETRY * abs(norms[place]):
+        for other in range(place + 1, n):
+            if norms[place] - norms[other] > SYMMETRY * abs(norms[place]):
                 break
             for placed in order[:place]:
                 row = matrix[np.int64(placed) * n :]
-                held, offered = row[order[place]], row[order[rival]]
+                held, offered = row[order[place]], row[order[other]]
                 if abs(offered - held) > SYMMETRY * held:
                     if offered > held:
-                        order[place], order[rival] = order[rival], order[place]
+                        order[place], order[other] = order[other], order[place]
                     break

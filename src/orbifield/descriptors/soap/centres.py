@@ -15,7 +15,7 @@ from orbifield.structures.validation import MAX_LENGTH
 _NO_POINTS = np.empty((0, 3))
 
 
-class Atoms(NamedTuple):
+class SiteAtoms(NamedTuple):
     """An entry for each element of each site, in the order of the sites."""
 
     sites: np.ndarray
@@ -34,7 +34,7 @@ class Centres(NamedTuple):
     factors: np.ndarray  # and the factor that it enters with
 
 
-class Choice(NamedTuple):
+class CentreChoice(NamedTuple):
     """Either elements, or a list of sites and points."""
 
     elements: list[int] | None
@@ -42,12 +42,12 @@ class Choice(NamedTuple):
     points: np.ndarray  # (k, 3), NaN for a site
 
 
-def list_atoms(batch: Structures, wanted: np.ndarray | None = None) -> Atoms:
+def list_atoms(batch: Structures, wanted: np.ndarray | None = None) -> SiteAtoms:
     """The batch's atoms; `wanted` is a mask on `batch.elements`."""
     is_held = batch.occupancies > 0
     entries = (is_held if wanted is None else is_held & wanted).ravel().nonzero()[0]
     sites = entries // batch.species.shape[1]
-    return Atoms(
+    return SiteAtoms(
         sites,
         batch.owners[sites],
         batch.elements.ravel()[entries],
@@ -55,10 +55,12 @@ def list_atoms(batch: Structures, wanted: np.ndarray | None = None) -> Atoms:
     )
 
 
-def parse_centres(centres: Any) -> Choice:
+def parse_centres(centres: Any) -> CentreChoice:
     items = list(centres) if np.iterable(centres) and not isinstance(centres, str) else [centres]
     if items and all(isinstance(item, str) for item in items):
-        return Choice(parse_elements(",".join(items)), np.empty(0, np.int64), np.empty((0, 3)))
+        return CentreChoice(
+            parse_elements(",".join(items)), np.empty(0, np.int64), np.empty((0, 3))
+        )
     sites, points = np.zeros(len(items), np.int64), np.full((len(items), 3), np.nan)
     for k, item in enumerate(items):
         if isinstance(item, int | np.integer) and not isinstance(item, bool):
@@ -70,7 +72,7 @@ def parse_centres(centres: Any) -> Choice:
                 "centres must be element symbols, or a list of site indices and finite [x, y, z] "
                 f"positions; it holds {item!r}"
             )
-    return Choice(None, sites, points)
+    return CentreChoice(None, sites, points)
 
 
 def _is_point(item: Any) -> bool:
@@ -92,7 +94,7 @@ class Selection(NamedTuple):
         return np.bincount(self.owners, minlength=len(batch))
 
 
-def select(batch: Structures, choice: Choice) -> Selection:
+def select(batch: Structures, choice: CentreChoice) -> Selection:
     """Apply one choice to every structure."""
     if (elements := choice.elements) is not None:
         is_chosen = np.isin(batch.elements, elements) & (batch.occupancies > 0)
@@ -121,7 +123,7 @@ def _listed(
 
 
 def place_centres(
-    batch: Structures, atoms: Atoms, selection: Selection | None, pooling: str
+    batch: Structures, atoms: SiteAtoms, selection: Selection | None, pooling: str
 ) -> Centres:
     """Sites count by their occupancy, so a mean is per atom and not per position."""
     if selection:
@@ -137,7 +139,7 @@ def place_centres(
     return Centres(owners, chosen, points, owners, factors / totals[owners])
 
 
-def _selected_centres(batch: Structures, atoms: Atoms, selection: Selection) -> Centres:
+def _selected_centres(batch: Structures, atoms: SiteAtoms, selection: Selection) -> Centres:
     # Site -1 picks the entry appended last: one centre, which is atom -1 and counts in full.
     per_site = np.bincount(atoms.sites, minlength=len(batch.positions))
     counts = np.append(per_site, 1)[selection.sites]

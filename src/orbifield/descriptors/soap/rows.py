@@ -10,7 +10,7 @@ import scipy.sparse
 from orbifield.descriptors.base import Descriptor
 from orbifield.descriptors.checks import first_marked
 from orbifield.descriptors.soap.centres import (
-    Choice,
+    CentreChoice,
     Selection,
     list_atoms,
     place_centres,
@@ -24,7 +24,7 @@ from orbifield.descriptors.soap.columns import (
     lay_out_blocks,
     own_slots,
 )
-from orbifield.descriptors.soap.spectrum import Densities, Settings
+from orbifield.descriptors.soap.spectrum import Densities, SoapSettings
 from orbifield.structures import Structures
 from orbifield.structures.batch import offsets_from_sizes
 from orbifield.structures.elements import SYMBOLS
@@ -34,12 +34,12 @@ OWN_CENTRES = "SOAP's centres"  # a key of `info`, so that they stay with their 
 
 @dataclass
 class SoapRows(Descriptor):
-    settings: Settings
+    settings: SoapSettings
     numbers: list[int] | None  # the elements that may occur; None for any
     unlisted: str  # why another has no columns
     compression: str
     weights: dict[int, float] | None  # by atomic number
-    centres: Choice | None
+    centres: CentreChoice | None
     pooling: str
     n_jobs: int | None
     sparse: bool = False

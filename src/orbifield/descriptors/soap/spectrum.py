@@ -9,7 +9,7 @@ import numpy as np
 from orbifield._threads import cut_by_cost, kept_by_thread, map_ordered
 from orbifield.descriptors.soap import kernels
 from orbifield.descriptors.soap.basis import density_reach, radial_basis
-from orbifield.descriptors.soap.centres import Atoms, Centres
+from orbifield.descriptors.soap.centres import Centres, SiteAtoms
 from orbifield.descriptors.soap.columns import Blocks, block_entries
 from orbifield.descriptors.soap.kernels import (
     GROUP,
@@ -35,7 +35,7 @@ FIRST_CAPACITY = 1000  # neighbours; not a power of two, whose rows would evict 
 Scratch = tuple[Neighbourhood, np.ndarray, Spectrum]  # with the primitives
 
 
-class Settings(NamedTuple):
+class SoapSettings(NamedTuple):
     r_cut: float
     n_max: int
     l_max: int
@@ -100,10 +100,10 @@ class Densities:
 
     def __init__(
         self,
-        settings: Settings,
+        settings: SoapSettings,
         layout: Blocks,
         batch: Structures,
-        atoms: Atoms,
+        atoms: SiteAtoms,
         slots: np.ndarray,
         weights: np.ndarray,
     ) -> None:

@@ -9,7 +9,7 @@ from orbifield.descriptors.base import Descriptor
 from orbifield.descriptors.checks import find_undescribed_elements
 from orbifield.descriptors.soap.centres import Centres, list_atoms
 from orbifield.descriptors.soap.columns import lay_out_blocks
-from orbifield.descriptors.soap.spectrum import Densities, Settings
+from orbifield.descriptors.soap.spectrum import Densities, SoapSettings
 from orbifield.errors import OrbifieldError
 from orbifield.structures import Structures
 from orbifield.structures.batch import offsets_from_sizes
@@ -17,7 +17,7 @@ from orbifield.structures.composition import element_amounts
 from orbifield.structures.elements import FAMILIES, SYMBOLS, element_property, parse_elements
 from orbifield.structures.symmetry import MAX_SITES_SEARCHED, find_symmetry
 
-PAPERS_SOAP = Settings(r_cut=5.0, n_max=5, l_max=3, sigma=1.0)
+PAPERS_SOAP = SoapSettings(r_cut=5.0, n_max=5, l_max=3, sigma=1.0)
 ELEMENTS = (*SYMBOLS[1:119], "Uue", "Ubn")  # the paper counts 120
 CELL_COLUMNS = ("space_group", "atoms", "volume", "density")
 METALS = [*FAMILIES["transition-metals"], *range(104, 113)]

@@ -13,7 +13,7 @@ from orbifield.descriptors.base import POOLINGS, Descriptor
 from orbifield.descriptors.soap.centres import parse_centres
 from orbifield.descriptors.soap.columns import COMPRESSIONS
 from orbifield.descriptors.soap.rows import OWN_CENTRES, SoapRows
-from orbifield.descriptors.soap.spectrum import Settings, plan_expansion
+from orbifield.descriptors.soap.spectrum import SoapSettings, plan_expansion
 from orbifield.descriptors.soap.weighting import FLAT, parse_weighting
 from orbifield.errors import OrbifieldError, check_choice
 from orbifield.structures import Structures, as_structures
@@ -155,7 +155,7 @@ class SOAP(Descriptor):
             self.dtype,
         )
 
-    def _settings(self) -> Settings:
+    def _settings(self) -> SoapSettings:
         weighting, r_cut = parse_weighting(self.weighting), self.r_cut
         if r_cut is None:
             r_cut = DEFAULT_R_CUT if weighting.function == FLAT else weighting.natural_cutoff()
@@ -169,7 +169,7 @@ class SOAP(Descriptor):
                     f"{name} must be a {'whole number' if is_whole else 'length in Å'} from {low} "
                     f"to {high}, {'but the weighting gives' if inferred else 'not'} {value!r}"
                 )
-        return Settings(
+        return SoapSettings(
             float(r_cut), int(self.n_max), int(self.l_max), float(self.sigma), weighting
         )
 

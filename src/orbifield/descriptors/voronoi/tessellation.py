@@ -41,7 +41,20 @@ def voronoi(structures: StructuresLike, n_jobs: int | None = None) -> Faces:
 
 def all_faces(batch: Structures, n_jobs: int | None = None) -> Faces:
     """The faces of a checked batch."""
-    return join_faces(list(map_faces(batch, lambda _, faces: faces, n_jobs)))
+    if not _share_geometry(batch):
+        return join_faces(list(map_faces(batch, lambda _, faces: faces, n_jobs)))
+    first = all_faces(batch[0], n_jobs)
+    faces = Faces(*(np.concatenate([column] * len(batch)) for column in first))
+    shifts = batch.offsets[:-1].repeat(len(first.centre))
+    return faces._replace(centre=faces.centre + shifts, neighbour=faces.neighbour + shifts)
+
+
+def _share_geometry(batch: Structures) -> bool:
+    """Whether the structures differ only in their elements, as the candidates of one parent do."""
+    if len(batch) < 2 or np.ptp(batch.sizes) or (batch.filling < FULL).any():
+        return False
+    arrays = batch.cells, batch.pbc, batch.positions.reshape(len(batch), -1)
+    return all((array == array[0]).all() for array in arrays)
 
 
 def map_faces(

@@ -9,10 +9,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from orbifield._hashing import scramble
 from orbifield._progress import track
 from orbifield.discover.candidates.crystal import as_crystal
 from orbifield.discover.candidates.matching import Match, StructureTypes
-from orbifield.discover.candidates.mixes import Mixes, group_rows, hash_rows, partitions, scramble
+from orbifield.discover.candidates.mixes import Mixes, group_rows, hash_rows, partitions
 from orbifield.discover.candidates.parent import Parent
 from orbifield.discover.candidates.series import Series, each_mixes, fill
 from orbifield.structures.batch import offsets_from_sizes

@@ -38,7 +38,7 @@ class Hole(NamedTuple):
     positions: np.ndarray  # Cartesian: the whole orbit, or as much of it as can be filled at once
 
 
-class Atoms:
+class HardSpheres:
     """The atoms around a cell as hard spheres."""
 
     def __init__(self, one: Structures) -> None:
@@ -67,7 +67,7 @@ class Atoms:
 
 def find_holes(one: Structures, crystal: Crystal, symmetry: Any, count: int) -> list[Hole]:
     """The `count` largest kinds of hole, the largest first."""
-    atoms, inverse = Atoms(one), np.linalg.inv(crystal.cell)
+    atoms, inverse = HardSpheres(one), np.linalg.inv(crystal.cell)
     small = reduce_cell(symmetry.primitive_lattice)
     _, turns = np.unique(symmetry.rotations, axis=0, return_index=True)
     repeats = symmetry.translations[(symmetry.rotations == np.eye(3)).all(axis=(1, 2))]

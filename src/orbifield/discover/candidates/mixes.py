@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from orbifield._hashing import scramble
+
 TRACE = 1e-9  # a smaller amount is rounding error
 
 
@@ -50,11 +52,3 @@ def hash_rows(table: np.ndarray) -> np.ndarray:
     """A hash along the last axis."""
     salts = scramble(np.arange(1, table.shape[-1] + 1))
     return scramble(table.astype(np.uint64) + salts).sum(axis=-1)
-
-
-def scramble(values: np.ndarray) -> np.ndarray:
-    """The finaliser of SplitMix64. It keeps 0."""
-    values = values.astype(np.uint64)
-    values = (values ^ (values >> 30)) * 0xBF58476D1CE4E5B9
-    values = (values ^ (values >> 27)) * 0x94D049BB133111EB
-    return values ^ (values >> 31)

@@ -1,4 +1,4 @@
-"""A parent with the changes that apply to it. A candidate is one option from each `Choice`."""
+"""A parent and its possible changes. A candidate takes one option from each `Alternatives`."""
 
 import math
 from dataclasses import replace
@@ -11,7 +11,7 @@ import numpy as np
 from orbifield.discover.candidates.crystal import Crystal, add_sites, as_crystal, symmetry_as_given
 from orbifield.discover.candidates.holes import find_holes
 from orbifield.discover.candidates.mixes import TRACE, Mixes, hash_rows, tidy_mixes
-from orbifield.discover.candidates.request import VACANCY, Request, Target
+from orbifield.discover.candidates.request import VACANCY, Replaced, Request
 from orbifield.discover.candidates.sites import Site, list_sites
 from orbifield.errors import Failure, StructureError
 from orbifield.structures import Structures
@@ -24,7 +24,7 @@ _NAMES = ("vacancy", *SYMBOLS[1:])
 _AS_ID = str.maketrans({"→": "-", "(": "@", ")": "", " ": ""})
 
 
-class Choice(NamedTuple):
+class Alternatives(NamedTuple):
     """The options for one element or site, or for the holes. Option 0 changes nothing."""
 
     element: int  # that is replaced; VACANCY for an insertion
@@ -46,7 +46,7 @@ class Parent:
         self.elements = elements_in(one)
         self.met: set[str] = set()  # the targets that it has
         self.named: list[Site] = []
-        self.choices: list[Choice] = []
+        self.choices: list[Alternatives] = []
         self.is_wanted = request.has_zero  # whether it is a candidate itself
         self.layout = one  # with the holes as empty sites
         for rule in request.rules:
@@ -80,7 +80,7 @@ class Parent:
         return list_sites(self.one, *self.symmetry, element) if self.symmetry else []
 
     def _add_replacement(
-        self, target: Target, element: int, species: list[int], fractions: list[float]
+        self, target: Replaced, element: int, species: list[int], fractions: list[float]
     ) -> None:
         name, place = SYMBOLS[element], np.flatnonzero((self.one.elements == element).any(axis=1))
         if target.site:
@@ -115,7 +115,9 @@ class Parent:
         if options:
             columns = map(np.array, zip((0, 0, 0.0), *options, strict=True))
             where, species, fractions = columns
-            self.choices.append(Choice(element, places, where, species, fractions, ["", *texts]))
+            self.choices.append(
+                Alternatives(element, places, where, species, fractions, ["", *texts])
+            )
 
     def _find_sublattices(self) -> None:
         layout = self.layout
@@ -133,7 +135,7 @@ class Parent:
         self.capacities = np.where(own > 0, own, 1.0)  # how full each sublattice can be
         self.layout = replace(layout, arrays={"sublattice": self.sublattices})
 
-    def _options(self, numbers: np.ndarray) -> list[tuple[Choice, np.ndarray]]:
+    def _options(self, numbers: np.ndarray) -> list[tuple[Alternatives, np.ndarray]]:
         picked = []
         for choice in reversed(self.choices):
             numbers, option = np.divmod(numbers, len(choice.texts))

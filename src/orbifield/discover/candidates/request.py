@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from orbifield.errors import OrbifieldError
+from orbifield.estimators.inputs import check_count
 from orbifield.structures.elements import SPECIES, parse_elements
 
 VACANCY = 0
@@ -14,7 +15,7 @@ _TARGET = re.compile(r"([\w-]+?)(?:[@:](\w+)|\((\w+)\))?")
 _NUMBERED = re.compile(r"([A-Za-z]{1,2})(\d+)")
 
 
-class Target(NamedTuple):
+class Replaced(NamedTuple):
     """What is to be replaced: an element or a family, everywhere or on one site."""
 
     name: str
@@ -23,7 +24,7 @@ class Target(NamedTuple):
 
 
 class Rule(NamedTuple):
-    targets: list[Target]
+    targets: list[Replaced]
     species: list[int]
 
 
@@ -49,11 +50,6 @@ def parse_request(replace: Any, insert: Any, fraction: Any, holes: int) -> Reque
     return Request(rules, inserted, [f for f in fractions if f], 0 in fractions, holes)
 
 
-def check_count(name: str, value: Any) -> None:
-    if not hasattr(value, "__index__") or value < 1:
-        raise OrbifieldError(f"{name} must be a whole number of 1 or more, not {value!r}")
-
-
 def _words(items: Any) -> list[str]:
     """From text with commas, a single value, or a list of either."""
     if items is None:
@@ -70,13 +66,13 @@ def _rule(text: Any) -> Rule:
     return Rule([_target(word) for word in sides[0]], _species(sides[1]))
 
 
-def _target(word: str) -> Target:
+def _target(word: str) -> Replaced:
     if (found := _TARGET.fullmatch(word)) is None:
         raise OrbifieldError(f"cannot read {word!r}: name an element, or its site as in Co@2c")
     if numbered := _NUMBERED.fullmatch(word):
         site = "@".join(numbered.groups())
         raise OrbifieldError(f"cannot read {word!r}: for an element's site by number, write {site}")
-    return Target(word, parse_elements([found[1]]), (found[2] or found[3] or ""))
+    return Replaced(word, parse_elements([found[1]]), (found[2] or found[3] or ""))
 
 
 def _species(words: list[str]) -> list[int]:

@@ -44,7 +44,7 @@ class Series:
     def __len__(self) -> int:
         return len(self.numbers) * self.n_each - len(self.dropped)
 
-    def chunks(self) -> Iterator["Chunk"]:
+    def chunks(self) -> Iterator["SeriesChunk"]:
         size, total = self.size, len(self.numbers) * self.n_each
         for chunk in cut_evenly(total, max(1, CHUNK_SITES // (size + 10))):
             places = np.setdiff1d(np.arange(chunk.start, chunk.stop), self.dropped, True)
@@ -52,10 +52,10 @@ class Series:
                 rows, orderings = np.divmod(places.astype(np.int64), self.n_each)
                 numbers = self.numbers[rows]
                 cost = len(rows) * (size + 10)
-                yield Chunk(self, numbers, orderings, self.parent.mixes(numbers), cost)
+                yield SeriesChunk(self, numbers, orderings, self.parent.mixes(numbers), cost)
 
 
-class Chunk(NamedTuple):
+class SeriesChunk(NamedTuple):
     series: Series
     numbers: np.ndarray
     orderings: np.ndarray  # the number of each candidate's ordering

@@ -15,11 +15,17 @@ from orbifield.descriptors.checks import find_geometry_failures
 from orbifield.discover.candidates.duplicates import Duplicates
 from orbifield.discover.candidates.orderings import FEWER, MAX_CELLS
 from orbifield.discover.candidates.parent import Parent
-from orbifield.discover.candidates.request import Request, check_count, parse_request
-from orbifield.discover.candidates.series import CHUNK_SITES, Chunk, Series, split_by_orderings
+from orbifield.discover.candidates.request import Request, parse_request
+from orbifield.discover.candidates.series import (
+    CHUNK_SITES,
+    Series,
+    SeriesChunk,
+    split_by_orderings,
+)
 from orbifield.discover.candidates.sites import number_repeats
-from orbifield.discover.candidates.volumes import Volumes
+from orbifield.discover.candidates.volumes import VolumeScaler
 from orbifield.errors import OnFailure, OrbifieldError, StructureError, report_failures
+from orbifield.estimators.inputs import check_count
 from orbifield.structures import Structures, as_structures
 from orbifield.structures.building import concatenate
 from orbifield.structures.composition import elements_in
@@ -124,7 +130,7 @@ class Candidates:
     def batches(self, keep_volume: bool, n_jobs: int | None) -> Iterator[Structures]:
         """Build the candidates a chunk at a time."""
         count_threads(n_jobs)
-        volumes, unscaled = Volumes([] if keep_volume else self.series, n_jobs), []
+        volumes, unscaled = VolumeScaler(n_jobs), []
         for chunks in _gather(self.series):
             ratios = [np.ones(len(chunk.numbers)) for chunk in chunks]
             ratios = ratios if keep_volume else volumes.ratios(chunks)
@@ -212,9 +218,9 @@ def _find_orderings(series: Sequence[Series], max_cells: int | None) -> list[Ser
     return series
 
 
-def _gather(series: Sequence[Series]) -> Iterator[list[Chunk]]:
+def _gather(series: Sequence[Series]) -> Iterator[list[SeriesChunk]]:
     """Small chunks together, since a call of the model has a fixed cost."""
-    chunks: list[Chunk] = []
+    chunks: list[SeriesChunk] = []
     cost = 0
     for chunk in chain.from_iterable(own.chunks() for own in series):
         if chunks and cost + chunk.cost > CHUNK_SITES:

@@ -9,12 +9,12 @@ import numpy as np
 import scipy.sparse
 
 from orbifield._threads import blas_threads, cut_by_cost
-from orbifield.descriptors.composition.graph import build_element_graph, voices
+from orbifield.descriptors.composition.graph import build_element_graph, softened_fractions
 from orbifield.descriptors.composition.statistics import composition_columns, fractions_in
 from orbifield.descriptors.fingerprint.graph import SiteGraph
 from orbifield.estimators.base import ColumnEstimator
 from orbifield.estimators.features import TrainingRows
-from orbifield.estimators.inputs import as_rows, as_training_set
+from orbifield.estimators.inputs import as_columns, as_rows, as_training_set
 from orbifield.estimators.network.layers import Pass, Weights, initial_weights
 from orbifield.estimators.network.losses import absolute_gradient, smooth_labels, softmax
 from orbifield.estimators.network.optimiser import Optimiser
@@ -62,7 +62,7 @@ class ElementNetwork(ColumnEstimator):
         graph, inputs = _read(X)
         network = self._first_weights(inputs.shape[1], targets.shape[1], rng)
         if self.n_classes:
-            targets = smooth_labels(np.eye(self.n_classes)[y.astype(np.int64)])
+            targets = smooth_labels(as_columns(y, self.n_classes))
             network["output_bias"] += np.log(targets.mean(axis=0))
         weights = weights[:, None] / weights.mean()
 
@@ -176,5 +176,5 @@ def _batch(
     """What a `Pass` takes, for some rows in rising order."""
     own = graph.take(rows)
     columns = [own.features, 3 * own.elements.toarray(), inputs[rows][own.owners]]
-    readout = voices(own.owners, own.weights), np.arange(len(own.weights)), own.offsets
+    readout = softened_fractions(own.owners, own.weights), np.arange(len(own.weights)), own.offsets
     return np.hstack(columns, dtype=dtype), own, scipy.sparse.csr_array(readout)

@@ -13,6 +13,7 @@ from orbifield._threads import blas_threads, cut_by_cost, run_all
 from orbifield.descriptors.fingerprint.graph import SiteGraph
 from orbifield.estimators.base import ColumnEstimator, column_scales
 from orbifield.estimators.features import GraphFeatures, TrainingRows
+from orbifield.estimators.inputs import as_columns
 from orbifield.estimators.network.layers import Pass, Weights, initial_weights
 from orbifield.estimators.network.losses import absolute_gradient, smooth_labels, softmax
 from orbifield.estimators.network.optimiser import Adam, Optimiser, WhiteningOptimiser
@@ -135,18 +136,18 @@ class SiteNetwork(ColumnEstimator):
 
     def _targets(self, y: np.ndarray) -> np.ndarray:
         if self.n_classes:
-            return np.eye(self.n_classes)[y.astype(np.int64)]
+            return as_columns(y, self.n_classes)
         return (y[:, None] - self.mean_) / self.scale_
 
     def _choose_optimiser(self, n_rows: int) -> tuple[type[Optimiser], float, float]:
-        """With its decay and its peak rate."""
+        """The optimiser, its weight decay and its peak learning rate."""
         if not self.pretrained:
             return Optimiser, DECAY, RATE
         if n_rows < FINE_ROWS:
             return Adam, 0.0, RATE * min(n_rows / FULL_RATE_ROWS, 1) ** (1 / 3)
         return WhiteningOptimiser, PRETRAINED_DECAY, RATE
 
-    def _go_on(self, rows: TrainingRows, n_jobs: int | None) -> "SiteNetwork":
+    def _train_further(self, rows: TrainingRows, n_jobs: int | None) -> "SiteNetwork":
         """A copy that has trained a little longer on these rows, and knows their elements."""
         X: Any = rows.features
         copy = self.unfitted().with_threads(n_jobs)
@@ -214,7 +215,7 @@ class SiteNetwork(ColumnEstimator):
         that see all rows get most of the vote. Pretrained ones are too alike to gain from that.
         """
         if len(by_fold) == 1:
-            bag = Bag([by_fold[0]._go_on(rows, n_jobs)])
+            bag = Bag([by_fold[0]._train_further(rows, n_jobs)])
         elif self.pretrained:
             whole: Any = self.fit_copy(rows, n_jobs)
             bag = Bag([whole])

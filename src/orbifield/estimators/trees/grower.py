@@ -11,7 +11,7 @@ from orbifield.estimators.trees.arrays import LEAF, Trees
 from orbifield.estimators.trees.search import (
     Node,
     Scratch,
-    Table,
+    SearchTable,
     make_scratch,
     search_columns,
     sweep_rows,
@@ -101,12 +101,12 @@ class Grower:
         return Trees(trees.starts, np.append(self.columns, np.int32(LEAF))[columns], *rest)
 
 
-def _lay_out(values: np.ndarray, noise: np.ndarray, search: int) -> Table:
+def _lay_out(values: np.ndarray, noise: np.ndarray, search: int) -> SearchTable:
     n_rows, n_columns = values.shape
     order = places = np.empty((0, 0), np.uint32)
     if search == SWEEP:
         masks, counts = np.empty((0, 0), np.uint64), np.empty(0, np.uint32)
-        return Table(np.ascontiguousarray(values), noise, masks, order, places, counts)
+        return SearchTable(np.ascontiguousarray(values), noise, masks, order, places, counts)
     raised = np.zeros((n_rows, -(-n_columns // 64) * 64), bool)
     raised[:, :n_columns] = values > values.min(axis=0) + noise
     masks = np.packbits(raised, axis=1, bitorder="little").view(np.uint64)
@@ -115,12 +115,12 @@ def _lay_out(values: np.ndarray, noise: np.ndarray, search: int) -> Table:
         order = np.argsort(-values, axis=1, kind="stable").astype(np.uint32)
         places = np.empty_like(order)
         np.put_along_axis(places, order, np.arange(n_rows, dtype=np.uint32), axis=1)
-    return Table(values, noise, masks, order, places, raised.sum(axis=0, dtype=np.uint32))
+    return SearchTable(values, noise, masks, order, places, raised.sum(axis=0, dtype=np.uint32))
 
 
 @kernel
 def _grow(
-    table: Table,
+    table: SearchTable,
     targets: np.ndarray,
     channels: np.ndarray,
     all_weights: np.ndarray,

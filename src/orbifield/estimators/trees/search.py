@@ -18,7 +18,7 @@ BETTER = 1 + 1e-10  # an equal split does not win by rounding
 ONE = np.uint64(1)
 
 
-class Table(NamedTuple):
+class SearchTable(NamedTuple):
     """The features, laid out for one kind of search. What it does not need is empty."""
 
     values: np.ndarray  # float32 (columns, rows), or (rows, columns) for `sweep_rows`
@@ -132,7 +132,7 @@ def _allows(node: Node, weight: float) -> bool:
 
 @kernel
 def search_columns(
-    table: Table, node: Node, scratch: Scratch, wanted: int, best: bool, shuffle: bool
+    table: SearchTable, node: Node, scratch: Scratch, wanted: int, best: bool, shuffle: bool
 ) -> tuple[int, float]:
     """Try `wanted` columns that vary, one by one. Returns a column (-1 if none) and a threshold."""
     mask, candidates, raised = scratch.mask, scratch.candidates, table.raised
@@ -166,7 +166,7 @@ def search_columns(
 
 @kernel(inline=True)
 def _best_cut(
-    table: Table, node: Node, scratch: Scratch, column: int, record: float
+    table: SearchTable, node: Node, scratch: Scratch, column: int, record: float
 ) -> tuple[bool, float, float]:
     """Whether a column varies, and its best score (-1 if not above `record`) and threshold.
 
@@ -219,7 +219,7 @@ def _best_cut(
 
 @kernel(inline=True)
 def _random_cut(
-    table: Table, node: Node, scratch: Scratch, column: int
+    table: SearchTable, node: Node, scratch: Scratch, column: int
 ) -> tuple[bool, float, float]:
     values, noise, upper = table.values[column], table.noise[column], scratch.upper
     low = high = values[node.rows[0]]
@@ -239,7 +239,7 @@ def _random_cut(
 
 
 @kernel
-def sweep_rows(table: Table, node: Node, scratch: Scratch, wanted: int) -> tuple[int, float]:
+def sweep_rows(table: SearchTable, node: Node, scratch: Scratch, wanted: int) -> tuple[int, float]:
     """As `search_columns` with random thresholds, for when a good share of the columns is wanted.
 
     Reading whole rows with SIMD then beats picking out the entries that are needed.

@@ -13,12 +13,7 @@ from orbifield.explain.attribution.groups import group_columns, mark_columns
 from orbifield.explain.attribution.hiding import rises_when_hidden
 from orbifield.explain.importance.labelled import describe_for, find_labelled, share_in_training
 from orbifield.explain.importance.leaving_out import player_names, rises_without
-from orbifield.explain.importance.refitting import (
-    fit_unweighted,
-    refit_ensemble,
-    shuffle_groups,
-    standard_error,
-)
+from orbifield.explain.importance.refitting import refit_ensemble, shuffle_groups, standard_error
 from orbifield.explain.importance.shuffling import Shuffler
 from orbifield.learning.data.featurizers import reads_formulas, split_inputs
 from orbifield.learning.ensemble.ensemble import Ensemble
@@ -139,7 +134,7 @@ def _refit(evaluation: Evaluation, trained: Ensemble | None, n_jobs: int | None)
             rows = shuffle_groups(dataset, rows, np.random.default_rng(seed))
             rows = np.sort(rows[: max(SAMPLE_ROWS, len(rows) // 5)])
         if trained is None:
-            yield fit_unweighted(experiment, rows, len(experiment.features), seed, n_jobs), test
+            yield experiment.fit_unweighted(rows, len(experiment.features), seed, n_jobs), test
         else:
             yield refit_ensemble(experiment, trained, split, rows, n_jobs), test
         if (tested.splits <= split).sum() >= FEWEST_TESTED:

@@ -10,20 +10,6 @@ from orbifield.learning.ensemble.fitting import fit_evenly
 from orbifield.learning.experiment import Experiment
 
 
-def fit_unweighted(
-    experiment: Experiment, rows: np.ndarray, n_rows: int, seed: int, n_jobs: int | None
-) -> Ensemble:
-    """The even mean of the members that the recipe picks for `n_rows` distinct rows.
-
-    Each is fitted once, where an ensemble's weights and intervals take five more fits.
-    """
-    training = experiment.training_rows(rows)[0]
-    start = experiment.start(training)
-    may_pretrain = experiment.may_pretrain(start, training, rows)
-    members = experiment.choose_members(n_rows, seed, may_pretrain)
-    return fit_evenly(start, members, training, n_jobs)
-
-
 def refit_ensemble(
     experiment: Experiment, ensemble: Ensemble, fold: int, rows: np.ndarray, n_jobs: int | None
 ) -> Ensemble:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from orbifield.estimators.features import TrainingRows
+from orbifield.estimators.inputs import as_columns
 from orbifield.estimators.network.element_network import ElementNetwork
 from orbifield.estimators.network.pretrained import N_DFT_OUTPUTS, read_pretrained
 from orbifield.estimators.network.site_network import SiteNetwork
@@ -16,10 +17,10 @@ Network = type[SiteNetwork | ElementNetwork]
 
 
 def would_recall(network: Network, rows: TrainingRows, hashes: np.ndarray, n_classes: int) -> bool:
-    """It saw many of these compounds, and its own outputs give their labels away.
+    """Whether the network was pretrained on many of these compounds, and on this property.
 
-    That is, they cut the error of a plain kernel model. So the test finds a known property under
-    any name, unit or offset, and as classes too. `rows.y` is after the target transform.
+    The sign of the second is that its outputs cut the error of a plain kernel model. That finds a
+    property under any name, unit or offset, and as classes. `rows.y` is after the target transform.
     """
     seen = np.flatnonzero(read_pretrained(network.source).has_seen(hashes))
     if len(seen) < max(LEAST_SEEN * len(hashes), FEWEST_SEEN):
@@ -30,7 +31,7 @@ def would_recall(network: Network, rows: TrainingRows, hashes: np.ndarray, n_cla
 
 def _measure_gain(network: Network, rows: TrainingRows, n_classes: int) -> float:
     """The share of the held-out error that the most telling output removes."""
-    targets = np.eye(n_classes)[rows.y.astype(np.int64)] if n_classes else rows.y[:, None]
+    targets = as_columns(rows.y, n_classes)
     outputs = network.pretrained_outputs(rows.features)[:, :N_DFT_OUTPUTS]
 
     def error(kernel: np.ndarray) -> float:

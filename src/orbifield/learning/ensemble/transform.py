@@ -92,13 +92,13 @@ def choose_transform(
     best = int(means.argmin())
     plain = int(means[[transform.size == "none" for transform in candidates]].argmin())
     # Growing with the cell by mistake is far worse than the reverse, so it takes clear evidence.
-    rival = min(errors[plain], np.abs(y[rows] - np.median(y[rows])), key=np.mean)
-    gains = np.sqrt(rival) - np.sqrt(errors[best])
+    simplest = min(errors[plain], np.abs(y[rows] - np.median(y[rows])), key=np.mean)
+    gains = np.sqrt(simplest) - np.sqrt(errors[best])
     n_groups = len(np.unique(groups[rows]))
     is_clear = n_groups >= LEAST_GROUPS and gains.mean() > EVIDENCE * gains.std() / np.sqrt(
         n_groups
     )
-    return candidates[best if is_clear and MARGIN * means[best] < rival.mean() else plain]
+    return candidates[best if is_clear and MARGIN * means[best] < simplest.mean() else plain]
 
 
 def _least_skewed(

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy.sparse
+from scipy.linalg import eigh
 
 from orbifield._sparse import dense
 from orbifield._threads import cut_evenly
+from orbifield.descriptors.equivalence import averager
 from orbifield.estimators.base import column_scales
 from orbifield.estimators.distances import distances_between
 
@@ -46,9 +47,9 @@ def fit_space(features: Any) -> Space:
     rng = np.random.default_rng(0)
     rows = rng.permutation(len(features))
     sample = features.take(rows[:SAMPLE_ROWS]).summary
-    columns = np.sort(
-        np.argsort(-np.asarray(abs(sample).sum(axis=0)), kind="stable")[:SAMPLE_COLUMNS]
-    )
+    sizes = np.asarray(abs(sample).sum(axis=0))
+    n_columns = np.clip(np.count_nonzero(sizes), 1, SAMPLE_COLUMNS)
+    columns = np.sort(np.argsort(-sizes, kind="stable")[:n_columns])
     sample = dense(sample[:, columns])
     centre = sample.mean(axis=0)
     scales = column_scales(sample - centre)
@@ -63,24 +64,21 @@ def fit_space(features: Any) -> Space:
 
 
 def _principal_axes(centred: np.ndarray, n_axes: int) -> np.ndarray:
-    """A randomised SVD. To import scikit-learn's would take longer than a small training."""
+    """The directions of greatest variance, the greatest first."""
     is_wide = len(centred) < centred.shape[1]
-    tall = centred.T if is_wide else centred
-    sketch = tall @ np.random.RandomState(0).normal(size=(tall.shape[1], n_axes + 10))
-    for _ in range(2):
-        sketch = tall @ (tall.T @ sketch)
-    basis = np.linalg.qr(sketch)[0]
-    left, _, right = np.linalg.svd(basis.T @ tall, full_matrices=False)
-    return (basis @ left if is_wide else right.T)[:, :n_axes].copy()
+    gram = centred @ centred.T if is_wide else centred.T @ centred
+    leading = eigh(gram, subset_by_index=(len(gram) - n_axes, len(gram) - 1))[1][:, ::-1]
+    return np.linalg.qr(centred.T @ leading)[0] if is_wide else leading.copy()
 
 
 def _cluster(points: np.ndarray) -> np.ndarray:
-    """Lloyd's k-means on shuffled points. Small clusters are dropped: they would copy a row."""
-    centres = points[: max(1, min(CLUSTERS, len(points) // (2 * CLUSTER_ROWS)))]
-    for _ in range(6):
-        nearest = distances_between(points, centres).argmin(axis=1)
-        members = scipy.sparse.csr_array((np.ones(len(points)), (nearest, np.arange(len(points)))))
-        counts = members.sum(axis=1)
-        kept = counts >= min(CLUSTER_ROWS // 2, counts.max())
-        centres = (members @ points)[kept] / counts[kept, None]
-    return centres
+    """The k-means centres of shuffled points. A tiny cluster is dropped: it would reveal a row."""
+    from scipy.cluster.vq import kmeans, vq
+
+    first = points[: min(CLUSTERS, len(points) // (2 * CLUSTER_ROWS))]
+    if len(first) < 2:
+        return points.mean(axis=0, keepdims=True)
+    nearest = vq(points, kmeans(points, first, thresh=0.01 * points.std())[0])[0]
+    counts = np.bincount(nearest)
+    centres = averager(nearest, np.ones(len(points)), len(counts)) @ points
+    return centres[counts >= min(CLUSTER_ROWS // 2, counts.max())]

@@ -42,7 +42,7 @@ def composition_estimators(context: RecipeContext) -> list[Any]:
         ForestClassifier(n_trees=min(_count_trees(context), 200), **trees)
         if context.n_classes
         else TrimmedForest(n_trees=100, **trees),
-        ElementNetwork(pretrained=context.may_pretrain, **common),
+        ElementNetwork(pretrained=context.may_pretrain(), **common),
     ]
     if context.keep_examples and context.n_rows <= EXACT_ROWS:
         families = column_families(context.featurizer.columns())
@@ -96,11 +96,11 @@ def auto_estimators(context: RecipeContext) -> list[Any]:
 
 def _network_size(context: RecipeContext) -> dict[str, Any]:
     n_rows = context.n_rows
-    if context.may_pretrain and n_rows > EXACT_ROWS:
+    if context.may_pretrain() and n_rows > EXACT_ROWS:
         return {"pretrained": True, "epochs": min(max(LARGE_VISITS // n_rows, 30), 55)}
-    if context.may_pretrain and n_rows >= ONE_FOLD_ROWS:
+    if context.may_pretrain() and n_rows >= ONE_FOLD_ROWS:
         return {"pretrained": True}
-    if context.may_pretrain:  # few rows would undo what it knows
+    if context.may_pretrain():  # few rows would undo what it knows
         return {"pretrained": True, "n_networks": 1, "epochs": min(round(2 * n_rows**0.5), 30)}
     if n_rows > EXACT_ROWS:
         return {"width": 128, "epochs": 30}

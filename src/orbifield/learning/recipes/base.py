@@ -24,7 +24,8 @@ class RecipeContext:
     seed: int
     keep_examples: bool
     n_inputs: int = 0  # the last columns, which hold inputs such as a temperature
-    may_pretrain: bool = False  # a pretrained network suits the rows, and cannot recall labels
+    # Whether a pretrained network suits the rows and cannot recall their labels. It takes a fit.
+    may_pretrain: Callable[[], bool] = lambda: False
 
 
 @dataclass(frozen=True)
