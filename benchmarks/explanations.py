@@ -14,7 +14,7 @@ import numpy as np
 from ase.build import bulk
 
 import orbifield as of
-from orbifield.learning.bundled.physics import BUNDLED
+from orbifield.properties.catalogue import BUNDLED
 from orbifield.structures.elements import SPECIES
 
 EXAMPLES = Path(__file__).parents[1] / "examples"

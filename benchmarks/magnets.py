@@ -15,7 +15,7 @@ from ase import Atoms
 from ase.build import bulk
 
 import orbifield as of
-from orbifield.learning.bundled.chemistry import TESLA
+from orbifield.properties.magnetism.chemistry import TESLA
 from orbifield.structures.elements import SPECIES, element_property
 
 EXAMPLES = Path(__file__).parents[1] / "examples"

@@ -20,8 +20,8 @@ import pandas as pd
 
 import orbifield as of
 from orbifield.learning.data.featurizers import describe_in_chunks
-from orbifield.learning.stability.hull import Hull
-from orbifield.learning.stability.relaxation import ENERGY, RelaxationFeaturizer
+from orbifield.properties.crystals.hull import Hull
+from orbifield.properties.crystals.relaxation import ENERGY, RelaxationFeaturizer
 from orbifield.structures.composition import element_amounts
 
 sys.path.append(str(Path(__file__).parents[1] / "scripts"))

@@ -16,12 +16,11 @@ from orbifield.estimators.network.bond_layers import Shape, Widths, initial_weig
 from orbifield.estimators.network.bond_networks import BondNetworks
 from orbifield.estimators.network.site_network import SiteNetwork
 from orbifield.learning.ensemble.ensemble import Refinement
-from orbifield.learning.magnetism.spins import SPIN_WIDTHS
 from orbifield.learning.model.space import fit_space
 from orbifield.learning.recipes import RECIPES
 from orbifield.learning.recipes.auto import COMPOSITION, auto_featurizer
-from orbifield.learning.stability.learned_hull import HULL_WIDTHS, LearnedHull
-from orbifield.learning.stability.relaxation import RELAXATION_WIDTHS
+from orbifield.properties.bond_features import bond_widths
+from orbifield.properties.crystals.learned_hull import HULL_WIDTHS, LearnedHull
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from samples import toy_crystals
@@ -59,17 +58,19 @@ def with_small_networks(name: str, crystals: of.Structures) -> of.Model:
     """A bundled model with tiny random networks in place of its own."""
     model, rng = of.load(name), np.random.default_rng(0)
 
-    def networks(widths: Widths) -> BondNetworks:
+    def networks(widths: Widths, outputs: list[str]) -> BondNetworks:
         angular, head = (0,) * bool(widths.l_max), int(not widths.per_node)
         weights = initial_weights(Shape(4, 4, 4, 1, angular, head), widths, rng)
-        return BondNetworks([{k: rng.normal(0.05, 0.1, v.shape) for k, v in weights.items()}])
+        return BondNetworks(
+            [{k: rng.normal(0.05, 0.1, v.shape) for k, v in weights.items()}], outputs
+        )
 
-    is_spin = name in ("magnetization", "site-moment")
-    changes = {"networks": networks(SPIN_WIDTHS if is_spin else RELAXATION_WIDTHS)}
+    outputs = model.featurizer.networks.outputs
+    changes = {"networks": networks(bond_widths(outputs, model.featurizer.per_node), outputs)}
     if name == "stability":
         known = {"formula": ["FeO", "CoO", "NiO", "UO2", "NiAl"], "formation_energy": ENERGIES}
         model = model.with_reference(pd.DataFrame(known))
-        changes["hull"] = LearnedHull(networks(HULL_WIDTHS))
+        changes["hull"] = LearnedHull(networks(HULL_WIDTHS, ["hull"]))
     model.featurizer = replace(model.featurizer, **changes)
     space = fit_space(model.featurizer.describe(crystals, None)[0])
     model.domain = replace(model.domain, space=space, compounds=model.domain.compounds[:3])

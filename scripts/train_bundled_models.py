@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bundled import curie, elements, magnets, sites, stability, uranium
 
-from orbifield.learning.bundled.physics import FOLDER
+from orbifield.learning.bundled import FOLDER
 
 # The names of some models, and the function of the two folders that makes them
 MAKERS = {

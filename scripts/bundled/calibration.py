@@ -9,9 +9,9 @@ from sklearn.linear_model import LogisticRegression
 from orbifield.learning.ensemble.calibration import COVERAGE, fit_widths
 from orbifield.learning.ensemble.ensemble import Ensemble, Prediction, ask_members
 from orbifield.learning.ensemble.transform import TargetTransform
-from orbifield.learning.stability.models import standard_distances
-from orbifield.learning.stability.readout import Readout
-from orbifield.learning.stability.relaxation import Relaxation
+from orbifield.properties.crystals.models import standard_distances
+from orbifield.properties.crystals.relaxation import Relaxation
+from orbifield.properties.readout import Readout
 
 CAUTIONS = np.geomspace(0.5, 3, 19)
 HULL_CAUTIONS = np.geomspace(0.25, 2, 7)

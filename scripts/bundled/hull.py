@@ -9,8 +9,8 @@ from orbifield._threads import cut_evenly
 from orbifield.estimators.network.bond_layers import Shape, initial_weights
 from orbifield.estimators.network.bond_training import Batch, Schedule, train_network
 from orbifield.estimators.network.layers import Weights
-from orbifield.learning.stability.hull import Hull
-from orbifield.learning.stability.learned_hull import HULL_WIDTHS, composition_graph
+from orbifield.properties.crystals.hull import Hull
+from orbifield.properties.crystals.learned_hull import HULL_WIDTHS, composition_graph
 
 SHAPE = Shape(width=128, hidden=128, message=128, depth=2, angular=(), head=2)
 SCHEDULE = Schedule(steps=9000, rate=0.008, decay=0.01, limits=(0.1, 0.01))

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import orbifield as of
-from orbifield.learning.bundled.chemistry import MAGNETIC_3D, fractions_by_number, saltiness
+from orbifield.properties.magnetism.chemistry import MAGNETIC_3D, fractions_by_number, saltiness
 from orbifield.structures import Structures
 from orbifield.structures.composition import element_amounts, formula_units, systems
 from orbifield.structures.elements import SPECIES

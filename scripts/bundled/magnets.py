@@ -20,16 +20,19 @@ from orbifield._threads import cut_by_cost
 from orbifield.estimators.base import Estimator
 from orbifield.estimators.network.bond_layers import USUAL_LOG_ERROR, BondPass
 from orbifield.estimators.network.layers import Weights
-from orbifield.learning.bundled.chemistry import TESLA, fractions_by_number, saltiness
-from orbifield.learning.data.bonded import find_bonds
 from orbifield.learning.data.compounds import compound_hashes
 from orbifield.learning.data.featurizers import describe_in_chunks
 from orbifield.learning.data.targets import Target
 from orbifield.learning.ensemble.calibration import fit_widths
 from orbifield.learning.ensemble.ensemble import Ensemble
 from orbifield.learning.ensemble.transform import TargetTransform
-from orbifield.learning.magnetism.models import OPEN_4F, MagnetizationModel, SiteMomentModel
-from orbifield.learning.magnetism.spins import (
+from orbifield.learning.model.domain import Domain
+from orbifield.learning.model.space import fit_space
+from orbifield.properties.bond_features import find_bonds
+from orbifield.properties.crystals.relaxation import VOLUME_GAIN
+from orbifield.properties.magnetism.chemistry import TESLA, fractions_by_number, saltiness
+from orbifield.properties.magnetism.models import OPEN_4F, MagnetizationModel, SiteMomentModel
+from orbifield.properties.magnetism.spins import (
     SIZE,
     SPIN,
     VOLUME,
@@ -37,9 +40,6 @@ from orbifield.learning.magnetism.spins import (
     SpinReadout,
     measure_uncertainties,
 )
-from orbifield.learning.model.domain import Domain
-from orbifield.learning.model.space import fit_space
-from orbifield.learning.stability.relaxation import VOLUME_GAIN
 from orbifield.structures import Structures
 from orbifield.structures.building import concatenate
 from orbifield.structures.composition import systems

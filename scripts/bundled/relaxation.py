@@ -14,7 +14,8 @@ from orbifield.descriptors.voronoi.tessellation import all_faces
 from orbifield.estimators.network.bond_layers import Shape, initial_weights
 from orbifield.estimators.network.bond_training import Batch, Schedule, train_network
 from orbifield.estimators.network.layers import Weights
-from orbifield.learning.stability.relaxation import RELAXATION_WIDTHS, VOLUME_GAIN
+from orbifield.properties.bond_features import VOLUME_GAIN, bond_widths
+from orbifield.properties.crystals.relaxation import RELAXATION_OUTPUTS
 from orbifield.structures import Structures
 
 SHAPE = Shape(width=112, hidden=112, message=96, depth=4, angular=(1,), head=2)
@@ -60,7 +61,7 @@ def prepare(relaxed: Structures, unrelaxed: Structures) -> Lessons:
 
 def train(lessons: Lessons, schedule: Schedule = SCHEDULE) -> Weights:
     rng = np.random.default_rng(0)
-    weights = initial_weights(SHAPE, RELAXATION_WIDTHS, rng)
+    weights = initial_weights(SHAPE, bond_widths(RELAXATION_OUTPUTS), rng)
     train_network(weights, _draw_batches(lessons, TARGET_WEIGHTS, rng), schedule)
     return weights
 

@@ -16,10 +16,10 @@ from orbifield.descriptors.fingerprint.bonds import GROUPS, hide_groups
 from orbifield.estimators.network.bond_layers import BondPass, Shape, initial_weights
 from orbifield.estimators.network.bond_training import Schedule, train_network
 from orbifield.estimators.network.layers import Weights
-from orbifield.learning.bundled.chemistry import fractions_by_number, saltiness
-from orbifield.learning.data.bonded import find_bonds
-from orbifield.learning.magnetism.spins import SIZE, SPIN, SPIN_WIDTHS, VOLUME
-from orbifield.learning.stability.relaxation import VOLUME_GAIN
+from orbifield.properties.bond_features import find_bonds
+from orbifield.properties.crystals.relaxation import VOLUME_GAIN
+from orbifield.properties.magnetism.chemistry import fractions_by_number, saltiness
+from orbifield.properties.magnetism.spins import SIZE, SPIN, SPIN_WIDTHS, VOLUME
 from orbifield.structures import Structures
 from orbifield.structures.batch import join_ranges
 from orbifield.structures.composition import systems

@@ -21,10 +21,10 @@ from orbifield.learning.data.targets import Target
 from orbifield.learning.ensemble.ensemble import Ensemble
 from orbifield.learning.model.domain import Domain
 from orbifield.learning.model.space import fit_space
-from orbifield.learning.stability.hull import Hull
-from orbifield.learning.stability.learned_hull import LearnedHull
-from orbifield.learning.stability.models import RelaxedModel, StabilityModel
-from orbifield.learning.stability.relaxation import Relaxation, RelaxationFeaturizer
+from orbifield.properties.crystals.hull import Hull
+from orbifield.properties.crystals.learned_hull import LearnedHull
+from orbifield.properties.crystals.models import RelaxedModel, StabilityModel
+from orbifield.properties.crystals.relaxation import Relaxation, RelaxationFeaturizer
 from orbifield.structures import Structures
 from orbifield.structures.building import concatenate
 from orbifield.structures.composition import element_amounts, elements_in

@@ -37,13 +37,13 @@ from orbifield.learning.evaluating import evaluate as evaluate
 from orbifield.learning.evaluation import Evaluation as Evaluation
 from orbifield.learning.evaluation import EvaluationSet as EvaluationSet
 from orbifield.learning.model.model import Model as Model
-from orbifield.learning.model.model import load as load
 from orbifield.learning.model.model_set import ModelSet as ModelSet
 from orbifield.learning.recipes.base import Recipe as Recipe
 from orbifield.learning.recipes.base import table_of as table_of
 from orbifield.learning.scikit_learn import Classifier as Classifier
 from orbifield.learning.scikit_learn import Regressor as Regressor
 from orbifield.learning.training import train as train
+from orbifield.properties.catalogue import load as load
 from orbifield.report import figures as figures
 from orbifield.sources import fetch_dataset as fetch_dataset
 from orbifield.sources import fetch_mp as fetch_mp

@@ -14,7 +14,7 @@ import orbifield as of
 from orbifield._progress import track
 from orbifield.cli import app, main
 from orbifield.cli.display import progress
-from orbifield.learning.bundled.physics import BUNDLED
+from orbifield.properties.catalogue import BUNDLED
 
 
 @pytest.fixture
@@ -82,7 +82,8 @@ def test_evaluate_compares_recipes(run):
 
 def test_predict_without_a_model_gives_all_that_apply(run):
     status, out, _ = run("predict examples")
-    assert status == 0 and "collinear DFT spin moment" in out and "model-labelled" in out
+    assert status == 0 and "model-labelled" in out and "eV/atom" in out
+    assert max(map(len, out.splitlines())) <= 100 and "in the training data" not in out
     run("predict examples -o all.csv")
     counts = pd.read_csv("all.csv").groupby("model").id.nunique()
     assert counts.to_dict() == dict.fromkeys(BUNDLED, 24) | {
@@ -98,7 +99,33 @@ def test_all_models_take_one_line_a_crystal(run):
     assert len(lines_of("predict examples/SmCo5.cif examples/SmCo5.cif examples/Fe.cif")) == 2
     assert len(lines_of("predict examples/SmCo5.cif --sites")) > 2
     table = run("predict examples -o all.csv")[1].split("\n\n")[0]
-    assert len(table.splitlines()) == 1 + 20
+    assert len(table.splitlines()) == 2 + 20
+
+
+def test_one_compound_gets_a_card(run):
+    out = run("predict examples/SmCo5.cif")[1]
+    row = of.load("magnetization").predict(of.read("examples/SmCo5.cif")).iloc[0]
+    (line,) = [text for text in out.splitlines() if text.startswith("net magnetization")]
+    assert f"{row.prediction:.2f} T" in line and f"{row.low:.2f} to {row.high:.2f}" in line
+    assert "site moment of Co" in out and len(out.splitlines()) < 30
+
+
+def test_long_names_do_not_widen_the_table(run, tmp_path):
+    for name in ("SmCo5", "UO2"):
+        (tmp_path / f"{'sample_' * 12}{name}.cif").write_bytes(
+            (tmp_path / "examples" / f"{name}.cif").read_bytes()
+        )
+    out = run(f"predict {' '.join(path.name for path in tmp_path.glob('sample*'))}")[1]
+    assert max(map(len, out.splitlines())) <= 100 and "…" in out
+
+
+@pytest.mark.parametrize("name", ["model", "quantity"])
+def test_an_input_may_have_the_name_of_one_of_our_columns(run, tmp_path, name):
+    rows = [f"{a}{b}{n},{n % 2},{n}" for a in ("Fe", "Co") for b in "OS" for n in (1, 2, 3)]
+    (tmp_path / "t.csv").write_text("\n".join([f"formula,{name},y", *rows]))
+    assert run(f"train t.csv --target y --input {name} -o t.orbi")[0] == 0
+    status, out, _ = run("predict t.csv --model t.orbi --report t.html")
+    assert status == 0 and name in out.splitlines()[0] and len(out.splitlines()) > 12
 
 
 def test_predict_with_a_reference(run, tmp_path):
@@ -107,6 +134,7 @@ def test_predict_with_a_reference(run, tmp_path):
     assert status == 0 and "Sm2Co17 (58%) + SmCo3 (42%)" in out
     status, _, err = run("predict examples/Fe.cif --model stability --reference own.csv")
     assert status == 1 and "no phase with Fe" in err
+    assert "relaxed volume" in run("predict examples/Fe.cif --reference own.csv")[1]
     assert run("predict examples/SmCo5.cif --reference own.csv -o own.csv")[0] == 1
 
 

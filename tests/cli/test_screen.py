@@ -75,7 +75,7 @@ def test_a_table_that_fails_throughout_does_not_flood_the_terminal(run_line, fol
         ("--minimize toy.orbi:energy --structures absent/best", 1, "no folder"),
         ("--minimize toy.orbi:energy -o best.txt", 1, "must end in"),
         ("in.csv --minimize toy.orbi:energy -o in.csv", 1, "overwrite an input"),
-        ("--require p_stable>0.5", 1, 'require "stability<0"'),
+        ("--require p_stable>0.5", 1, 'as in "stability<0"'),
         ("--maximize site-momnet", 1, "Did you mean 'site-moment'"),
     ],
 )

@@ -13,9 +13,9 @@ from orbifield.estimators.features import TableFeatures
 from orbifield.estimators.foreign import Foreign
 from orbifield.explain.attribution.shares import SIZE
 from orbifield.explain.reasons.wording import of_site
-from orbifield.learning.bundled.physics import BUNDLED
 from orbifield.learning.data.featurizers import TableFeaturizer
 from orbifield.learning.model.space import fit_space
+from orbifield.properties.catalogue import BUNDLED
 
 GROUPS = {"composition", "neighbours", "charge transfer", "bond lengths"}
 GROUPS |= {"packing", "angles", "outer shells"}
@@ -200,7 +200,7 @@ def test_blank_rows_stay_blank(spins):
 @pytest.mark.parametrize("name", BUNDLED)
 def test_bundled_models_add_up(name):
     structures = of.read([ROOT / "examples" / f"{n}.cif" for n in ("SmCo5", "UO2", "Nd2Fe14B")])
-    assert assert_adds_up(of.load(name), structures)[0].caveat == BUNDLED[name].summary
+    assert assert_adds_up(of.load(name), structures)[0].caveat == BUNDLED[name].caption
 
 
 def test_threads_change_nothing(toys):

@@ -129,7 +129,7 @@ def test_any_cell_of_a_crystal_gets_the_same_prediction(auto):
     larger.rotate(31, (1, 2, 0), rotate_cell=True)
     table = auto.predict([primitive, larger])
     np.testing.assert_allclose(*table[["prediction", "low", "high"]].to_numpy(), atol=1e-7)
-    assert table.low[0] < 0.1 * 4.5**3 / 8 - 2 < table.high[0] and (table.note == SEEN).all()
+    assert table.low[0] < 0.1 * 4.5**3 / 8 - 2 < table.high[0] and (table.note == SEEN.text).all()
 
 
 def test_a_target_that_grows_with_the_cell_is_learned_per_atom(toys, auto):

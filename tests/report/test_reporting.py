@@ -11,10 +11,11 @@ from samples import ROOT, toy_crystals
 
 import orbifield as of
 from orbifield.cli import main
-from orbifield.learning.bundled.physics import BUNDLED
+from orbifield.properties.catalogue import BUNDLED
 from orbifield.report import write_page
 from orbifield.report.contents import predictions
 from orbifield.workflows import reporting
+from orbifield.workflows.learning import can_afford_intervals
 
 
 @pytest.fixture
@@ -68,11 +69,11 @@ def test_many_splits_are_not_calibrated(folder, crystals, monkeypatch):
     text, titles, _ = read(folder / "r.html")
     assert "Interval coverage" not in titles
     assert "tested without intervals" in text
-    assert reporting.can_afford_intervals(crystals, "energy", None, "fold")
-    assert not reporting.can_afford_intervals(crystals, "energy", None, "energy")
+    assert can_afford_intervals(crystals, "energy", None, "fold")
+    assert not can_afford_intervals(crystals, "energy", None, "energy")
     monkeypatch.setattr(reporting, "MOST_CALIBRATED_ROWS", 10 * len(crystals))
-    assert reporting.can_afford_intervals(crystals, "Energy", None, None)
-    assert not reporting.can_afford_intervals(crystals, "spin", None, None)
+    assert can_afford_intervals(crystals, "Energy", None, None)
+    assert not can_afford_intervals(crystals, "spin", None, None)
 
 
 def test_bundled_models_show_their_caveats_and_notes(folder):
@@ -80,7 +81,7 @@ def test_bundled_models_show_their_caveats_and_notes(folder):
     (folder / "bad.cif").write_text("nothing")
     assert run(f"predict {files} bad.cif --report r.html") == 1
     text, _, (energies, *others, orders, failures) = read(folder / "r.html")
-    assert all(caveat.summary in text for caveat in BUNDLED.values())
+    assert all(caveat.caption in text for caveat in BUNDLED.values())
     assert "Predicted site moment (μB)" in text and "magmom" not in text
     assert energies["formula"] == ["SmCo5", "UO2"]
     (moments,) = (table for table in others if "site" in table)
@@ -95,12 +96,12 @@ def test_bundled_models_show_their_caveats_and_notes(folder):
 
     of.write_report(of.load("uranium-order").predict(toy_crystals(1)[0][1:]), folder / "blank.html")
     text, titles, (orders,) = read(folder / "blank.html")
-    assert BUNDLED["uranium-order"].summary in text
+    assert BUNDLED["uranium-order"].caption in text
     assert not titles
     assert "not a uranium compound" in orders["note"][0]
 
     of.write_report(of.load("site-moment"), folder / "saved.html")
-    assert BUNDLED["site-moment"].summary in read(folder / "saved.html")[0]
+    assert BUNDLED["site-moment"].caption in read(folder / "saved.html")[0]
 
 
 @pytest.mark.parametrize(
@@ -116,9 +117,9 @@ def test_each_page_of_a_bundled_model_has_its_caveat_and_its_quantity(folder, li
     cif = shlex.quote(str(ROOT / "examples" / "SmCo5.cif"))
     assert run(f"{line.format(cif=cif)} --report r.html") == 0
     text, titles, tables = read(folder / "r.html")
-    physics = BUNDLED["site-moment" if "site" in line else "magnetization"]
-    assert text.count(physics.summary) == 1
-    assert physics.title in text or "--target" in line  # which names the quantity itself
+    declared = BUNDLED["site-moment" if "site" in line else "magnetization"]
+    assert text.count(declared.caption) == 1
+    assert declared.title in text or "--target" in line  # which names the quantity itself
     assert "magmom" not in f"{text}{titles}{tables}"
     assert "The Bohr magneton" in text
 

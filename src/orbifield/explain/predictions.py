@@ -24,15 +24,17 @@ from orbifield.explain.reasons.inquiry import Inquiry, by_row
 from orbifield.explain.reasons.knowledge import Knowledge
 from orbifield.explain.results import Explanation
 from orbifield.explain.rules import rules_met
-from orbifield.learning.bundled.physics import BUNDLED
 from orbifield.learning.data.featurizers import reads_formulas
 from orbifield.learning.data.inputs import at_values
 from orbifield.learning.data.targets import Target
 from orbifield.learning.ensemble.transform import measure_sizes
-from orbifield.learning.magnetism.models import SpinModel
-from orbifield.learning.model.model import Model, Trained, as_trained
-from orbifield.learning.notes import BY_RULE
-from orbifield.learning.stability.models import RelaxedModel
+from orbifield.learning.flags import Level
+from orbifield.learning.model.model import Model, Trained
+from orbifield.learning.model.predicting import predict_together
+from orbifield.learning.model.predictor import find_refusals
+from orbifield.properties.catalogue import as_trained
+from orbifield.properties.magnetism.spins import SpinFeaturizer
+from orbifield.properties.network_model import NetworkModel
 from orbifield.structures import Structures, as_structures
 from orbifield.structures.composition import elements_in
 from orbifield.structures.types import StructuresLike
@@ -142,23 +144,23 @@ def _explain_all(
 
 def _attribution(model: Model) -> AnyAttribution | None:
     """None for a model of formulas, whose elements need nothing prepared."""
-    if isinstance(model, SpinModel):
+    if isinstance(model.featurizer, SpinFeaturizer):
         return SpinAttribution(model)
-    if isinstance(model, RelaxedModel):
+    if isinstance(model, NetworkModel):
         return HidingAttribution(model)
     return None if reads_formulas(model.featurizer) else Attribution(model.ensemble)
 
 
 def _find_failures(model: Model, structures: Structures) -> dict[int, str]:
     if reads_formulas(model.featurizer):
-        return model.find_failures(structures)
+        return find_refusals(model, structures)
     large = {
         index: f"its {structures.sizes[index]:,} sites are more than the {MAX_SITES:,} to explain"
         for index in np.flatnonzero(structures.sizes > MAX_SITES).tolist()
     }
     undescribed = find_undescribed_elements(structures)
     return (
-        large | undescribed | find_geometry_failures(structures) | model.find_failures(structures)
+        large | undescribed | find_geometry_failures(structures) | find_refusals(model, structures)
     )
 
 
@@ -169,7 +171,7 @@ def _explain(
     against: Structures | None,
 ) -> Explanation:
     model = knowledge.model
-    target, predictions = model.target, model.predict(structure)
+    target, (predictions, is_by_rule) = model.target, _predict(model, structure)
     if target.per_site:  # of a mixed site, the main element
         predictions = predictions.drop_duplicates("site", ignore_index=True)
     sites = surroundings.list_sites(structure)
@@ -186,7 +188,7 @@ def _explain(
         names = [column.name for column in model.featurizer.columns()]
         for row in [] if features is None else dense(features.table):
             rules.append([(rule,) for rule in rules_met(trees, row, names, model.domain.elements)])
-    if len(rows) and rows.note.iloc[0].startswith(BY_RULE):
+    if len(rows) and is_by_rule:
         start = attribution.baseline[list(target.classes).index(rows.prediction.iloc[0])]
         contributions = [[("the rule in the note", 1.0 - start)]]
     analogues = model.examples and surroundings.find_analogues(model, features, rows)
@@ -195,7 +197,7 @@ def _explain(
         structure=structure,
         target=target,
         model=model.name or model.recipe,
-        caveat=BUNDLED[model.name].summary if model.name in BUNDLED else "",
+        caveat=model.declaration.caption,
         predictions=predictions,
         baseline=_as_baseline(target, baseline),
         contributions=by_row(rows, contributions, {"group": str, "contribution": float}),
@@ -204,7 +206,7 @@ def _explain(
         analogues=analogues,
         site_values=predictions.prediction if target.per_site else None,
         inquiry=Inquiry(
-            knowledge, structure, predictions, rows, baseline, like, analogues, against
+            knowledge, structure, predictions, rows, baseline, like, analogues, against, is_by_rule
         ),
         rules=by_row(rows, rules, {"rule": str}) if trees else None,
     )
@@ -214,7 +216,7 @@ def _explain_formula(
     knowledge: Knowledge, structure: Structures, against: Structures | None
 ) -> Explanation:
     model = knowledge.model
-    target, predictions = model.target, model.predict(structure)
+    target, (predictions, is_by_rule) = model.target, _predict(model, structure)
     rows, shares, features = predictions[predictions.prediction.notna()], [], None
     if len(rows):
         features = model.featurizer.describe(structure, None)[0]
@@ -227,7 +229,7 @@ def _explain_formula(
         structure=structure,
         target=target,
         model=model.name or model.recipe,
-        caveat=BUNDLED[model.name].summary if model.name in BUNDLED else "",
+        caveat=model.declaration.caption,
         predictions=predictions,
         baseline=_as_baseline(target, baseline),
         contributions=by_row(rows, shares, {"group": str, "contribution": float}),
@@ -236,9 +238,16 @@ def _explain_formula(
         analogues=analogues,
         site_values=None,
         inquiry=Inquiry(
-            knowledge, structure, predictions, rows, baseline, like, analogues, against
+            knowledge, structure, predictions, rows, baseline, like, analogues, against, is_by_rule
         ),
     )
+
+
+def _predict(model: Model, structure: Structures) -> tuple[pd.DataFrame, bool]:
+    """The model's table, and whether a rule of physics gave it."""
+    (found,) = predict_together([model], structure)
+    report_failures(structure.failures(found.causes), None)
+    return pd.DataFrame(found.columns()), bool(found.answer.flags.has_level(Level.RULE).any())
 
 
 def _as_baseline(target: Target, values: np.ndarray) -> float | dict[str, float]:

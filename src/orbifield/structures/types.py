@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Protocol, TypeAlias
 
+import numpy as np
+
 from orbifield.structures.batch import Structures
 
 
@@ -29,3 +31,5 @@ StructuresLike: TypeAlias = _Item | Iterable[_Item] | PandasTable
 """`Structures`, ASE Atoms, pymatgen objects or formulas: alone, in a sequence or in pandas."""
 TargetLike: TypeAlias = str | Iterable[object]
 """The name of a key or a per-site array, or the values themselves."""
+Columns: TypeAlias = dict[str, np.ndarray]
+"""A table as plain arrays."""

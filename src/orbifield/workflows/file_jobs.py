@@ -13,7 +13,7 @@ from orbifield.structures.acceptance import Accept
 from orbifield.structures.io.finding import Paths
 from orbifield.workflows.streaming.chunks import Job, Wanted
 from orbifield.workflows.streaming.jobs import Featurize, Inspect, Predict, PredictAll
-from orbifield.workflows.streaming.runner import OnRows, Stream, Summary, run_job
+from orbifield.workflows.streaming.runner import OnPredictions, OnRows, Stream, Summary, run_job
 from orbifield.workflows.writers.guard import refuse_inputs
 from orbifield.workflows.writers.parts import is_folder
 from orbifield.workflows.writers.tables import FORMATS
@@ -96,6 +96,7 @@ def predict_files(
     client: "Client | None" = None,
     on_failure: OnFailure = None,
     on_rows: OnRows = None,
+    on_predictions: OnPredictions = None,
 ) -> Summary:
     """Write a model's predictions, and return the number of rows and the failures.
 
@@ -120,10 +121,12 @@ def predict_files(
         Told of each file or structure that fails, and the run goes on. By default they raise.
     on_rows : function
         Given each chunk of rows as an Arrow table, in order, those of an earlier run included.
+    on_predictions : function
+        Given the `Predictions` that each new chunk of rows was made from.
     """
-    from orbifield.learning.bundled.physics import BUNDLED, bundled_path
+    from orbifield.learning.bundled import bundled_path
     from orbifield.learning.model.file import digest
-    from orbifield.learning.model.model import as_model, as_trained
+    from orbifield.properties.catalogue import BUNDLED, as_model, as_trained
 
     stream = Stream(paths, n_jobs, client, accept)
     if output is not None and isinstance(model, str | os.PathLike):
@@ -134,8 +137,10 @@ def predict_files(
         raise OrbifieldError("inputs belong to a model of your own: name it")
     models: Any = list(map(as_model, BUNDLED)) if model is None else [as_trained(model)]
     if reference is not None:
-        index = list(BUNDLED).index("stability") if model is None else 0
-        models[index] = models[index].with_reference(reference)
+        models = [
+            each.with_reference(reference) if model or each.declaration.takes_reference else each
+            for each in models
+        ]
     job = (
         PredictAll(models, stream.n_jobs)
         if model is None
@@ -145,7 +150,15 @@ def predict_files(
     settings: dict[str, Any] = {"models": [digest(each) for each in models if is_resumable]}
     if inputs:
         settings["inputs"] = [[name, *map(str, np.ravel(own))] for name, own in inputs.items()]
-    return run_job(lambda: job, stream, output, settings, on_rows=on_rows, on_failure=on_failure)
+    return run_job(
+        lambda: job,
+        stream,
+        output,
+        settings,
+        on_rows=on_rows,
+        on_predictions=on_predictions,
+        on_failure=on_failure,
+    )
 
 
 def _make_featurize(descriptor: "Descriptor", stream: Stream) -> Job:

@@ -18,26 +18,22 @@ from orbifield.explain.maps import data_map
 from orbifield.explain.overview.whole import Overview, explain_model
 from orbifield.explain.results import Explanation
 from orbifield.explain.rules import RuleTree
-from orbifield.learning.bundled.physics import BUNDLED
 from orbifield.learning.data.featurizers import reads_formulas
 from orbifield.learning.evaluation import Evaluation, EvaluationSet
-from orbifield.learning.model.model import Model, Trained, as_trained, load
-from orbifield.learning.model.model_set import ModelSet
+from orbifield.learning.model.model import Model, Trained
+from orbifield.learning.model.model_set import ModelSet, split_table
+from orbifield.learning.model.results import Predictions
+from orbifield.properties.catalogue import BUNDLED, as_trained, load
 from orbifield.report import write_page
 from orbifield.report.contents import explanations, models, overviews, predictions, screenings
 from orbifield.report.contents.common import Report
-from orbifield.structures import Structures, as_structures, plan_reading, read_shard
-from orbifield.structures.acceptance import Accept
+from orbifield.structures import Structures, as_structures
 from orbifield.structures.building import concatenate
-from orbifield.structures.io.finding import Paths
-from orbifield.structures.tables.headers import resolve_key
 from orbifield.structures.types import StructuresLike
 
 Analysis = TypeVar("Analysis")
 
 MOST_KEPT_ROWS = 50_000
-MOST_CALIBRATED_SPLITS = 20
-MOST_CALIBRATED_ROWS = 50_000  # over all splits
 
 
 def write_report(
@@ -86,24 +82,13 @@ def write_report(
     batch = None if structures is None else as_structures(structures)
     report = _report_of(result, trained, batch, n_jobs)
     if isinstance(trained, Model):
-        report.warn_of(trained.name)
+        report.warn_of(trained)
     _write(report, path, command, failures)
 
 
 def check_report(path: PathLike) -> None:
     """Refuse, before any work, a report that could not be written."""
     check_output(path, (".html", ".htm"))
-
-
-def can_afford_intervals(
-    structures: Structures, target: str, n_splits: int | None, fold_key: str | None
-) -> bool:
-    """Whether an evaluation is small enough to calibrate for its report, at five times the cost."""
-    n_rows = len(structures if resolve_key(target, structures.info) else structures.positions)
-    if fold_key and (folds := resolve_key(fold_key, structures.info)):
-        n_splits = len(pd.unique(structures.info[folds.key]))
-    n_splits = n_splits or 10
-    return n_splits <= MOST_CALIBRATED_SPLITS and n_splits * n_rows <= MOST_CALIBRATED_ROWS
 
 
 @dataclass
@@ -113,31 +98,24 @@ class PredictionReport:
     path: PathLike
     model: PathLike | None
     command: str
-    files: Paths
-    accept: Accept = None
     n_rows: int = 0
-    kept: list[pa.Table] = field(default_factory=list)
+    tables: list[pa.Table] = field(default_factory=list)
+    structures: list[Structures] = field(default_factory=list)  # the first, to name their sites
 
-    def add(self, rows: pa.Table) -> None:
+    def add_rows(self, rows: pa.Table) -> None:
         if self.n_rows < MOST_KEPT_ROWS and len(rows):
-            self.kept.append(rows[: MOST_KEPT_ROWS - self.n_rows])
+            self.tables.append(rows[: MOST_KEPT_ROWS - self.n_rows])
         self.n_rows += len(rows)
 
-    def write(self, failures: Sequence[Failure]) -> None:
-        frame = pa.concat_tables(self.kept, promote_options="default").to_pandas()
-        model = None if self.model is None else as_trained(self.model)
-        structures = self._read_again(frame) if "site" in frame else None
-        report = _predictions_report(frame, model, structures, self.n_rows)
-        _write(report, self.path, self.command, failures)
+    def add_predictions(self, found: Predictions) -> None:
+        if sum(map(len, self.structures)) < predictions.MOST_NAMED:
+            self.structures.append(found.structures)
 
-    def _read_again(self, frame: pd.DataFrame) -> Structures:
-        """The first structures, to name their sites. The stream keeps none."""
-        batches: list[Structures] = []
-        for shard in plan_reading(self.files, self.accept):
-            batches.append(read_shard(shard)[0])
-            if sum(map(len, batches)) >= min(predictions.MOST_NAMED, len(frame)):
-                break
-        return concatenate(batches)
+    def write(self, failures: Sequence[Failure]) -> None:
+        frame = pa.concat_tables(self.tables, promote_options="default").to_pandas()
+        model = None if self.model is None else as_trained(self.model)
+        report = _predictions_report(frame, model, concatenate(self.structures), self.n_rows)
+        _write(report, self.path, self.command, failures)
 
 
 def _write(report: Report, path: PathLike, command: str, failures: Sequence[Failure]) -> None:
@@ -195,13 +173,16 @@ def _predictions_report(
 ) -> Report:
     report = partial(predictions.predictions_report, n_rows=n_rows, structures=structures)
     if model is None:
+        # A table comes with no types, so its own columns must say which bundled models made it.
         named = {*frame.get("model", ()), *frame.get("quantity", ())}
-        names = [name for name, physics in BUNDLED.items() if {name, physics.quantity} & named]
-        is_clear = "model" in frame or len(names) == 1
-        return report(frame, list(map(load, names)) if is_clear else [])
+        names = [name for name, about in BUNDLED.items() if {name, about.quantity} & named]
+        has_all = "model" in frame and bool(names)
+        return report(
+            frame, list(map(load, names)) if has_all or len(names) == 1 else [], has_all=has_all
+        )
     if not isinstance(model, ModelSet):
         return report(frame, model.models)
-    pairs = zip(model.split_table(frame), model, strict=True)
+    pairs = zip(split_table(model, frame), model, strict=True)
     return models.joined_report([report(rows, [each]) for rows, each in pairs], None)
 
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Generator, Iterable, Mapping
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 
 TOP, BATCH = 100, 10  # rows of a list, and of a batch to explore
 SPARE_ROWS = 200  # kept besides twice the list, to take the places of near copies
-ALL_ARRANGED = 3000  # candidates; of more, only the shortlist is averaged over arrangements
 Outcome = tuple[Verdict, list[Failure]]  # and what could not be read
 
 
@@ -66,7 +65,7 @@ def screen(
     inputs : dict
         Values of the models' inputs, as in `Model.predict`. A compound ranks by its best.
     shortcut : bool
-        Spare a candidate the other models once a requirement has cut it. The list is the same
+        Skip a candidate's other models once a requirement has cut it. The list is the same
         without, but a report then plots all candidates.
     accept, on_failure, n_jobs, client
         As in `predict_files`.
@@ -130,33 +129,13 @@ def run_screen(
     top = (BATCH if explore else TOP) if top is None else top
     if not isinstance(top, int | np.integer) or top < 1:
         raise OrbifieldError(f"top must be a whole number of at least 1, not {top!r}")
-    depth, failures = min(2 * top + SPARE_ROWS, 1 << 62), list[Failure]()
-    judge = Judge(criteria, depth, explore, shortcut, source.n_jobs, mean_field=True)
-
-    def run(source: Source, judge: Judge) -> Tally:
-        tally, told = Tally(judge), set(failures)  # by an earlier pass
-        with closing(source.run(judge)) as work:
-            for verdict, unread in count_structures(
-                work, lambda each: len(each[0].cut_at), "Screening"
-            ):
-                new = [failure for failure in unread + verdict.failures if failure not in told]
-                report_failures(new, on_failure)
-                failures.extend(new)
-                tally.add(verdict)
-        return tally
-
-    tally = run(source, judge)
-    if tally.counts["rough"] and tally.cuts.sum() <= ALL_ARRANGED:
-        tally = run(source, judge := replace(judge, mean_field=False))
-    if not tally.passed.chunks and any(
-        each.quantity not in judge.never_spared for each in criteria.requirements
-    ):  # the nearest misses are known only from all requirements of all candidates
-        tally = run(source, judge := replace(judge, shortcut=False))
-    if tally.counts["rough"]:
-        source = replace(source, given=tally.shortlist())
-        criteria = replace(criteria, inputs=None)  # its rows hold theirs
-        judge = replace(judge, criteria=criteria, shortcut=False)
-        tally.revise(run(source, judge), run(source, replace(judge, mean_field=False)))
+    judge = Judge(criteria, min(2 * top + SPARE_ROWS, 1 << 62), explore, shortcut, source.n_jobs)
+    tally, failures = Tally(judge), list[Failure]()
+    with closing(source.run(judge)) as work:
+        for verdict, unread in count_structures(work, lambda o: len(o[0].cut_at), "Screening"):
+            report_failures(unread + verdict.failures, on_failure)
+            failures += unread + verdict.failures
+            tally.add(verdict)
     return tally.finish(top, failures)
 
 

@@ -81,7 +81,7 @@ def test_columns_never_collide(files, models):
         ({"require": "all.orbi:hrad>1"}, "no target 'hrad'"),
         ({"maximize": "all.orbi"}, "as in all.orbi:hard"),
         ({"maximize": "kind.orbi"}, "probability of one"),
-        ({"maximize": "site-moment"}, "each site.*use magnetization"),
+        ({"maximize": "site-moment"}, "each site.*such as magnetization"),
         ({"maximize": "hard.orbi", "minimize": "hard.orbi"}, "both maximized and minimized"),
         ({"maximize": "hard.orbi", "reference": "hull.csv"}, "for the model stability"),
         ({"maximize": "hard.orbi", "inputs": {"T": [1]}}, "no input 'T'"),

@@ -12,6 +12,7 @@ import orbifield as of
 from orbifield.discover.ranking import judging, pool, screening
 from orbifield.discover.ranking.effects import element_effects, substitution_effects
 from orbifield.learning.data import featurizers
+from orbifield.learning.model import domain
 from orbifield.workflows import screening as workflow
 
 
@@ -102,13 +103,13 @@ def test_nothing_lies_under_a_floor(models, alloys):
     assert (of.screen(alloys, require=(floored, "<0")).misses["chance"] == 0).all()
 
 
-def test_a_wild_extrapolation_comes_last_however_good(energy):
+def test_a_far_extrapolation_comes_last_however_good(energy):
     crystals = [
         bulk(name, "rocksalt", a=a) for name, a in (("FeO", 2.9), ("CoAl", 4.8), ("NiAl", 4.6))
     ]
     assert energy.predict(crystals)["prediction"].idxmin() == 0
     found = of.screen(crystals, minimize=energy)
-    assert found.table["formula"].iloc[-1] == "FeO" and found.n_wild == 1
+    assert found.table["formula"].iloc[-1] == "FeO" and found.n_far == 1
 
 
 def test_a_compound_has_one_row_and_says_if_it_is_known(energy):
@@ -175,22 +176,37 @@ def test_a_cheap_requirement_spares_the_structures_and_changes_nothing(
 
 
 @pytest.mark.parametrize("limit", [0.1, -1])
-def test_of_many_alloys_only_the_shortlist_is_arranged(monkeypatch, small_chunks, limit):
+def test_alloys_are_judged_once_and_as_predict_judges_them(monkeypatch, small_chunks, limit):
     alloys = of.substitute(smco5(), ["Sm=Y,Ca", "Co=Fe,Ni,Cu"], fraction="0.5,1", keep_volume=True)
-    wishes = {"require": f"stability<{limit}", "minimize": "volume", "top": 3}
-    whole = of.screen(alloys, **wishes)
-    monkeypatch.setattr(workflow, "ALL_ARRANGED", 10)
-    monkeypatch.setattr(judging, "MISSES_DEPTH", 14)
-    monkeypatch.setattr(screening, "MISSES_DEPTH", 14)
-    quick = of.screen(alloys, **wishes)
-    assert whole.n_rough == 0 < quick.n_rough < alloys.is_disordered.sum()
-    for name in ("table", "misses"):
-        pd.testing.assert_frame_equal(getattr(quick, name), getattr(whole, name), atol=1e-4)
-    assert quick.n_candidates == len(alloys) and abs(quick.n_passed - whole.n_passed) <= 2
-    rows = pd.concat([quick.table, quick.misses])
-    plain = of.load("stability").predict(alloys[np.isin(alloys.ids, rows["id"])]).set_index("id")
-    assert rows["formula"].str.contains(r"\.5").any()
-    np.testing.assert_allclose(rows["stability"], plain["prediction"][rows["id"]], atol=1e-4)
+    plain, asked = of.load("stability").predict(alloys).set_index("id")["prediction"], []
+    predict = judging.predict_together
+    monkeypatch.setattr(
+        judging,
+        "predict_together",
+        lambda m, batch, *rest: (asked.append(len(batch)), predict(m, batch, *rest))[1],
+    )
+    found = of.screen(alloys, require=f"stability<{limit}", minimize="volume", top=3)
+    assert sum(asked) == len(alloys) + len(found.misses)
+    assert found.n_candidates == len(alloys) and found.n_passed == (plain < limit).sum()
+    rows = found.table if found.n_passed else found.misses
+    np.testing.assert_allclose(rows["stability"], plain[rows["id"]], atol=1e-4)
+
+
+def test_the_wording_of_a_flag_does_not_move_a_row(energy, monkeypatch):
+    for name in ("FAR", "SMALL"):
+        monkeypatch.setattr(domain, name, getattr(domain, name)._replace(text="reworded"))
+    crystals = [bulk("FeO", "rocksalt", a=2.9), bulk("CoAl", "rocksalt", a=4.8)]
+    table = of.screen(crystals, minimize=energy).table
+    assert table["formula"].iloc[-1] == "FeO" and "reworded" in table["note"].iloc[-1]
+
+
+def test_the_funnel_counts_a_candidate_once_whatever_its_inputs(measured):
+    rows = pd.concat([measured.assign(T=0), measured.assign(T=1, hard=measured["hard"] + 1)])
+    model = of.train(rows, "hard", "composition", inputs="T")
+    candidates, inputs = measured["formula"][:30].tolist(), {"T": [0, 0.5, 1]}
+    found = of.screen(candidates, require=(model, ">1.5"), inputs=inputs)
+    best = model.predict(candidates, inputs=inputs).groupby("id")["prediction"].max()
+    assert found.funnel["left"].tolist() == [30, (best > 1.5).sum()] and 0 < found.n_passed < 30
 
 
 def test_models_share_one_description(models, alloys, monkeypatch):

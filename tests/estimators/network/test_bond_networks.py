@@ -11,9 +11,9 @@ from orbifield.descriptors.fingerprint import bonds
 from orbifield.estimators.network.bond_layers import BondPass, Shape, initial_weights
 from orbifield.estimators.network.bond_networks import BondNetworks
 from orbifield.estimators.network.bond_training import Batch, Schedule, train_network
-from orbifield.learning.stability.relaxation import RELAXATION_WIDTHS
+from orbifield.properties.bond_features import bond_widths
 
-SHAPE, WIDTHS = Shape(16, 8, 12, 2, (1,), 1), RELAXATION_WIDTHS._replace(outputs=2)
+SHAPE, WIDTHS = Shape(16, 8, 12, 2, (1,), 1), bond_widths(["y"])
 
 
 def graph_of(atoms):
@@ -58,10 +58,13 @@ def test_it_learns_a_target_and_skips_missing_values():
     weights = initial_weights(SHAPE, WIDTHS, np.random.default_rng(0))
     batches = repeat(Batch(graph, targets, np.ones((12, 1))))
     train_network(weights, batches, Schedule(300, 0.03, 0.0, (0.2, 0.02)))
-    assert np.abs(BondNetworks([weights]).run(graph).values[1:, 0] - targets[1:]).mean() < 0.05
+    assert (
+        np.abs(BondNetworks([weights], ["y"]).run(graph).values["y"][1:] - targets[1:]).mean()
+        < 0.05
+    )
 
 
 def test_weights_that_do_not_fit_are_refused(weights):
-    BondNetworks([weights]).check(WIDTHS)
+    BondNetworks([weights], ["y"]).check(WIDTHS)
     with pytest.raises(ValueError, match="do not fit"):
-        BondNetworks([weights | {"send1": weights["send1"][:, :-1]}]).check(WIDTHS)
+        BondNetworks([weights | {"send1": weights["send1"][:, :-1]}], ["y"]).check(WIDTHS)

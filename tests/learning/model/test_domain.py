@@ -46,9 +46,9 @@ def test_a_training_compound_is_marked_in_any_cell():
     probes = [toys[0].repeat(2), bulk("MgO", "rocksalt", a=4.2)]
     for keep, expected in ((True, [True, False]), (False, [False, False])):
         notes = of.train(toys, "energy", "ofm-tree", keep_examples=keep).predict(probes).note
-        assert notes.str.contains(SEEN).tolist() == expected
+        assert notes.str.contains(SEEN.text).tolist() == expected
     released = of.load(ROOT / "tests/released_models/format1/ofm-tree.orbi")
-    assert released.predict(probes).note.str.contains(SEEN).tolist() == [True, False]
+    assert released.predict(probes).note.str.contains(SEEN.text).tolist() == [True, False]
 
 
 def test_hashes_tell_isomers_apart_and_never_change():

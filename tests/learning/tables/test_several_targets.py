@@ -8,7 +8,7 @@ from samples import toy_crystals
 import orbifield as of
 from orbifield.cli import main
 from orbifield.learning.data import featurizers
-from orbifield.learning.model.model_set import join_notes
+from orbifield.learning.flags import Flag, Flags, Level, merge_flags
 
 
 def run(line, status=0):
@@ -35,8 +35,13 @@ def test_each_target_gets_the_model_that_it_would_alone(monkeypatch):
 
 
 def test_a_note_names_the_targets_that_it_is_for():
-    notes = {"a": np.array(["far; new", ""]), "b": np.array(["new", ""])}
-    assert join_notes(notes).tolist() == ["far (for a); new", ""]
+    a, b = Flags.none(2), Flags.none(2)
+    a.add([0], Flag(Level.FAR, "far"))
+    for flags in (a, b):
+        flags.add([0], Flag(Level.UNSEEN, "new"))
+    merged = merge_flags({"a": a, "b": b})
+    assert merged.notes().tolist() == ["far (for a); new", ""]
+    assert merged.levels().tolist() == [Level.FAR, Level.INFO]
 
 
 def test_the_commands(series, tmp_path, monkeypatch, capsys):

@@ -61,7 +61,7 @@ def explain(
     from orbifield.explain.overview.whole import survey_labels
     from orbifield.explain.predictions import explain_predictions
     from orbifield.explain.target import find_rules, is_by_elements, read_cases
-    from orbifield.learning.model.model import as_model, load
+    from orbifield.properties.catalogue import as_model, load
     from orbifield.structures import read
     from orbifield.structures.building import concatenate
     from orbifield.workflows.labelled import read_labelled
@@ -109,7 +109,7 @@ def explain(
         results: list[Any]
         if loaded:
             importance = group_importance(loaded, structures, target, **common, **sites)
-            explanations.show_importance(importance, loaded.name)
+            explanations.show_importance(importance, loaded.declaration.caption)
             results = [importance] * bool(len(importance))
             overviews = _overview(loaded, structures, jobs, target=target, **sites)
         else:

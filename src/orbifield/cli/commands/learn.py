@@ -10,7 +10,6 @@ from orbifield.cli.display.scores import show_evaluations
 from orbifield.cli.failures import stopping_or_skipping
 from orbifield.cli.outputs import check_outputs
 from orbifield.cli.reports import write_report
-from orbifield.learning.recipes import FOR_FORMULAS
 
 
 def train(
@@ -47,26 +46,17 @@ def train(
       orbifield train examples/ --labels examples/labels.csv --target melting_point -o tm.orbi
       orbifield train table.xlsx --target ZT --input temperature -o zt.orbi --report zt.html
     """
-    from orbifield.learning import training
-    from orbifield.workflows.labelled import read_labelled
+    from orbifield.workflows.learning import train_files
 
     check_outputs([*files, labels], model=output, report=report, predictions=predictions)
     with stopping_or_skipping(skip_bad, jobs) as (common, skipped):
-        structures = read_labelled(
+        model = train_files(
             files,
             targets,
-            labels,
-            inputs=inputs or (),
-            keep_formulas=recipe in FOR_FORMULAS,
-            task=task,
-            group_by=group_by,
-            accept=accept,
-            **common,
-        )
-        model = training.train(
-            structures,
-            targets,
             recipe,
+            output,
+            labels=labels,
+            accept=accept,
             inputs=inputs or (),
             task=task,
             elements=elements,
@@ -78,7 +68,6 @@ def train(
             seed=seed,
             **common,
         )
-    model.save(output)
     show_evaluations(model.validation, model.models)
     show(f"\nSaved {output}")
     _write_predictions(model.validation, predictions)
@@ -135,37 +124,22 @@ def evaluate(
         --recipe auto --recipe ofm-krr --folds 5
     """
     from orbifield._cluster import connect
-    from orbifield.learning.evaluating import evaluate as score_recipes
-    from orbifield.workflows.labelled import read_labelled
+    from orbifield.workflows.learning import evaluate_files
     from orbifield.workflows.writers.tables import write_table
 
     if sum(option is not None for option in (folds, splits or test_size, fold_key)) > 1:
         raise BadParameter("give only one of --folds, --splits and --fold-key")
     check_outputs([*files, labels], table=output, report=report, predictions=predictions)
     with connect(scheduler) as client, stopping_or_skipping(skip_bad, jobs) as (common, skipped):
-        structures = read_labelled(
-            files,
-            targets,
-            labels,
-            inputs=inputs or (),
-            keep_formulas=set(recipe or ()) <= set(FOR_FORMULAS),
-            task=task,
-            group_by=group_by,
-            fold_key=fold_key,
-            accept=accept,
-            **common,
-        )
         if predictions:
             common["calibrate"] = True
-        elif report:
-            from orbifield.workflows.reporting import can_afford_intervals
-
-            n_splits = folds or splits or (1 if test_size else None)
-            common["calibrate"] = can_afford_intervals(structures, targets[0], n_splits, fold_key)
-        evaluation = score_recipes(
-            structures,
+        evaluation = evaluate_files(
+            files,
             targets,
-            recipe or "auto",
+            recipe or ["auto"],
+            labels=labels,
+            accept=accept,
+            wants_intervals=bool(report),
             inputs=inputs or (),
             task=task,
             folds=folds,

@@ -11,12 +11,11 @@ from typer import BadParameter, Context, Option
 
 from orbifield.cli import options as o
 from orbifield.cli.display.console import counted, show, show_table
+from orbifield.cli.display.printer import Printer
 from orbifield.cli.failures import Failures
 from orbifield.cli.outputs import check_outputs
 from orbifield.cli.reports import command_line
 
-ROWS_SHOWN = 20  # of a table that also goes to a file
-ROWS_ALIGNED = 2000  # printed under one header
 DESCRIPTORS = {
     "ofm": "voronoi.orbital_field:OrbitalFieldMatrix",
     "fingerprint": "fingerprint.transformer:VoronoiFingerprint",
@@ -63,7 +62,8 @@ def predict(
       orbifield predict examples/SmCo5.cif --model stability
     """
     from orbifield._cluster import connect
-    from orbifield.cli.display.predictions import line_starts, show_predictions
+    from orbifield.cli.display.predictions import AllModels, OneModel
+    from orbifield.learning.model.results import Predictions
     from orbifield.workflows.file_jobs import predict_files
 
     check_outputs([*files, model, reference], report=report)  # `predict_files` checks its own
@@ -71,10 +71,28 @@ def predict(
     if report:
         from orbifield.workflows.reporting import PredictionReport
 
-        page = PredictionReport(report, model, command_line(context), files, accept)
+        page = PredictionReport(report, model, command_line(context))
+    one_model, all_models, failures = OneModel(), AllModels(sites), Failures()
+    rows = _row_printer(lambda table: one_model.show(table.to_pydict()), output)
+    lines = Printer(
+        lambda own: all_models.show(Predictions.join(own)), Predictions.head, bool(output)
+    )
+
+    def on_predictions(found: Predictions) -> None:
+        one_model.about = found.by_model[0].declaration
+        if model is None:
+            lines.add(found, len(found.structures))
+        if page:
+            page.add_predictions(found)
+
+    def on_rows(table: Any) -> None:
+        if model is not None:
+            rows.add(table, len(table))
+        if page:
+            page.add_rows(table)
+
     with connect(scheduler) as client:
-        run = partial(
-            predict_files,
+        summary = predict_files(
             files,
             output,
             model,
@@ -83,8 +101,18 @@ def predict(
             accept=accept,
             n_jobs=jobs or -1,
             client=client,
+            on_failure=failures.add,
+            on_rows=on_rows,
+            on_predictions=on_predictions,
         )
-        _stream(run, output, partial(show_predictions, sites=sites), page, line_starts)
+    rows.flush()
+    lines.flush()
+    all_models.finish()
+    _say_written(summary, output)
+    if page and page.n_rows:
+        page.write(summary.failures)
+        show(f"\nWrote {page.path}")
+    failures.exit_if_any(some_are_done=summary.n_rows > 0)
 
 
 def featurize(
@@ -148,44 +176,24 @@ def inspect(
     _stream(run, output, _show_inspection)
 
 
-def _stream(
-    run: Callable[..., Any],
-    output: str | None,
-    show_rows: Callable[[Any], None],
-    page: Any = None,
-    line_starts: Callable[[Any], Any] = lambda table: range(len(table) + 1),
-) -> None:
-    """Print all rows or, if they go to a file, the first few. A report's `page` gets all.
+def _stream(run: Callable[..., Any], output: str | None, show_rows: Callable[[Any], None]) -> None:
+    """Print all rows or, if they go to a file, the first few."""
+    rows, failures = _row_printer(show_rows, output), Failures()
+    summary = run(on_rows=lambda table: rows.add(table, len(table)), on_failure=failures.add)
+    rows.flush()
+    _say_written(summary, output)
+    failures.exit_if_any(some_are_done=summary.n_rows > 0)
 
-    Where a printed line stands for several rows, `line_starts` gives the first of each.
-    """
+
+def _row_printer(show_rows: Callable[[Any], None], output: str | None) -> Printer[Any]:
     import pyarrow as pa
 
+    return Printer(lambda own: show_rows(pa.concat_tables(own)), lambda t, n: t[:n], bool(output))
+
+
+def _say_written(summary: Any, output: str | None) -> None:
     from orbifield.workflows.writers.parts import is_folder
 
-    waiting: list[Any] = []
-    n_lines = 0
-
-    def flush() -> None:
-        if waiting:
-            show_rows(pa.concat_tables(waiting))
-            waiting.clear()
-
-    def on_rows(table: Any) -> None:
-        nonlocal n_lines
-        if page:
-            page.add(table)
-        starts = line_starts(table)[: ROWS_SHOWN + 1 - n_lines if output else None]
-        if len(starts) > 1:
-            waiting.append(table[: starts[-1]])
-            n_lines += len(starts) - 1
-        if n_lines >= ROWS_ALIGNED:
-            flush()
-            n_lines = 0
-
-    failures = Failures()
-    summary = run(on_rows=on_rows, on_failure=failures.add)
-    flush()
     if output:
         wrote = f"\nWrote {counted(summary.n_rows, 'row')} to {output}"
         if is_folder(output):
@@ -193,10 +201,6 @@ def _stream(
         if summary.n_resumed:
             wrote += f", of which an earlier run had done {summary.n_resumed:,}"
         show(wrote)
-    if page and page.n_rows:
-        page.write(summary.failures)
-        show(f"\nWrote {page.path}")
-    failures.exit_if_any(some_are_done=summary.n_rows > 0)
 
 
 def _show_inspection(table: Any) -> None:

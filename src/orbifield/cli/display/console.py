@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import sys
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -11,6 +12,7 @@ from typing import Any, TextIO
 
 from orbifield.errors import OrbifieldError
 
+WIDTH = 100
 CLOSED_PIPE = 141  # the status of a program that SIGPIPE ended
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _writes_files = ContextVar("writes_files", default=False)
@@ -31,6 +33,11 @@ def say(message: object) -> None:
 
 def show(message: object = "") -> None:
     _print(message, sys.stdout)
+
+
+def show_paragraph(text: str, indent: int = 0) -> None:
+    """`indent` is for the lines after the first."""
+    show(textwrap.fill(text, WIDTH, subsequent_indent=" " * indent))
 
 
 def _print(message: object, stream: TextIO) -> None:

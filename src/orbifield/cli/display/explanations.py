@@ -100,11 +100,9 @@ def show_rules(trees: Sequence[Any], target: str) -> None:
     _paragraph("" if by_elements else PAIRS_NOTE)
 
 
-def show_importance(table: Any, model_name: str) -> None:
-    from orbifield.learning.bundled.physics import BUNDLED
-
+def show_importance(table: Any, caption: str) -> None:
     show(f"{table.attrs['target']}: importance by group")
-    _paragraph(BUNDLED[model_name].summary if model_name in BUNDLED else "")
+    _paragraph(caption)
     _paragraph(table.attrs["summary"])
     if table.empty:
         show("\nNo group changes any of these predictions.")

@@ -1,111 +1,149 @@
 """Predictions as a person reads them in a terminal."""
 
-import textwrap
 from collections import Counter
-from collections.abc import Iterator
-from itertools import count, pairwise, product
-from string import ascii_lowercase
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 
-from orbifield.cli.display.console import show, show_table
-from orbifield.learning.bundled.physics import BUNDLED
+from orbifield.cli.display.console import WIDTH, show, show_paragraph, show_table
+from orbifield.learning.flags import Flag, Level
+from orbifield.learning.model.declaration import Declaration
+from orbifield.learning.model.results import Predicted, Predictions
+from orbifield.properties.summary import (
+    SummaryColumn,
+    format_value,
+    percent,
+    summary_columns,
+    summary_flags,
+)
+from orbifield.structures.composition import formulas
 
-SUMS = {
-    "parallel_spins_muB_per_formula": "μB/formula, parallel",
-    "parallel_spins_tesla": "tesla, parallel",
-}
-Row = dict[str, Any]
-
-
-def show_predictions(table: Any, sites: bool = False) -> None:
-    """One model's table. For all bundled models, a line a crystal and, if asked, the sites."""
-    if "model" not in table.column_names:
-        _show_one(table.to_pydict())
-        return
-    _show_crystals(table)
-    of_sites = table.filter(table["site"].is_valid())
-    for name in dict.fromkeys(of_sites["model"].to_pylist() if sites else []):
-        columns = {
-            key: values
-            for key, values in of_sites.filter(pc.equal(of_sites["model"], name))
-            .to_pydict()
-            .items()
-            if any(value is not None for value in values)
-        }
-        show(f"\n{columns.pop('model')[0]}")
-        columns.pop("quantity")
-        _show_one(_merge_like_sites(columns))
+SHORTEST_NAME = 12  # to which an id or a formula may be cut, so that the table fits
 
 
-def line_starts(table: Any) -> np.ndarray:
-    """The first row of each line that is shown, and then the number of rows."""
-    if "model" not in table.column_names:
-        return np.arange(len(table) + 1)
-    ranks = pc.index_in(table["model"], value_set=pc.cast(list(BUNDLED), "string")).to_numpy()
-    is_site = table["site"].is_valid().to_numpy(zero_copy_only=False)  # never the first of a line
-    starts = (np.diff(ranks, prepend=len(BUNDLED)) <= 0) & ~is_site
-    return np.append(np.flatnonzero(starts), len(table))
+@dataclass
+class OneModel:
+    """Shows a model's table under its caption."""
+
+    about: Declaration = Declaration()  # noqa: RUF009 (it is frozen)
+
+    def show(self, columns: dict[str, list[Any]]) -> None:
+        if self.about.caption:
+            columns.pop("quantity")
+            show_paragraph(self.about.caption)
+            show()
+        show_table(columns)
 
 
-def _show_crystals(table: Any) -> None:
-    rows, lines = table.to_pylist(), []
-    marks: dict[tuple[str, str], str] = {}
-    letters = _letters()
-    for start, stop in pairwise(line_starts(table)):
-        line = {"id": rows[start]["id"], "formula": rows[start]["formula"]}
-        noted: dict[str, dict[str, None]] = {}
-        for row in rows[start:stop]:
-            line |= _cells(row)
-            for note in filter(None, row["note"].split("; ")):
-                noted.setdefault(note, {})[row["model"]] = None
-        keys = [(", ".join(models), note) for note, models in noted.items()]
-        marks |= {key: next(letters) for key in keys if key not in marks}
-        lines.append(line | {"notes": " ".join(sorted(marks[key] for key in keys))})
-    names = [name for name in BUNDLED if any(name in line for line in lines)]
-    headings = ["id", "formula"]
-    for name in names:
-        headings += [name, *BUNDLED[name].also_shown]
-    columns = {key: [line.get(key) for line in lines] for key in [*headings, "notes"]}
-    filled = {key: values for key, values in columns.items() if set(values) - {None, ""}}
-    sums = {row["model"]: f"{row['model']} sum" for row in rows if row["site"] is not None}
-    show_table({sums.get(key, key): filled[key] for key in filled}, [*names, *sums.values()])
-    show("\n± is half of the 90% interval. --sites shows each site, and -o writes everything.")
-    for name in names:
-        _paragraph(f"{name}: {BUNDLED[name].summary}")
-    for (models, note), mark in marks.items():
-        _paragraph(f"({mark}) {models}: {note}")
+@dataclass
+class AllModels:
+    """Shows one structure as a card, and several as a table whose cautions follow at the end."""
+
+    with_sites: bool
+    marks: dict[Flag, int] = field(default_factory=dict)
+    left_out: dict[str, None] = field(default_factory=dict)  # columns that did not fit
+    has_table: bool = False
+
+    def show(self, results: Predictions) -> None:
+        if len(results.structures) == 1 and not self.has_table:
+            _show_card(results)
+        else:
+            self._show_table(results)
+        for found in (each for each in results if each.target.per_site and self.with_sites):
+            show()
+            columns = {key: own[found.in_scope].tolist() for key, own in found.columns().items()}
+            OneModel(found.declaration).show(_merge_like_sites(columns))
+
+    def finish(self) -> None:
+        if not self.has_table:
+            return
+        show()
+        for flag, mark in self.marks.items():
+            show_paragraph(f"!{mark} {flag.text}", indent=3)
+        also = f", with {' and '.join(self.left_out)}" if self.left_out else ""
+        show_paragraph(f"For intervals, predict one compound, or write everything with -o{also}.")
+
+    def _show_table(self, results: Predictions) -> None:
+        self.has_table, structures = True, results.structures
+        names = {"id": structures.ids.tolist(), "formula": formulas(structures).tolist()}
+        if names["id"] == names["formula"]:
+            del names["id"]
+        marks = [
+            ",".join(map(str, sorted(self.marks.setdefault(f, len(self.marks) + 1) for f in own)))
+            for own in summary_flags(results).rows
+        ]
+        ends = {" ": ["", *(mark and f"!{mark}" for mark in marks)]}
+        columns = summary_columns(results)
+        values = {each.short: _cells(each) for each in columns}
+        values = {short: own for short, own in values.items() if any(own[1:])}
+        for each in [each for each in columns if each.is_minor and each.short in values][::-1]:
+            if _width(names | values | ends) > WIDTH:
+                self.left_out[each.title] = None
+                del values[each.short]
+        longest = WIDTH
+        if _width(names | values | ends) > WIDTH:
+            longest = max((WIDTH - _width(values | ends)) // len(names) - 2, SHORTEST_NAME)
+        table = {key: ["", *(_cut(text, longest) for text in own)] for key, own in names.items()}
+        show_table(table | values | ends, to_the_right=list(values))
 
 
-def _cells(row: Row) -> Row:
-    """What one model's row adds to its crystal's line."""
-    name, physics = row["model"], BUNDLED[row["model"]]
-    text, digits = None, physics.digits
-    if row["site"] is not None:
-        if (total := row["parallel_spins_muB_per_formula"]) is not None:
-            text = f"{total:.{digits}f}"
-    elif row.get("predicted_class") is not None:
-        text = f"{row['predicted_class']} {row['confidence']:4.0%}"
-    elif row["prediction"] is not None:
-        text = f"{row['prediction']:z.{digits}f} ± {(row['high'] - row['low']) / 2:.{digits}f}"
-    return {name: text} | {key: row.get(key) for key in physics.also_shown}
+def _cells(column: SummaryColumn) -> list[str]:
+    return [column.unit, *(format_value(value, column.style) for value in column.values.tolist())]
 
 
-def _letters() -> Iterator[str]:
-    return ("".join(word) for n in count(1) for word in product(ascii_lowercase, repeat=n))
+def _width(table: dict[str, list[str]]) -> int:
+    return sum(max(len(heading), *map(len, own)) + 2 for heading, own in table.items()) - 2
 
 
-def _paragraph(text: str) -> None:
-    show(textwrap.fill(text, 100, subsequent_indent="    "))
+def _cut(text: str, length: int) -> str:
+    """The ends of an id tell most."""
+    half = (length - 1) // 2
+    return text if len(text) <= length else f"{text[: length - 1 - half]}…{text[-half:]}"
 
 
-def _show_one(columns: dict[str, list[Any]]) -> None:
-    if quantity := columns.pop("quantity", None):
-        summary = next(told.summary for told in BUNDLED.values() if told.quantity == quantity[0])
-        show(textwrap.fill(summary, 100) + "\n")
-    show_table({SUMS.get(key, key): values for key, values in columns.items()})
+def _show_card(results: Predictions) -> None:
+    one = results.structures
+    formula = formulas(one)[0]
+    show(formula + (f" ({one.ids[0]})" if one.ids[0] != formula else "") + "\n")
+    lines = [line for found in results for line in _card_lines(found)]
+    if lines:
+        titles, values, ranges = zip(*lines, strict=True)
+        show_table({"property": titles, "prediction": values, "90% interval, or chances": ranges})
+    flags = sorted(summary_flags(results, Level.INFO).rows[0], key=lambda flag: -flag.level)
+    if flags:
+        show()
+    for flag in flags:
+        show_paragraph(f"{'!' if flag.level >= Level.CAUTION else '·'} {flag.text}", indent=2)
+
+
+def _card_lines(found: Predicted) -> list[tuple[str, str, str]]:
+    """A title, a value and its range each."""
+    about, answer = found.declaration, found.answer
+    (values, intervals), style = answer.prediction, f"z.{about.digits}f"
+    if answer.is_blank.all():
+        return []
+    if found.target.per_site:
+        elements, lines = found.names()["element"], list[tuple[str, str, str]]()
+        for element in dict.fromkeys(elements[~answer.is_blank]):
+            own = values[(elements == element) & ~answer.is_blank]
+            ends = dict.fromkeys(format(end, style) for end in (own.min(), own.max()))
+            if own.max() >= about.least_shown:
+                lines.append((f"{about.title} of {element}", f"{'–'.join(ends)} {about.unit}", ""))
+        return lines
+    if intervals is None:
+        order, classes = np.argsort(-values[0]), found.target.classes
+        chances = ", ".join(f"{classes[i]} {percent(values[0, i])}" for i in order)
+        lines = [(about.title, classes[order[0]], chances)]
+    else:
+        value, low, high = (format(x, style) for x in (values[0], *intervals[0]))
+        lines = [(about.title, f"{value} {about.unit}", f"{low} to {high}")]
+    for extra in (each for each in about.extras if each.on_card):
+        if text := format_value(answer.extras[extra.name].tolist()[0], extra.style):
+            lines.append(
+                (f"· {extra.heading}", *(("", text) if extra.style == "s" else (text, "")))
+            )
+    return lines
 
 
 def _merge_like_sites(columns: dict[str, list[Any]]) -> dict[str, list[Any]]:
@@ -115,6 +153,6 @@ def _merge_like_sites(columns: dict[str, list[Any]]) -> dict[str, list[Any]]:
         [round(v, 3) if isinstance(v, float) else v for v in values] for values in columns.values()
     )
     counts = Counter(zip(*rounded, strict=True))
-    merged = dict(zip(columns, map(list, zip(*counts, strict=True)), strict=True))
+    merged = {key: [row[place] for row in counts] for place, key in enumerate(columns)}
     names = {key: merged.pop(key) for key in ("id", "formula", "element")}
     return names | {"sites": list(counts.values())} | merged

@@ -1,11 +1,10 @@
 """The funnel and the list of a screen."""
 
-import textwrap
 from typing import Any
 
 import pandas as pd
 
-from orbifield.cli.display.console import show, show_table
+from orbifield.cli.display.console import show, show_paragraph, show_table
 from orbifield.discover.ranking.screening import Screening
 from orbifield.discover.ranking.wording import (
     describe_novelty,
@@ -13,9 +12,9 @@ from orbifield.discover.ranking.wording import (
     describe_ranking,
     number_notes,
 )
+from orbifield.properties.summary import percent
 
 ROWS_SHOWN = 20  # of a list that also goes to a file
-WIDTH = 100
 
 
 def show_screening(found: Screening, is_written: bool) -> None:
@@ -30,13 +29,14 @@ def show_screening(found: Screening, is_written: bool) -> None:
             }
         )
         show()
-    show(textwrap.fill(describe_outcome(found), WIDTH))
+    show_paragraph(describe_outcome(found))
     rows = found.table if len(found.table) else found.misses
     if len(rows):
         show()
         _show_rows(rows.head(ROWS_SHOWN) if is_written else rows, found)
     if len(found.table):
-        show(f"\n{textwrap.fill(describe_ranking(found), WIDTH)}")
+        show()
+        show_paragraph(describe_ranking(found))
 
 
 def _show_rows(rows: pd.DataFrame, found: Screening) -> None:
@@ -56,10 +56,10 @@ def _show_rows(rows: pd.DataFrame, found: Screening) -> None:
         aim.column: rows[aim.column].tolist() for aim in found.criteria.aims if aim.chosen_class
     }
     if "chance" in rows:
-        shown["chance"] = [_percent(chance).rjust(6) for chance in rows["chance"]]
+        shown["chance"] = [percent(chance).rjust(6) for chance in rows["chance"]]
     if not found.explores and rows["known"].notna().any():
         shown["compound"] = describe_novelty(rows)
-    marks, footnotes = number_notes(rows)
+    marks, footnotes = number_notes(found, len(rows))
     show_table(shown | {"notes": marks} if footnotes else shown)
     if footnotes:
         show("\n" + "\n".join(footnotes))
@@ -75,7 +75,3 @@ def _with_intervals(rows: pd.DataFrame) -> list[str]:
         "" if pd.isna(value) else f"{value:>{size}} ({low} to {high})"
         for value, low, high in texts.itertuples(index=False)
     ]
-
-
-def _percent(chance: float) -> str:
-    return "<1%" if chance < 0.005 else ">99%" if chance > 0.995 else f"{chance:.0%}"

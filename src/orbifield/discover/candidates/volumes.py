@@ -14,8 +14,9 @@ from orbifield._progress import tracking
 from orbifield.discover.candidates.mixes import TRACE, Mixes, hash_rows
 from orbifield.discover.candidates.parent import Parent
 from orbifield.discover.candidates.series import SeriesChunk, fill
-from orbifield.learning.model.model import Model, load
+from orbifield.learning.model.model import Model
 from orbifield.learning.model.predicting import predict_together
+from orbifield.properties.catalogue import load
 from orbifield.structures.building import concatenate
 
 MAX_REMEMBERED = 200_000  # end members
@@ -78,9 +79,13 @@ class VolumeScaler:
         if batches:
             crystals = concatenate(batches)
             with tracking(None):
-                (table,), _ = predict_together([self.model], crystals, self.n_jobs)
+                (predicted,) = predict_together([self.model], crystals, self.n_jobs)
             self.known.update(
-                zip(keys, (table["prediction"] * crystals.n_atoms).tolist(), strict=True)
+                zip(
+                    keys,
+                    (predicted.answer.prediction.value * crystals.n_atoms).tolist(),
+                    strict=True,
+                )
             )
 
 

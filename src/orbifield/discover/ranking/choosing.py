@@ -10,7 +10,7 @@ from orbifield.discover.ranking.pareto import number_fronts
 from orbifield.discover.ranking.pool import Judged
 from orbifield.learning.data.copies import find_copies
 from orbifield.structures import Structures
-from orbifield.structures.composition import element_amounts
+from orbifield.structures.composition import element_amounts, formulas
 
 SPACING = 0.25  # within a batch to explore, of the usual distance between two contenders
 COPIES_NAMED = 3
@@ -43,7 +43,7 @@ def choose(contenders: Judged, worst: np.ndarray, top: int, explore: bool = Fals
         chosen[: len(firsts)] = distinct[_spread_out(structures[distinct], top)]
     places, chosen = np.argsort(chosen), chosen[:top]
     originals = np.where(is_copy, places[leaders], -1)[chosen]
-    names = pd.Series(contenders.columns["formula"][order][is_copy], leaders[is_copy], object)
+    names = pd.Series(formulas(structures[is_copy]), leaders[is_copy], object)
     copies = names.groupby(level=0).agg(lambda own: ", ".join(own.iloc[:COPIES_NAMED]))
     rows = order[chosen]
     return Choice(

@@ -17,6 +17,7 @@ from orbifield.discover.ranking.quantities import (
 )
 from orbifield.errors import OrbifieldError
 from orbifield.learning.data.inputs import at_values
+from orbifield.learning.model.answer import Answer
 from orbifield.learning.model.model import Model, Trained
 from orbifield.structures import Structures
 from orbifield.structures.building import concatenate
@@ -44,6 +45,10 @@ class Aim:
     @property
     def column(self) -> str:
         return self.quantity.column(f"p_{self.chosen_class}" if self.chosen_class else "prediction")
+
+    def values(self, answer: Answer) -> np.ndarray:
+        value, classes = answer.prediction.value, self.quantity.classes
+        return value[:, classes.index(self.chosen_class)] if self.chosen_class else value
 
     def __str__(self) -> str:
         return f"{'high' if self.sign > 0 else 'low'} {self.column}"
@@ -79,10 +84,16 @@ class Requirement:
     def is_possible(self) -> bool:
         return bool(self.classes) if self.quantity.classes else self.low < self.high
 
-    def is_met(self, values: np.ndarray) -> np.ndarray:
-        """By predictions; a blank one meets nothing."""
+    @property
+    def allowed(self) -> np.ndarray:
+        """Which of the quantity's classes are allowed."""
+        return np.array([name in self.classes for name in self.quantity.classes])
+
+    def is_met(self, answer: Answer) -> np.ndarray:
+        """A blank prediction meets nothing."""
+        values = answer.prediction.value
         if self.classes:
-            return np.logical_or.reduce([values == name for name in self.classes])
+            return self.allowed[values.argmax(axis=1)] & ~answer.is_blank
         above = values >= self.low if self.allows_low else values > self.low
         return above & (values <= self.high if self.allows_high else values < self.high)
 
@@ -97,10 +108,10 @@ class Criteria:
     files: list[str]  # of the models
     inputs: Mapping[str, Any] | None = None  # values to predict at
 
-    def at_inputs(self, structures: Structures) -> Structures:
-        """Each structure once for each combination of those values."""
+    def at_inputs(self, structures: Structures) -> tuple[Structures, np.ndarray]:
+        """Each structure once for each combination of those values, and which one each row is."""
         inputs = [each for quantity in self.quantities for each in quantity.model.inputs]
-        return at_values(structures, inputs, self.inputs)[0]
+        return at_values(structures, inputs, self.inputs)
 
 
 def parse_criteria(

@@ -1,6 +1,6 @@
 """What a screen does to one chunk: predict, apply the requirements, and keep the contenders."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,53 +9,44 @@ import numpy as np
 from orbifield._progress import tracking
 from orbifield.discover.ranking.criteria import Criteria, Requirement
 from orbifield.discover.ranking.pool import Judged
-from orbifield.discover.ranking.quantities import ORIGIN_KEYS, Quantity
-from orbifield.discover.ranking.uncertainty import (
-    Mark,
-    chance_of,
-    merit_of,
-    read_marks,
-    shortfall_of,
-)
+from orbifield.discover.ranking.quantities import ORIGIN_KEYS, Answers, Quantity
+from orbifield.discover.ranking.uncertainty import chance_of, merit_of, shortfall_of
 from orbifield.errors import Failure, OrbifieldError
 from orbifield.learning.data.featurizers import reads_formulas, split_inputs
+from orbifield.learning.flags import Level
 from orbifield.learning.model.predicting import predict_together
-from orbifield.learning.notes import Columns
-from orbifield.learning.stability.models import RelaxedModel
+from orbifield.learning.model.predictor import blank_answer, find_refusals
+from orbifield.properties.network_model import NetworkModel
 from orbifield.structures import Structures
-from orbifield.structures.batch import is_known
 from orbifield.structures.composition import name_rows
+from orbifield.structures.types import Columns
 
-UNSHOWN = ("id", "formula", "quantity", "confidence", "next_best")
 N_MISSES, MISSES_DEPTH = 10, 40
+UNUSABLE = -1  # in place of the step that cuts a row
 
 
 class Verdict(NamedTuple):
-    """Of a chunk. `cut_at` is the step of the funnel that cuts each row, or their number."""
+    """Of a chunk. A candidate has a row for each combination of inputs, and counts by its best."""
 
-    passed: Judged  # the contenders among them
-    worst: np.ndarray  # each aim's least merit among all that passed
+    passed: Judged  # the contenders among the rows that passed
+    worst: np.ndarray  # each aim's least merit among all of those
     misses: Judged | None  # if nothing passed
-    overview: Columns  # of every row: names, origins and values
-    cut_at: np.ndarray
-    counts: dict[str, int]
+    overview: Columns  # of every usable row: names, origins, values, and whether it `passed`
+    cut_at: np.ndarray  # for each candidate the step that cuts it, or the number of steps
+    is_blank: np.ndarray  # whether that is because a model has no answer
+    n_far: int  # candidates that pass, but are far from the training data
     failures: list[Failure]
 
 
 @dataclass
 class Judge:
-    """With `shortcut`, a row that a requirement cuts is spared the models of later stages.
-
-    With `mean_field`, the bond networks judge disordered crystals roughly, and `counts` says how
-    many there were.
-    """
+    """With `shortcut`, a row that a requirement cuts skips the models of later stages."""
 
     criteria: Criteria
     depth: int
     explore: bool = False
     shortcut: bool = True
     n_jobs: int | None = None
-    mean_field: bool = False
 
     def __post_init__(self) -> None:
         for quantity in self.measured:
@@ -69,11 +60,10 @@ class Judge:
     def stages(self) -> list[list[Quantity]]:
         """Models that share a description run together. Cheap ones that can cut come first."""
         by_kind: dict[type, list[Quantity]] = {}
-        for quantity in self.criteria.quantities:
-            kind = type(split_inputs(quantity.model.featurizer)[0])
-            by_kind.setdefault(RelaxedModel if _reads_bonds(quantity) else kind, []).append(
-                quantity
-            )
+        for each in self.criteria.quantities:
+            kind = type(split_inputs(each.model.featurizer)[0])
+            reads_bonds = isinstance(each.model, NetworkModel)
+            by_kind.setdefault(NetworkModel if reads_bonds else kind, []).append(each)
         required = {each.quantity for each in self.criteria.requirements}
         return sorted(
             by_kind.values(),
@@ -87,147 +77,142 @@ class Judge:
         return sorted(self.criteria.requirements, key=lambda each: order.index(each.quantity))
 
     @property
-    def never_spared(self) -> list[Quantity]:
-        """Those that are predicted for every usable candidate, unless it is measured."""
-        spares = self.shortcut and self.requirements
-        return self.stages[0] if spares else self.criteria.quantities
+    def always_predicted(self) -> list[Quantity]:
+        """Those that no shortcut leaves blank."""
+        can_skip = self.shortcut and self.requirements
+        return self.stages[0] if can_skip else self.criteria.quantities
 
     @cached_property
     def measured(self) -> list[Quantity]:
-        """Those whose training compounds need no measuring: the user's own, and aims before all."""
+        """To explore, a compound is left out if all of these models were trained on it.
+
+        They are the user's own models if there are any, and of those the aims if there are any.
+        """
         aims, quantities = [aim.quantity for aim in self.criteria.aims], self.criteria.quantities
         own = [[each for each in some if not each.model.name] for some in (aims, quantities)]
         return (own[0] or own[1] or aims or quantities) if self.explore else []
 
-    @property
-    def steps(self) -> list[str]:
+    @cached_property
+    def steps(self) -> list[str | Requirement]:
         """Of the funnel: what a row must be to go on."""
-        return [
-            *["not yet measured"] * self.explore,
-            *map(str, self.requirements),
-            *["an answer for each aim"] * bool(self.criteria.aims),
-        ]
+        last = ["an answer for each aim"] * bool(self.criteria.aims)
+        return [*["not yet measured"] * self.explore, *self.requirements, *last]
 
-    def __call__(self, structures: Structures) -> Verdict:
-        structures = self.criteria.at_inputs(structures)
+    def __call__(self, candidates: Structures) -> Verdict:
+        rows, origins = self.criteria.at_inputs(candidates)
         with tracking(None):
-            columns, cut_at, is_usable, failures = self.predict(structures)
-        passed = self._judge_passed(*_take(structures, columns, cut_at == len(self.steps)))
+            answers, cut_at, causes = self._predict(rows)
+        has_passed, is_usable = cut_at == len(self.steps), cut_at != UNUSABLE
+        everything = Judged.of(rows, answers, self._chances(answers))
+        passed = self._rank_passed(everything[has_passed])
         misses = None
         if self.requirements and not len(passed):
-            missed = _take(structures, columns, is_usable & (cut_at >= self.explore))
-            misses = self._judge_misses(*missed).contenders(MISSES_DEPTH)
-        counts = {"wild": int(np.count_nonzero(passed.tiers))}
-        if self.mean_field and any(map(_reads_bonds, self.criteria.quantities)):
-            counts["rough"] = int(np.count_nonzero(structures.is_disordered & is_usable))
-        for step, requirement in enumerate(self.requirements, self.explore):
-            is_blank = ~is_known(columns[requirement.quantity.name])
-            counts[str(requirement)] = int(
-                np.count_nonzero(is_blank & is_usable & (cut_at == step))
-            )
-        shown = {"id", "formula", *ORIGIN_KEYS, *(aim.column for aim in self.criteria.aims)}
-        shown |= {each.quantity.name for each in self.requirements}
-        overview = {key: values for key, values in columns.items() if key in shown}
-        overview["chance"] = self._chances(columns, self._marks(columns))
-        worst = passed.merits.min(axis=0, initial=np.inf)
+            is_miss = cut_at >= self.explore
+            misses = self._rank_misses(everything[is_miss], cut_at[is_miss])
+        is_blank = np.zeros(len(rows), bool)
+        for each in self.requirements:
+            is_blank |= answers[each.quantity.name].is_blank & (cut_at == self.steps.index(each))
+        is_far = np.zeros(len(rows), bool)
+        is_far[has_passed] = passed.tiers > 0
+        order = np.lexsort((is_blank | is_far, -cut_at, origins))
+        best = order[np.diff(origins[order], prepend=-1) > 0]
         return Verdict(
-            passed.contenders(self.depth), worst, misses, overview, cut_at, counts, failures
+            passed.contenders(self.depth),
+            passed.merits.min(axis=0, initial=np.inf),
+            misses,
+            self._overview(everything[is_usable]) | {"passed": has_passed[is_usable]},
+            cut_at[best],
+            is_blank[best],
+            int(is_far[best].sum()),
+            candidates.failures({int(origins[row]): causes[row] for row in causes}),
         )
 
-    def predict(
-        self, structures: Structures
-    ) -> tuple[Columns, np.ndarray, np.ndarray, list[Failure]]:
-        """The table, the step that cuts each row, which rows can be used, and why others cannot."""
-        n, n_steps = len(structures), len(self.steps)
-        columns = name_rows(structures, None)
-        columns |= {
-            key: _as_text(structures.info[key]) for key in ORIGIN_KEYS if key in structures.info
-        }
-        cut_at, causes, step = np.full(n, n_steps), dict[int, str](), int(self.explore)
-        is_usable = np.ones(n, bool)
+    def complete(self, judged: Judged) -> None:
+        """Give these rows the predictions that a shortcut skipped, and their chances."""
+        quantities = self.criteria.quantities
+        found = predict_together([each.model for each in quantities], judged.structures)
+        judged.answers = {q.name: own.answer for q, own in zip(quantities, found, strict=True)}
+        judged.chances = self._chances(judged.answers)
+
+    def _predict(self, rows: Structures) -> tuple[Answers, np.ndarray, dict[int, str]]:
+        """The answers, the step that cuts each row, and why each unusable row is so."""
+        n_steps, causes = len(self.steps), dict[int, str]()
+        answers = {q.name: blank_answer(q.model, len(rows)) for q in self.criteria.quantities}
+        cut_at = np.full(len(rows), n_steps)
         if self.explore:
-            cut_at[self._is_measured(structures)] = 0
+            cut_at[self._is_measured(rows)] = 0
         for stage in self.stages:
             is_open = cut_at == n_steps
-            rows = np.flatnonzero(is_usable & (is_open | (not self.shortcut)))
-            chunk = structures if len(rows) == n else structures[rows]
-            models, is_rough = (
-                [each.model for each in stage],
-                self.mean_field and _reads_bonds(stage[0]),
-            )
-            tables, failures = predict_together(models, chunk, self.n_jobs, is_rough)
-            for failure in failures:
-                if is_open[row := int(rows[failure.index])]:  # the same with or without shortcut
-                    causes[row], is_usable[row] = failure.cause, False
-            for quantity, table in zip(stage, tables, strict=True):
-                for key, values in table.items():
-                    if key not in UNSHOWN:
-                        columns[quantity.column(key)] = _spread(values, rows, n, key == "note")
-            for requirement in (each for each in self.requirements if each.quantity in stage):
-                is_cut = ~requirement.is_met(columns[requirement.quantity.name])
-                cut_at[is_cut & (cut_at == n_steps)], step = step, step + 1
+            asked = np.flatnonzero(is_open if self.shortcut else cut_at != UNUSABLE)
+            chunk = rows if len(asked) == len(rows) else rows[asked]
+            results = predict_together([each.model for each in stage], chunk, self.n_jobs)
+            for quantity, found in zip(stage, results, strict=True):
+                answers[quantity.name].put(asked, found.answer)
+            for failure in results.failures:
+                if is_open[row := int(asked[failure.index])]:  # the same with or without shortcut
+                    causes[row], cut_at[row] = failure.cause, UNUSABLE
+            for each in (each for each in self.requirements if each.quantity in stage):
+                is_cut = ~each.is_met(answers[each.quantity.name])
+                cut_at[is_cut & (cut_at == n_steps)] = self.steps.index(each)
         for aim in self.criteria.aims:
-            cut_at[np.isnan(columns[aim.column]) & (cut_at == n_steps)] = step
-        return columns, cut_at, is_usable, structures.failures(causes)
+            cut_at[answers[aim.quantity.name].is_blank & (cut_at == n_steps)] = n_steps - 1
+        return answers, cut_at, causes
 
-    def in_full(self, judged: Judged) -> Judged:
-        """The same rows, with the predictions that they were spared."""
-        return replace(judged, columns=replace(self, shortcut=False).predict(judged.structures)[0])
-
-    def _is_measured(self, structures: Structures) -> np.ndarray:
-        is_measured = np.ones(len(structures), bool)
+    def _is_measured(self, rows: Structures) -> np.ndarray:
+        is_measured = np.ones(len(rows), bool)
         for quantity in self.measured:
-            is_measured[list(quantity.model.find_failures(structures))] = False
-            is_measured[is_measured] = quantity.model.domain.has_seen(structures[is_measured])
+            is_measured[list(find_refusals(quantity.model, rows))] = False
+            is_measured[is_measured] = quantity.model.domain.has_seen(rows[is_measured])
         return is_measured
 
-    def _marks(self, columns: Columns) -> dict[Quantity, np.ndarray]:
-        return {each: read_marks(columns[each.column("note")]) for each in self.criteria.quantities}
-
-    def _chances(self, columns: Columns, marks: dict[Quantity, np.ndarray]) -> np.ndarray:
+    def _chances(self, answers: Answers) -> np.ndarray:
         """Of meeting every requirement, if the models' errors are independent."""
-        each = [chance_of(one, columns, marks[one.quantity]) for one in self.requirements]
-        return np.prod([np.ones(len(columns["id"])), *each], axis=0)
+        chances = np.ones(len(next(iter(answers.values()))))
+        for each in self.requirements:
+            chances *= chance_of(each, answers[each.quantity.name])
+        return chances
 
-    def _judge_passed(self, structures: Structures, columns: Columns) -> Judged:
-        marks = self._marks(columns)
-        chances, aims = self._chances(columns, marks), self.criteria.aims
-        merits = [merit_of(aim, columns, marks[aim.quantity], self.explore) for aim in aims]
-        tiers = self._tiers(marks, self.criteria.quantities)
-        return Judged.of(structures, columns, tiers, np.column_stack(merits or [chances]), chances)
+    def _rank_passed(self, rows: Judged) -> Judged:
+        answers, aims = rows.answers, self.criteria.aims
+        merits = [merit_of(aim, answers[aim.quantity.name], self.explore) for aim in aims]
+        rows.merits = np.column_stack(merits or [rows.chances])
+        for quantity in self.criteria.quantities:
+            rows.tiers |= self._is_far(quantity, answers)
+        return rows
 
-    def _judge_misses(self, structures: Structures, columns: Columns) -> Judged:
-        """Those with an answer for each requirement."""
-        marks = self._marks(columns)
-        nearness = -np.sum([shortfall_of(each, columns) for each in self.requirements], axis=0)
-        tiers = self._tiers(marks, [each.quantity for each in self.requirements])
-        chances = self._chances(columns, marks)
-        judged = Judged.of(structures, columns, tiers, nearness[:, None], chances)
-        return judged[~np.isnan(nearness)]
+    def _rank_misses(self, rows: Judged, cut_at: np.ndarray) -> Judged:
+        """Those that reached the latest stage come first, and then those that miss by least."""
+        last_stage, gaps = np.zeros(len(rows), np.int64), np.zeros(len(rows))
+        for number, stage in enumerate(self.stages):
+            own = [each for each in self.requirements if each.quantity in stage]
+            has_reached = cut_at >= (self.steps.index(own[0]) if own else len(self.steps))
+            last_stage[has_reached] = number
+            for each in own:
+                gaps += np.where(
+                    has_reached, shortfall_of(each, rows.answers[each.quantity.name]), 0
+                )
+                rows.tiers |= self._is_far(each.quantity, rows.answers) & has_reached
+        rows.tiers += 2 * (len(self.stages) - last_stage)
+        rows.merits, rows.chances = -gaps[:, None], np.ones(len(rows))
+        return rows[~np.isnan(gaps)].contenders(MISSES_DEPTH)
 
-    def _tiers(self, marks: dict[Quantity, np.ndarray], quantities: list[Quantity]) -> np.ndarray:
-        """To explore is to leave the user's training data, so its marks hold nothing back."""
-        is_wild = [(marks[each] == Mark.WILD) & (each not in self.measured) for each in quantities]
-        return np.any(is_wild, axis=0).astype(np.int64)
+    def _is_far(self, quantity: Quantity, answers: Answers) -> np.ndarray:
+        """To explore is to leave the user's training data, so that holds nothing back."""
+        return answers[quantity.name].flags.has_level(Level.FAR) & (quantity not in self.measured)
+
+    def _overview(self, rows: Judged) -> Columns:
+        columns = name_candidates(rows.structures) | {"chance": rows.chances}
+        for aim in self.criteria.aims:
+            columns[aim.column] = aim.values(rows.answers[aim.quantity.name])
+        for quantity in (each.quantity for each in self.requirements if not each.classes):
+            columns[quantity.name] = rows.answers[quantity.name].prediction.value
+        return columns
 
 
-def _reads_bonds(quantity: Quantity) -> bool:
-    return isinstance(quantity.model, RelaxedModel)
-
-
-def _take(structures: Structures, columns: Columns, rows: np.ndarray) -> tuple[Structures, Columns]:
-    return structures[rows], {key: values[rows] for key, values in columns.items()}
-
-
-def _spread(values: np.ndarray, rows: np.ndarray, n: int, is_note: bool) -> np.ndarray:
-    """A column of all `n` rows, blank outside `rows`."""
-    column = (
-        np.full(n, "", object)
-        if is_note
-        else np.full(n, np.nan if values.dtype.kind == "f" else None)
-    )
-    column[rows] = values
-    return column
+def name_candidates(structures: Structures) -> Columns:
+    """Their ids and formulas, and what `substitute` made them from."""
+    info = structures.info
+    return name_rows(structures, None) | {k: _as_text(info[k]) for k in ORIGIN_KEYS if k in info}
 
 
 def _as_text(values: np.ndarray) -> np.ndarray:

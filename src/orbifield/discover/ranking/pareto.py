@@ -23,10 +23,10 @@ def number_fronts(tiers: np.ndarray, merits: np.ndarray) -> np.ndarray:
 def find_contenders(
     tiers: np.ndarray, merits: np.ndarray, groups: np.ndarray, depth: int
 ) -> np.ndarray:
-    """Which rows no earlier one of their group equals or beats, nor rows of `depth` other groups.
+    """Which rows may still make a list of `depth` groups. A group is a compound or a family.
 
-    A row that is no contender cannot become one when rows are added, and to forget it changes
-    neither the contenders nor their fronts.
+    A row is dropped if an earlier row of its group is at least as good, or if rows of `depth` other
+    groups are. More rows cannot bring it back, so it is safe to forget it.
     """
     groups, kept = np.unique(groups, return_inverse=True)[1], np.zeros(len(tiers), bool)
     scratch = np.full((4, len(tiers)), -1)

@@ -1,15 +1,17 @@
 """Judged candidates, of which only those that may yet make the list are kept."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from orbifield.discover.ranking.pareto import best_first, find_contenders
+from orbifield.discover.ranking.quantities import Answers
 from orbifield.learning.data.compounds import compound_hashes, mix_in
-from orbifield.learning.notes import Columns
+from orbifield.learning.model.answer import Answer
 from orbifield.structures import Structures
-from orbifield.structures.building import concatenate, join_columns
+from orbifield.structures.building import concatenate
 from orbifield.structures.composition import element_amounts
 
 FAMILY_STEPS = 12  # a family's atomic fractions round to the same twelfths
@@ -18,45 +20,46 @@ LEAST_WAITING = 2000  # rows that gather before a pool is thinned
 
 @dataclass
 class Judged:
-    """Checked candidates, with their predictions and all that ranks them."""
+    """Candidates with their predictions, and all that ranks them. See `pareto`."""
 
     structures: Structures
-    columns: Columns
+    answers: Answers
+    chances: np.ndarray
     tiers: np.ndarray
     merits: np.ndarray  # (n, n_aims)
-    chances: np.ndarray
-    compounds: np.ndarray
-    families: np.ndarray
 
     @classmethod
-    def of(
-        cls,
-        structures: Structures,
-        columns: Columns,
-        tiers: np.ndarray,
-        merits: np.ndarray,
-        chances: np.ndarray,
-    ) -> "Judged":
-        compounds = compound_hashes(structures) if len(structures) else np.empty(0, np.uint64)
-        families = np.where(structures.is_molecule, compounds, _family_hashes(structures))
-        return cls(structures, columns, tiers, merits, chances, compounds, families)
+    def of(cls, structures: Structures, answers: Answers, chances: np.ndarray) -> "Judged":
+        """All ranked alike."""
+        n = len(structures)
+        return cls(structures, answers, chances, np.zeros(n, np.int64), np.zeros((n, 1)))
 
     def __len__(self) -> int:
         return len(self.structures)
 
     def __getitem__(self, rows: np.ndarray) -> "Judged":
-        columns = {key: values[rows] for key, values in self.columns.items()}
-        return Judged(self.structures[rows], columns, *(each[rows] for each in self._arrays()))
-
-    def _arrays(self) -> list[np.ndarray]:
-        return [getattr(self, each.name) for each in fields(self)[2:]]
+        answers = {name: answer[rows] for name, answer in self.answers.items()}
+        arrays = self.chances[rows], self.tiers[rows], self.merits[rows]
+        return Judged(self.structures[rows], answers, *arrays)
 
     @staticmethod
     def join(chunks: Sequence["Judged"]) -> "Judged":
+        arrays = zip(*((each.chances, each.tiers, each.merits) for each in chunks), strict=True)
         return Judged(
-            concatenate([chunk.structures for chunk in chunks]),
-            join_columns([chunk.columns for chunk in chunks], list(map(len, chunks))),
-            *map(np.concatenate, zip(*(chunk._arrays() for chunk in chunks), strict=True)),
+            concatenate([each.structures for each in chunks]),
+            {name: Answer.join([c.answers[name] for c in chunks]) for name in chunks[0].answers},
+            *map(np.concatenate, arrays),
+        )
+
+    @cached_property
+    def compounds(self) -> np.ndarray:
+        return compound_hashes(self.structures) if len(self) else np.empty(0, np.uint64)
+
+    @property
+    def families(self) -> np.ndarray:
+        """A number that compounds of nearly the same composition share."""
+        return np.where(
+            self.structures.is_molecule, self.compounds, _family_hashes(self.structures)
         )
 
     def contenders(self, depth: int) -> "Judged":

@@ -8,11 +8,13 @@ from typing import Any
 
 from orbifield._files import PathLike
 from orbifield.errors import OrbifieldError
-from orbifield.learning.bundled.physics import BUNDLED
 from orbifield.learning.data.targets import pick_target
-from orbifield.learning.model.model import Model, Trained, load
+from orbifield.learning.model.answer import Answer
+from orbifield.learning.model.model import Model, Trained
+from orbifield.properties.catalogue import BUNDLED, load
 
 ModelLike = Trained | PathLike
+Answers = dict[str, Answer]  # by the name of each quantity
 OWN_COLUMNS = ("id", "formula", "rank", "front", "chance", "known", "near_copies", "note")
 ORIGIN_KEYS = ("parent", "change")  # as `substitute` writes them
 
@@ -88,10 +90,9 @@ class Quantities:
 
     def _add(self, model: Model, name: str) -> Quantity:
         if model.target.per_site:
-            hint = " For a crystal's net moment, use magnetization" * (name == "site-moment")
             raise OrbifieldError(
                 f"{name} has a value for each site, and a screen needs one for each "
-                f"structure.{hint}"
+                "structure, such as magnetization"
             )
         for quantity in self.found:
             if quantity.model is model:
@@ -106,7 +107,7 @@ class Quantities:
         return self.found[-1]
 
     def take_reference(self, reference: Any) -> None:
-        takers = [each for each in self.found if each.model.name == "stability"]
+        takers = [each for each in self.found if each.model.declaration.takes_reference]
         if not takers:
             raise OrbifieldError("a reference is for the model stability, which this does not use")
         for quantity in takers:
@@ -127,10 +128,12 @@ def split_model(text: str) -> tuple[str, str] | None:
 def unknown_model(text: str) -> OrbifieldError:
     name = text.strip()
     close = get_close_matches(name.lower(), BUNDLED, n=1)
-    if name == "p_stable":
-        return OrbifieldError(
-            'p_stable is a column of the model stability. To rank by it, require "stability<0"'
-        )
+    for about in BUNDLED.values():
+        if any(extra.name == name for extra in about.extras):
+            return OrbifieldError(
+                f"{name} is a column of the model {about.name}. Give that model, as in "
+                f'"{about.name}<0": the list shows its columns, and the chance of meeting the limit'
+            )
     close = [f"{name}.orbi"] if os.path.isfile(f"{name}.orbi") else close
     hint = f" Did you mean {close[0]!r}?" if close else ""
     return OrbifieldError(

@@ -1,20 +1,26 @@
 """`Screening`: the result of a screen, gathered from the verdicts on its chunks."""
 
-from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from orbifield.discover.ranking.choosing import Choice, choose
-from orbifield.discover.ranking.criteria import Criteria
-from orbifield.discover.ranking.judging import MISSES_DEPTH, N_MISSES, Judge, Verdict
+from orbifield.discover.ranking.criteria import Criteria, Requirement
+from orbifield.discover.ranking.judging import (
+    MISSES_DEPTH,
+    N_MISSES,
+    UNUSABLE,
+    Judge,
+    Verdict,
+    name_candidates,
+)
 from orbifield.discover.ranking.pool import Judged, Pool
-from orbifield.discover.ranking.quantities import ORIGIN_KEYS
 from orbifield.errors import Failure
-from orbifield.learning.model.model_set import join_notes
-from orbifield.learning.notes import add_note
+from orbifield.learning.data.inputs import input_columns
+from orbifield.learning.flags import Flag, Flags, Level, merge_flags
+from orbifield.learning.model.domain import AVERAGED, SEEN
 from orbifield.structures import Structures
 from orbifield.structures.building import concatenate
 
@@ -47,8 +53,8 @@ class Screening:
     failures: list[Failure]
     criteria: Criteria
     explores: bool
-    n_wild: int  # that passed, but rank last because they are far from the training data
-    n_rough: int  # disordered ones that were judged only in the mean field
+    cautions: Flags  # of `table`, or else of `misses`: the notes that no other column tells
+    n_far: int  # that passed, but rank last because they are far from the training data
     sample: pd.DataFrame  # of all usable candidates, with whether each `passed`
     whole_columns: list[str]  # those of the sample that no shortcut left blank
 
@@ -72,9 +78,8 @@ class Tally:
         self.judge = judge
         self.passed, self.misses = Pool(judge.depth), Pool(MISSES_DEPTH)
         self.worst = np.full(max(len(judge.criteria.aims), 1), np.inf)
-        self.cuts = np.zeros(len(judge.steps) + 1, np.int64)
-        self.counts: Counter[str] = Counter()
-        self.n_unusable = 0
+        self.cuts, self.blanks = np.zeros((2, len(judge.steps) + 1), np.int64)
+        self.n_unusable = self.n_far = 0
         self._samples: list[pd.DataFrame] = []
         self._random, self._last_draw = np.random.default_rng(0), 1.0
 
@@ -83,31 +88,17 @@ class Tally:
         if verdict.misses is not None and not self.passed.chunks:
             self.misses.add(verdict.misses)
         self.worst = np.minimum(self.worst, verdict.worst)
-        is_usable = np.ones(len(verdict.cut_at), bool)
-        is_usable[[failure.index for failure in verdict.failures]] = False
+        is_usable = verdict.cut_at != UNUSABLE
         self.cuts += np.bincount(verdict.cut_at[is_usable], minlength=len(self.cuts))
-        self.n_unusable += len(verdict.failures)
-        self.counts.update(verdict.counts)
-        draws = self._random.random(len(is_usable))
-        rows = pd.DataFrame(verdict.overview).assign(passed=verdict.cut_at == len(self.cuts) - 1)
-        self._samples.append(rows.assign(draw=draws)[is_usable & (draws < self._last_draw)])
+        self.blanks += np.bincount(verdict.cut_at[verdict.is_blank], minlength=len(self.cuts))
+        self.n_unusable += int(np.count_nonzero(~is_usable))
+        self.n_far += verdict.n_far
+        rows = pd.DataFrame(verdict.overview)
+        draws = self._random.random(len(rows))
+        self._samples.append(rows.assign(draw=draws)[draws < self._last_draw])
         if sum(map(len, self._samples)) > 2 * SAMPLE_ROWS:
             self._samples = [self._sample()]
             self._last_draw = self._samples[0]["draw"].max()
-
-    def shortlist(self) -> Structures:
-        """All that may be listed, or else all that may be shown as misses."""
-        pools = [pool for pool in (self.passed, self.misses) if pool.chunks]
-        return pools[0].contenders().structures if pools else concatenate([])
-
-    def revise(self, before: "Tally", after: "Tally") -> None:
-        """Take a second judgement of the shortlist in place of the first."""
-        self.judge = replace(self.judge, mean_field=False)
-        self.passed, self.misses = after.passed, after.misses
-        self.worst = np.minimum(self.worst, after.worst)
-        self.cuts = (self.cuts - before.cuts + after.cuts).clip(0)
-        self.n_unusable += after.n_unusable
-        self.counts = self.counts - before.counts + after.counts
 
     def _sample(self) -> pd.DataFrame:
         rows = pd.concat([each for each in self._samples if len(each)] or self._samples[:1])
@@ -122,9 +113,10 @@ class Tally:
         elif self.misses.chunks:
             near = choose(self.misses.contenders(), np.zeros(1), N_MISSES)
             rows = np.flatnonzero(near.originals < 0)
-            misses = Choice(judge.in_full(near.rows[rows]), *(own[rows] for own in near[1:]))
+            misses = Choice(near.rows[rows], *(own[rows] for own in near[1:]))
+            judge.complete(misses.rows)
         sample = self._sample() if self._samples else pd.DataFrame(columns=["draw"])
-        whole = judge.never_spared
+        whole = judge.always_predicted
         columns = [aim.column for aim in criteria.aims if aim.quantity in whole] + [
             each.quantity.name
             for each in judge.requirements
@@ -138,8 +130,8 @@ class Tally:
             failures,
             criteria,
             judge.explore,
-            self.counts["wild"],
-            self.counts["rough"],
+            _flags(listed if len(listed.rows) else misses, criteria, without=(AVERAGED, SEEN)),
+            self.n_far,
             sample.drop(columns="draw"),
             list(dict.fromkeys(columns)),
         )
@@ -148,30 +140,42 @@ class Tally:
         """A step that is no requirement is shown only if it cuts."""
         steps = ["read", "usable", *self.judge.steps]
         cuts = np.array([0, self.n_unusable, *self.cuts[:-1]])
-        blank = [self.counts[step] for step in steps]
         left = cuts.sum() + self.cuts[-1] - cuts.cumsum()
-        funnel = pd.DataFrame({"step": steps, "cut": cuts, "no_answer": blank, "left": left})
-        is_shown = funnel["step"].isin(["read", *map(str, self.judge.requirements)]) | (cuts > 0)
-        return funnel[is_shown].reset_index(drop=True)
+        blank = [0, 0, *self.blanks[:-1]]
+        funnel = pd.DataFrame(
+            {"step": list(map(str, steps)), "cut": cuts, "no_answer": blank, "left": left}
+        )
+        is_shown = np.array([True, *(isinstance(step, Requirement) for step in steps[1:])])
+        return funnel[is_shown | (cuts > 0)].reset_index(drop=True)
 
 
 def _tabulate(choice: Choice, judge: Judge) -> pd.DataFrame:
     rows, criteria = choice.rows, judge.criteria
-    columns = dict(rows.columns)
-    table = {key: columns.pop(key) for key in ("id", "formula")}
+    names = name_candidates(rows.structures)
+    table = {key: names.pop(key) for key in ("id", "formula")}
     table["rank"] = np.arange(1, len(rows) + 1)
     if len(criteria.aims) > 1:
         table["front"] = choice.fronts
-    origins = {key: columns.pop(key) for key in ORIGIN_KEYS if key in columns}
-    notes = {each.name: columns.pop(each.column("note")) for each in criteria.quantities}
-    table |= columns
+    for each in (each for stage in judge.stages for each in stage):
+        table |= input_columns(each.model.inputs, rows.structures, slice(None))
+        for key, values in rows.answers[each.name].columns(each.model.target).items():
+            if key not in ("confidence", "next_best"):
+                table[each.column(key)] = values
     if criteria.requirements:
         table["chance"] = rows.chances
     table["known"] = _are_known(rows, criteria)
-    note = join_notes(notes)
+    ends = {"near_copies": choice.copies, "note": _flags(choice, criteria).notes()}
+    return pd.DataFrame(table | names | ends)
+
+
+def _flags(choice: Choice, criteria: Criteria, without: tuple[Flag, ...] = ()) -> Flags:
+    answers = choice.rows.answers
+    flags = merge_flags(
+        {q.name: answers[q.name].flags.without(without) for q in criteria.quantities}
+    )
     for place in np.unique(choice.originals[choice.originals >= 0]).tolist():
-        add_note(note, choice.originals == place, f"a near copy of rank {place + 1}")
-    return pd.DataFrame(table | origins | {"near_copies": choice.copies, "note": note})
+        flags.add(choice.originals == place, Flag(Level.INFO, f"a near copy of rank {place + 1}"))
+    return flags
 
 
 def _are_known(rows: Judged, criteria: Criteria) -> Any:

@@ -3,23 +3,18 @@
 import pandas as pd
 
 from orbifield.discover.ranking.screening import Screening
-from orbifield.learning.model.domain import AVERAGED, SEEN
 
 
 def describe_novelty(rows: pd.DataFrame) -> list[str]:
     return ["" if pd.isna(known) else "known" if known else "new" for known in rows["known"]]
 
 
-def number_notes(rows: pd.DataFrame) -> tuple[list[str], list[str]]:
-    """Each row's footnote marks, and the footnotes. They omit what the formula or `known` tells."""
-    notes = [
-        [text for text in note.split("; ") if text and not text.startswith((AVERAGED, SEEN))]
-        for note in rows["note"]
-    ]
-    distinct = dict.fromkeys(text for own in notes for text in own)
-    marks = {text: f"[{number}]" for number, text in enumerate(distinct, 1)}
-    footnotes = [f"{mark} {text}" for text, mark in marks.items()]
-    return [" ".join(marks[text] for text in own) for own in notes], footnotes
+def number_notes(found: Screening, n_rows: int) -> tuple[list[str], list[str]]:
+    """The footnote marks of the first rows, and the footnotes."""
+    flags = found.cautions[:n_rows]
+    marks = {flag: f"[{number}]" for number, flag in enumerate(flags.distinct(), 1)}
+    footnotes = [f"{mark} {flag.text}" for flag, mark in marks.items()]
+    return [" ".join(marks[flag] for flag in own) for own in flags.rows], footnotes
 
 
 def describe_outcome(found: Screening) -> str:
@@ -49,15 +44,10 @@ def describe_ranking(found: Screening) -> str:
     elif not all(aim.chosen_class for aim in criteria.aims):
         text += ", with each value discounted by its uncertainty"
     sentences = [text + ", and kept varied" * found.explores]
-    if found.n_wild:
-        sentences.append(f"Those far from the training data ({found.n_wild:,}) come last")
+    if found.n_far:
+        sentences.append(f"Those far from the training data ({found.n_far:,}) come last")
     if found.table["near_copies"].any():
         sentences.append("Near copies of a better row, such as light dopings, give way to others")
-    if found.n_rough:
-        sentences.append(
-            f"{found.n_rough:,} disordered candidates, none of them listed, were judged only "
-            "roughly, in a mean field"
-        )
     if criteria.requirements:
         sentences.append("The chance is that of truly meeting every requirement")
     if not found.explores:

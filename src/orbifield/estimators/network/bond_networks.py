@@ -16,14 +16,15 @@ CHUNK_NODES, EDGES_A_NODE = 640, 8  # few enough for a block's arrays to stay in
 
 
 class Outputs(NamedTuple):
-    values: np.ndarray  # (n, n_networks, n_targets)
-    errors: np.ndarray  # the mean error that each network expects in each value
+    values: dict[str, np.ndarray]  # by name, each (n, n_networks)
+    errors: dict[str, np.ndarray]  # the mean error that each network expects in each value
     states: np.ndarray  # (n, n_networks × width) the last hidden layers
 
 
 @dataclass
 class BondNetworks:
     weights: list[Weights]  # of any precision; they run in single
+    outputs: list[str]  # the names of what they give, in order
 
     @cached_property
     def digest(self) -> bytes:
@@ -39,7 +40,8 @@ class BondNetworks:
         return [{k: v.astype(np.float32) for k, v in each.items()} for each in self.weights]
 
     def check(self, widths: Widths) -> None:
-        if not (self.weights and all(are_whole(each, widths) for each in self.weights)):
+        fits = self.weights and 2 * len(self.outputs) == widths.outputs
+        if not (fits and all(are_whole(each, widths) for each in self.weights)):
             raise ValueError("the weights of its networks do not fit together")
 
     def run(self, graph: BondGraph) -> Outputs:
@@ -50,5 +52,8 @@ class BondNetworks:
             passes = [BondPass(weights, own, for_gradients=False) for weights in self._singles]
             outputs.append(np.stack([each.output for each in passes], axis=1))
             states.append(np.hstack([each.state for each in passes]))
-        values, errors = split_outputs(np.concatenate(outputs, dtype=np.float64))
+        values, errors = (
+            dict(zip(self.outputs, np.moveaxis(half, -1, 0), strict=True))
+            for half in split_outputs(np.concatenate(outputs, dtype=np.float64))
+        )
         return Outputs(values, errors, np.concatenate(states, dtype=np.float64))

@@ -11,6 +11,7 @@ from orbifield.errors import OnFailure, OrbifieldError, report_failures
 from orbifield.learning.data.dataset import Dataset, make_dataset
 from orbifield.learning.experiment import Experiment
 from orbifield.learning.model.model import Model
+from orbifield.learning.model.predictor import find_refusals, in_scope
 from orbifield.learning.recipes.base import Recipe
 from orbifield.structures.composition import alphabetical, formulas
 
@@ -44,9 +45,9 @@ def find_labelled(
             f"for {'sites' if own.per_site else 'structures'}"
         )
     batch = dataset.structures
-    causes = model.find_failures(batch)
+    causes = find_refusals(model, batch)
     report_failures(batch.failures(causes), on_failure)
-    answered = model.is_about(batch)
+    answered = in_scope(model, batch)
     kept = answered if dataset.sites is None else answered[dataset.sites]
     kept = kept & ~np.isin(dataset.owners, list(causes))
     if not kept.any():

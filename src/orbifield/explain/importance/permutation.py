@@ -18,8 +18,9 @@ from orbifield.explain.importance.shuffling import Shuffler
 from orbifield.learning.data.featurizers import reads_formulas, split_inputs
 from orbifield.learning.ensemble.ensemble import Ensemble
 from orbifield.learning.evaluation import Evaluation
-from orbifield.learning.model.model import Model, as_model
-from orbifield.learning.stability.models import RelaxedModel
+from orbifield.learning.model.model import Model
+from orbifield.properties.catalogue import as_model
+from orbifield.properties.network_model import NetworkModel
 from orbifield.structures.composition import elements_in
 from orbifield.structures.types import StructuresLike, TargetLike
 
@@ -84,7 +85,7 @@ def group_importance(
     for ensemble, rows in trials:
         tested.append(np.sort(rng.permutation(rows)[:MOST_TESTED]))
         with blas_threads(1):
-            if isinstance(model, RelaxedModel):
+            if isinstance(model, NetworkModel):
                 rises.append(rises_when_hidden(model, experiment, tested[-1]))
             elif by_elements:
                 rises.append(rises_without(experiment, ensemble, tested[-1], rng))
@@ -104,7 +105,7 @@ def group_importance(
     elif dataset.target.unit:
         score += f" ({dataset.target.unit})"
     change = (
-        f"one group of features is {'hidden' if isinstance(model, RelaxedModel) else 'shuffled'}"
+        f"one group of features is {'hidden' if isinstance(model, NetworkModel) else 'shuffled'}"
     )
     if by_elements:
         change = "one element is left out of the formulas"

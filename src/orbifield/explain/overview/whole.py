@@ -21,7 +21,9 @@ from orbifield.learning.data.dataset import Dataset
 from orbifield.learning.data.featurizers import reads_formulas
 from orbifield.learning.data.targets import Target
 from orbifield.learning.evaluation import Evaluation
-from orbifield.learning.model.model import Model, as_model
+from orbifield.learning.model.model import Model
+from orbifield.learning.model.predictor import find_refusals, in_scope
+from orbifield.properties.catalogue import as_model
 from orbifield.structures import Structures, as_structures
 from orbifield.structures.types import StructuresLike, TargetLike
 
@@ -192,10 +194,10 @@ def _labelled(dataset: Dataset, rows: np.ndarray, predicted: np.ndarray | None) 
 
 
 def _unlabelled(model: Model, batch: Structures, on_failure: OnFailure) -> Rows:
-    causes = model.find_failures(batch)
+    causes = find_refusals(model, batch)
     report_failures(batch.failures(causes), on_failure)
     batch = batch.without(causes)
-    return _sampled(Rows(model.target, batch, np.flatnonzero(model.is_about(batch)), None, None))
+    return _sampled(Rows(model.target, batch, np.flatnonzero(in_scope(model, batch)), None, None))
 
 
 def _sampled(rows: Rows) -> Rows:

@@ -15,6 +15,7 @@ import numpy as np
 from orbifield.explain.probing.probe import Probe
 from orbifield.explain.probing.stand_ins import ORDINARY, choose_references
 from orbifield.explain.quantities.bonds import in_order
+from orbifield.learning.model.predictor import in_scope
 from orbifield.structures.composition import elements_in
 
 EVERY_SET = 6  # with more elements, sets of three or more are taken together
@@ -79,7 +80,7 @@ def _indispensable(probe: Probe, present: list[int]) -> list[int]:
     """The elements without which the model has no answer, as U for `uranium-order`."""
     species = [np.where(probe.cell.elements == n, ORDINARY[0], probe.cell.species) for n in present]
     without = replace(probe.copies(len(present)), species=np.concatenate(species))
-    return np.array(present)[~probe.model.is_about(without)].tolist()
+    return np.array(present)[~in_scope(probe.model, without)].tolist()
 
 
 def _sets(players: list[int]) -> list[tuple[int, ...]]:

@@ -110,9 +110,8 @@ class Probe:
 
 def predict_values(model: Model, batch: Structures, n_jobs: int | None) -> np.ndarray:
     """A row for each structure or site, of its value or its probabilities."""
-    (table,), _ = predict_together([model], batch, n_jobs)
-    keys = [f"p_{name}" for name in model.target.classes] or ["prediction"]
-    values = np.column_stack([table[key] for key in keys]).astype(np.float64)
+    values = predict_together([model], batch, n_jobs).by_model[0].answer.prediction.value
+    values = values.reshape(-1, len(model.target.classes) or 1)
     is_split = model.target.per_site and len(values) > len(batch.positions)
     return values[np.nonzero(batch.occupancies)[1] == 0] if is_split else values  # the main element
 

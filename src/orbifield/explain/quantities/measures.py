@@ -10,7 +10,7 @@ from orbifield.descriptors.voronoi.tessellation import voronoi
 from orbifield.explain.quantities.bonds import N_CODES, Kinds, in_order, only_bonds, tally_bonds
 from orbifield.geometry.neighbours import find_pairs
 from orbifield.geometry.voronoi import Faces
-from orbifield.learning.bundled.chemistry import fractions_by_number
+from orbifield.properties.magnetism.chemistry import fractions_by_number
 from orbifield.structures import Structures
 from orbifield.structures.batch import offsets_from_sizes
 from orbifield.structures.elements import SPECIES, SYMBOLS

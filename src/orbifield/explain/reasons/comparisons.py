@@ -12,6 +12,7 @@ from orbifield.explain.probing.stand_ins import unlikeness
 from orbifield.learning.data.featurizers import reads_formulas
 from orbifield.learning.data.inputs import name_inputs
 from orbifield.learning.model.model import Model
+from orbifield.learning.model.predictor import in_scope
 from orbifield.structures import Structures, as_structures
 from orbifield.structures.composition import alphabetical, element_amounts, formulas
 from orbifield.structures.elements import SYMBOLS
@@ -89,7 +90,7 @@ def nearest_example(model: Model, analogues: pd.DataFrame, formula: str) -> Riva
 def nearest_substitution(probe: Probe) -> Rival | None:
     """For a model that knows which compounds it learned from, but holds none of them."""
     model, (swaps, cells) = probe.model, substitute_elements(probe, SEARCHED_SUBSTITUTES)
-    is_known = swaps and model.domain.has_seen(cells) & model.is_about(cells)
+    is_known = swaps and model.domain.has_seen(cells) & in_scope(model, cells)
     if not np.any(is_known):
         return None
     amounts = element_amounts(probe.cell)[0]

@@ -18,7 +18,6 @@ from orbifield.explain.quantities.measures import Measures, measure, measure_for
 from orbifield.explain.reasons import comparisons
 from orbifield.explain.reasons.knowledge import Knowledge
 from orbifield.learning.data.featurizers import reads_formulas
-from orbifield.learning.notes import BY_RULE
 from orbifield.structures import Structures
 from orbifield.structures.building import concatenate
 from orbifield.structures.elements import SYMBOLS
@@ -54,6 +53,7 @@ class Inquiry:
     like: np.ndarray  # for each site, the one that it is explained under
     analogues: pd.DataFrame | None
     against: Structures | None
+    is_by_rule: bool
 
     def __post_init__(self) -> None:
         self.model, rows = self.knowledge.model, self.rows
@@ -70,10 +70,6 @@ class Inquiry:
         if self.rows.empty or not self.knowledge.has_skill or self.is_by_rule:
             return None
         return Probe.of(self.model, self.structure, self.sites, self.columns)
-
-    @property
-    def is_by_rule(self) -> bool:
-        return self.rows.note.iloc[0].startswith(BY_RULE)
 
     @property
     def has_geometry(self) -> bool:

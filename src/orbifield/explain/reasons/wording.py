@@ -98,7 +98,7 @@ def summarise_row(inquiry: Inquiry, row: int, name: str, groups: pd.DataFrame) -
         reasons = _reasons(inquiry, site)
     else:
         reasons = [_main_group(group, v, target) for group, v in groups.to_numpy()[:1]]
-    if inquiry.model.name == "uranium-order":
+    if inquiry.model.declaration.explains_by_hill_limit:
         reasons.append(_hill(inquiry.measures.column(U_TO_U)[0]))
     contrast = _contrast(of_site(inquiry.differences, site), target)
     if inquiry.against is not None and not contrast:

@@ -16,9 +16,9 @@ from orbifield.learning.data.featurizers import LayOut
 from orbifield.learning.data.grouping import MIN_GROUPS, group_structures
 from orbifield.learning.data.inputs import Input, encode_inputs, input_columns
 from orbifield.learning.data.targets import Target, find_key, find_target
-from orbifield.learning.notes import Columns
 from orbifield.structures import Structures, as_structures
 from orbifield.structures.composition import name_rows
+from orbifield.structures.types import Columns
 
 GIVEN = "given group"  # the key for groups that come as an array
 

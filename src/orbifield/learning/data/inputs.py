@@ -9,11 +9,12 @@ import numpy as np
 
 from orbifield.errors import OrbifieldError
 from orbifield.learning.data.targets import MAX_VALUE, find_key
-from orbifield.learning.notes import Columns, add_note
+from orbifield.learning.flags import Flag, Flags, Level
 from orbifield.structures import Structures
 from orbifield.structures.batch import is_known
 from orbifield.structures.tables.cell_values import read_column, tidy
 from orbifield.structures.tables.headers import Key, fold, resolve_key, split_unit, with_unit
+from orbifield.structures.types import Columns
 
 MAX_CATEGORIES, MAX_COMBINATIONS = 100, 10_000
 # An input stands beside hundreds of columns. It takes this many, so that trees and kernels heed it.
@@ -137,14 +138,15 @@ class Input:
         steps = self._bend(values.clip(-MAX_VALUE, MAX_VALUE)) - self._bend(self.median)
         return np.tile((steps / self.spread).clip(-FURTHEST, FURTHEST)[:, None], self.width)
 
-    def mark(self, values: np.ndarray, notes: np.ndarray) -> None:
-        """Add a note for each value that training did not cover."""
+    def flag(self, values: np.ndarray, flags: Flags) -> None:
+        """Flag each value that training did not cover."""
         if self.categories:
             for text in sorted(set(values) - {None, *self.categories}):
-                add_note(notes, values == text, f"training never saw {self.name} {text!r}")
+                unseen = Flag(Level.UNSEEN, f"training never saw {self.name} {text!r}")
+                flags.add(values == text, unseen)
         else:
-            is_outside = (values < self.limits[0]) | (values > self.limits[1])
-            add_note(notes, is_outside, f"{self.name} is outside the trained range, {self.extent}")
+            outside = Flag(Level.UNSEEN, f"{self.name} is outside the trained range, {self.extent}")
+            flags.add((values < self.limits[0]) | (values > self.limits[1]), outside)
 
     def _bend(self, values: Any) -> Any:
         return np.arcsinh(values / self.knee) if self.knee else values

@@ -73,17 +73,9 @@ def arrange(chunk: Structures, cache: Cache | None = None) -> Arrangements:
     """For checked structures. Each one's arrangements are seeded, and depend on it alone."""
     if chunk.is_disordered.any():
         return compute_once(cache, "arrangements", lambda: _arrange(chunk))
-    return _as_given(chunk, {} if cache is None else cache)
-
-
-def mean_field_cache(chunk: Structures) -> Cache:
-    """A cache with which `arrange` leaves mixed sites as they are."""
-    return {"arrangements": _as_given(chunk, {})}
-
-
-def _as_given(chunk: Structures, cache: Cache) -> Arrangements:
     rows, sites = np.arange(len(chunk)), np.arange(len(chunk.positions))
-    return Arrangements(chunk, chunk, rows, np.ones(len(chunk)), sites, sites, cache)
+    shared = {} if cache is None else cache
+    return Arrangements(chunk, chunk, rows, np.ones(len(chunk)), sites, sites, shared)
 
 
 def arranged_sizes(batch: Structures) -> np.ndarray:

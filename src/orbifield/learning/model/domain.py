@@ -9,10 +9,10 @@ from orbifield.estimators.features import Features
 from orbifield.learning.data.compounds import compound_hashes
 from orbifield.learning.data.featurizers import is_local, reads_formulas
 from orbifield.learning.data.targets import is_among
+from orbifield.learning.flags import Flag, Flags, Level
 from orbifield.learning.model.measured import Measured
 from orbifield.learning.model.space import Space, fit_space
 from orbifield.learning.model.volumes import FEWEST_CRYSTALS, Volumes, fit_volumes
-from orbifield.learning.notes import add_note
 from orbifield.structures import Structures
 from orbifield.structures.composition import elements_in
 from orbifield.structures.elements import SYMBOLS
@@ -20,8 +20,12 @@ from orbifield.structures.elements import SYMBOLS
 if TYPE_CHECKING:  # only training needs it
     from orbifield.learning.experiment import Experiment
 
-AVERAGED = "disordered: the mean over random arrangements"
-SEEN = "this formula was in the training data"
+AVERAGED = Flag(Level.INFO, "disordered: the mean over random arrangements")
+SEEN = Flag(Level.INFO, "this formula was in the training data")
+DISORDERED = Flag(Level.UNSEEN, "disordered, unlike all training data")
+FAR = Flag(Level.FAR, "far from all training data")
+SMALL = Flag(Level.FAR, "its volume is unusually small for such a crystal")
+LARGE = Flag(Level.FAR, "its volume is unusually large for such a crystal")
 
 
 @dataclass
@@ -74,36 +78,26 @@ class Domain:
             np.flatnonzero(structures.is_molecule == self.has_crystals).tolist(), cause
         )
 
-    def structure_notes(self, structures: Structures) -> np.ndarray:
-        """For each structure, what it has that no training structure had; "" if nothing."""
-        notes = np.full(len(structures), "", object)
-        unseen = (structures.occupancies > 0) & ~is_among(structures.elements, self.elements)
-        owners = structures.owners[unseen.nonzero()[0]]
-        names: dict[int, list[str]] = {}
-        for key in np.unique(owners * len(SYMBOLS) + structures.elements[unseen]).tolist():
-            names.setdefault(key // len(SYMBOLS), []).append(SYMBOLS[key % len(SYMBOLS)])
-        notes[list(names)] = [
-            f"training never saw {', '.join(symbols)}" for symbols in names.values()
-        ]
-        if self.averages_disorder:
-            add_note(notes, structures.is_disordered, AVERAGED)
-        elif not self.has_disorder:
-            add_note(notes, structures.is_disordered, "disordered, unlike all training data")
-        return notes
+    def flag_structures(self, structures: Structures) -> Flags:
+        """For each structure, what it has that no training structure had."""
+        flags = Flags.none(len(structures))
+        for index, symbols in find_other_elements(structures, self.elements).items():
+            flags.add([index], Flag(Level.UNSEEN, f"training never saw {', '.join(symbols)}"))
+        if self.averages_disorder or not self.has_disorder:
+            flags.add(structures.is_disordered, AVERAGED if self.averages_disorder else DISORDERED)
+        return flags
 
-    def row_notes(self, chunk: Structures, owners: np.ndarray, features: Features) -> np.ndarray:
-        """For rows of checked structures, which are those of `features`."""
-        notes = np.full(len(features), "", object)
-        is_far = self.space.place(features.summary)[1] > self.space.radius
-        add_note(notes, is_far, "far from all training data")
+    def flag_rows(self, chunk: Structures, owners: np.ndarray, features: Features) -> Flags:
+        """For the rows of `features`. `owners` are their structures, which are checked."""
+        flags = Flags.none(len(features))
+        flags.add(self.space.place(features.summary)[1] > self.space.radius, FAR)
         present, first, places = np.unique(owners, return_index=True, return_inverse=True)
         chunk = chunk if len(present) == len(chunk) else chunk[present]
         if self.volumes is not None:
             excess = self.volumes.excess(chunk, features.shapes(first))[places]
-            add_note(notes, excess < 0, "its volume is unusually small for such a crystal")
-            add_note(notes, excess > 0, "its volume is unusually large for such a crystal")
-        add_note(notes, self.has_seen(chunk)[places], SEEN)
-        return notes
+            flags.add_each({SMALL: excess < 0, LARGE: excess > 0})
+        flags.add(self.has_seen(chunk)[places], SEEN)
+        return flags
 
     def has_seen(self, structures: Structures) -> np.ndarray:
         """Which checked structures are of a compound that training had, as far as is known."""
@@ -111,3 +105,13 @@ class Domain:
             return np.zeros(len(structures), bool)
         hashes = compound_hashes(structures)
         return self.compounds.take(self.compounds.searchsorted(hashes), mode="clip") == hashes
+
+
+def find_other_elements(structures: Structures, known: list[int]) -> dict[int, list[str]]:
+    """The symbols of each structure's elements that are not among `known`, by index."""
+    is_other = (structures.occupancies > 0) & ~is_among(structures.elements, known)
+    keys = structures.owners[is_other.nonzero()[0]] * len(SYMBOLS) + structures.elements[is_other]
+    found: dict[int, list[str]] = {}
+    for key in sorted(set(keys.tolist())):
+        found.setdefault(key // len(SYMBOLS), []).append(SYMBOLS[key % len(SYMBOLS)])
+    return found

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from orbifield.learning.notes import Columns
 from orbifield.structures import Structures
 from orbifield.structures.batch import offsets_from_sizes
 from orbifield.structures.elements import SYMBOLS
+from orbifield.structures.types import Columns
 
 if TYPE_CHECKING:  # only training needs it
     from orbifield.learning.data.dataset import Dataset

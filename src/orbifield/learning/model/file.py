@@ -15,11 +15,11 @@ import scipy.sparse
 from orbifield import __version__
 from orbifield.errors import OrbifieldError
 from orbifield.learning.model.kinds import Sizes
-from orbifield.learning.model.migration import from_format_1
+from orbifield.learning.model.migration import migrate
 from orbifield.learning.model.schema import PARTS, find_tag
 from orbifield.structures.elements import SYMBOLS
 
-FORMAT = 2
+FORMAT = 3
 MAX_BYTES = 16 << 30
 MANIFEST = "manifest.json"
 
@@ -61,10 +61,8 @@ def read_model(path: Path) -> Any:
             if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
                 raise ValueError(f"it unpacks to more than the limit of {MAX_BYTES >> 30} GB")
             manifest = json.loads(archive.read(MANIFEST))
-            if manifest["format"] == 1:
-                return _decode(from_format_1(manifest["model"]), archive)
             if manifest["format"] <= FORMAT:
-                return _decode(manifest["model"], archive)
+                return _decode(migrate(manifest["model"], manifest["format"]), archive)
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise OrbifieldError(f"{path}: cannot read the model: {error.strerror}") from None
     except (

@@ -1,7 +1,15 @@
-"""Format 1, which named classes and their attributes, rewritten as format 2."""
+"""The manifests of released formats, rewritten as the newest. The arrays stay as they are."""
 
+from collections.abc import Callable
 from typing import Any
 
+Fields = dict[str, Any]  # of one part, as the manifest holds them
+
+# For each tag that has changed since format 2: from the part's fields to `{tag: fields}`. The parts
+# inside it have been rewritten by then. `properties` adds those of the bundled models.
+FROM_FORMAT_2: dict[str, Callable[[Fields], Fields]] = {}
+
+# Format 1 named classes and their attributes.
 _TAGS = {
     "Bag": "network-bag",
     "CoulombMatrix": "coulomb-matrix",
@@ -49,20 +57,42 @@ _LACKING: dict[str, dict[str, Any]] = {
 }
 
 
-def from_format_1(value: Any) -> Any:
-    """The manifest's `model`. The arrays stay as they are."""
+def migrate(model: Any, version: int) -> Any:
+    """The manifest's `model`, from the format `version`."""
+    if version < 2:
+        model = _rewrite(model, _from_format_1)
+    if version < 3:
+        model = _rewrite(model, _from_format_2)
+    return model
+
+
+def name_outputs(fields: Fields, *outputs: str) -> Fields:
+    """The `fields` of a part of format 2, whose `networks` had numbered outputs."""
+    networks = fields["networks"]["bond-networks"] | {"outputs": list(outputs)}
+    return fields | {"networks": {"bond-networks": networks}}
+
+
+def _rewrite(value: Any, change: Callable[[str, Fields], Fields]) -> Any:
+    """Change each part, from the innermost out."""
     if isinstance(value, list):
-        return [from_format_1(item) for item in value]
+        return [_rewrite(item, change) for item in value]
     if not isinstance(value, dict):
         return value
-    ((name, content),) = value.items()
-    if name not in _TAGS and name != "dict":
+    ((kind, content),) = value.items()
+    if not isinstance(content, dict):  # an array, a text or a number
         return value
-    fields = {key: from_format_1(item) for key, item in dict(content).items()}
-    if name == "dict":
-        return {name: fields}
+    fields = {key: _rewrite(item, change) for key, item in content.items()}
+    return {kind: fields} if kind == "dict" else change(kind, fields)
+
+
+def _from_format_2(tag: str, fields: Fields) -> Fields:
+    return FROM_FORMAT_2[tag](fields) if tag in FROM_FORMAT_2 else {tag: fields}
+
+
+def _from_format_1(name: str, fields: Fields) -> Fields:
+    tag = _TAGS.get(name, name)
     renamed = {_rename(key, fields): item for key, item in fields.items() if key != "n_jobs"}
-    return {_TAGS[name]: _LACKING.get(_TAGS[name], {}) | renamed}
+    return {tag: _LACKING.get(tag, {}) | renamed}
 
 
 def _rename(attribute: str, fields: dict[str, Any]) -> str:

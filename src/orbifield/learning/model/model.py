@@ -1,27 +1,25 @@
-"""`Model`: what `train` returns and `load` reads."""
+"""`Model`: what `train` and `load` return."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal, cast
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 
 from orbifield._files import PathLike, atomic_path
 from orbifield.errors import Failure, OrbifieldError, StructureError, check_choice
-from orbifield.learning.bundled.physics import BUNDLED, bundled_path
 from orbifield.learning.data.compounds import compound_hashes
 from orbifield.learning.data.featurizers import reads_formulas
 from orbifield.learning.data.inputs import at_values
-from orbifield.learning.data.targets import pick_target
 from orbifield.learning.model.examples import Examples
-from orbifield.learning.model.file import read_model, write_model
+from orbifield.learning.model.file import write_model
 from orbifield.learning.model.predicting import predict_together
 from orbifield.learning.model.predictor import Predictor
-from orbifield.learning.notes import Columns
+from orbifield.learning.model.results import Predictions
 from orbifield.structures import Structures, as_structures
 from orbifield.structures.formulas import parse_formulas
-from orbifield.structures.types import StructuresLike
+from orbifield.structures.types import Columns, StructuresLike
 
 if TYPE_CHECKING:  # only training needs it
     from orbifield.learning.evaluation import Evaluation
@@ -32,8 +30,8 @@ class Trained:
 
     models: list["Model"]
 
-    def join_tables(self, tables: Sequence[Columns]) -> Columns:
-        """One table from that of each of `models`."""
+    def _tabulate(self, results: Predictions) -> Columns:
+        """One table from the predictions of each of `models`."""
         raise NotImplementedError
 
     def save(self, path: PathLike) -> None:
@@ -68,22 +66,14 @@ class Trained:
         """
         check_choice("value of errors", errors, ("raise", "note"))
         model = self if reference is None else self.with_reference(reference)
-        columns, failures, origins = model.predict_batch(as_structures(structures), inputs, n_jobs)
+        columns, failures, origins, _ = predict_table(
+            model, as_structures(structures), inputs, n_jobs
+        )
         if failures and errors == "raise":
             raise StructureError(failures)
         keeps_index = isinstance(structures, pd.Series | pd.DataFrame) and "site" not in columns
         index = cast(pd.Series, structures).index[origins] if keeps_index else None
         return pd.DataFrame(columns, index, copy=False)
-
-    def predict_batch(
-        self, batch: Structures, inputs: Mapping[str, Any] | None, n_jobs: int | None
-    ) -> tuple[Columns, list[Failure], np.ndarray]:
-        """The table, the failures, and the structure that each structure's row comes from."""
-        batch, origins = at_values(batch, self.models[0].inputs, inputs)
-        tables, failures = predict_together(self.models, batch, n_jobs)
-        by_origin = {int(origins[failure.index]): failure for failure in failures}
-        failures = [replace(failure, index=index) for index, failure in by_origin.items()]
-        return self.join_tables(tables), failures, origins
 
 
 @dataclass(repr=False, kw_only=True)
@@ -110,8 +100,6 @@ class Model(Predictor, Trained):
     validation: "Evaluation | None" = None
 
     def __post_init__(self) -> None:
-        if self.name in BUNDLED:
-            self.target = replace(self.target, title=BUNDLED[self.name].title)
         # Format 1 has the formulas of its examples, but no hashes. A molecule's bonds are lost.
         if self.examples and self.domain.compounds is None and not self.domain.has_molecules:
             rows = parse_formulas(np.unique(self.examples.names["formula"]).tolist())[0]
@@ -144,31 +132,23 @@ class Model(Predictor, Trained):
     def models(self) -> list["Model"]:  # type: ignore[override]
         return [self]
 
-    def join_tables(self, tables: Sequence[Columns]) -> Columns:
-        return tables[0]
+    def _tabulate(self, results: Predictions) -> Columns:
+        return results.by_model[0].columns()
 
 
-def load(model: PathLike) -> Model | Any:
-    """Read a model file, or a bundled model by its name. Loading runs no code from the file.
-
-    The file of several targets gives a `ModelSet`.
-    """
-    found = read_model(bundled_path(model))
-    if not isinstance(found, Trained):
-        raise OrbifieldError(f"{model}: the model file is damaged: it holds no model")
-    return found
+class Tabulated(NamedTuple):
+    columns: Columns
+    failures: list[Failure]
+    origins: np.ndarray  # the given structure behind each of those that `results` are for
+    results: Predictions
 
 
-def as_trained(model: Trained | PathLike) -> Trained:
-    return model if isinstance(model, Trained) else load(model)
-
-
-def as_model(model: Trained | PathLike, target: str | None = None) -> Model:
-    """The model of one target. `target` picks among several."""
-    models = as_trained(model).models
-    if len(models) > 1 and target is None:
-        names = ", ".join(each.target.name for each in models)
-        raise OrbifieldError(f"this takes the model of one target, but that one has: {names}")
-    if target is None or len(models) == 1:
-        return models[0]
-    return models[pick_target([each.target for each in models], target)]
+def predict_table(
+    trained: Trained, batch: Structures, inputs: Mapping[str, Any] | None, n_jobs: int | None
+) -> Tabulated:
+    """Each structure has a row for each combination of the values in `inputs`."""
+    batch, origins = at_values(batch, trained.models[0].inputs, inputs)
+    results = predict_together(trained.models, batch, n_jobs)
+    by_origin = {int(origins[failure.index]): failure for failure in results.failures}
+    failures = [replace(failure, index=index) for index, failure in by_origin.items()]
+    return Tabulated(trained._tabulate(results), failures, origins, results)

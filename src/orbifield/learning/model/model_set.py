@@ -1,16 +1,17 @@
 """`ModelSet`: the models of several targets, as one file and one table."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
 from orbifield.learning.data.inputs import Input
 from orbifield.learning.data.targets import pick_target
+from orbifield.learning.flags import merge_flags
 from orbifield.learning.model.model import Model, Trained
-from orbifield.learning.notes import Columns
+from orbifield.learning.model.results import Predictions
+from orbifield.structures.types import Columns
 
 if TYPE_CHECKING:  # only training needs it
     from orbifield.learning.evaluation import EvaluationSet
@@ -47,52 +48,36 @@ class ModelSet(Trained):
         found = [model.validation for model in self if model.validation]
         return EvaluationSet(found) if found else None
 
-    def join_tables(self, tables: Sequence[Columns]) -> Columns:
-        joined = {key: values for key, values in tables[0].items() if key in self._shared}
-        for name, table in zip(self._headings, tables, strict=True):
-            for key in (key for key in table if key not in self._shared and key != "note"):
-                joined[name if key == "prediction" else f"{name}_{key}"] = table[key]
-        notes = {name: table["note"] for name, table in zip(self._headings, tables, strict=True)}
-        return joined | {"note": join_notes(notes)}
-
-    def split_table(self, table: pd.DataFrame) -> list[pd.DataFrame]:
-        """From a table of `predict`, the table that each model would have given."""
-        tables = []
-        for name, model in zip(self._headings, self, strict=True):
-            classes = model.target.classes
-            keys = [*(f"p_{each}" for each in classes), "confidence", "next_best"]
-            own = {f"{name}_{key}": key for key in (keys if classes else ["low", "high"])}
-            kept = [*(key for key in table if key in self._shared), name, *own, "note"]
-            tables.append(table[kept].rename(columns=own | {name: "prediction"}))
-        return tables
-
-    @property
-    def _shared(self) -> set[str]:
-        places = ["site", "element"] if self.models[0].target.per_site else []
-        return {"id", "formula", *places, *(each.column for each in self.inputs)}
-
-    @property
-    def _headings(self) -> list[str]:
-        """The targets' names, made distinct from each other and from the other columns."""
-        names = [model.target.name for model in self]
-        if len(set(names)) < len(names):
-            names = [model.target.label for model in self]
-        return [f"predicted {name}" if name in {*self._shared, "note"} else name for name in names]
+    def _tabulate(self, results: Predictions) -> Columns:
+        by_heading = dict(zip(_headings(self), results, strict=True))
+        joined = results.by_model[0].names()
+        for heading, found in by_heading.items():
+            for key, values in found.answer.columns(found.target).items():
+                joined[heading if key == "prediction" else f"{heading}_{key}"] = values
+        flags = merge_flags({name: found.answer.flags for name, found in by_heading.items()})
+        return joined | {"note": flags.notes()}
 
 
-def join_notes(notes: Mapping[str, np.ndarray]) -> np.ndarray:
-    """A note that holds for only some of the targets names them."""
+def split_table(models: ModelSet, table: pd.DataFrame) -> list[pd.DataFrame]:
+    """From a table of `predict`, the table that each model would have given."""
+    tables = []
+    for name, model in zip(_headings(models), models, strict=True):
+        classes = model.target.classes
+        keys = [*(f"p_{each}" for each in classes), "confidence", "next_best"]
+        own = {f"{name}_{key}": key for key in (keys if classes else ["low", "high"])}
+        kept = [*(key for key in table if key in _shared_columns(models)), name, *own, "note"]
+        tables.append(table[kept].rename(columns=own | {name: "prediction"}))
+    return tables
 
-    def join(row: tuple[str, ...]) -> str:
-        owners: dict[str, list[str]] = {}
-        for name, note in zip(notes, row, strict=True):
-            for text in filter(None, note.split("; ")):
-                owners.setdefault(text, []).append(name)
-        return "; ".join(
-            text if len(names) == len(notes) else f"{text} (for {', '.join(names)})"
-            for text, names in owners.items()
-        )
 
-    rows = list(zip(*notes.values(), strict=True))
-    joined = {row: join(row) for row in set(rows)}
-    return np.array([joined[row] for row in rows], object)
+def _shared_columns(models: ModelSet) -> set[str]:
+    places = ["site", "element"] if models.models[0].target.per_site else []
+    return {"id", "formula", *places, *(each.column for each in models.inputs)}
+
+
+def _headings(models: ModelSet) -> list[str]:
+    """The targets' names, made distinct from each other and from the other columns."""
+    names, taken = [model.target.name for model in models], {*_shared_columns(models), "note"}
+    if len(set(names)) < len(names):
+        names = [model.target.label for model in models]
+    return [f"predicted {name}" if name in taken else name for name in names]

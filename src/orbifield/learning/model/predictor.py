@@ -1,42 +1,39 @@
-"""What a model predicts with: which rows it answers for, its answers, and their notes."""
+"""What a model predicts with: which rows it answers for, its answers, and their flags."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
 
-from orbifield.learning.bundled.physics import BUNDLED
+from orbifield.descriptors.checks import without_failures
 from orbifield.learning.data.featurizers import Cache, Featurizer, split_inputs
-from orbifield.learning.data.inputs import Input, input_columns
+from orbifield.learning.data.inputs import Input
 from orbifield.learning.data.targets import Target, is_among
 from orbifield.learning.disorder.arrangements import add_spread, arrange, measure_spread
-from orbifield.learning.ensemble.ensemble import BLANK, Ensemble, Prediction
+from orbifield.learning.ensemble.ensemble import Ensemble, Prediction
 from orbifield.learning.ensemble.refinement import refine
 from orbifield.learning.ensemble.transform import measure_sizes
+from orbifield.learning.flags import Flag, Flags, Level
+from orbifield.learning.model.answer import Answer
+from orbifield.learning.model.declaration import Declaration
 from orbifield.learning.model.domain import SEEN, Domain
-from orbifield.learning.notes import Columns, add_note
-from orbifield.learning.scores import prediction_columns
+from orbifield.learning.model.results import Predicted
 from orbifield.structures import Structures
-from orbifield.structures.composition import name_rows
-from orbifield.structures.disorder import name_split_sites, split_sites
+from orbifield.structures.disorder import split_sites
 
-TOO_RARE = "no answer: too few of its atoms to place in so large a cell"
+TOO_RARE = Flag(Level.BLANK, "no answer: too few of its atoms to place in so large a cell")
+OTHER_ELEMENTS = Flag(Level.BLANK, "the model learned from the sites of other elements")
+UNLABELLED = Flag(Level.CAUTION, "no site of this element had a label")
 
-
-class Answer(NamedTuple):
-    """For the rows that a model answers for."""
-
-    prediction: Prediction
-    notes: np.ndarray
-    columns: Columns | None = None  # further ones for the table
+Caches = dict[frozenset[int], Cache]  # of one chunk, by the structures that are left out
 
 
 @dataclass(repr=False, kw_only=True)
 class Predictor:
     """A row is a structure or, for a site target, a site.
 
-    A model that averages over arrangements has a row for each element of a mixed site.
+    A model that averages over arrangements has a row for each element of a mixed site. A new kind
+    of model overrides `_answer`.
     """
 
     target: Target
@@ -44,133 +41,145 @@ class Predictor:
     ensemble: Ensemble
     domain: Domain
     name: str = ""
+    declaration: Declaration = Declaration()  # noqa: RUF009 (it is frozen)
 
     @property
     def inputs(self) -> list[Input]:
         """The conditions, such as a temperature, that each row must come with."""
         return split_inputs(self.featurizer)[1]
 
-    def find_failures(self, structures: Structures) -> dict[int, str]:
-        """Why it refuses each structure that it does, by index."""
-        return self.featurizer.find_failures(structures) | self.domain.find_failures(structures)
-
-    def as_rows(self, structures: Structures) -> Structures:
-        """The same structures. For a site target, each of their sites is a row."""
-        splits = self.target.per_site and self.domain.averages_disorder
-        return split_sites(structures) if splits else structures
-
-    def owners(self, structures: Structures) -> np.ndarray:
-        """Each row's structure."""
-        if self.target.per_site:
-            return self.as_rows(structures).owners
-        return np.arange(len(structures))
-
-    def answers(self, structures: Structures) -> np.ndarray:
-        """Which rows it is about."""
-        return self.is_about(self.as_rows(structures))
-
-    def is_about(self, structures: Structures) -> np.ndarray:
-        """Which structures, or which whole sites."""
-        covered, physics = self.target.covers(structures), BUNDLED.get(self.name)
-        return covered & physics.applies(structures) if physics else covered
-
-    def answer(self, chunk: Structures, cache: Cache, n_jobs: int | None) -> Answer:
-        """Predict for the rows of checked structures that it is about."""
+    def _answer(self, chunk: Structures, cache: Cache, n_jobs: int | None) -> Answer:
+        """For the rows in its scope. The structures are checked, and each has such a row."""
         has_mixes = chunk.is_disordered.any() or (chunk.occupancies[:, 1:] > 0).any()
-        if self.domain.averages_disorder and has_mixes and self.answers(chunk).any():
-            return Answer(*_average_answers(self, chunk, cache, n_jobs))
-        return self.answer_as_is(chunk, cache, n_jobs)
+        if self.domain.averages_disorder and has_mixes:
+            return _average_answers(self, chunk, cache, n_jobs)
+        return _answer_as_given(self, chunk, cache, n_jobs)
 
-    def answer_as_is(self, chunk: Structures, cache: Cache, n_jobs: int | None) -> Answer:
-        """With an averaged atom on each mixed site."""
-        rows, classes = np.flatnonzero(self.is_about(chunk)), self.target.classes
-        if not len(rows):
-            empty = (np.empty((0, len(classes))),) if classes else (np.empty(0), np.empty((0, 2)))
-            return Answer(Prediction(*empty), np.empty(0, object))
-        sites = rows if self.target.per_site else None
-        features, places = self.featurizer.describe(chunk, sites, n_jobs, cache)
-        if sites is None and len(rows) < len(chunk):
-            chunk, features, places = chunk[rows], features.take(rows), np.arange(len(rows))
-        is_plain = self.ensemble.transform.size == "none"
-        sizes = np.ones((len(features), 3)) if is_plain else measure_sizes(chunk)
-        prediction = self.ensemble.predict(features, sizes)
-        if self.domain.measured is not None:
-            prediction = self.domain.measured.widen(prediction, chunk, self.inputs)
-        if self.ensemble.refinement is not None:
-            prediction = refine(self.ensemble.refinement, prediction, chunk, n_jobs)
-        owners = np.empty(len(features), np.int64)
-        owners[places] = np.arange(len(rows)) if sites is None else chunk.owners[sites]
-        notes = self.domain.row_notes(chunk, owners, features)
-        return Answer(prediction.take(places), notes[places])
 
-    def tabulate(self, chunk: Structures, causes: dict[int, str], answer: Answer) -> Columns:
-        """A table of every row, blank for the structures in `causes` and where it has no answer."""
-        target, owners, usable = self.target, self.owners(chunk), np.ones(len(chunk), bool)
-        usable[list(causes)] = False
-        rows = self.as_rows(chunk)
-        answered = usable[owners] & self.is_about(rows)
-        notes = self.domain.structure_notes(chunk)
-        for each in self.inputs:
-            each.mark(each.read(chunk), notes)
-        notes[list(causes)] = list(causes.values())
-        notes = notes[owners]
-        notes[usable[owners] & ~target.covers(rows)] = (
-            "the model learned from the sites of other elements"
-        )
-        for text in sorted(set(answer.notes) - {""}):
-            add_note(notes, np.flatnonzero(answered)[answer.notes == text], text)
-        if target.per_site:
-            unlabelled = is_among(rows.numbers, self.domain.unlabelled_elements)
-            add_note(notes, answered & unlabelled, "no site of this element had a label")
-        if rows is chunk:
-            columns = name_rows(chunk, np.arange(len(notes)) if target.per_site else None)
-        else:
-            columns = name_split_sites(chunk)
-        columns |= input_columns(self.inputs, chunk, owners)
-        found = prediction_columns(target, answer.prediction) | (answer.columns or {})
-        for key, values in found.items():
-            columns[key] = np.full(len(notes), None if values.dtype == object else np.nan)
-            columns[key][answered] = values
-        if physics := BUNDLED.get(self.name):
-            columns |= physics.annotate(chunk, columns, notes, usable)
-        return columns | {"note": notes}
+def find_refusals(model: Predictor, structures: Structures) -> dict[int, str]:
+    """Why the model refuses each structure that it does, by index."""
+    return model.featurizer.find_failures(structures) | model.domain.find_failures(structures)
+
+
+def in_scope(model: Predictor, structures: Structures) -> np.ndarray:
+    """Which structures, or which whole sites, the model is about."""
+    covered, scope = model.target.covers(structures), model.declaration.scope
+    return covered & scope.applies(structures) if scope else covered
+
+
+def as_rows(model: Predictor, structures: Structures) -> Structures:
+    """The same structures, in which each site is one row of a model of sites."""
+    splits = model.target.per_site and model.domain.averages_disorder
+    return split_sites(structures) if splits else structures
+
+
+def row_owners(model: Predictor, structures: Structures) -> np.ndarray:
+    """Each row's structure."""
+    if model.target.per_site:
+        return as_rows(model, structures).owners
+    return np.arange(len(structures))
+
+
+def blank_answer(model: Predictor, n: int) -> Answer:
+    return Answer.blank(n, model.target, model.declaration.extras)
+
+
+def predict_chunk(
+    model: Predictor, chunk: Structures, caches: Caches, n_jobs: int | None
+) -> Predicted:
+    """Models that leave out the same structures share what they compute, through `caches`."""
+    rows, owners = as_rows(model, chunk), row_owners(model, chunk)
+    is_wanted = in_scope(model, rows)
+    unwanted = np.flatnonzero(np.bincount(owners, is_wanted, len(chunk)) == 0)
+    left_out = dict.fromkeys(unwanted.tolist(), "") | find_refusals(model, chunk)
+
+    def answer(usable: Structures) -> Answer:
+        if not len(usable):
+            return blank_answer(model, 0)
+        return model._answer(usable, caches.setdefault(frozenset(left_out), {}), n_jobs)
+
+    own = without_failures(answer, chunk, left_out)  # which may leave out more
+    causes = {index: cause for index, cause in left_out.items() if cause}
+    whole = blank_answer(model, len(owners))
+    found = Predicted(
+        *(model.declaration, model.target, model.inputs, chunk, rows is not chunk),
+        *(owners, is_wanted, whole, causes),
+    )
+    _fill(found, model, rows, own)
+    if model.declaration.amend:
+        model.declaration.amend(whole, model.target, chunk, found.is_usable)
+    return found
+
+
+def _fill(found: Predicted, model: Predictor, rows: Structures, own: Answer) -> None:
+    """Put in the model's `own` answer. A row that stays blank gets one flag, which says why."""
+    chunk, whole, is_usable = found.structures, found.answer, found.is_usable[found.owners]
+    flags = model.domain.flag_structures(chunk)
+    for each in model.inputs:
+        each.flag(each.read(chunk), flags)
+    for index, cause in found.causes.items():
+        flags.replace([index], Flag(Level.BLANK, cause))
+    whole.flags = flags[found.owners]
+    if scope := model.declaration.scope:
+        why = Flag(Level.BLANK, f"no answer: {scope.otherwise}")
+        whole.flags.replace(is_usable & ~found.in_scope, why)
+    whole.flags.replace(is_usable & ~model.target.covers(rows), OTHER_ELEMENTS)
+    answered = np.flatnonzero(is_usable & found.in_scope)
+    whole.put(answered, own)
+    if model.target.per_site:
+        is_unlabelled = is_among(rows.numbers[answered], model.domain.unlabelled_elements)
+        whole.flags.add(answered[is_unlabelled], UNLABELLED)
+    whole.flags.rows[answered[own.is_blank]] = own.flags.rows[own.is_blank]
+
+
+def _answer_as_given(
+    model: Predictor, chunk: Structures, cache: Cache, n_jobs: int | None
+) -> Answer:
+    """With an averaged atom on each mixed site."""
+    rows = np.flatnonzero(in_scope(model, chunk))
+    if not len(rows):
+        return blank_answer(model, 0)
+    sites = rows if model.target.per_site else None
+    features, places = model.featurizer.describe(chunk, sites, n_jobs, cache)
+    if sites is None and len(rows) < len(chunk):
+        chunk, features, places = chunk[rows], features.take(rows), np.arange(len(rows))
+    is_plain = model.ensemble.transform.size == "none"
+    sizes = np.ones((len(features), 3)) if is_plain else measure_sizes(chunk)
+    prediction = model.ensemble.predict(features, sizes)
+    if model.domain.measured is not None:
+        prediction = model.domain.measured.widen(prediction, chunk, model.inputs)
+    if model.ensemble.refinement is not None:
+        prediction = refine(model.ensemble.refinement, prediction, chunk, n_jobs)
+    owners = np.empty(len(features), np.int64)
+    owners[places] = np.arange(len(rows)) if sites is None else chunk.owners[sites]
+    return Answer(prediction, model.domain.flag_rows(chunk, owners, features))[places]
 
 
 def _average_answers(
     model: Predictor, chunk: Structures, cache: Cache, n_jobs: int | None
-) -> tuple[Prediction, np.ndarray]:
-    """The answers for ordered cells, as those for the structures that they stand for."""
-    arranged, rows = arrange(chunk, cache), np.flatnonzero(model.answers(chunk))
+) -> Answer:
+    """The mean of the answers for each structure's ordered arrangements."""
+    arranged, rows = arrange(chunk, cache), np.flatnonzero(in_scope(model, as_rows(model, chunk)))
     with arranged.blaming_parents():
-        (values, intervals), own_notes, _ = model.answer_as_is(
-            arranged.cells, arranged.cache, n_jobs
-        )
-    answered = np.flatnonzero(model.is_about(arranged.cells))
+        own = _answer_as_given(model, arranged.cells, arranged.cache, n_jobs)
+    (values, intervals), answered = own.prediction, np.flatnonzero(in_scope(model, arranged.cells))
     means = arranged.site_means if model.target.per_site else arranged.structure_means
     means = means[rows][:, answered]
     totals = means.sum(axis=1)
     means = scipy.sparse.diags_array(1 / np.where(totals > 0, totals, 1)) @ means
-    notes = _common_notes(means, own_notes)
-    add_note(notes, model.domain.has_seen(chunk)[model.owners(chunk)[rows]], SEEN)
-    notes[totals == 0] = TOO_RARE
-    if intervals is None:  # classes, of which none is favoured where there is no answer
-        return Prediction(means @ values + (totals == 0)[:, None] / values.shape[1]), notes
-    if model.ensemble.transform.size != "none":  # a supercell has more atoms than its structure
-        theirs, own = map(measure_sizes, (arranged.cells, chunk))
-        ratios = model.ensemble.transform.divisors(own[arranged.parents] / theirs)[answered]
-        values, intervals = values * ratios, intervals * ratios[:, None]
-    found = Prediction(means @ values, means @ intervals)
-    found = add_spread(found, measure_spread(means, values), model.ensemble.floor)
-    found.put(totals == 0, BLANK)
-    return found, notes
-
-
-def _common_notes(means: scipy.sparse.csr_array, notes: np.ndarray) -> np.ndarray:
-    """Those that hold for at least half of each mean, and do not depend on the exact formula."""
-    distinct, places = np.unique(notes, return_inverse=True)
-    parts = [note.split("; ") for note in distinct]
-    common = np.full(means.shape[0], "", object)
-    for text in sorted({text for some in parts for text in some} - {"", SEEN}):
-        holds = np.array([text in some for some in parts], np.float64)[places]
-        add_note(common, means @ holds >= 0.5, text)
-    return common
+    flags = Flags.none(len(rows))
+    for flag in sorted(set(own.flags.distinct()) - {SEEN}, key=lambda flag: flag.text):
+        flags.add(means @ (1.0 * own.flags.has(flag)) >= 0.5, flag)
+    # An arrangement's formula is not exactly that of its structure.
+    flags.add(model.domain.has_seen(chunk)[row_owners(model, chunk)[rows]], SEEN)
+    if intervals is None:
+        found = Answer(Prediction(means @ values), flags)
+    else:
+        if model.ensemble.transform.size != "none":  # a supercell has more atoms than its structure
+            theirs, given = map(measure_sizes, (arranged.cells, chunk))
+            ratios = model.ensemble.transform.divisors(given[arranged.parents] / theirs)[answered]
+            values, intervals = values * ratios, intervals * ratios[:, None]
+        mean, spread = Prediction(means @ values, means @ intervals), measure_spread(means, values)
+        found = Answer(add_spread(mean, spread, model.ensemble.floor), flags)
+    found.withdraw(totals == 0, TOO_RARE)
+    return found

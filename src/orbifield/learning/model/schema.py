@@ -25,7 +25,6 @@ from orbifield.learning.model.kinds import (
     one_of,
     optional,
 )
-from orbifield.structures.elements import SYMBOLS
 
 
 class Part(NamedTuple):
@@ -282,61 +281,6 @@ _MODEL_PARTS = {
     ),
 }
 
-_RELAXED = _MODEL_PARTS["model"].fields | {"featurizer": part("relaxation")}
-_STABILITY_PARTS = {
-    "relaxed-model": Part("model", "learning.stability.models.RelaxedModel", _RELAXED),
-    "stability-model": Part(
-        "model",
-        "learning.stability.models.StabilityModel",
-        _RELAXED
-        | {"odds": _floats(2, 2), "exact_ensemble": part("ensemble"), "exact_odds": _floats(2, 2)},
-    ),
-    "relaxation-featurizer": Part(
-        "relaxation",
-        "learning.stability.relaxation.RelaxationFeaturizer",
-        {
-            "networks": part("networks"),
-            "hull": optional(part("hull")),
-            "reference": optional(part("reference")),
-        },
-    ),
-    "bond-networks": Part(
-        "networks", "estimators.network.bond_networks.BondNetworks", {"weights": list_of(MAPPING)}
-    ),
-    "learned-hull": Part(
-        "hull", "learning.stability.learned_hull.LearnedHull", {"networks": part("networks")}
-    ),
-    "reference": Part(
-        "reference",
-        "learning.stability.reference.Reference",
-        {
-            "formulas": array("O", "phases"),
-            "amounts": array("f", "phases", len(SYMBOLS), sparse=True),
-            "energies": _floats("phases"),
-            "elements": list_of(WHOLE),
-        },
-    ),
-    "readout": Part(
-        "estimator",
-        "learning.stability.readout.Readout",
-        {"network": WHOLE, "is_volume": FLAG, "caution": NUMBER, "hull_caution": NUMBER},
-    ),
-}
-
-_SPIN = _MODEL_PARTS["model"].fields | {"featurizer": part("spins")}
-_MAGNETISM_PARTS = {
-    "magnetization-model": Part("model", "learning.magnetism.models.MagnetizationModel", _SPIN),
-    "site-moment-model": Part("model", "learning.magnetism.models.SiteMomentModel", _SPIN),
-    "spin-featurizer": Part(
-        "spins",
-        "learning.magnetism.spins.SpinFeaturizer",
-        {"networks": part("networks"), "per_site": FLAG},
-    ),
-    "spin-readout": Part(
-        "estimator", "learning.magnetism.spins.SpinReadout", {"measure": one_of(0, 1, 2)}
-    ),
-}
-
 _DESCRIPTORS = {
     "orbital-field-matrix": (
         "voronoi.orbital_field.OrbitalFieldMatrix",
@@ -442,11 +386,21 @@ _ESTIMATORS = {
     ),
 }
 
-PARTS = (
-    _MODEL_PARTS
-    | _STABILITY_PARTS
-    | _MAGNETISM_PARTS
-    | {tag: Part("descriptor", f"descriptors.{h}", own) for tag, (h, own) in _DESCRIPTORS.items()}
-    | {tag: Part("estimator", f"estimators.{h}", own) for tag, (h, own) in _ESTIMATORS.items()}
-)
-_TAGS = {f"orbifield.{each.home}": tag for tag, each in PARTS.items()}
+PARTS: dict[str, Part] = {}
+_TAGS: dict[str, str] = {}
+
+
+def register(parts: dict[str, Part]) -> None:
+    """Let model files hold these parts, by tag. `properties` adds those of the bundled models."""
+    PARTS.update(parts)
+    _TAGS.update({f"orbifield.{each.home}": tag for tag, each in parts.items()})
+
+
+def model_part(home: str, **fields: Kind) -> Part:
+    """Of a subclass of `Model`, with the fields that it adds or narrows."""
+    return Part("model", home, _MODEL_PARTS["model"].fields | fields)
+
+
+register(_MODEL_PARTS)
+register({tag: Part("descriptor", f"descriptors.{h}", f) for tag, (h, f) in _DESCRIPTORS.items()})
+register({tag: Part("estimator", f"estimators.{h}", f) for tag, (h, f) in _ESTIMATORS.items()})

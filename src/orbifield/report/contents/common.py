@@ -10,9 +10,10 @@ import pandas as pd
 
 import orbifield
 from orbifield.errors import Failure
-from orbifield.learning.bundled.physics import BUNDLED
 from orbifield.learning.data.targets import Target
 from orbifield.learning.ensemble.calibration import COVERAGE
+from orbifield.learning.model.model import Model
+from orbifield.properties.catalogue import BUNDLED
 from orbifield.report.figures import importance
 from orbifield.report.figures.theme import amount, with_unit
 from orbifield.report.page import Caution, Command, Highlights, Table, Terms
@@ -36,14 +37,9 @@ _LABELS = {
     "next_best": "next best",
     "low": f"{COVERAGE:.0%} low",
     "high": f"{COVERAGE:.0%} high",
-    "muB_per_formula": "net moment (μB/formula)",
-    "muB_4f_per_formula": "4f part (μB/formula)",
-    "volume_per_atom": "volume (Å³/atom)",
     "for_site": "for site",
     "neighbour_element": "its element",
-    "parallel_spins_muB_per_formula": "all spins parallel (μB/formula)",
-    "parallel_spins_tesla": "all spins parallel (T)",
-}
+} | {extra.name: extra.heading for each in BUNDLED.values() for extra in each.extras}
 _IN_TARGET_UNITS = ("prediction", "true", "error", "value", "contribution")
 
 
@@ -54,7 +50,7 @@ class Report:
     sections: list[tuple[str, list[Any]]]
     settings: dict[str, Any] = field(default_factory=dict)
 
-    def warn_of(self, model: str) -> None:
+    def warn_of(self, model: Model) -> None:
         """Open with a bundled model's caveat, unless the page has it."""
         given = [item for _, items in self.sections for item in items if isinstance(item, Caution)]
         if missing := [each for each in caveats(model) if each not in given]:
@@ -81,9 +77,9 @@ class Report:
         return [("", [warning]), *self.sections, ("Failures", [Table(shown, title)]), *ending]
 
 
-def caveats(model: str) -> list[Caution]:
-    """What must be said with the numbers of a model of this name: something, if it is bundled."""
-    return [Caution(BUNDLED[model].summary)] if model in BUNDLED else []
+def caveats(model: Model | None) -> list[Caution]:
+    """What must be said with a model's numbers: something, if it is bundled."""
+    return [Caution(model.declaration.caption)] if model and model.declaration.caption else []
 
 
 def table(frame: pd.DataFrame, target: Target | None, title: str = "", reading: str = "") -> Table:
@@ -93,7 +89,7 @@ def table(frame: pd.DataFrame, target: Target | None, title: str = "", reading: 
         labels |= {name: with_unit(name, target) for name in _IN_TARGET_UNITS}
     for name in target.classes if target else ():
         labels.setdefault(f"accuracy_{name}", f"accuracy on {name}")
-    labels |= {name: f"p({name[2:]})" for name in frame if name.startswith("p_")}
+    labels = {name: f"p({name[2:]})" for name in frame if name.startswith("p_")} | labels
     texts = [name for name in ("note", LABEL, WYCKOFF) if name in frame]
     unused = [name for name in texts if not frame[name].fillna("").any()]
     frame = frame.drop(columns=[*unused, ORBIT], errors="ignore")

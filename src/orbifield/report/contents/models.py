@@ -140,7 +140,7 @@ def saved_report(model: Model) -> Report:
             (
                 "",
                 [
-                    *caveats(model.name),
+                    *caveats(model),
                     highlights(model.scores, model.target),
                     "A saved model holds only its scores. The report of train has plots.",
                 ],

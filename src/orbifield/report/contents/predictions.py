@@ -29,18 +29,21 @@ def predictions_report(
     models: Sequence[Model] = (),
     n_rows: int | None = None,
     structures: Structures | None = None,
+    has_all: bool = False,
 ) -> Report:
-    """The rows of one model or of the bundled ones. `n_rows` counts those not given too."""
-    n_rows, parts = n_rows or len(frame), _by_model(frame)
+    """The rows of one model or, if it `has_all`, of the bundled ones. `n_rows` counts those that
+    are not given too.
+    """
+    n_rows, parts = n_rows or len(frame), _by_model(frame) if has_all else {"": frame}
     n_cells = sum(part.size for part in parts.values())
     if n_cells > MOST_CELLS:
         frame = frame.head(len(frame) * MOST_CELLS // n_cells)
-        parts = _by_model(frame)
+        parts = _by_model(frame) if has_all else {"": frame}
     sections: list[tuple[str, list[Any]]] = []
     if len(frame) < n_rows:
         cut = f"This page shows only the first {len(frame):,} of {n_rows:,} rows."
         sections.append(("", [Caution(f"{cut} For all of them, write a table with --output.")]))
-    known = {model.name if "model" in frame else "": model for model in models}
+    known = {model.name if has_all else "": model for model in models}
     for name, rows in parts.items():
         model = known.get(name)
         heading = sentence(model.target.title) if name and model else name
@@ -56,8 +59,6 @@ def predictions_report(
 
 
 def _by_model(frame: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    if "model" not in frame:
-        return {"": frame}
     parts = {}
     for name, rows in frame.groupby("model", sort=False):
         is_class = "confidence" in rows and rows["confidence"].notna().any()
@@ -71,7 +72,9 @@ def _by_model(frame: pd.DataFrame) -> dict[str, pd.DataFrame]:
 def _contents(rows: pd.DataFrame, model: Model | None, structures: Structures | None) -> list[Any]:
     target = model.target if model else None
     label = f"predicted {target.label}" if target else "prediction"
-    rows, reading = rows.drop(columns="quantity", errors="ignore"), "Click a heading to sort."
+    reading = "Click a heading to sort."
+    if model and model.declaration.quantity:
+        rows = rows.drop(columns="quantity", errors="ignore")
     if "site" in rows:
         reading += " Equivalent sites are one row, which the filter finds by any of their numbers."
         ids = rows["id"].unique()
@@ -83,7 +86,7 @@ def _contents(rows: pd.DataFrame, model: Model | None, structures: Structures | 
         reading += (
             f" Marked rows ({noted:,}) have a note on why they are blank, or how far to trust them."
         )
-    items: list[Any] = [*caveats(model.name if model else "")]
+    items: list[Any] = [*caveats(model)]
     items.append(table(rows, target, sentence(label), reading))
     items[-1].page_rows = PAGE_ROWS
     if rows["prediction"].notna().any():

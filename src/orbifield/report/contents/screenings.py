@@ -32,8 +32,11 @@ def screening_report(found: Screening) -> Report:
     if len(found.table) and not found.explores:
         counts["of them new to the models"] = describe_novelty(found.table).count("new")
     listed = "To measure next" if found.explores else "The list"
-    names = dict.fromkeys(each.model.name for each in criteria.quantities)
-    warnings = [Caution(f"{name}: {each.text}") for name in names for each in caveats(name)]
+    warnings = [
+        Caution(f"{each.name}: {caveat.text}")
+        for each in criteria.quantities
+        for caveat in caveats(each.model)
+    ]
     sections = [
         ("", [Highlights({name: f"{count:,}" for name, count in counts.items()}), *warnings]),
         (listed if len(found.table) else "Nearest misses", _list(found)),
@@ -64,7 +67,7 @@ def _list(found: Screening) -> list[Any]:
     if not len(rows):
         return [Caution(outcome)]
     rows = rows.head(MOST_CELLS // rows.shape[1])
-    marks, footnotes = number_notes(rows)
+    marks, footnotes = number_notes(found, len(rows))
     criteria = found.criteria
     values = [*(aim.column for aim in criteria.aims), *(each.name for each in criteria.quantities)]
     first = ["formula", "rank", "front", "note", *values, "chance", "known", "near_copies"]

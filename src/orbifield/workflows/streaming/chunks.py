@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -12,9 +12,17 @@ from orbifield.errors import Failure
 from orbifield.structures import Shard, Structures, read_shard
 from orbifield.workflows.writers.wide import Table
 
+if TYPE_CHECKING:
+    from orbifield.learning.model.results import Predictions
+
 CHUNK_SITES = 1 << 15  # bounds a chunk's time
 CHUNK_CELLS = 1 << 20  # and this its memory
-JobResult = tuple[Table, list[Failure]]
+
+
+class JobResult(NamedTuple):
+    table: Table
+    failures: list[Failure]
+    predictions: "Predictions | None" = None  # what a table of predictions was made from
 
 
 class Costs(Protocol):
@@ -51,6 +59,7 @@ class Done(NamedTuple):
     receipt: Receipt
     rows: Table | None  # if someone wants them
     encoded: Any = None  # for the output; None without one, or if it has them already
+    predictions: "Predictions | None" = None  # with `rows`, unless an earlier run made those
 
 
 Encode = Callable[[Table, Receipt], Any]
@@ -76,8 +85,9 @@ def cut_shard(job: Costs, scale: int, numbered: tuple[int, Shard]) -> list[Chunk
 
 def do_chunk(job: Job, encode: Encode | None, wanted: Wanted, chunk: Chunk) -> Done:
     with tracking(None):  # the run counts structures, and not the steps of each chunk
-        table, failures = job(chunk.structures)
+        table, failures, predictions = job(chunk.structures)
     receipt = Receipt(*chunk[:3], len(chunk.structures), len(table), chunk.unread + failures)
-    return Done(
-        receipt, table if is_wanted(receipt, wanted) else None, encode and encode(table, receipt)
-    )
+    encoded = encode and encode(table, receipt)
+    if is_wanted(receipt, wanted):
+        return Done(receipt, table, encoded, predictions)
+    return Done(receipt, None, encoded)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from orbifield.descriptors.checks import find_geometry_failures, without_failures
-from orbifield.errors import Failure, OrbifieldError
+from orbifield.errors import OrbifieldError
 from orbifield.structures import Structures
 from orbifield.structures.acceptance import MISSING_KEY, accept_incomplete, missing_atoms
 from orbifield.structures.batch import is_known
@@ -62,7 +62,7 @@ class Inspect(Narrow):
                 "file": usable.sources,
             }
         )
-        return table, structures.failures(causes)
+        return JobResult(table, structures.failures(causes))
 
 
 class Featurize:
@@ -90,7 +90,7 @@ class Featurize:
         causes = self.descriptor.find_failures(structures)
         X = without_failures(self.descriptor.transform, structures, causes)
         names = as_table(self._name_rows(structures.without(causes)))
-        return WideTable(names, X, self.schema), structures.failures(causes)
+        return JobResult(WideTable(names, X, self.schema), structures.failures(causes))
 
     def _name_rows(self, structures: Structures) -> dict[str, np.ndarray]:
         if not self.descriptor.per_site:
@@ -118,63 +118,50 @@ class Predict:
         return 8 * structures.sizes * math.prod(map(np.size, self.inputs.values()))
 
     def __call__(self, structures: Structures) -> JobResult:
-        columns, failures, _ = self.model.predict_batch(structures, self.inputs, self.n_jobs)
-        return as_table(columns), failures
+        from orbifield.learning.model.model import predict_table
+
+        columns, failures, _, results = predict_table(
+            self.model, structures, self.inputs, self.n_jobs
+        )
+        return JobResult(as_table(columns), failures, results)
 
 
 @dataclass
 class PredictAll(Narrow):
     """For each structure, the rows of each model that applies. Classes go in `predicted_class`.
 
-    A row with only a formula gets the models that read formulas.
+    A row with only a formula gets the models that need no crystal.
     """
 
     models: list["Model"]
     n_jobs: int | None
 
     def __call__(self, structures: Structures) -> JobResult:
-        from orbifield.learning.data.featurizers import reads_formulas
+        from orbifield.learning.model.predicting import predict_together
 
-        by_formula = [model for model in self.models if reads_formulas(model.featurizer)]
-        tables: list[pa.Table] = []
-        owners: list[np.ndarray] = []
-        causes: dict[int, str] = {}
-        is_formula = structures.is_formula
-        for models, chosen in ((self.models, ~is_formula), (by_formula, is_formula)):
-            rows = np.flatnonzero(chosen)
-            if models is self.models or len(rows):  # the first gives every column
-                own, places, failures = self._predict(models, structures[rows])
-                tables, owners = tables + own, [*owners, rows[places]]
-                causes |= {int(rows[failure.index]): failure.cause for failure in failures}
+        results = predict_together(self.models, structures, self.n_jobs)
+        tables, owners, names = [], [], name_rows(structures, None)
+        for found in results:
+            is_formula = structures.is_formula[found.owners]
+            # A formula keeps even a blank row, since it has no other.
+            kept = found.in_scope | found.target.per_site | is_formula
+            if found.declaration.needs_crystal:
+                kept, found.in_scope = kept & ~is_formula, found.in_scope & ~is_formula
+                found.causes = {
+                    i: c for i, c in found.causes.items() if not structures.is_formula[i]
+                }
+            columns = found.columns(None if found.target.per_site else names)
+            if found.target.classes:
+                columns = {"predicted_class": columns.pop("prediction")} | columns
+            columns["model"] = np.full(len(kept), found.declaration.name, object)
+            tables.append(as_table({key: values[kept] for key, values in columns.items()}))
+            owners.append(found.owners[kept])
         table = pa.concat_tables(tables, promote_options="default")
         first = ["model", "id", "formula", "site", "element"]
         middle = [name for name in table.column_names if name not in (*first, "note")]
         order = np.argsort(np.concatenate(owners), kind="stable")
-        return table.select([*first, *middle, "note"]).take(order), structures.failures(causes)
-
-    def _predict(
-        self, models: list["Model"], structures: Structures
-    ) -> tuple[list[pa.Table], np.ndarray, list[Failure]]:
-        """Each model's table, and the structure of each of their rows."""
-        from orbifield.learning.model.predicting import predict_together
-
-        tables, owners = [], []
-        found, failures = predict_together(models, structures, self.n_jobs)
-        for model, every_row in zip(models, found, strict=True):
-            own = model.owners(structures)
-            # A formula keeps even a blank row, since it has no other.
-            kept = model.answers(structures) | model.target.per_site | structures.is_formula[own]
-            columns = {key: values[kept] for key, values in every_row.items()}
-            if model.target.classes:
-                columns = {
-                    "predicted_class" if key == "prediction" else key: values
-                    for key, values in columns.items()
-                }
-            owners.append(own[kept])
-            tables.append(
-                as_table({"model": np.full(len(owners[-1]), model.name, object)} | columns)
-            )
-        return tables, np.concatenate(owners), failures
+        table = table.select([*first, *middle, "note"]).take(order)
+        return JobResult(table, results.failures, results)
 
 
 def _missing_atoms(structures: Structures) -> np.ndarray:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, islice, repeat
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pyarrow as pa
 
@@ -32,8 +32,12 @@ from orbifield.workflows.writers.parts import CHUNKS_PER_PART, Parts, encode_par
 from orbifield.workflows.writers.tables import TABLE_SUFFIXES, Append, open_table
 from orbifield.workflows.writers.wide import Table, as_arrow
 
+if TYPE_CHECKING:
+    from orbifield.learning.model.results import Predictions
+
 Result = TypeVar("Result")
 OnRows = Callable[[pa.Table], object] | None
+OnPredictions = Callable[["Predictions"], object] | None
 
 
 @dataclass
@@ -94,6 +98,7 @@ def run_job(
     *,
     own_key: str | None = None,
     on_rows: OnRows = None,
+    on_predictions: OnPredictions = None,
     on_failure: OnFailure = None,
 ) -> Summary:
     """Run a job over all input. Without `on_failure`, the first chunk with a failure raises.
@@ -114,7 +119,9 @@ def run_job(
             guard_output(output, stream.paths, own_key)
             encode_table, append = stack.enter_context(open_table(output, suffixes))
             encode = partial(_encode_rows, encode_table)
-        work = _work(make_job, stream, parts, encode, wanted if on_rows else "none")
+        work = _work(
+            make_job, stream, parts, encode, wanted if on_rows or on_predictions else "none"
+        )
         stack.enter_context(closing(work))
         for done in count_structures(work, lambda done: done.receipt.n_structures, "Structures"):
             report_failures(done.receipt.failures, on_failure)
@@ -124,6 +131,8 @@ def run_job(
                 append(done.encoded)
             elif parts:
                 summary.n_resumed += done.receipt.n_rows
+            if on_predictions and done.predictions:
+                on_predictions(done.predictions)
             if on_rows and done.rows is not None:
                 on_rows(as_arrow(done.rows))
         if output is not None and summary.failures and not summary.n_rows:

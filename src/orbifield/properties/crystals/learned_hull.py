@@ -7,7 +7,7 @@ import numpy as np
 from orbifield.descriptors.fingerprint.bond_graph import BondGraph
 from orbifield.estimators.network.bond_layers import Widths
 from orbifield.estimators.network.bond_networks import BondNetworks
-from orbifield.learning.stability.hull import Amounts, atomic_fractions
+from orbifield.properties.crystals.hull import Amounts, atomic_fractions
 from orbifield.structures.batch import join_ranges, offsets_from_sizes
 
 FINE, COARSE = 25, 13  # knots from 0 to 1, which fall on the usual fractions
@@ -26,8 +26,8 @@ class LearnedHull:
         graph = composition_graph(amounts)
         values, errors, _ = self.networks.run(graph)
         is_compound = graph.sizes > 1
-        energies = np.minimum(values.mean(axis=(1, 2)), 0)
-        return energies * is_compound, errors.mean(axis=(1, 2)) * is_compound
+        energies = np.minimum(values["hull"].mean(axis=1), 0)
+        return energies * is_compound, errors["hull"].mean(axis=1) * is_compound
 
 
 def composition_graph(amounts: Amounts) -> BondGraph:

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import linprog
 
-from orbifield.learning.stability.hull import N_ELEMENTS, Hull
+from orbifield.properties.crystals.hull import N_ELEMENTS, Hull
 from orbifield.structures.elements import SYMBOLS
 
 

@@ -1,12 +1,14 @@
 """From DFT spins to a magnet's moments: add the 4f shells, and allow for an unknown order."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from orbifield.learning.bundled.chemistry import ramp, saltiness
 from orbifield.learning.ensemble.ensemble import Prediction
-from orbifield.learning.magnetism.rare_earths import (
+from orbifield.learning.flags import Flag, Level
+from orbifield.properties.magnetism.chemistry import ramp, saltiness
+from orbifield.properties.magnetism.rare_earths import (
     ALONG_3D,
     CE,
     FREE_IONS,
@@ -14,11 +16,12 @@ from orbifield.learning.magnetism.rare_earths import (
     Ions,
     find_ions,
 )
-from orbifield.learning.magnetism.spins import Sums
+from orbifield.properties.magnetism.spins import Sums
 
 QUENCHED = 0.15  # the share of a 4f moment that crystal fields and canting may take
 SLIGHT = 0.02  # μB an atom, which is not worth a note
-Marks = dict[str, np.ndarray]  # notes, and the rows that get each
+Marks = dict[Flag, np.ndarray]  # flags, and the rows that get each
+_caution, _info = partial(Flag, Level.CAUTION), partial(Flag, Level.INFO)
 
 
 class Net(NamedTuple):
@@ -53,14 +56,16 @@ def net_moments(fractions: np.ndarray, spins: Prediction, sums: Sums) -> Net:
     is_open = (salt > 0.2) & (parallel - loose > 4 * SLIGHT)
     is_metal = (salt <= 0.2) & (sums.sizes > 10 * SLIGHT)
     marks = {
-        "order unknown: in a salt the spins often cancel": is_open,
-        "order unknown: no 3d magnet holds the 4f moments, which are taken as aligned": (
+        _caution("order unknown: in a salt the spins often cancel"): is_open,
+        _caution("order unknown: no 3d magnet holds the 4f moments, which are taken as aligned"): (
             loose > np.maximum(SLIGHT, local / 2)
         ),
-        "the 4f moments oppose the others": (held > 0.5) & (along < -SLIGHT),
-        "the 4f moment of Ce, Sm, Eu or Yb is uncertain": unsure > SLIGHT,
-        "its spins partly or wholly cancel": is_metal & (spin < sums.sizes / 2) & (partner > 0.5),
-        "such Mn or Cr metals may be antiferromagnets, which training seldom tried": (
+        _info("the 4f moments oppose the others"): (held > 0.5) & (along < -SLIGHT),
+        _info("the 4f moment of Ce, Sm, Eu or Yb is uncertain"): unsure > SLIGHT,
+        _info("its spins partly or wholly cancel"): is_metal
+        & (spin < sums.sizes / 2)
+        & (partner > 0.5),
+        _caution("such Mn or Cr metals may be antiferromagnets, which training seldom tried"): (
             is_metal & (sums.manganese_sizes > sums.sizes / 2) & (spin >= sums.sizes / 2)
         ),
     }
@@ -79,9 +84,9 @@ def site_moments(
     low = (1 - QUENCHED) * free * (local - unsure).clip(0) + by_dft * sizes.interval[:, 0]
     high = free * (local + unsure).clip(max=1) + sizes.interval[:, 1]
     marks = {
-        "the free ion's 4f moment, by Hund's rules": local >= 0.5,
-        "taken to have a valence with no local 4f moment": local < 0.5,
-        "its valence or its moment is uncertain": unsure > 0.2,
+        _info("the free ion's 4f moment, by Hund's rules"): local >= 0.5,
+        _info("taken to have a valence with no local 4f moment"): local < 0.5,
+        _info("its valence or its moment is uncertain"): unsure > 0.2,
     }
     return Prediction(local * free + by_dft * sizes.value, np.column_stack([low, high])), marks
 

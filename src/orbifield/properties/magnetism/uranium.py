@@ -3,6 +3,9 @@
 import numpy as np
 
 from orbifield.geometry.neighbours import find_pairs
+from orbifield.learning.data.targets import Target
+from orbifield.learning.flags import Flag, Level
+from orbifield.learning.model.answer import Answer
 from orbifield.structures import Structures
 from orbifield.structures.composition import element_amounts
 from orbifield.structures.elements import SPECIES, element_property
@@ -22,6 +25,23 @@ _BY_CHARGE = {
 _CHARGES = {symbol: charge for charge, some in _BY_CHARGE.items() for symbol in some.split()}
 # These often carry a moment in a salt. Ti, V, Mo, W and Re are taken to have an empty d shell.
 _MAGNETIC = "Cr Mn Fe Co Ni Cu Ru Rh Os Ir Ce Pr Nd Pm Sm Eu Gd Tb Dy Ho Er Tm Yb Np Pu Am Cm"
+NO_MOMENT = Flag(Level.RULE, "by rule: likely U(VI), which has no 5f electron and so no moment")
+OTHER_IONS = Flag(Level.BLANK, "no answer: likely U(VI), so only its other ions could order")
+
+
+def has_uranium(batch: Structures) -> np.ndarray:
+    return element_amounts(batch)[:, SPECIES["U"]] > 0
+
+
+def overrule_hexavalent(
+    answer: Answer, target: Target, batch: Structures, is_usable: np.ndarray
+) -> None:
+    """Training had next to no U(VI) compound, so the model's own answer says nothing about one."""
+    rows = np.flatnonzero(is_usable & has_uranium(batch))
+    rows = rows[is_hexavalent(batch[rows])]
+    answer.prediction.value[rows] = np.array(target.classes) == "PM"
+    answer.flags.replace(rows, NO_MOMENT)
+    answer.withdraw(rows[has_other_moments(batch[rows])], OTHER_IONS)
 
 
 def has_other_moments(batch: Structures) -> np.ndarray:

@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orbifield.learning.bundled.chemistry import can_be_magnetic, fractions_by_number
 from orbifield.learning.ensemble.ensemble import Prediction
-from orbifield.learning.magnetism.moments import net_moments
-from orbifield.learning.magnetism.rare_earths import FREE_IONS, find_ions
-from orbifield.learning.magnetism.spins import Sums
+from orbifield.properties.magnetism.chemistry import can_be_magnetic, fractions_by_number
+from orbifield.properties.magnetism.moments import net_moments
+from orbifield.properties.magnetism.rare_earths import FREE_IONS, find_ions
+from orbifield.properties.magnetism.spins import Sums
 from orbifield.structures.elements import SPECIES
 from orbifield.structures.formulas import parse_formulas
 
@@ -23,7 +23,7 @@ def net(formula, atoms, spin, on_3d=True):
     found = net_moments(
         fractions(formula), spins, Sums(value, value, value * on_3d, zero, zero, zero)
     )
-    notes = "; ".join(text for text, rows in found.marks.items() if rows[0])
+    notes = "; ".join(flag.text for flag, rows in found.marks.items() if rows[0])
     return atoms * found.moment.value[0], atoms * found.moment.interval[0], notes
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orbifield.learning.bundled.chemistry import formal_charges, ramp, saltiness
+from orbifield.properties.magnetism.chemistry import formal_charges, ramp, saltiness
 from orbifield.structures.elements import SPECIES, parse_elements
 
 LANTHANIDES = slice(SPECIES["La"], SPECIES["Lu"] + 1)

@@ -10,8 +10,9 @@ import numpy as np
 import scipy.sparse
 
 from orbifield.errors import OrbifieldError
-from orbifield.learning.stability.hull import N_ELEMENTS, Hull, Mixtures
-from orbifield.learning.stability.learned_hull import LearnedHull
+from orbifield.learning.model.domain import find_other_elements
+from orbifield.properties.crystals.hull import N_ELEMENTS, Hull, Mixtures
+from orbifield.properties.crystals.learned_hull import LearnedHull
 from orbifield.structures import Structures, as_structures, interpret_column, read
 from orbifield.structures.composition import element_amounts, formulas
 from orbifield.structures.elements import SYMBOLS
@@ -40,11 +41,7 @@ class Reference:
         return Hull(self.amounts, self.energies)
 
     def find_failures(self, structures: Structures) -> dict[int, str]:
-        lacking = (structures.occupancies > 0) & ~np.isin(structures.elements, self.elements)
-        names: dict[int, set[str]] = {}
-        owners = structures.owners[lacking.nonzero()[0]]
-        for key in np.unique(owners * N_ELEMENTS + structures.elements[lacking]).tolist():
-            names.setdefault(key // N_ELEMENTS, set()).add(SYMBOLS[key % N_ELEMENTS])
+        names = find_other_elements(structures, self.elements)
         return {
             index: f"the reference has no phase with {' or '.join(sorted(symbols))}"
             for index, symbols in names.items()

@@ -34,7 +34,7 @@ def test_well_known_magnets(magnetization):
     table = magnetization.predict(of.read(ROOT / "examples")).set_index("id")
     measured = {"Fe": 2.2, "Co": 1.8, "Ni": 0.65, "Nd2Fe14B": 1.86, "Cu": 0, "Si": 0, "TiO2": 0}
     np.testing.assert_allclose(table.prediction[list(measured)], [*measured.values()], atol=0.15)
-    assert SEEN in table.note["Fe"]
+    assert SEEN.text in table.note["Fe"]
     iron = table.loc["Fe"]
     tesla = 4e-7 * np.pi * 9.27401e-24 * iron.muB_per_formula / (iron.volume_per_atom * 1e-30)
     assert iron.prediction == pytest.approx(tesla, rel=1e-5)
@@ -107,7 +107,7 @@ def test_curie_temperatures_need_only_a_formula():
     table = model.predict(["Nd2Fe14B", "SmCo5", "GdAl2", "NaCl"])
     np.testing.assert_allclose(table.prediction[:3], [585, 1000, 170], rtol=0.15)
     assert table.prediction.isna()[3] and table.note[3].startswith("no answer")
-    assert SEEN in table.note[1] and table.quantity.str.contains("if it is a ferro").all()
+    assert SEEN.text in table.note[1] and table.quantity.str.contains("if it is a ferro").all()
     assert model.predict(smco5()).prediction[0] == pytest.approx(table.prediction[1])
 
 

@@ -12,10 +12,11 @@ from ase.spacegroup import crystal
 from samples import ROOT, shared, water
 
 import orbifield as of
-from orbifield.learning.bundled.physics import BUNDLED, bundled_path
-from orbifield.learning.bundled.uranium import is_hexavalent
+from orbifield.learning.bundled import bundled_path
 from orbifield.learning.data import featurizers as features
 from orbifield.learning.model.predicting import predict_together
+from orbifield.properties.catalogue import BUNDLED
+from orbifield.properties.magnetism.uranium import is_hexavalent
 from orbifield.structures.building import concatenate
 from orbifield.structures.composition import formulas
 
@@ -124,11 +125,19 @@ def test_models_that_predict_together_share_a_graph_and_agree(examples, monkeypa
     alone = [model.predict(batch, errors="note") for model in models]
     build = Mock(wraps=features.build_site_graph)
     monkeypatch.setattr(features, "build_site_graph", build)
-    tables, failures = predict_together(models, batch)
-    assert build.call_count == 1 and len(failures) == 1 and "molecule" in failures[0].cause
-    for table, expected in zip(tables, alone, strict=True):
-        pd.testing.assert_frame_equal(pd.DataFrame(table)[:-3], expected[:-3], atol=1e-4)
-        assert "molecule" in table["note"][-1]
+    results = predict_together(models, batch)
+    (failure,) = results.failures
+    assert build.call_count == 1 and "molecule" in failure.cause
+    for found, expected in zip(results, alone, strict=True):
+        pd.testing.assert_frame_equal(pd.DataFrame(found.columns()), expected, atol=1e-4)
+
+
+def test_one_refusal_leaves_the_other_models_their_answers(examples):
+    known = pd.DataFrame({"formula": ["Sm2Co17", "SmCo3"], "formation_energy": [-0.06, -0.11]})
+    models = [of.load("stability").with_reference(known), of.load("volume")]
+    stability, volume = predict_together(models, examples[["Fe", "SmCo5"]])
+    assert stability.answer.is_blank.tolist() == [True, False] and "Fe" in stability.causes[0]
+    assert not volume.answer.is_blank.any() and not volume.causes
 
 
 def test_explaining_and_the_default_recipe_do_not_wait_for_scikit_learn():

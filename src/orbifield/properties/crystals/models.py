@@ -1,0 +1,69 @@
+"""`stability`: the energy above a learned or an exact hull, and the chance of being on it."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from orbifield.learning.ensemble.ensemble import Ensemble, Prediction
+from orbifield.learning.flags import Flag, Level
+from orbifield.learning.model.answer import Answer, Extra
+from orbifield.properties.bond_features import NetworkFeatures
+from orbifield.properties.crystals.reference import read_reference
+from orbifield.properties.crystals.relaxation import RelaxationFeaturizer
+from orbifield.properties.network_model import NetworkModel
+from orbifield.structures import Structures
+from orbifield.structures.composition import element_amounts
+
+HOLE = 0.1  # eV/atom by which a reference's hull may lie above the learned one, besides its error
+INCOMPLETE = Flag(Level.FAR, "the reference seems to lack stable phases of these elements")
+DECOMPOSITION = Extra("decomposition", "competing phases", "s", on_card=True)
+
+
+@dataclass(repr=False, kw_only=True)
+class StabilityModel(NetworkModel):
+    """The signed distance to the hull. An exact hull has a calibration of its own.
+
+    `odds` holds an intercept and a slope for a new compound, and for a known one: a known stable
+    compound is itself on the hull, so that its distance is 0 and no less.
+    """
+
+    featurizer: RelaxationFeaturizer
+    odds: np.ndarray
+    exact_ensemble: Ensemble
+    exact_odds: np.ndarray
+
+    def with_reference(self, reference: Any) -> "StabilityModel":
+        assert self.featurizer.hull is not None
+        read = read_reference(reference, self.featurizer.hull, self.domain.elements)
+        return replace(
+            self,
+            featurizer=replace(self.featurizer, reference=read),
+            ensemble=self.exact_ensemble,
+            odds=self.exact_odds,
+        )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.featurizer.reference and DECOMPOSITION not in self.declaration.extras:
+            extras = (*self.declaration.extras, DECOMPOSITION)
+            self.declaration = replace(self.declaration, extras=extras)
+
+    def _complete(self, answer: Answer, chunk: Structures, features: NetworkFeatures) -> Answer:
+        distances = standard_distances(answer.prediction)
+        chances = 1 / (1 + np.exp(-self.odds[:, 0] - np.outer(distances, self.odds[:, 1])))
+        known = self.domain.has_seen(chunk) * (1 - features["unrelaxed"].clip(0, 1))
+        answer.extras["p_stable"] = (1 - known) * chances[:, 0] + known * chances[:, 1]
+        reference, learned = self.featurizer.reference, self.featurizer.hull
+        if reference and learned:
+            amounts = element_amounts(chunk)
+            answer.extras["decomposition"] = reference.name(reference.hull.mixtures(amounts))
+            expected, errors = learned.predict(amounts)
+            answer.flags.add(features["hull"] > expected + HOLE + 4 * errors, INCOMPLETE)
+        return answer
+
+
+def standard_distances(prediction: Prediction) -> np.ndarray:
+    """Distances to the hull against their intervals, with the long tails of the errors drawn in."""
+    assert prediction.interval is not None
+    return np.arcsinh(4 * prediction.value / np.diff(prediction.interval)[:, 0])

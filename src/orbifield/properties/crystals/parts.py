@@ -1,0 +1,61 @@
+"""The parts of the crystal models in a model file. See `learning.model.schema`."""
+
+from orbifield.learning.model.kinds import WHOLE, array, list_of, optional
+from orbifield.learning.model.migration import Fields, name_outputs
+from orbifield.learning.model.schema import Part, model_part, part
+from orbifield.structures.elements import SYMBOLS
+
+PARTS = {
+    "relaxed-model": model_part(
+        "properties.network_model.NetworkModel", featurizer=part("relaxation")
+    ),
+    "stability-model": model_part(
+        "properties.crystals.models.StabilityModel",
+        featurizer=part("relaxation"),
+        odds=array("f", 2, 2),
+        exact_ensemble=part("ensemble"),
+        exact_odds=array("f", 2, 2),
+    ),
+    "relaxation-featurizer": Part(
+        "relaxation",
+        "properties.crystals.relaxation.RelaxationFeaturizer",
+        {
+            "networks": part("networks"),
+            "hull": optional(part("hull")),
+            "reference": optional(part("reference")),
+        },
+    ),
+    "learned-hull": Part(
+        "hull", "properties.crystals.learned_hull.LearnedHull", {"networks": part("networks")}
+    ),
+    "reference": Part(
+        "reference",
+        "properties.crystals.reference.Reference",
+        {
+            "formulas": array("O", "phases"),
+            "amounts": array("f", "phases", len(SYMBOLS), sparse=True),
+            "energies": array("f", "phases"),
+            "elements": list_of(WHOLE),
+        },
+    ),
+}
+
+
+def _readout(old: Fields) -> Fields:
+    terms = {"volume": 1 / 3, "log_volume": 1} if old["is_volume"] else {"energy": 1, "hull": -1}
+    fields = {
+        "terms": {"dict": terms},
+        "error": f"{next(iter(terms))}_error",
+        "widening": {"dict": {"unrelaxed": old["caution"]}},
+        "other_errors": {"dict": {"hull_error": old["hull_caution"]}},
+    }
+    return {"readout": fields}
+
+
+FROM_FORMAT_2 = {
+    "readout": _readout,
+    "relaxation-featurizer": lambda old: {
+        "relaxation-featurizer": name_outputs(old, "energy", "volume", "distance", "unrelaxed")
+    },
+    "learned-hull": lambda old: {"learned-hull": name_outputs(old, "hull")},
+}

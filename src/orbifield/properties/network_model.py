@@ -1,0 +1,39 @@
+"""A model that reads bond networks, and has no answer for what they cannot know."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from orbifield.learning.data.featurizers import Cache
+from orbifield.learning.flags import Flag, Level
+from orbifield.learning.model.answer import Answer
+from orbifield.learning.model.domain import find_other_elements
+from orbifield.learning.model.model import Model
+from orbifield.learning.model.predictor import row_owners
+from orbifield.properties.bond_features import BondFeaturizer, NetworkFeatures
+from orbifield.structures import Structures
+
+VACUUM = "it is a slab, or its cell is mostly vacuum"
+
+
+@dataclass(repr=False, kw_only=True)
+class NetworkModel(Model):
+    """A subclass adds its physics in `_complete`."""
+
+    featurizer: BondFeaturizer
+
+    def _answer(self, chunk: Structures, cache: Cache, n_jobs: int | None) -> Answer:
+        features = self.featurizer.describe_rows(chunk, n_jobs, cache)
+        prediction = self.ensemble.predict(features, np.ones((len(features), 3)))
+        flags = self.domain.flag_rows(chunk, row_owners(self, chunk), features)
+        answer = self._complete(Answer(prediction, flags), chunk, features)
+        if not self.target.per_site:
+            answer.withdraw(features.has_vacuum, Flag(Level.BLANK, f"no answer: {VACUUM}"))
+            for index, symbols in find_other_elements(chunk, self.domain.elements).items():
+                why = f"no answer: the training data has too little {symbols[-1]}"
+                answer.withdraw([index], Flag(Level.BLANK, why))
+        return answer
+
+    def _complete(self, answer: Answer, chunk: Structures, features: NetworkFeatures) -> Answer:
+        """From what the ensemble says to the model's answer. `features` must stay unchanged."""
+        return answer
