@@ -22,5 +22,5 @@ def test_a_target_keeps_the_unit_of_its_column(tmp_path):
 def test_groups_alone_do_not_repeat_a_structure(tmp_path):
     (tmp_path / "a.xyz").write_text("1\ny=1\nFe 0 0 0\n")
     (tmp_path / "t.csv").write_text("id,fold\na,1\na,2\n")
-    with pytest.raises(of.OrbifieldError, match="row 2 and row 3 give 'a' different values"):
+    with pytest.raises(of.OrbifieldError, match=r"row 2 \(a\) and row 3 \(a\) give different"):
         read_labelled(tmp_path / "a.xyz", "y", tmp_path / "t.csv", fold_key="fold")

@@ -8,19 +8,10 @@ import numpy as np
 
 from orbifield.structures.batch import Structures, join_ranges
 from orbifield.structures.disorder import take_rows
-from orbifield.structures.elements import ATOMIC_NUMBERS, SPECIES, SYMBOLS
+from orbifield.structures.elements import ATOMIC_NUMBERS, SPECIES
+from orbifield.structures.exporting import KINDS_ARRAY
 
-TABLE_KEY, KINDS_ARRAY = "occupancy", "spacegroup_kinds"
 Share = tuple[float, int, float]  # kind, species and amount
-
-
-def list_mixes(codes: np.ndarray, occupancies: np.ndarray) -> list[dict[str, float]]:
-    """Each site's amounts by symbol."""
-    mixes: list[dict[str, float]] = [{} for _ in codes]
-    for site, slot in np.argwhere(occupancies > 0).tolist():
-        symbol = SYMBOLS[codes[site, slot]]
-        mixes[site][symbol] = mixes[site].get(symbol, 0.0) + float(occupancies[site, slot])
-    return mixes
 
 
 def list_shares(table: Mapping[Any, Any]) -> list[Share]:

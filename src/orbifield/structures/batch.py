@@ -7,8 +7,9 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from orbifield.errors import Failure, OrbifieldError
+from orbifield.errors import Failure, OrbifieldError, StructureError
 from orbifield.structures.elements import ATOMIC_NUMBERS
+from orbifield.structures.exporting import PYMATGEN_FILLING, Exported
 
 FULL = 1 - 1e-6  # an occupancy above this is a full site
 ONLY_FORMULA = "it has only a formula; this needs a structure"
@@ -149,15 +150,34 @@ class Structures:
 
         Deuterium and tritium become hydrogen.
         """
-        from orbifield.structures.exporting import to_ase
-
-        return to_ase(self)
+        self._refuse(self.is_formula, ONLY_FORMULA)
+        return list(map(Exported.to_ase, self._exported(), self.is_disordered))
 
     def to_pymatgen(self) -> list[Any]:
         """A pymatgen Structure, Molecule or Composition each. The id and keys are `properties`."""
-        from orbifield.structures.exporting import to_pymatgen
+        self._refuse(
+            (self.sum_sites(self.filling > PYMATGEN_FILLING) > 0) & ~self.is_formula,
+            "a site's occupancies add up to more than 1: pymatgen refuses that",
+        )
+        return list(map(Exported.to_pymatgen, self._exported(), self.is_formula))
 
-        return to_pymatgen(self)
+    def _refuse(self, refused: np.ndarray, cause: str) -> None:
+        if rows := np.flatnonzero(refused).tolist():
+            raise StructureError(self.failures(dict.fromkeys(rows, cause)))
+
+    def _exported(self) -> Iterator[Exported]:
+        keys = [(name, values.tolist(), is_known(values)) for name, values in self.info.items()]
+        arrays = [(name, values, self.has_values(name)) for name, values in self.arrays.items()]
+        for i, sites in enumerate(map(slice, self.offsets[:-1], self.offsets[1:])):
+            yield Exported(
+                self.species[sites],
+                self.occupancies[sites],
+                self.positions[sites],
+                self.cells[i],
+                self.pbc[i],
+                {"id": self.ids[i]} | {name: values[i] for name, values, has in keys if has[i]},
+                {name: values[sites] for name, values, has in arrays if has[i]},
+            )
 
     @property
     def shape(self) -> tuple[int]:

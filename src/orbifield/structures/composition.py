@@ -23,6 +23,12 @@ def element_amounts(structures: Structures, n_columns: int = len(SYMBOLS)) -> np
     return amounts.reshape(-1, n_columns)
 
 
+def element_fractions(structures: Structures) -> np.ndarray:
+    """Atomic fractions, laid out as `element_amounts`; all 0 for a structure with no atom."""
+    totals = np.where(structures.n_atoms > 0, structures.n_atoms, 1)
+    return element_amounts(structures) / totals[:, None]
+
+
 def contents(structures: Structures) -> list[Contents]:
     """The species of each structure with their amounts. D and T stay apart from H."""
     owners, codes, amounts = _terms(structures, structures.species)

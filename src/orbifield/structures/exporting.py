@@ -1,83 +1,65 @@
-"""Batches as ASE and pymatgen objects, which `as_structures` turns back."""
+"""One structure as an ASE or pymatgen object, which `as_structures` turns back."""
 
-from typing import Any
+from collections import Counter
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from orbifield.errors import StructureError
-from orbifield.structures.ase_occupancies import KINDS_ARRAY, TABLE_KEY, list_mixes
-from orbifield.structures.batch import ONLY_FORMULA, Structures, is_known
 from orbifield.structures.coincidence import complete_cells
-from orbifield.structures.composition import contents
-from orbifield.structures.elements import SYMBOLS
+from orbifield.structures.elements import ATOMIC_NUMBERS, SYMBOLS
 
+TABLE_KEY, KINDS_ARRAY = "occupancy", "spacegroup_kinds"  # where ASE keeps mixed sites
 PYMATGEN_FILLING = 1 + 1e-8  # the most that it accepts on a site
 
 
-def to_ase(batch: Structures) -> list[Any]:
-    from ase import Atoms
+class Exported(NamedTuple):
+    """One row of a batch, with only the keys and per-site arrays that it has values of."""
 
-    _refuse(batch, batch.is_formula, ONLY_FORMULA)
-    made = []
-    for index, (sites, keys, arrays) in enumerate(_records(batch)):
-        atoms = Atoms(
-            batch.numbers[sites],
-            batch.positions[sites],
-            cell=batch.cells[index],
-            pbc=batch.pbc[index],
-            info=keys,
-        )
-        atoms.arrays |= {name: values.copy() for name, values in arrays.items()}
-        if batch.is_disordered[index]:  # as ASE's own CIF reader keeps it
+    species: np.ndarray
+    occupancies: np.ndarray
+    positions: np.ndarray
+    cell: np.ndarray
+    pbc: np.ndarray
+    keys: dict[str, Any]
+    arrays: dict[str, np.ndarray]
+
+    def to_ase(self, is_disordered: bool) -> Any:
+        from ase import Atoms
+
+        numbers = ATOMIC_NUMBERS[self.species]
+        atoms = Atoms(numbers[:, 0], self.positions, cell=self.cell, pbc=self.pbc, info=self.keys)
+        atoms.arrays |= {name: values.copy() for name, values in self.arrays.items()}
+        if is_disordered:  # as ASE's own CIF reader keeps it
             atoms.arrays[KINDS_ARRAY] = np.arange(len(atoms))
-            mixes = list_mixes(batch.elements[sites], batch.occupancies[sites])
+            mixes = list_mixes(numbers, self.occupancies)
             atoms.info[TABLE_KEY] = {str(kind): mix for kind, mix in enumerate(mixes)}
-        made.append(atoms)
-    return made
+        return atoms
 
+    def to_pymatgen(self, is_formula: bool) -> Any:
+        from pymatgen.core import Composition, Lattice, Molecule, Structure
 
-def to_pymatgen(batch: Structures) -> list[Any]:
-    from pymatgen.core import Composition, Lattice, Molecule, Structure
-
-    is_overfull = (batch.sum_sites(batch.filling > PYMATGEN_FILLING) > 0) & ~batch.is_formula
-    _refuse(batch, is_overfull, "a site's occupancies add up to more than 1: pymatgen refuses that")
-    cells = batch.cells.copy()  # pymatgen needs three vectors, even for a slab
-    is_flat = np.linalg.det(np.nan_to_num(cells)) == 0
-    cells[is_flat] = complete_cells(cells[is_flat], batch.pbc[is_flat])
-    amounts = contents(batch)
-    made: list[Any] = []
-    for index, (sites, keys, arrays) in enumerate(_records(batch)):
-        if batch.is_formula[index]:
-            made.append(Composition({SYMBOLS[code]: amount for code, amount in amounts[index]}))
-            continue
+        mixes = list_mixes(self.species, self.occupancies)
+        if is_formula:
+            return Composition(sum(map(Counter, mixes), Counter()))
         shared: dict[str, Any] = {
-            "species": list_mixes(batch.species[sites], batch.occupancies[sites]),
-            "coords": batch.positions[sites].copy(),
-            "site_properties": {name: values.tolist() for name, values in arrays.items()},
-            "properties": keys,
+            "species": mixes,
+            "coords": self.positions.copy(),
+            "site_properties": {name: values.tolist() for name, values in self.arrays.items()},
+            "properties": self.keys,
         }
-        if batch.is_molecule[index]:
-            made.append(Molecule(**shared, charge_spin_check=False))
-        else:
-            lattice = Lattice(cells[index], tuple(batch.pbc[index].tolist()))
-            made.append(Structure(lattice, **shared, coords_are_cartesian=True))
-    return made
+        if not self.pbc.any():
+            return Molecule(**shared, charge_spin_check=False)
+        cell = self.cell
+        if np.linalg.det(np.nan_to_num(cell)) == 0:  # pymatgen needs three vectors, even for a slab
+            cell = complete_cells(cell[None], self.pbc[None])[0]
+        lattice = Lattice(cell, tuple(self.pbc.tolist()))
+        return Structure(lattice, **shared, coords_are_cartesian=True)
 
 
-def _refuse(batch: Structures, refused: np.ndarray, cause: str) -> None:
-    if refused.any():
-        raise StructureError(batch.failures(dict.fromkeys(np.flatnonzero(refused).tolist(), cause)))
-
-
-def _records(batch: Structures) -> list[tuple[slice, dict[str, Any], dict[str, np.ndarray]]]:
-    """Each structure's sites, and the keys and per-site arrays that it has values of."""
-    keys = [(name, values.tolist(), is_known(values)) for name, values in batch.info.items()]
-    arrays = [(name, values, batch.has_values(name)) for name, values in batch.arrays.items()]
-    return [
-        (
-            sites,
-            {"id": batch.ids[i]} | {name: values[i] for name, values, has in keys if has[i]},
-            {name: values[sites] for name, values, has in arrays if has[i]},
-        )
-        for i, sites in enumerate(map(slice, batch.offsets[:-1], batch.offsets[1:]))
-    ]
+def list_mixes(codes: np.ndarray, occupancies: np.ndarray) -> list[dict[str, float]]:
+    """Each site's amounts by symbol."""
+    mixes: list[dict[str, float]] = [{} for _ in codes]
+    for site, slot in np.argwhere(occupancies > 0).tolist():
+        symbol = SYMBOLS[codes[site, slot]]
+        mixes[site][symbol] = mixes[site].get(symbol, 0.0) + float(occupancies[site, slot])
+    return mixes

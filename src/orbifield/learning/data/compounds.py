@@ -5,7 +5,7 @@ import numpy as np
 from orbifield.descriptors.fingerprint.chemistry import properties
 from orbifield.geometry.neighbours import find_pairs
 from orbifield.structures import Structures
-from orbifield.structures.composition import element_amounts
+from orbifield.structures.composition import element_fractions
 
 BOND, LONGEST_BOND = 1.2, 3.5  # times the sum of covalent radii; Å
 ROUNDS = 4  # in which an atom's hash takes in its neighbours'
@@ -16,7 +16,7 @@ def compound_hashes(structures: Structures) -> np.ndarray:
 
     Stored models hold these numbers, so they must never change.
     """
-    fractions = element_amounts(structures) / structures.n_atoms[:, None]
+    fractions = element_fractions(structures)
     owners, numbers = np.divmod(np.flatnonzero(fractions != 0), fractions.shape[1])
     # The shift keeps fractions such as 1/64 off the edge between two roundings.
     terms = numbers + 128 * np.floor(1e4 * fractions[owners, numbers] + 0.5001).astype(np.int64)

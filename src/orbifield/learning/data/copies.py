@@ -13,7 +13,7 @@ from orbifield.descriptors.pair_distribution import (
     pair_distributions,
 )
 from orbifield.structures import Structures
-from orbifield.structures.composition import composition_keys, element_amounts
+from orbifield.structures.composition import composition_keys, element_fractions
 
 # Shares of the atoms: that a doping changes; the same where each side has an element of its own, as
 # the ends of a solid solution do; and by which one element may vary within a series of dopings.
@@ -38,7 +38,7 @@ def find_copies(structures: Structures, n_jobs: int | None = None) -> Copies:
     keys = np.where(structures.is_molecule, "molecule ", "") + composition_keys(structures)
     keys[structures.is_molecule] += structures.n_atoms[structures.is_molecule].astype(str)
     _, first, compositions = np.unique(keys, return_index=True, return_inverse=True)
-    fractions = element_amounts(structures[first]) / structures.n_atoms[first, None]
+    fractions = element_fractions(structures[first])
     families = _doping_series(fractions, ~structures.is_molecule[first])
     sums = _members(families) @ fractions
     hosts = np.argsort(-sums.round(9), axis=1, kind="stable")[:, :N_HOSTS]

@@ -23,7 +23,7 @@ _SURE_POINT = re.compile(r"(?<![\d.])0\.\d|\.(\d\d?|\d{4,})(?!\d)")
 _STORED = (float, int, np.floating, np.integer)  # by a workbook, as numbers
 
 
-class Column(NamedTuple):
+class ColumnValues(NamedTuple):
     values: np.ndarray
     unit: str = ""  # that its cells share
 
@@ -58,7 +58,7 @@ def is_filled(cell: Any) -> bool:
 
 
 def is_number(cell: Any) -> bool:
-    return numbers.read_quantity(tidy(cell)) is not None
+    return numbers.read_number(tidy(cell)) is not None
 
 
 def interpret_column(
@@ -86,7 +86,7 @@ def read_column(
     as_classes: bool = False,
     decimal_comma: bool = False,
     unit: str = "",
-) -> Column:
+) -> ColumnValues:
     """`interpret_column`, with the unit. If the header gives a `unit`, cells must agree with it."""
 
     def refusal(offending: Sequence[str], cause: str) -> CellError:
@@ -110,17 +110,17 @@ def read_column(
     return column
 
 
-def _plain_numbers(cells: Sequence[Any] | np.ndarray) -> Column | None:
+def _plain_numbers(cells: Sequence[Any] | np.ndarray) -> ColumnValues | None:
     """The quick way, for a column that has nothing to settle."""
     if isinstance(cells, np.ndarray) and cells.dtype.kind in "fiu":
-        return Column(np.array(cells, np.float64))
+        return ColumnValues(np.array(cells, np.float64))
     kinds = set(map(type, cells))
     if kinds <= {float, int, type(None)}:
-        return Column(np.array(cells, np.float64))
+        return ColumnValues(np.array(cells, np.float64))
     if kinds == {str} and _PLAIN_NUMBERS.fullmatch(text := "\n".join(cells)):
         with suppress(ValueError):
             if "." not in text or _SURE_POINT.search(text):
-                return Column(np.array([float(cell or "nan") for cell in cells]))
+                return ColumnValues(np.array([float(cell or "nan") for cell in cells]))
     return None
 
 
@@ -130,17 +130,17 @@ def _read_cells(
     decimal_comma: bool,
     header_unit: str,
     refusal: Callable[[Sequence[str], str], CellError],
-) -> Column:
+) -> ColumnValues:
     texts = list(map(tidy, cells))
     counts = Counter(text for text in texts if text.casefold() not in NO_LABEL)
     for text in filter(_SPREADSHEET_ERROR.fullmatch, counts):
         raise refusal([text], "a spreadsheet's error: mend or empty the cell")
     if as_classes:
-        return Column(_classes(texts, counts))
-    found = {text: each for text in counts if (each := numbers.read_quantity(text))}
+        return ColumnValues(_classes(texts, counts))
+    found = {text: each for text in counts if (each := numbers.read_number(text))}
     words = [text for text in counts if text not in found and text.casefold() not in NO_NUMBER]
     if counts and _are_classes(counts, found, words):
-        return Column(_classes(texts, counts))
+        return ColumnValues(_classes(texts, counts))
     if words:
         raise refusal(words, "not a plain number: mend or empty it, or ask for classes")
     units = Counter(each.unit or header_unit for each in found.values())
@@ -165,7 +165,7 @@ def _read_cells(
         text: each.values.get(mark or ".", min(each.values.values()))
         for text, each in found.items()
     }
-    return Column(
+    return ColumnValues(
         np.array(
             [
                 cell if isinstance(cell, _STORED) and text in found else values.get(text, math.nan)
@@ -178,7 +178,7 @@ def _read_cells(
 
 
 def _are_classes(
-    counts: Counter[str], found: dict[str, numbers.Quantity], words: list[str]
+    counts: Counter[str], found: dict[str, numbers.TypedNumber], words: list[str]
 ) -> bool:
     """Whether most cells are names, and the others at most a few whole numbers or codes."""
     almost = [

@@ -1,7 +1,7 @@
 """Find the column of a table that holds formulas."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from orbifield.errors import OrbifieldError
@@ -62,7 +62,7 @@ def find_formula_column(header: Sequence[Any], columns: Any) -> int | None:
     return found[0] if found else None
 
 
-def count_formulas(cells: Sequence[Any]) -> Counts:
+def count_formulas(cells: Collection[Any]) -> Counts:
     texts = [str(cell) for cell in cells if isinstance(cell, str) and cell.lower() != cell]
     if not texts:
         return Counts(len(cells), 0, 0)

@@ -5,8 +5,6 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from orbifield.errors import OrbifieldError
 from orbifield.structures.tables.cell_values import is_filled, is_number, tidy
 from orbifield.structures.tables.formula_columns import (
@@ -16,19 +14,10 @@ from orbifield.structures.tables.formula_columns import (
     is_formula_header,
 )
 from orbifield.structures.tables.headers import bare
-from orbifield.structures.tables.sections import (
-    Section,
-    count_filled,
-    filled_rows,
-    find_sections,
-    sections_from,
-    without_header,
-)
-from orbifield.structures.tables.sheets import MAX_TITLE_ROWS, Sheet, read_sheets
+from orbifield.structures.tables.sections import Section, read_sections
 
 _ID_HEADERS = (r"id", r"(material|sample|structure|entry|mp) ?id|mpid", r"name|sample( name)?")
 _CIF = re.compile(r"_cell[._]length_a|_atom_site[._]")
-_WORD = re.compile(r"[a-z]{3}|^[a-z]|^[A-Z]*[AEGJLMQRXZ][A-Z]*$")  # unlike any formula
 _TWO_COLUMNS = re.compile(r"\S+ +[-+]?[\d.]+( .*)?")
 
 
@@ -44,11 +33,9 @@ class Layout(NamedTuple):
 
 def find_layouts(path: str) -> list[Layout]:
     """The sections that hold materials. Sheets of notes are passed over."""
-    sheets = read_sheets(path, _is_header)
-    headed = [find_sections(sheet, _is_header, _is_data) for sheet in sheets]
     by_sheet = [
-        [_layout(each, path) for each in sections or _guess_sections(sheet) if len(each.rows)]
-        for sheet, sections in zip(sheets, headed, strict=True)
+        [_layout(each, path) for each in sections if len(each.rows)]
+        for sections in read_sections(path, _is_header, _is_data)
     ]
     chosen = [layouts for layouts in by_sheet if any(map(_is_mostly_materials, layouts))]
     chosen = chosen or [layouts for layouts in by_sheet if any(map(_has_materials, layouts))]
@@ -90,27 +77,6 @@ def _is_data(cells: Sequence[Any]) -> bool:
     count = count_formulas(cells)
     has_formula = count.compounds or (count.formulas and any(map(is_number, cells)))
     return bool(has_formula) or any(map(_is_cif, cells))
-
-
-def _guess_sections(sheet: Sheet) -> list[Section]:
-    """With no name to know it by, the header is the last full row of words above the data."""
-    rows = filled_rows(sheet)
-    top = sheet.cells[rows[:MAX_TITLE_ROWS]]
-    fills = list(map(count_filled, top))
-    full = [index for index, fill in enumerate(fills) if 2 * fill > np.median(fills)]
-    of_formulas = [2 * count_formulas(column).formulas > len(column) for column in top.T]
-    header = None
-    for index in full:
-        texts = [tidy(cell) for cell in top[index] if is_filled(cell)]
-        is_words = any(map(_WORD.search, texts)) and not any(map(is_number, texts))
-        if not is_words or _is_data(top[index]) or count_formulas(top[index, of_formulas]).formulas:
-            break
-        if header is None or fills[index] > fills[header]:
-            header = index
-    if header is not None:
-        return sections_from(sheet, rows[header:], _is_data)
-    first = next((i for i, row in enumerate(top) if i in full or _is_data(row)), None)
-    return [] if first is None else [without_header(sheet, rows[first:])]
 
 
 def _layout(section: Section, path: str) -> Layout:

@@ -1,7 +1,6 @@
 """A table as input: each row has a formula or a whole CIF, and the other columns are its keys."""
 
 import os
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -14,15 +13,9 @@ from orbifield.structures.batch import Structures
 from orbifield.structures.building import concatenate
 from orbifield.structures.formulas import parse_formulas
 from orbifield.structures.tables.cell_values import (
-    NO_LABEL,
-    CellError,
-    RefusedCell,
-    read_column,
     tidy,
 )
-from orbifield.structures.tables.headers import fold, split_unit, with_unit
 from orbifield.structures.tables.input_layout import Layout, find_file, find_layouts
-from orbifield.structures.tables.sections import Section
 
 ROW_BYTES = 100  # what a row costs to work on, in bytes of a structure file
 Read = tuple[Structures, list[Failure]]
@@ -52,7 +45,8 @@ def cut_table(path: str, name: str, size: int) -> Iterator[tuple[TableRows, int]
         if layout.ids is not None:
             own = np.array(list(map(tidy, section.column(layout.ids))), object)
             ids = np.where(own.astype(bool), own, ids)
-        keys = _read_keys(layout, path, causes, spellings)
+        section.sheet.cells[section.rows[list(causes)]] = ""  # a bad row must spoil no column
+        keys = section.read_keys((layout.cifs, layout.formulas, layout.files), path, spellings)
         batch = replace(batch, ids=ids, sources=np.full(len(ids), path, object), info=keys)
         costs = np.full(len(batch), ROW_BYTES)
         costs[list(documents)] = [max(len(each), 2_000) for each in documents.values()]
@@ -107,12 +101,10 @@ def _read_rows(
 ) -> tuple[Structures, dict[int, str | bytes], dict[int, str]]:
     """A batch of the formulas, the documents of the rows that have one, and what has neither."""
     section = layout.section
-    texts = (
-        [""] * len(section.rows) if layout.formulas is None else _texts(section, layout.formulas)
-    )
+    texts = section.texts(layout.formulas)
     documents: dict[int, str | bytes] = {}
     if layout.cifs is not None:
-        documents = {i: cif.encode() for i, cif in enumerate(_texts(section, layout.cifs)) if cif}
+        documents = {i: cif.encode() for i, cif in enumerate(section.texts(layout.cifs)) if cif}
     if layout.files is not None:
         folder = os.path.dirname(path)
         for index, name in enumerate(map(tidy, section.column(layout.files))):
@@ -121,42 +113,3 @@ def _read_rows(
     lacking = "it has no formula" if layout.cifs is None else "it has no CIF and no formula"
     causes = {i: why if texts[i] else lacking for i, why in causes.items() if i not in documents}
     return batch, documents, causes | {i: f"it {why}" for i, why in section.find_overlong().items()}
-
-
-def _texts(section: Section, position: int) -> list[str]:
-    texts = ["" if cell is None else str(cell).strip() for cell in section.column(position)]
-    return ["" if len(text) < 5 and text.casefold() in NO_LABEL else text for text in texts]
-
-
-def _read_keys(
-    layout: Layout, path: str, failed: dict[int, str], spellings: dict[str, str]
-) -> dict[str, np.ndarray]:
-    """The other columns. `spellings` has those of earlier sections, so that they are pooled."""
-    section, keys = layout.section, {}
-    for position, name in enumerate(section.header):
-        if position in (layout.cifs, layout.formulas, layout.files) or fold(name) == "id":
-            continue
-        cells = section.column(position)
-        cells[list(failed)] = ""
-        if section.header.count(name) > 1:
-            name = f"{name} (column{position + 1})"
-        elif spellings.get(fold(name)) not in section.header:
-            name = spellings.setdefault(fold(name), name)
-        values, unit = _read_key(cells, name, path, section)
-        is_empty = values.dtype != object and np.isnan(values).all()
-        if not (is_empty and re.fullmatch(r"column\d+", name)):
-            keys[with_unit(name, unit)] = values
-    return keys
-
-
-def _read_key(cells: np.ndarray, name: str, path: str, section: Section) -> tuple[np.ndarray, str]:
-    """A column that cannot be read stays text, and raises its error only if it is used."""
-    try:
-        return read_column(
-            cells, name, section.place, False, section.has_decimal_commas, split_unit(name)[1]
-        )
-    except CellError as error:
-        refused = {text: RefusedCell(text) for text in error.texts}
-        for cell in refused.values():
-            cell.message = f"{path}: {error}"
-        return np.array([refused.get(text, text or None) for text in map(tidy, cells)], object), ""

@@ -1,9 +1,7 @@
 """Give structures their labels from a table."""
 
 import os
-import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,38 +10,27 @@ import numpy as np
 from orbifield._files import PathLike
 from orbifield.errors import Failure, OnFailure, OrbifieldError, check_choice, report_failures
 from orbifield.structures.batch import Structures, is_known
-from orbifield.structures.building import concatenate
+from orbifield.structures.building import concatenate, join_columns
 from orbifield.structures.formulas import parse_formulas
-from orbifield.structures.tables.cell_values import Column, is_filled, is_number, read_column, tidy
+from orbifield.structures.tables.cell_values import CellError, ColumnValues, is_filled, tidy
 from orbifield.structures.tables.formula_columns import SAMPLE_ROWS, find_formula_column
 from orbifield.structures.tables.headers import find_position, find_positions, split_unit
 from orbifield.structures.tables.id_columns import find_id_column
 from orbifield.structures.tables.label_match import LabelMatch
 from orbifield.structures.tables.matching import Directory
-from orbifield.structures.tables.sections import (
-    Section,
-    count_filled,
-    filled_rows,
-    find_sections,
-    without_header,
-)
-from orbifield.structures.tables.sheets import MAX_TITLE_ROWS, Sheet, read_sheets
+from orbifield.structures.tables.sections import Section, count_filled, read_sections
 
 
-class _Row(NamedTuple):
-    place: str
-    id: str
-    structures: list[int]
-    formula: str  # if it names no structure, and formulas are kept
-    cells: dict[str, Any]
-    others: dict[str, Any]  # the cells that nobody asked for, by their header
+class _MatchedRows(NamedTuple):
+    """The rows of one section that name a structure, or that are kept as formulas."""
 
-
-class _Table(NamedTuple):
-    rows: list[_Row]
-    units: dict[str, str]  # of each wanted column that it has, from the header
-    id_columns: list[str]
-    has_decimal_commas: bool
+    section: Section
+    positions: dict[str, int]  # of the wanted columns
+    id_column: str | None
+    found: list[list[int]]  # the structures that each row names; none for a formula
+    formulas: Structures
+    left_out: list[str]
+    failures: list[Failure]
 
 
 def attach_labels(
@@ -78,94 +65,52 @@ def attach_labels(
     """
     path = os.fspath(table_path)
     targets = [column] if isinstance(column, str) else list(column)
+    wanted, directory = [*targets, *inputs, *extra], Directory(structures)
     try:
-        table = _gather(path, structures, [*targets, *inputs, *extra], keep_formulas)
-        labels = [name for name in targets if name in table.units]
-        used = [
-            row
-            for row in table.rows
-            if row.structures or (row.formula and any(is_filled(row.cells.get(n)) for n in labels))
-        ]
-        formulas, used, failures = _read_formulas(used, path, len(structures))
-        columns = {
-            name: _read(
-                table, used, name, as_classes and name in labels, name in (*labels, *inputs)
-            )
-            for name in table.units
-        }
-        values = {name: each.values for name, each in columns.items()}
-        is_labelled = np.any([is_known(values[name]) for name in labels or values], axis=0)
-        owners, chosen = _pair_up(
-            used, values, is_labelled, len(structures) + len(formulas), bool(labels)
+        sections = _find_sections(path, wanted, directory)
+        matched = (
+            _match_rows(each, wanted, targets if keep_formulas else [], directory, path)
+            for each in sections
         )
+        parts = [part for part in matched if part]
+        _check_found(parts, sections, wanted, structures)
+        classes, strict = targets if as_classes else [], [*targets, *inputs]
+        read = [{n: _read(p, n, n in classes, n in strict) for n in p.positions} for p in parts]
+        lengths = [len(part.found) for part in parts]
+        values = join_columns([{n: c.values for n, c in own.items()} for own in read], lengths)
+        units = {name: _shared_unit(name, read) for name in values}
+        labels = [name for name in targets if name in values]
+        is_labelled = np.any([is_known(values[name]) for name in labels or values], axis=0)
+        formulas = concatenate([part.formulas for part in parts])
+        batch = concatenate([structures, formulas]) if len(formulas) else structures
+        owners, chosen = _pair_up(parts, values, is_labelled, len(structures), bool(labels))
     except OrbifieldError as error:
         raise OrbifieldError(f"{path}: {error}") from error
-    report_failures(failures, on_failure)
-    batch = concatenate([structures, formulas]) if len(formulas) else structures
-    info = {}
-    for name, known in values.items():
-        info[name] = np.append(known, np.array([None], known.dtype))[chosen]
-    if len(owners) > len(batch):
-        info = _telling_columns(used, owners, chosen, {*batch.info, *batch.arrays}) | info
-    repeated = batch if len(owners) == len(batch) else batch[owners]
-    has_row = np.bincount(owners, chosen >= 0, len(batch))[: len(structures)]
-    places = {row.place for row in used}
+    report_failures([failure for part in parts for failure in part.failures], on_failure)
+    info = _take(values, chosen)
+    if len(owners) > len(
+        batch
+    ):  # columns in which a structure's rows differ may explain its labels
+        spellings: dict[str, str] = {}
+        keys = [part.section.read_keys(part.positions.values(), path, spellings) for part in parts]
+        for name, own in _take(join_columns(keys, lengths), chosen).items():
+            differs = len(set(zip(owners, map(tidy, own), strict=True))) > len(batch)
+            if differs and name not in batch.info | batch.arrays:
+                info.setdefault(name, own)
+        batch = batch[owners]
+    has_row = np.bincount(owners, chosen >= 0)[: len(structures)]
+    names = [name for part in parts for name in part.section.names]
     match = LabelMatch(
         int(np.count_nonzero(has_row)),
         structures.ids[has_row == 0].tolist(),
-        [row.id or row.place for row in table.rows if row.place not in places],
-        [used[row].id for row in np.unique(chosen[chosen >= 0]) if not is_labelled[row]],
+        [name for part in parts for name in part.left_out],
+        [names[row] for row in np.unique(chosen[chosen >= 0]) if not is_labelled[row]],
         structures.ids[has_row > 1].tolist(),
         formulas.ids.tolist(),
-        table.id_columns,
-        {name: each.unit or table.units[name] for name, each in columns.items()},
+        list(dict.fromkeys(part.id_column for part in parts if part.id_column)),
+        units,
     )
-    return replace(repeated, info=repeated.info | info), match
-
-
-def _gather(path: str, structures: Structures, wanted: list[str], keep_formulas: bool) -> _Table:
-    """The rows of every section that has a wanted column and names some structure."""
-    directory = Directory(structures)
-    sections = _find_sections(path, wanted, directory)
-    rows: list[_Row] = []
-    headers: dict[str, list[str]] = {}
-    id_columns = []
-    for section in sections:
-        places = {name: find_position(section.header, name) for name in wanted}
-        positions = {name: position for name, position in places.items() if position is not None}
-        ids = find_id_column(section, directory, [*positions.values()][:1])
-        formulas = _formulas(section) if keep_formulas else None
-        if not positions or (ids is None and formulas is None):
-            continue
-        id_columns += [ids.header] if ids else []
-        for name, position in positions.items():
-            headers.setdefault(name, []).append(section.header[position])
-        unasked = {
-            tidy(header): position
-            for position, header in enumerate(section.header)
-            if tidy(header) and position not in positions.values()
-        }
-        overlong = section.find_overlong()
-        for index, cells in enumerate(section.sheet.cells[section.rows]):
-            name, found = (ids.names[index], ids.found[index]) if ids else ("", [])
-            formula = formulas[index] if formulas and not found else ""
-            if index in overlong and (found or formula):
-                raise OrbifieldError(
-                    f"{section.place(index)} ({name or formula}) {overlong[index]}"
-                )
-            own = {name: cells[position] for name, position in positions.items()}
-            others = {header: cells[position] for header, position in unasked.items()}
-            rows.append(_Row(section.place(index), name or formula, found, formula, own, others))
-    if not id_columns:
-        example = f", such as {structures.ids[0]!r}" if len(structures) else ""
-        raise OrbifieldError(f"no row gives the id or file name of a structure{example}")
-    for name in wanted:
-        if name not in headers and not find_positions([*structures.info, *structures.arrays], name):
-            check_choice("column", name, max((s.header for s in sections), key=len))
-            raise OrbifieldError(f"no row that has {name!r} names a structure")
-    units = {name: _shared_unit(headers[name]) for name in wanted if name in headers}
-    commas = any(section.has_decimal_commas for section in sections)
-    return _Table(rows, units, list(dict.fromkeys(id_columns)), commas)
+    return replace(batch, info=batch.info | info), match
 
 
 def _find_sections(path: str, wanted: list[str], directory: Directory) -> list[Section]:
@@ -177,101 +122,107 @@ def _find_sections(path: str, wanted: list[str], directory: Directory) -> list[S
     def is_data(cells: Sequence[Any]) -> bool:
         return any(directory.find(tidy(cell)) for cell in cells)
 
-    sheets = read_sheets(path, is_header)
-    sections = [each for sheet in sheets for each in find_sections(sheet, is_header, is_data)]
-    if sections:
-        return sections
-    tops = [(sheet, rows) for sheet in sheets if len(rows := filled_rows(sheet))]
-    if not tops:
-        raise OrbifieldError("the table is empty")
-    if any(re.fullmatch(r"column ?\d+", name, re.IGNORECASE) for name in wanted):
-        return [without_header(sheet, rows) for sheet, rows in tops]
-    raise _why_no_header(*tops[0], wanted[0], is_data)
+    return [each for sheet in read_sections(path, is_header, is_data) for each in sheet]
 
 
-def _why_no_header(sheet: Sheet, rows: np.ndarray, name: str, is_data: Any) -> OrbifieldError:
-    first = sheet.cells[rows[0]]
-    if is_data(first) and any(map(is_number, first)):
-        return OrbifieldError(
-            f"it has no header to name {name!r}: its columns are "
-            + ", ".join(without_header(sheet, rows).header)
-        )
-    top = sheet.cells[rows[:MAX_TITLE_ROWS]]
-    widest = max(top, key=lambda cells: count_filled(cells) - sum(map(is_number, cells)))
-    if count_filled(widest) > 1:
-        check_choice("column", name, [*filter(None, map(tidy, widest))])
-    return OrbifieldError(
-        "it should have a column of ids and one of labels, parted by commas, semicolons or tabs"
-    )
-
-
-def _formulas(section: Section) -> list[str] | None:
-    position = find_formula_column(section.header, section.sample(SAMPLE_ROWS))
-    if position is None:
+def _match_rows(
+    section: Section, wanted: list[str], labels: list[str], directory: Directory, path: str
+) -> _MatchedRows | None:
+    """None for a section of no use. A row that has one of `labels` may be kept as its formula."""
+    places = {name: find_position(section.header, name) for name in wanted}
+    positions = {name: position for name, position in places.items() if position is not None}
+    if not positions:
         return None
-    return [str(cell).strip() if is_filled(cell) else "" for cell in section.column(position)]
-
-
-def _shared_unit(headers: list[str]) -> str:
-    units = {unit: header for header in headers if (unit := split_unit(header)[1])}
-    if len(units) > 1:
-        one, other, *_ = units.values()
-        raise OrbifieldError(
-            f"it has both {one!r} and {other!r}: convert one, or give the whole name of the other"
-        )
-    return next(iter(units), "")
-
-
-def _read_formulas(
-    rows: list[_Row], path: str, n_structures: int
-) -> tuple[Structures, list[_Row], list[Failure]]:
-    """A batch to follow the structures, and the rows, of which those of formulas now name it."""
-    loose = [row for row in rows if not row.structures]
-    if not loose:
-        return concatenate([]), rows, []
-    batch, causes = parse_formulas([row.formula for row in loose])
-    batch = replace(
-        batch,
-        ids=np.array([row.id for row in loose], object),
-        sources=np.full(len(loose), path, object),
+    ids = find_id_column(section, directory, [*positions.values()][:1])
+    column = find_formula_column(section.header, section.sample(SAMPLE_ROWS)) if labels else None
+    if ids is None and column is None:
+        return None
+    texts = section.texts(column)
+    found = ids.found if ids else [[] for _ in texts]
+    names = np.array(
+        [a or b for a, b in zip(ids.names if ids else texts, texts, strict=True)], object
     )
-    failures = [Failure(path, "", f"{loose[i].place}: {cause}") for i, cause in causes.items()]
-    sound = [row for index, row in enumerate(loose) if index not in causes]
-    named = [row._replace(structures=[index]) for index, row in enumerate(sound, n_structures)]
-    return batch.without(causes), [row for row in rows if row.structures] + named, failures
+    is_used = np.array(list(map(bool, found)), bool)
+    cells = [section.column(positions[name]) for name in labels if name in positions]
+    loose = [
+        i
+        for i in np.flatnonzero(~is_used).tolist()
+        if texts[i] and any(is_filled(c[i]) for c in cells)
+    ]
+    for index, cause in section.find_overlong().items():
+        if found[index] or texts[index]:
+            raise OrbifieldError(f"{section.place(index)} ({names[index]}) {cause}")
+    formulas, causes = parse_formulas([texts[index] for index in loose])
+    formulas = replace(formulas, ids=names[loose], sources=np.full(len(loose), path, object))
+    is_used[np.delete(np.array(loose, np.int64), list(causes))] = True
+    return _MatchedRows(
+        section.take(is_used, names[is_used].tolist()),
+        positions,
+        ids.header if ids else None,
+        [found[index] for index in np.flatnonzero(is_used)],
+        formulas.without(causes),
+        [names[index] or section.place(index) for index in np.flatnonzero(~is_used).tolist()],
+        [Failure(path, "", f"{section.place(loose[i])}: {why}") for i, why in causes.items()],
+    )
 
 
-def _read(table: _Table, rows: list[_Row], name: str, as_classes: bool, is_strict: bool) -> Column:
-    def place_of(index: int) -> str:
-        return f"{rows[index].place} ({rows[index].id})"
-
-    cells = [row.cells.get(name) for row in rows]
-    try:
-        return read_column(
-            cells, name, place_of, as_classes, table.has_decimal_commas, table.units[name]
+def _check_found(
+    parts: list[_MatchedRows], sections: list[Section], wanted: list[str], structures: Structures
+) -> None:
+    """Say why a table gives no labels, or lacks a wanted column."""
+    if not sections:
+        raise OrbifieldError("the table is empty")
+    widest = max(sections, key=lambda section: (section.has_header, len(section.header)))
+    if len(widest.header) < 2:
+        raise OrbifieldError(
+            "it should have a column of ids and one of labels, parted by commas, semicolons or tabs"
         )
-    except OrbifieldError:
+    for name in wanted:
+        is_known_key = parts and find_positions([*structures.info, *structures.arrays], name)
+        if is_known_key or any(name in part.positions for part in parts):
+            continue
+        if any(find_positions(section.header, name) for section in sections):
+            if parts:
+                raise OrbifieldError(f"no row that has {name!r} names a structure")
+            break
+        if not widest.has_header:
+            raise OrbifieldError(
+                f"it has no header to name {name!r}: its columns are {', '.join(widest.header)}"
+            )
+        check_choice("column", name, widest.header)
+    if not any(part.id_column for part in parts):
+        example = f", such as {structures.ids[0]!r}" if len(structures) else ""
+        raise OrbifieldError(f"no row gives the id or file name of a structure{example}")
+
+
+def _read(part: _MatchedRows, name: str, as_classes: bool, is_strict: bool) -> ColumnValues:
+    try:
+        return part.section.read(part.positions[name], name, as_classes)
+    except CellError:
         if is_strict:
             raise
-        return read_column(cells, name, place_of, True)  # groups may be anything
+        return part.section.read(part.positions[name], name, True)  # groups may be anything
 
 
-def _telling_columns(
-    rows: list[_Row], owners: np.ndarray, chosen: np.ndarray, taken: set[str]
-) -> dict[str, np.ndarray]:
-    """The other columns in which one structure's rows differ: they may explain its labels."""
-    others = [rows[index].others if index >= 0 else {} for index in chosen]
-    columns = {}
-    for name in dict.fromkeys(name for own in others for name in own if name not in taken):
-        cells = [own.get(name) for own in others]
-        if len(set(zip(owners, map(tidy, cells), strict=True))) > owners[-1] + 1:
-            with suppress(OrbifieldError):  # a messy column is an error only if it is asked for
-                columns[name] = read_column(cells, name, str).values
-    return columns
+def _shared_unit(name: str, parts: list[dict[str, ColumnValues]]) -> str:
+    units = [*dict.fromkeys(own[name].unit for own in parts if name in own and own[name].unit)]
+    if len(units) > 1:
+        raise OrbifieldError(
+            f"it has both '{name} ({units[0]})' and '{name} ({units[1]})': "
+            "convert one, or give the whole name of the other"
+        )
+    return "".join(units)
+
+
+def _take(columns: dict[str, np.ndarray], rows: np.ndarray) -> dict[str, np.ndarray]:
+    """These rows of each column, with no value for the row -1."""
+    return {
+        name: np.append(own, np.array([None], own.dtype))[rows] for name, own in columns.items()
+    }
 
 
 def _pair_up(
-    rows: list[_Row],
+    parts: list[_MatchedRows],
     columns: dict[str, np.ndarray],
     is_labelled: np.ndarray,
     n_structures: int,
@@ -279,24 +230,29 @@ def _pair_up(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each structure once for each of its rows, and that row; once, with -1, if it has none.
 
-    A row that repeats another, or has no label where another has one, is left out.
+    The rows that are kept as formulas count as further structures. A row that repeats another,
+    or has no label where another has one, is left out.
     """
+    rows = [(part, index) for part in parts for index in range(len(part.found))]
     values = zip(
         *([v if v == v else None for v in c.tolist()] for c in columns.values()), strict=True
     )
     distinct: list[dict[tuple[Any, ...], int]] = [{} for _ in range(n_structures)]
-    for index, (row, own) in enumerate(zip(rows, values, strict=True)):
-        for structure in row.structures:
-            distinct[structure].setdefault(own, index)
+    for row, ((part, index), own) in enumerate(zip(rows, values, strict=True)):
+        for structure in part.found[index]:
+            distinct[structure].setdefault(own, row)
+        if not part.found[index]:
+            distinct.append({own: row})
     pairs = []
     for structure, found in enumerate(distinct):
         chosen = [i for i in found.values() if is_labelled[i]] or [*found.values(), -1][:1]
         if len(chosen) > 1 and not may_repeat:
-            one, other = rows[chosen[0]], rows[chosen[1]]
-            raise OrbifieldError(
-                f"{one.place} and {other.place} give {other.id!r} different values of "
-                + " or ".join(columns)
+            one, other = (
+                part.section.place(index) for part, index in (rows[i] for i in chosen[:2])
             )
-        pairs += [(structure, index) for index in chosen]
+            raise OrbifieldError(
+                f"{one} and {other} give different values of {' or '.join(columns)}"
+            )
+        pairs += [(structure, row) for row in chosen]
     owners, chosen_rows = np.array(pairs, np.int64).reshape(-1, 2).T
     return owners, chosen_rows

@@ -15,7 +15,7 @@ _STYLES = {
     )
     for mark, other in (".,", ",.")
 }
-_QUANTITY = re.compile(
+_NUMBER = re.compile(
     r"(?P<digits>[-+]?[\d.,](?:[\d.,]|[ ']\d)*)"
     r"(?: ?\(\d+(?:[.,]\d+)?\)| ?(?:±|\+/?-) ?[\d.,]+)?"
     r"(?:(?:[eE]| ?[×x*·] ?10\^)(?P<power>[-+]?\d+))?"
@@ -28,16 +28,16 @@ _NUMBERED_NAME = re.compile(r"\d\d?(?:[CDHMORdfp]|st|nd|rd|th)'?|1T'?")
 LARGE = 100  # beside whole numbers of this size, 1.811 may be a thousand and more
 
 
-class Quantity(NamedTuple):
+class TypedNumber(NamedTuple):
     values: dict[str, float]  # under each decimal mark that makes it a number
     unit: str = ""
 
 
-def read_quantity(text: str) -> Quantity | None:
+def read_number(text: str) -> TypedNumber | None:
     """A tidied cell such as `1,5`, `1043(2)`, `1043 ± 2 K` or `2×10^3`; None if it is no number."""
     if text.lstrip("+-").lower() in ("inf", "infinity") and text != "InF":
-        return Quantity({".": math.inf, ",": math.inf})
-    found = _QUANTITY.fullmatch(text)
+        return TypedNumber({".": math.inf, ",": math.inf})
+    found = _NUMBER.fullmatch(text)
     if found is None or is_numbered_name(text):
         return None
     digits, power = found["digits"], found["power"] or 0
@@ -46,20 +46,20 @@ def read_quantity(text: str) -> Quantity | None:
         for mark, style in _STYLES.items()
         if style.fullmatch(digits)
     }
-    return Quantity(values, found["unit"] or "") if values else None
+    return TypedNumber(values, found["unit"] or "") if values else None
 
 
 def is_numbered_name(text: str) -> bool:
     return _NUMBERED_NAME.fullmatch(text) is not None
 
 
-def marks_shown(quantities: Iterable[Quantity]) -> set[str]:
+def marks_shown(quantities: Iterable[TypedNumber]) -> set[str]:
     """The decimal marks of those numbers that can be read in only one way."""
     return {next(iter(each.values)) for each in quantities if len(each.values) == 1}
 
 
 def choose_mark(
-    typed: Mapping[str, Quantity], whole_numbers: list[float], decimal_comma: bool
+    typed: Mapping[str, TypedNumber], whole_numbers: list[float], decimal_comma: bool
 ) -> tuple[str | None, list[str]]:
     """The decimal mark of a column, None if nothing settles it, and the cells that depend on it."""
     open_ = [text for text, each in typed.items() if len(set(each.values.values())) > 1]

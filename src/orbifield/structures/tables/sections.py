@@ -1,21 +1,32 @@
-"""Cut a sheet into sections, each a header and the rows below it."""
+"""Read a table as sections, each a header and the rows below it."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from orbifield.structures.tables.cell_values import is_filled, is_number, tidy
-from orbifield.structures.tables.headers import bare, split_unit
-from orbifield.structures.tables.numbers import marks_shown, read_quantity
-from orbifield.structures.tables.sheets import MAX_TITLE_ROWS, RowTest, Sheet
+from orbifield.structures.tables.cell_values import (
+    NO_LABEL,
+    CellError,
+    ColumnValues,
+    RefusedCell,
+    is_filled,
+    is_number,
+    read_column,
+    tidy,
+)
+from orbifield.structures.tables.formula_columns import count_formulas
+from orbifield.structures.tables.headers import bare, fold, split_unit, with_unit
+from orbifield.structures.tables.numbers import marks_shown, read_number
+from orbifield.structures.tables.sheets import MAX_TITLE_ROWS, RowTest, Sheet, read_sheets
 
 SAMPLE_CELLS = 2_000
 MAX_BREAKS = 1_000  # more empty rows than this are spacing, and start no section
+_WORD = re.compile(r"[a-z]{3}|^[a-z]|^[A-Z]*[AEGJLMQRXZ][A-Z]*$")  # unlike any formula
 
 
 @dataclass
@@ -25,9 +36,22 @@ class Section:
     rows: np.ndarray  # of the sheet
     width: int  # of the header, as written
     has_header: bool = True
+    names: Sequence[str] = ()  # of the rows, for messages
+
+    def take(self, rows: np.ndarray, names: Sequence[str]) -> "Section":
+        part = replace(self, rows=self.rows[rows], names=names)
+        part.has_decimal_commas = self.has_decimal_commas  # all rows show that better than some
+        return part
 
     def column(self, position: int) -> np.ndarray:
         return self.sheet.cells[self.rows, position]
+
+    def texts(self, position: int | None) -> list[str]:
+        """A column's cells as they were typed; "" for those with no value, or with no column."""
+        if position is None:
+            return [""] * len(self.rows)
+        texts = ["" if cell is None else str(cell).strip() for cell in self.column(position)]
+        return ["" if len(text) < 5 and text.casefold() in NO_LABEL else text for text in texts]
 
     def sample(self, n_rows: int) -> np.ndarray:
         """Up to so many cells of each column, from all over the section."""
@@ -38,7 +62,42 @@ class Section:
         return f"sheet {self.sheet.name!r}, row" if self.sheet.name else "row"
 
     def place(self, index: int) -> str:
-        return f"{self.prefix} {self.rows[index] + self.sheet.first_number}"
+        name = f" ({self.names[index]})" if len(self.names) else ""
+        return f"{self.prefix} {self.rows[index] + self.sheet.first_number}{name}"
+
+    def read(self, position: int, name: str, as_classes: bool = False) -> ColumnValues:
+        """A column's numbers or classes, with the unit of its header or its cells."""
+        cells, unit = self.column(position), split_unit(self.header[position])[1]
+        found = read_column(cells, name, self.place, as_classes, self.has_decimal_commas, unit)
+        return found._replace(unit=unit or found.unit)
+
+    def read_keys(
+        self, skipped: Collection[int | None], path: str, spellings: dict[str, str]
+    ) -> dict[str, np.ndarray]:
+        """The other columns. One that cannot be read stays text, and raises only if it is used.
+
+        `spellings` collects the headers, so that `Gap` joins the `gap` of an earlier section.
+        """
+        keys = {}
+        for position, name in enumerate(self.header):
+            if position in skipped or fold(name) == "id":
+                continue
+            if self.header.count(name) > 1:
+                name = f"{name} (column{position + 1})"
+            elif spellings.get(fold(name)) not in self.header:
+                name = spellings.setdefault(fold(name), name)
+            try:
+                values, unit = self.read(position, name)
+            except CellError as error:
+                refused = {text: RefusedCell(text) for text in error.texts}
+                for cell in refused.values():
+                    cell.message = f"{path}: {error}"
+                texts = map(tidy, self.column(position))
+                values, unit = np.array([refused.get(t, t or None) for t in texts], object), ""
+            is_empty = values.dtype != object and np.isnan(values).all()
+            if not (is_empty and re.fullmatch(r"column\d+", name)):
+                keys[with_unit(name, unit)] = values
+        return keys
 
     def find_overlong(self) -> dict[int, str]:
         """The rows of a text file whose cells have slipped to the right, with the cause."""
@@ -57,7 +116,7 @@ class Section:
     def has_decimal_commas(self) -> bool:
         """As its numbers show, or else as semicolons suggest."""
         cells = self.sample(SAMPLE_CELLS // len(self.header) + 1).ravel()
-        found = (read_quantity(tidy(cell)) for cell in cells if isinstance(cell, str))
+        found = (read_number(tidy(cell)) for cell in cells if isinstance(cell, str))
         shown = marks_shown(each for each in found if each and not each.unit)
         return shown == {","} if shown else self.sheet.delimiter == ";"
 
@@ -71,25 +130,48 @@ def filled_rows(sheet: Sheet) -> np.ndarray:
     return np.delete(np.arange(len(sheet.cells)), empty)
 
 
-def find_sections(sheet: Sheet, is_header: RowTest, is_data: RowTest) -> list[Section]:
-    """The sections from the first header on; none if no row near the top is a header."""
+def read_sections(path: str, is_header: RowTest, is_data: RowTest) -> list[list[Section]]:
+    """The sections of each sheet. `is_header` knows a header by the names that it should have."""
+    sheets = read_sheets(path, is_header)
+    return [_find_sections(sheet, is_header, is_data) for sheet in sheets]
+
+
+def _find_sections(sheet: Sheet, is_header: RowTest, is_data: RowTest) -> list[Section]:
     rows = filled_rows(sheet)
-    for start, row in enumerate(rows[:MAX_TITLE_ROWS]):
-        if is_header(sheet.cells[row]):
-            return sections_from(sheet, rows[start:], is_data)
-    return []
-
-
-def sections_from(sheet: Sheet, rows: np.ndarray, is_data: RowTest) -> list[Section]:
-    """The sections of these rows, of which the first is a header."""
-    runs = np.split(rows, list(_later_headers(sheet, rows, is_data)))
-    return [_section(sheet, run, is_data) for run in runs]
-
-
-def without_header(sheet: Sheet, rows: np.ndarray) -> Section:
-    """A section of these rows, as wide as most of them."""
+    top = sheet.cells[rows[:MAX_TITLE_ROWS]]
+    start = next((index for index, row in enumerate(top) if is_header(row)), None)
+    if start is None:
+        start = _guess_header(top, is_data)
+    if start is not None:
+        runs = np.split(rows[start:], list(_later_headers(sheet, rows[start:], is_data)))
+        return [_section(sheet, run, is_data) for run in runs]
+    full = _full_rows(top)
+    start = next((i for i, row in enumerate(top) if i in full or is_data(row)), None)
+    if start is None:
+        return []
     header = [f"column{position + 1}" for position in range(sheet.cells.shape[1])]
-    return Section(sheet, header, rows, int(np.bincount(sheet.lengths[rows]).argmax()), False)
+    width = int(np.bincount(sheet.lengths[rows[start:]]).argmax())
+    return [Section(sheet, header, rows[start:], width, False)]
+
+
+def _full_rows(top: np.ndarray) -> dict[int, int]:
+    """The rows that are fuller than a title, with their numbers of filled cells."""
+    fills = list(map(count_filled, top))
+    return {index: fill for index, fill in enumerate(fills) if 2 * fill > np.median(fills)}
+
+
+def _guess_header(top: np.ndarray, is_data: RowTest) -> int | None:
+    """With no name to know it by, the header is the fullest row of words above the data."""
+    of_formulas = [2 * count_formulas(column).formulas > len(column) for column in top.T]
+    header, fills = None, _full_rows(top)
+    for index in fills:
+        texts = [tidy(cell) for cell in top[index] if is_filled(cell)]
+        is_words = any(map(_WORD.search, texts)) and not any(map(is_number, texts))
+        if not is_words or is_data(top[index]) or count_formulas(top[index, of_formulas]).formulas:
+            break
+        if header is None or fills[index] > fills[header]:
+            header = index
+    return header
 
 
 def _later_headers(sheet: Sheet, rows: np.ndarray, is_data: RowTest) -> Iterator[int]:

@@ -16,7 +16,7 @@ LARGE_CHANGE = 0.01  # eV
 LARGE_FORCE = 0.1  # eV/Å
 
 
-class Settings(NamedTuple):
+class RunSettings(NamedTuple):
     """The tags that bear on convergence, with VASP's defaults."""
 
     nelm: float = 60
@@ -39,20 +39,20 @@ class Settings(NamedTuple):
         return self.ibrion in PHONONS or (self.is_response and self.nsw <= 1)
 
 
-def read_settings(text: str, template: str) -> Settings:
+def read_settings(text: str, template: str) -> RunSettings:
     """`template` is the pattern of what stands before the value of the tag `{}`."""
     numbers = {
         name: float(match[1])
-        for name in Settings._fields[:-1]
+        for name in RunSettings._fields[:-1]
         if (match := re.search(template.format(name.upper()) + r"(-?\d*\.?\d+(E[-+]?\d+)?)", text))
     }
     is_response = re.search(template.format("L(?:EPSILON|CALCEPS)") + "T", text) is not None
-    return Settings(**numbers, is_response=is_response)
+    return RunSettings(**numbers, is_response=is_response)
 
 
-def electronic_failure(settings: Settings, n_steps: int, change: float) -> str:
+def electronic_failure(settings: RunSettings, n_steps: int, change: float) -> str:
     """Why the last electronic loop did not converge, if so. `change` is its last, in eV."""
-    tolerance = settings.ediff or Settings().ediff
+    tolerance = settings.ediff or RunSettings().ediff
     if settings.ialgo in ONE_SHOT or abs(change) <= tolerance:
         return ""
     if n_steps >= settings.nelm:
@@ -60,13 +60,13 @@ def electronic_failure(settings: Settings, n_steps: int, change: float) -> str:
     return STOPPED if abs(change) > max(LENIENCE**2 * tolerance, LARGE_CHANGE) else ""
 
 
-def relaxation_failure(settings: Settings, n_steps: int) -> str:
+def relaxation_failure(settings: RunSettings, n_steps: int) -> str:
     if n_steps < settings.nsw:
         return STOPPED
     return f"the relaxation did not converge in NSW = {settings.nsw:g} steps"
 
 
-def has_relaxed(settings: Settings, n_steps: int, change: float, forces: np.ndarray) -> bool:
+def has_relaxed(settings: RunSettings, n_steps: int, change: float, forces: np.ndarray) -> bool:
     """Whether EDIFFG is met by the last change of energy, or by the forces on the free atoms."""
     force = np.linalg.norm(forces, axis=1).max(initial=0) if settings.isif < 5 else 0
     if n_steps >= settings.nsw:

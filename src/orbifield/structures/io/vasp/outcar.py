@@ -62,7 +62,7 @@ def _without_steps(text: str, species: np.ndarray) -> Entry:
     return Entry(species, positions, _lattice(text, start))
 
 
-def _find_failure(text: str, settings: convergence.Settings, step: int) -> str:
+def _find_failure(text: str, settings: convergence.RunSettings, step: int) -> str:
     """Why the ionic step whose forces are at `step` is not a converged result, if so."""
     is_last = settings.nsw > 0 and not settings.is_perturbation
     if is_last and text.rfind("General timing", step) < 0:

@@ -84,7 +84,7 @@ def _energies(text: str, step: int, volume: float) -> dict[str, float]:
 
 
 def _find_failure(
-    text: str, settings: convergence.Settings, step: int, forces: np.ndarray | None
+    text: str, settings: convergence.RunSettings, step: int, forces: np.ndarray | None
 ) -> str:
     """Why the ionic step whose structure is at `step` is not a converged result, if so."""
     begin = text.rfind("<calculation>", 0, step)

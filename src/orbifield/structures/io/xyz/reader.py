@@ -11,8 +11,6 @@ import numpy as np
 
 from orbifield.errors import OrbifieldError
 from orbifield.structures.ase_occupancies import (
-    KINDS_ARRAY,
-    TABLE_KEY,
     Share,
     apply_ase_occupancies,
     list_shares,
@@ -20,6 +18,7 @@ from orbifield.structures.ase_occupancies import (
 from orbifield.structures.batch import Structures, is_known, join_ranges, offsets_from_sizes
 from orbifield.structures.building import assemble, join_columns
 from orbifield.structures.elements import SPECIES
+from orbifield.structures.exporting import KINDS_ARRAY, TABLE_KEY
 from orbifield.structures.io.spans import (
     byte_set,
     distinct_texts,

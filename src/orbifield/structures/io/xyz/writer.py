@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from orbifield.errors import OrbifieldError
-from orbifield.structures.ase_occupancies import KINDS_ARRAY, TABLE_KEY, list_mixes
 from orbifield.structures.batch import Structures
 from orbifield.structures.elements import ATOMIC_NUMBERS, SPECIES, SYMBOLS
+from orbifield.structures.exporting import KINDS_ARRAY, TABLE_KEY, list_mixes
 from orbifield.structures.io.xyz.dialects import escape_word
 from orbifield.structures.io.xyz.keys import JSON_MARK, RESERVED, TRUTHS
 from orbifield.structures.io.xyz.reader import ISOTOPE_COLUMN, ISOTOPE_TABLE, NO_TEXT, PLAIN_LAYOUT
