@@ -1,6 +1,6 @@
 """Make the bundled models: train_bundled_models.py DATA_DIR WORK_DIR [NAME...]
 
-WORK_DIR keeps each long stage, and a later run goes on from them. Empty it to train afresh.
+WORK_DIR keeps each long stage. A later run reuses those whose data and settings are the same.
 """
 
 import logging

@@ -5,6 +5,7 @@ Project (Jain et al., APL Materials 1, 011002, 2013; CC BY 4.0). Band gaps are l
 metals in public tables of measured gaps were taken from the same calculations.
 """
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +26,9 @@ MOST_VOLUME = 150  # Å³ an atom; more is a molecule in a box
 
 def make(data: Path, work: Path) -> list[of.Model]:
     crystals = read_ground_states(data)
-    network = keep(work / f"{NAME}.npz", lambda: pretrain(crystals))
+    network = keep(
+        work / f"{NAME}.npz", lambda: pretrain(crystals), crystals, sys.modules[__name__]
+    )
     ship(ON_ELEMENTS, network, crystals)
     return []
 

@@ -1,15 +1,16 @@
 """The site network that `auto` starts from, which learns six properties of crystals at once."""
 
+import sys
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 import orbifield as of
+from bundled import stiffness
 from bundled.batches import draw_rows
 from bundled.crystals import read_crystals
 from bundled.stages import keep, log, ship
-from bundled.stiffness import label_moduli
 from orbifield._threads import cut_by_cost
 from orbifield.descriptors.fingerprint.graph import SiteGraph, build_site_graph, join_graphs
 from orbifield.estimators.features import GraphFeatures
@@ -32,12 +33,12 @@ LIMITS = np.array([0.05, 0.1, 0.1, 0.1, 0.2, 0.4])  # errors under which the los
 
 
 def make(data: Path, work: Path) -> list[of.Model]:
-    def learn() -> Weights:
-        cells, is_relaxed = read_cells(data)
-        targets = label(cells, is_relaxed, work)
-        return train(describe(cells), targets, is_relaxed)
-
-    found = keep(work / "pretraining.npz", learn)
+    cells, is_relaxed = read_cells(data)
+    targets = label(cells, is_relaxed, work)
+    inputs = cells, targets, sys.modules[__name__]
+    found = keep(
+        work / "pretraining.npz", lambda: train(describe(cells), targets, is_relaxed), inputs
+    )
     scaling = {name: found.pop(name).astype(np.float64) for name in ("centre", "scales")}
     has_row = np.append(np.ones(len(scaling["centre"]), bool), found.pop("known_elements"))
     rows, found["input"] = found["input"], np.zeros((len(has_row), WIDTH))
@@ -61,7 +62,11 @@ def label(cells: Structures, is_relaxed: np.ndarray, work: Path) -> np.ndarray:
     is_plain = is_relaxed & (cells.sizes <= STIFFNESS_SITES) & (cells.info["e_above_hull"] < 0.2)
     rows = np.random.default_rng(0).choice(np.flatnonzero(is_plain), STIFFNESS_CELLS, False)
     moduli, keys = np.full((len(cells), 2), np.nan), cells.info
-    moduli[rows] = keep(work / "moduli.npz", lambda: {"GPa": label_moduli(cells[rows])})["GPa"]
+    chosen = cells[rows]
+    kept = keep(
+        work / "moduli.npz", lambda: {"GPa": stiffness.label_moduli(chosen)}, chosen, stiffness
+    )
+    moduli[rows] = kept["GPa"]
     targets = np.column_stack(
         [
             keys["formation_energy"],
