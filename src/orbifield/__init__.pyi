@@ -14,6 +14,7 @@ from orbifield.descriptors.voronoi.orbital_field import OrbitalFieldMatrix as Or
 from orbifield.descriptors.voronoi.tessellation import voronoi as voronoi
 from orbifield.discover.candidates.substitution import substitute as substitute
 from orbifield.discover.ranking.screening import Screening as Screening
+from orbifield.errors import Failure as Failure
 from orbifield.errors import OrbifieldError as OrbifieldError
 from orbifield.errors import StructureError as StructureError
 from orbifield.estimators.base import Estimator as Estimator
@@ -31,13 +32,24 @@ from orbifield.explain.overview.whole import Overview as Overview
 from orbifield.explain.overview.whole import explain_model as explain_model
 from orbifield.explain.predictions import explain_predictions as explain_predictions
 from orbifield.explain.results import Explanation as Explanation
+from orbifield.explain.rules import RuleTree as RuleTree
 from orbifield.explain.rules import tree_rules as tree_rules
 from orbifield.explain.target import explain_target as explain_target
+from orbifield.geometry.voronoi import Faces as Faces
+from orbifield.learning.data.featurizers import Featurizer as Featurizer
+from orbifield.learning.data.inputs import Input as Input
+from orbifield.learning.data.targets import Target as Target
 from orbifield.learning.evaluating import evaluate as evaluate
 from orbifield.learning.evaluation import Evaluation as Evaluation
 from orbifield.learning.evaluation import EvaluationSet as EvaluationSet
+from orbifield.learning.flags import Flag as Flag
+from orbifield.learning.flags import Flags as Flags
+from orbifield.learning.flags import Level as Level
+from orbifield.learning.model.answer import Answer as Answer
 from orbifield.learning.model.model import Model as Model
 from orbifield.learning.model.model_set import ModelSet as ModelSet
+from orbifield.learning.model.results import Predicted as Predicted
+from orbifield.learning.model.results import Predictions as Predictions
 from orbifield.learning.recipes.base import Recipe as Recipe
 from orbifield.learning.recipes.base import table_of as table_of
 from orbifield.learning.scikit_learn import Classifier as Classifier
@@ -48,6 +60,7 @@ from orbifield.report import figures as figures
 from orbifield.sources import fetch_dataset as fetch_dataset
 from orbifield.sources import fetch_mp as fetch_mp
 from orbifield.sources import fetch_optimade as fetch_optimade
+from orbifield.structures import LabelMatch as LabelMatch
 from orbifield.structures import Structures as Structures
 from orbifield.structures import as_structures as as_structures
 from orbifield.structures import attach_labels as attach_labels
@@ -59,6 +72,7 @@ from orbifield.workflows.file_jobs import inspect_files as inspect_files
 from orbifield.workflows.file_jobs import predict_files as predict_files
 from orbifield.workflows.reporting import write_report as write_report
 from orbifield.workflows.screening import screen as screen
+from orbifield.workflows.streaming.runner import Summary as Summary
 from orbifield.workflows.substituting import substitute_files as substitute_files
 
 __version__: str

@@ -71,7 +71,7 @@ def test_many_splits_are_not_calibrated(folder, crystals, monkeypatch):
     assert "tested without intervals" in text
     assert can_afford_intervals(crystals, "energy", None, "fold")
     assert not can_afford_intervals(crystals, "energy", None, "energy")
-    monkeypatch.setattr(reporting, "MOST_CALIBRATED_ROWS", 10 * len(crystals))
+    monkeypatch.setattr("orbifield.workflows.learning.MOST_CALIBRATED_ROWS", 10 * len(crystals))
     assert can_afford_intervals(crystals, "Energy", None, None)
     assert not can_afford_intervals(crystals, "spin", None, None)
 

@@ -64,7 +64,7 @@ def test_pymatgen_objects():
 
 
 def test_other_things_are_refused():
-    with pytest.raises(of.OrbifieldError, match=r"item 1 is a str.*orbifield\.read"):
+    with pytest.raises(of.OrbifieldError, match=r"a\.cif: no such file"):
         of.as_structures([water(), "a.cif"])
 
 

@@ -72,6 +72,8 @@ def evaluate(
     chosen = [find_recipe(r) for r in ([recipes] if isinstance(recipes, str | Recipe) else recipes)]
     if not chosen:
         raise OrbifieldError("there is no recipe to evaluate")
+    if not isinstance(folds, int | np.integer | None):
+        raise OrbifieldError(f"folds is a number. For a {type(folds).__name__}, use cv=")
     if sum(option is not None for option in (folds, splits or test_size, fold_key, cv)) > 1:
         raise OrbifieldError("choose one kind of split: folds, random splits, a fold key or cv")
     given, datasets = make_datasets(

@@ -21,6 +21,8 @@ class Level(IntEnum):
 
 
 class Flag(NamedTuple):
+    """One remark on a prediction."""
+
     level: Level
     text: str
 

@@ -55,6 +55,7 @@ class _RecipeEstimator(BaseEstimator):
 
     def _fit(self, X: Any, y: np.ndarray, groups: Any, task: str) -> Self:
         structures = as_structures(X)
+        y = y[:, 0] if y.shape[1:] == (1,) else y
         if y.shape != (len(structures),):
             raise OrbifieldError(
                 f"y must have one value for each of {len(structures):,} structures"

@@ -1,7 +1,5 @@
 """Batches from formulas and from ASE, pymatgen and pandas objects, without importing those."""
 
-import os
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import groupby
@@ -27,25 +25,13 @@ from orbifield.structures.disorder import merge_sites
 from orbifield.structures.elements import SPECIES
 from orbifield.structures.formulas import formula_rows, parse_formulas
 from orbifield.structures.tables.frames import split_frame
-from orbifield.structures.types import StructuresLike
 
 _KNOWN_OR_ZERO = np.array([*range(SPECIES["Og"] + 1), 0], np.uint8)
-_PATH = re.compile(r"\.[a-z]{2,8}$|(^|[a-z]{3}|\.)[/\\]|[/\\]$|POSCAR|CONTCAR|OUTCAR")
 SITE_RESULTS = {"magmoms": "magmom", "forces": "forces", "charges": "charges"}
 
 
-def as_structures(items: StructuresLike) -> Structures:
-    """A batch from `Structures`, ASE Atoms, pymatgen objects or formulas, alone or in any sequence.
-
-    A DataFrame needs a column of structures or of formulas. With both, a row gives its formula if
-    it has no structure. The other columns become keys. Ids come from a column `id`, or from the
-    index of a DataFrame or Series if that is text.
-
-    Examples
-    --------
-    >>> as_structures(["Nd2Fe14B", "Ca(OH)₂"]).n_atoms.tolist()
-    [17.0, 5.0]
-    """
+def from_objects(items: Any) -> Structures:
+    """`as_structures` for anything but paths."""
     if isinstance(items, Structures):
         return items
     if hasattr(items, "iloc"):
@@ -91,16 +77,15 @@ def _converter(cls: type) -> Any:
 def _refusal(item: Any, position: int) -> OrbifieldError:
     if item is None or (isinstance(item, float) and item != item):
         return OrbifieldError(f"item {position} is empty: it has no structure and no formula")
-    hint = "; read files with orbifield.read" if isinstance(item, str | os.PathLike) else ""
     return OrbifieldError(
         f"item {position} is a {type(item).__name__}, "
-        f"not a formula, ASE Atoms or a pymatgen structure{hint}"
+        "not a formula, a path, ASE Atoms or a pymatgen structure"
     )
 
 
 def _from_pandas(table: Any) -> Structures:
     items, ids, keys = split_frame(table, is_structure)
-    batch = as_structures(items)
+    batch = from_objects(items)
     if len(batch) != len(table):
         raise OrbifieldError("each row of a Series or DataFrame must hold one structure")
     ids = np.where(is_known(ids), ids, batch.ids)
@@ -113,9 +98,6 @@ def _from_batches(batches: list[Structures], position: int) -> Structures:
 
 def _from_formulas(texts: list[str], position: int) -> Structures:
     batch, causes = parse_formulas(list(map(str, texts)))
-    for index in causes:
-        if _PATH.search(texts[index]) or os.path.exists(texts[index]):
-            raise _refusal(texts[index], position + index)
     if causes:
         raise StructureError(
             [Failure("", "", f"item {position + index}: {why}") for index, why in causes.items()]

@@ -5,6 +5,7 @@ from typing import Protocol, TypeAlias
 
 import numpy as np
 
+from orbifield._files import PathLike
 from orbifield.structures.batch import Structures
 
 
@@ -26,9 +27,9 @@ class PandasTable(Protocol):
     def iloc(self) -> object: ...
 
 
-_Item: TypeAlias = Structures | AseAtoms | PymatgenStructure | PymatgenComposition | str
+_Item: TypeAlias = Structures | AseAtoms | PymatgenStructure | PymatgenComposition | PathLike
 StructuresLike: TypeAlias = _Item | Iterable[_Item] | PandasTable
-"""`Structures`, ASE Atoms, pymatgen objects or formulas: alone, in a sequence or in pandas."""
+"""`Structures`, ASE Atoms, pymatgen objects, formulas or paths: one, several or in pandas."""
 TargetLike: TypeAlias = str | Iterable[object]
 """The name of a key or a per-site array, or the values themselves."""
 Columns: TypeAlias = dict[str, np.ndarray]

@@ -1,6 +1,5 @@
 """`screen`: from files or structures to a ranked list, in bounded memory."""
 
-import os
 from collections.abc import Generator, Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from orbifield.discover.ranking.screening import Screening, Tally
 from orbifield.errors import Failure, OnFailure, OrbifieldError, report_failures
 from orbifield.structures import Structures, as_structures
 from orbifield.structures.acceptance import Accept
+from orbifield.structures.io.finding import is_path
 from orbifield.workflows.streaming.chunks import CHUNK_SITES, Chunk, cut_shard
 from orbifield.workflows.streaming.jobs import Narrow
 from orbifield.workflows.streaming.runner import Stream, count_structures
@@ -49,7 +49,7 @@ def screen(
 
     Parameters
     ----------
-    candidates : files and folders, or anything that `as_structures` takes
+    candidates : files, folders and formulas, or anything that `as_structures` takes
         Files are streamed.
     maximize, minimize : a model, or a list of them
         Each is a `Model`, a file or a bundled model's name. `"te.orbi:ZT"` is one of several
@@ -96,9 +96,8 @@ class Source:
         n_jobs = None if client else n_jobs
         if isinstance(candidates, Iterable) and not hasattr(candidates, "__len__"):
             candidates = list(candidates)
-        are_paths = isinstance(candidates, str | os.PathLike) or (
-            isinstance(candidates, list | tuple) and any(map(_is_path, candidates[:1]))
-        )
+        firsts = candidates[:1] if isinstance(candidates, list | tuple) else [candidates]
+        are_paths = any(map(is_path, firsts))
         given = (
             Stream(candidates, n_jobs, client, accept) if are_paths else as_structures(candidates)
         )
@@ -141,7 +140,3 @@ def run_screen(
 
 def _judge_chunk(judge: Judge, chunk: Chunk) -> Outcome:
     return judge(chunk.structures), chunk.unread
-
-
-def _is_path(item: Any) -> bool:
-    return isinstance(item, os.PathLike) or (isinstance(item, str) and os.path.exists(item))

@@ -39,6 +39,8 @@ Cache = dict[Any, Any]  # what has been computed from one chunk, for several mod
 
 
 class Featurizer(Protocol):
+    """Turns structures into the features of a recipe."""
+
     names_groups: ClassVar[bool]  # whether each of `columns` says what its physical group is
 
     def find_failures(self, structures: Structures) -> dict[int, str]:

@@ -19,6 +19,8 @@ MAX_VALUE = 1e30  # trees and networks hold single precision
 
 @dataclass
 class Target:
+    """What a model predicts: a number with its unit, or one of some classes."""
+
     name: str
     per_site: bool
     classes: list[str]  # empty for regression

@@ -11,12 +11,14 @@ from typing import NamedTuple
 
 from orbifield._files import PathLike
 from orbifield.errors import OrbifieldError
+from orbifield.structures.formulas import parse_formulas
 from orbifield.structures.io import detection
 from orbifield.structures.io.streams import MIB, is_archive, open_bytes
 
 Paths = PathLike | Iterable[PathLike]
-ARCHIVE, TABLE = "archive", "table"
+ARCHIVE, TABLE, FORMULA = "archive", "table", "formula"
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".parquet", ".xls", ".ods")
+_LIKE_A_PATH = re.compile(r"\.[a-z]{2,8}$|(^|[a-z]{3}|\.)[/\\]|[/\\]$|POSCAR|CONTCAR|OUTCAR")
 _STRUCTURE_WORDS = re.compile(rb'"(sites|lattice|(\w+_site_)?positions|structures)"')
 
 
@@ -27,10 +29,18 @@ class Found(NamedTuple):
 
 def list_files(paths: Paths) -> list[Path]:
     """The files that `read` would read, in its order."""
-    return [Path(file.path) for file in find_files(paths)]
+    return [Path(file.path) for file in find_files(paths) if file.format != FORMULA]
+
+
+def is_path(item: object) -> bool:
+    """Whether it names a file or folder that exists, or is written as only a path would be."""
+    if not isinstance(item, str):
+        return isinstance(item, os.PathLike)
+    return os.path.exists(os.path.expanduser(item)) or bool(_LIKE_A_PATH.search(item))
 
 
 def find_files(paths: Paths) -> list[Found]:
+    """Text that names no file may be a formula, which then stands in place of a path."""
     found: list[Found] = []
     for item in [paths] if isinstance(paths, str) or not isinstance(paths, Iterable) else paths:
         if not isinstance(item, str | os.PathLike):
@@ -46,8 +56,12 @@ def find_files(paths: Paths) -> list[Found]:
             found += inside
         elif os.path.exists(path):
             raise OrbifieldError(f"{path}: pipes and devices cannot be read; save it as a file")
-        else:
+        elif is_path(item):
             raise OrbifieldError(f"{path}: no such file or folder")
+        elif causes := parse_formulas([path])[1]:
+            raise OrbifieldError(f"{path}: no such file or folder, and {causes[0]}")
+        else:
+            found.append(Found(path, FORMULA))
     return found
 
 

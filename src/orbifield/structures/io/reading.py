@@ -22,11 +22,12 @@ from orbifield.structures.acceptance import (
 from orbifield.structures.batch import Structures
 from orbifield.structures.building import OPEN, Entry, concatenate, from_entries
 from orbifield.structures.disorder import merge_sites
+from orbifield.structures.formulas import parse_formulas
 from orbifield.structures.io import detection, streams
 from orbifield.structures.io.codes.espresso import read_espresso
 from orbifield.structures.io.codes.through_ase import read_with_ase
 from orbifield.structures.io.documents import MALFORMED, read_json
-from orbifield.structures.io.finding import ARCHIVE, TABLE, Paths, recognise
+from orbifield.structures.io.finding import ARCHIVE, FORMULA, TABLE, Paths, recognise
 from orbifield.structures.io.shards import Segment, Shard, plan_reading
 from orbifield.structures.io.text import TYPOGRAPHY, decode
 from orbifield.structures.io.vasp.outcar import read_outcar
@@ -48,6 +49,7 @@ def read(
     Parameters
     ----------
     paths : path or iterable of paths
+        A formula may stand in place of a path.
     accept : "incomplete", "unconverged", or a list of them
         Take as they are the cells that lack atoms of their formula, which are otherwise read but
         not described, and the runs that did not converge, which otherwise fail.
@@ -97,6 +99,8 @@ def read_shard(shard: Shard, text_keys: Collection[str] = ()) -> Read:
         for kind, run in groupby(shard.segments, _kind_of):
             if kind == "xyz":
                 outcomes.append(_read_xyz(list(run), text_keys))
+            elif kind == FORMULA:
+                outcomes.append((parse_formulas([segment.name for segment in run])[0], []))
             elif kind == TABLE:
                 read_documents = partial(_read_documents, shard.accept)
                 outcomes += [read_table_rows(s.rows, read_documents) for s in run if s.rows]
@@ -108,7 +112,9 @@ def read_shard(shard: Shard, text_keys: Collection[str] = ()) -> Read:
 
 
 def _kind_of(segment: Segment) -> str:
-    return segment.format if segment.format in ("xyz", TABLE) and not segment.failure else ""
+    return (
+        segment.format if segment.format in ("xyz", TABLE, FORMULA) and not segment.failure else ""
+    )
 
 
 def _read_documents(accept: tuple[str, ...], documents: dict[str, str | bytes]) -> Read:

@@ -60,6 +60,9 @@ def plan_reading(paths: finding.Paths, accept: Accept = None) -> Iterator[Shard]
 
 def _cut_file(segment: Segment) -> Iterator[tuple[Segment, int]]:
     """The segments of one file, each with about the size of its text."""
+    if segment.format == finding.FORMULA:
+        yield segment._replace(name=segment.path), 0
+        return
     try:
         if segment.format == finding.ARCHIVE:
             yield from _cut_archive(segment)

@@ -13,8 +13,9 @@ from orbifield.errors import OrbifieldError, StructureError
 from orbifield.structures.batch import Structures
 from orbifield.structures.disorder import split_sites
 from orbifield.structures.io.detection import suffix_of
+from orbifield.structures.io.given import as_structures
 from orbifield.structures.io.streams import COMPRESSORS, split_compression
-from orbifield.structures.objects import as_structures, is_structure
+from orbifield.structures.objects import is_structure
 from orbifield.structures.types import StructuresLike
 from orbifield.structures.validation import find_failures
 

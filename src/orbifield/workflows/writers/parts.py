@@ -159,7 +159,8 @@ def _digest(files: list[str]) -> str:
     """Of names and contents: dates change with a copy, and need not with an edit."""
     digest = hashlib.sha256()
     for path in track(files, "Checking files", len(files)):
-        digest.update(repr((os.path.abspath(path), file_digest(path))).encode())
+        contents = os.path.isfile(path) and file_digest(path)  # a formula has only its name
+        digest.update(repr((os.path.abspath(path), contents)).encode())
     return digest.hexdigest()
 
 

@@ -15,7 +15,7 @@ from orbifield.structures.disorder import split_sites
 from orbifield.structures.io.codes.castep import prepare_castep
 from orbifield.structures.io.codes.lammps import check_dump, prepare_lammps
 from orbifield.structures.io.text import decode
-from orbifield.structures.objects import as_structures
+from orbifield.structures.objects import from_objects
 
 MAX_READS_PAST_END = 1000
 _RUN_OUTPUT = re.compile(r".*-(out|output)|castep-(castep|geom)|dacapo-text|turbomole-gradient")
@@ -115,7 +115,7 @@ def read_with_ase(data: bytes, form: str, name: str, accept_unconverged: bool) -
                 atoms.arrays["occupancy"] = atoms.arrays.pop("occupancies")
             if form == "proteindatabank" and (atoms.cell.lengths() == 1).all():
                 atoms.pbc = False  # PDB's way to say that there is no cell
-        rows = split_sites(as_structures(frames))
+        rows = split_sites(from_objects(frames))
     except OrbifieldError:
         raise
     except Exception as error:  # ASE's readers raise errors of every type on bad input
