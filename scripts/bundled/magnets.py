@@ -117,7 +117,7 @@ def _hold_out(
     """The network with outputs for its errors, and its answers for crystals and sites."""
     found = []
     for chunk in cut_by_cost(cells.sizes, 4096):
-        graph, nodes, log_volumes, _ = find_bonds(cells[chunk])
+        graph, nodes, log_volumes = find_bonds(cells[chunk])[:3]
         run = BondPass(weights, graph, for_gradients=False)
         means, sizes = run.mean @ run.output, run.output[nodes, SIZE]
         volumes = np.exp(log_volumes + means[:, VOLUME] / VOLUME_GAIN)

@@ -109,7 +109,7 @@ def _visits(source: str, cells: Structures) -> np.ndarray:
 def _describe(all_cells: Structures, volumes: np.ndarray, visits: np.ndarray) -> Iterator[Lessons]:
     for chunk in cut_by_cost(all_cells.sizes, 4096):
         cells = all_cells[chunk]
-        graph, nodes, log_volumes, _ = find_bonds(cells)
+        graph, nodes, log_volumes = find_bonds(cells)[:3]
         spins, net, folds = cells.arrays["spin"], cells.info["net"], assign_folds(cells)
         sums = np.column_stack([np.bincount(nodes, np.abs(spins)), np.bincount(nodes, spins)])
         total = np.nan_to_num(cells.sum_sites(np.abs(spins)))

@@ -23,8 +23,14 @@ from orbifield.descriptors.voronoi.tessellation import all_faces
 from orbifield.estimators.features import TableFeatures
 from orbifield.estimators.network.bond_layers import Widths
 from orbifield.estimators.network.bond_networks import BondNetworks, Outputs
+from orbifield.geometry.voronoi import Faces
 from orbifield.learning.data.featurizers import Cache, compute_once
-from orbifield.learning.disorder.arrangements import arrange, likeliest, measure_spread
+from orbifield.learning.disorder.arrangements import (
+    Arrangements,
+    arrange,
+    likeliest,
+    measure_spread,
+)
 from orbifield.structures import Structures
 from orbifield.structures.types import Columns
 
@@ -41,6 +47,7 @@ class Bonded(NamedTuple):
     nodes: np.ndarray  # of each site's main element
     log_volumes: np.ndarray  # an atom, at the usual bond lengths
     has_vacuum: np.ndarray
+    faces: Faces
 
 
 def find_bonds(chunk: Structures, n_jobs: int | None = None, cache: Cache | None = None) -> Bonded:
@@ -48,7 +55,7 @@ def find_bonds(chunk: Structures, n_jobs: int | None = None, cache: Cache | None
         faces = all_faces(chunk, n_jobs)
         graph, scales, nodes = build_bond_graph(chunk, faces)
         log_volumes = np.log(chunk.volumes / chunk.n_atoms / scales**3)
-        return Bonded(graph, nodes, log_volumes, holds_vacuum(chunk, faces, scales))
+        return Bonded(graph, nodes, log_volumes, holds_vacuum(chunk, faces, scales), faces)
 
     return compute_once(cache, "bonds", find)
 
@@ -163,17 +170,23 @@ class BondFeaturizer:
         rows = graph.offsets[places] + features.nodes if self.has_site_rows else places
         return features.with_values(**{name: values[rows] for name, values in answers.items()})
 
-    def _average(
+    def run(
         self, chunk: Structures, n_jobs: int | None, cache: Cache | None
-    ) -> NetworkFeatures:
+    ) -> tuple[Arrangements, Bonded, Outputs]:
+        """The ordered cells that stand for the chunk, their bonds, and what the networks say."""
         arranged = arrange(chunk, cache)
         with arranged.blaming_parents():
             bonded = find_bonds(arranged.cells, n_jobs, arranged.cache)
-        graph = bonded.graph
         outputs = compute_once(
-            arranged.cache, self.networks.digest, lambda: self.networks.run(graph)
+            arranged.cache, self.networks.digest, lambda: self.networks.run(bonded.graph)
         )
-        of_cells = self.read_cells(bonded, outputs)
+        return arranged, bonded, outputs
+
+    def _average(
+        self, chunk: Structures, n_jobs: int | None, cache: Cache | None
+    ) -> NetworkFeatures:
+        arranged, bonded, outputs = self.run(chunk, n_jobs, cache)
+        graph, of_cells = bonded.graph, self.read_cells(bonded, outputs)
         states, of_rows = self.read_rows(graph, outputs, of_cells)
         if arranged.cells is chunk and not self.has_site_rows:  # the usual case, and a quick one
             rows, zeros = np.arange(len(chunk)), np.zeros(len(chunk))
