@@ -68,7 +68,7 @@ def _fit(
         typical=float(np.median(rows.y)),
     )
     values, uncertainties = ask_members(ensemble.members, rows.features, 0)
-    errors = np.abs(ensemble.weights @ values - ensemble.transform.bend(rows.y))
+    errors = np.abs(ensemble.weights @ values - ensemble.transform.apply_curve(rows.y))
     measures = ensemble.uncertainty_measures(values, uncertainties)
     ensemble.widths = fit_widths(measures, errors, weights, len(errors))
     return ensemble

@@ -44,7 +44,7 @@ def assert_adds_up(model, structures):
         terms = [of_site(each, site).contribution.sum() for each in (last.bonds, last.atoms)]
         assert last.span(site)[0] + sum(terms) == pytest.approx(last.span(site)[1])
     assert last.summary.endswith(".")
-    assert len({str(explanation.baseline) for explanation in explanations}) == 1
+    assert len({str(each.baseline) for each in explanations if len(each.contributions)}) == 1
     assert any(len(explanation.contributions) for explanation in explanations)
     return explanations
 
@@ -201,6 +201,30 @@ def test_blank_rows_stay_blank(spins):
 def test_bundled_models_add_up(name):
     structures = of.read([ROOT / "examples" / f"{n}.cif" for n in ("SmCo5", "UO2", "Nd2Fe14B")])
     assert assert_adds_up(of.load(name), structures)[0].caveat == BUNDLED[name].caption
+
+
+def test_a_new_model_on_a_bond_network_needs_no_attribution_code():
+    class Sign(of.Estimator):
+        reads_graph = True
+
+        def predict_proba(self, X):
+            chance = 1 / (1 + np.exp(X["energy"] + 1))
+            return np.column_stack([chance, 1 - chance])
+
+    model = of.load("formation-energy")
+    model = replace(
+        model,
+        target=replace(model.target, classes=["deep", "shallow"], unit=""),
+        ensemble=replace(model.ensemble, members=[Sign()], n_classes=2, widths=None),
+        scores=model.scores | {"macro_f1": 0.9},
+    )
+    names = "TiO2", "Fe", "MgO", "Ni"
+    structures = of.read([ROOT / "examples" / f"{name}.cif" for name in names])
+    oxide = assert_adds_up(model, structures)[0]
+    assert oxide.predictions.prediction[0] == "deep"
+    assert oxide.contributions.group[0] == "composition" and oxide.contributions.contribution[0] > 0
+    first = of.group_importance(model, structures, ["deep", "shallow"] * 2).iloc[0]
+    assert first.group == "composition" and first.importance > 0.05
 
 
 def test_threads_change_nothing(toys):

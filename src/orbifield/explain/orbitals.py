@@ -11,6 +11,7 @@ from orbifield.descriptors.fingerprint.chemistry import CAPACITY
 from orbifield.structures.elements import LAST_DESCRIBED, SYMBOLS, element_property, valence
 
 MOST_NAMED, MOST_IN_LABEL = 6, 4  # elements spelled out for one subshell
+ABSENT_PAIRS = "orbital pairs that it lacks"
 
 
 @cache

@@ -166,9 +166,11 @@ class BondFeaturizer:
         cases = np.column_stack([features.cells, kept])
         cases, firsts, places = np.unique(cases, True, True, axis=0)
         graph = hide_groups(features.graph.take(cases[:, 0]), cases[:, 1:] > 0)
-        answers = self.read_rows(graph, self.networks.run(graph), features.take(firsts).named)[1]
+        outputs = self.networks.run(graph)
+        states, answers = self.read_rows(graph, outputs, features.take(firsts).named)
         rows = graph.offsets[places] + features.nodes if self.has_site_rows else places
-        return features.with_values(**{name: values[rows] for name, values in answers.items()})
+        named = features.named | {name: values[rows] for name, values in answers.items()}
+        return replace(features, table=states[rows], named=named | self.derive(named))
 
     def run(
         self, chunk: Structures, n_jobs: int | None, cache: Cache | None

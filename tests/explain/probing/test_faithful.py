@@ -11,7 +11,8 @@ from samples import ROOT, smco5
 import orbifield as of
 from orbifield.explain.orbitals import open_subshells
 from orbifield.learning.ensemble.ensemble import Prediction
-from orbifield.learning.model.predictor import Answer
+from orbifield.learning.flags import Flags
+from orbifield.learning.model.answer import Answer
 from orbifield.structures.elements import SPECIES
 
 MANY = list(range(1, 84))
@@ -21,12 +22,12 @@ MANY = list(range(1, 84))
 class Oracle(of.Model):
     function: Any
 
-    def answer(self, chunk, cache, n_jobs):
+    def _answer(self, chunk, cache, n_jobs):
         values = self.function(chunk)
         if not self.target.per_site:
             values = chunk.sum_sites(values) / chunk.sizes
         interval = values[:, None] + [-0.01, 0.01]
-        return Answer(Prediction(values, interval), np.full(len(values), "", object))
+        return Answer(Prediction(values, interval), Flags.none(len(values)))
 
 
 @pytest.fixture(scope="module")

@@ -9,10 +9,10 @@ from typing import Any
 from orbifield.cli.display.console import show
 from orbifield.explain.reasons import wording
 from orbifield.explain.reasons.wording import of_site
+from orbifield.workflows.explaining import MOST_IN_FULL
 
 WIDTH, BAR = 96, 12
 MOST_GROUPS, MOST_RANKED, MOST_SHELLS, MOST_SITES = 8, 20, 8, 8
-MOST_IN_FULL = 20  # structures
 NOT_INPUTS = ["for_site", "id", "formula", "site", "element", "value", "distance"]
 SITES_NOTE = (
     "The baseline is its answer for an average training row. A neighbour's weight is the solid "

@@ -50,8 +50,7 @@ class SiteGraph:
         return np.repeat(np.arange(len(self)), np.diff(self.offsets))
 
     def take(self, structures: np.ndarray) -> "SiteGraph":
-        """The graph of some structures, given in rising order."""
-        if len(structures) == len(self):
+        if len(structures) == len(self) and (np.diff(structures) == 1).all():
             return self
         offsets, nodes = take_ranges(self.offsets, structures)
         edge_offsets, edges = take_ranges(self.edge_offsets, nodes)

@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from orbifield.explain.attribution.labels import ABSENT_PAIRS, Label
-from orbifield.explain.orbitals import commonness, slots_of
-from orbifield.learning.data.featurizers import Featurizer, split_inputs
+from orbifield.explain.orbitals import ABSENT_PAIRS, commonness, slots_of
+from orbifield.learning.data.featurizers import Featurizer, reads_formulas, split_inputs
 from orbifield.learning.data.targets import Target
+from orbifield.structures.elements import LAST_DESCRIBED, SYMBOLS
+
+Label = tuple[str, str]  # a column's group, and the one that it joins where that is all zeros
 
 
 class Groups(NamedTuple):
@@ -67,6 +69,8 @@ def group_columns(
     """`seen` are the training set's elements, and `here` those of the structure in question."""
     base, inputs = split_inputs(featurizer)
     last = [(each.name, each.name) for each in inputs for _ in range(each.width)]
+    if reads_formulas(base):  # its groups are the elements, which no column holds alone
+        return Groups.of([(symbol, symbol) for symbol in SYMBOLS[1 : LAST_DESCRIBED + 1]] + last)
     if base.names_groups:
         return Groups.of([(column.group, column.group) for column in base.columns()] + last)
     from orbifield.explain.attribution.table_groups import label_table  # which imports scikit-learn

@@ -1,187 +1,213 @@
-"""A prediction, split into a baseline and one contribution for each group of features.
+"""A prediction, split into a baseline and a Shapley value for each group of features."""
 
-Each member of an ensemble is explained on the scale that it learned: trees by their paths, and the
-rest by Shapley values. The shares are then carried through the weights, the calibration and the
-target transform so that they still add up.
-"""
-
-from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from orbifield._sparse import dense
 from orbifield._threads import cut_evenly
-from orbifield.descriptors.fingerprint.graph import join_graphs
-from orbifield.errors import OrbifieldError
-from orbifield.estimators.base import Estimator
-from orbifield.estimators.features import Features, GraphFeatures, TableFeatures
-from orbifield.estimators.network.site_network import Bag
+from orbifield.descriptors.composition.statistics import fractions_in
+from orbifield.descriptors.fingerprint.bonds import blank_graph
+from orbifield.estimators.features import GraphFeatures, TableFeatures
 from orbifield.estimators.trees.arrays import TreeModel
-from orbifield.explain.attribution.groups import Groups, mark_columns
-from orbifield.explain.attribution.masking import StandIns, mask_graph
-from orbifield.explain.attribution.shapley import plan_coalitions
-from orbifield.learning.ensemble.ensemble import Ensemble
+from orbifield.estimators.trees.element_trees import ElementTrees, ElementTreesClassifier
+from orbifield.explain.attribution.groups import Groups, group_columns, mark_columns
+from orbifield.explain.attribution.masking import Masker, combine
+from orbifield.explain.attribution.references import find_references
+from orbifield.explain.attribution.shapley import Plan, plan_by_abundance, plan_coalitions
+from orbifield.learning.data.featurizers import reads_formulas
+from orbifield.learning.ensemble.transform import measure_sizes
+from orbifield.learning.model.model import Model
+from orbifield.properties.bond_features import BondFeaturizer, NetworkFeatures
+from orbifield.structures import Structures
+from orbifield.structures.composition import elements_in
+from orbifield.structures.elements import LAST_DESCRIBED
 
 SIZE = "number of atoms (the baseline is for one)"
-CHUNK_NODES, CHUNK_ROWS = 8192, 16
-REFERENCES = (4, 32)  # the fewest and the most training rows to compare with
-REFERENCE_ENTRIES = 8_000_000  # their number times the entries that the model holds
-CANDIDATES = 16  # for each reference
+ARRANGEMENTS = "other arrangements than the likeliest"
+# What bond networks' models read beside the groups: its name here, and its value at the baseline
+UNHIDDEN = {
+    "hull": ("competing phases", 0.0),
+    "log_volume": ("volume at the usual bond lengths", np.log(15.0)),
+    "relaxed_volume": ("volume per atom", 15.0),
+}
+CHUNK_NODES = 8192
+ROUNDING = 1e-4  # of the largest share; networks run in single precision
 
-Shares = list[np.ndarray]  # for each row, (n_groups, n_classes or 1)
+Shares = dict[str, np.ndarray]  # by name, (n_rows, n_classes or 1)
 
 
 class Attribution:
-    """`baseline` holds one number, or each class's probability."""
+    """Trees hold no rows to compare with. They credit each step to the column that decided it."""
 
-    def __init__(self, ensemble: Ensemble) -> None:
-        self.ensemble = ensemble
-        self.members = [
-            _explainer(member)(member, ensemble.n_classes) for member in ensemble.members
+    def __init__(self, model: Model) -> None:
+        self.model, self.ensemble = model, model.ensemble
+        self.groups = group_columns(model.featurizer, model.target, model.domain.elements)
+        self.by_elements = reads_formulas(model.featurizer)
+        self.by_hiding = isinstance(model.featurizer, BondFeaturizer)
+        self.trees: dict[int, Any] = {}
+        self.marks = None
+        if self.by_elements or self.by_hiding:
+            self.references: Any = TableFeatures(np.zeros((1, len(model.featurizer.columns()))))
+            return
+        members = self.ensemble.members
+        self.trees = {n: each for n, each in enumerate(members) if isinstance(each, TreeModel)}
+        others = [each for number, each in enumerate(members) if number not in self.trees]
+        self.references = find_references(others, self.ensemble.n_classes)
+        if (rows := members[0].reference_rows()) is not None:
+            self.marks = mark_columns(rows)
+
+    @property
+    def name_of_rest(self) -> str:
+        """Of what the model adds to its ensemble's answer."""
+        if self.by_hiding:
+            return self.model.declaration.added_term
+        return "its structure" if self.by_elements else "real atoms in place of averaged ones"
+
+    def baseline(self, features: Any) -> np.ndarray:
+        """The answer when nothing is known of a row: a number, or each class's probability."""
+        ensemble, n = self.ensemble, self.ensemble.n_classes
+        if self.by_elements:  # the median label, or the classes' shares of the labels
+            shares = [each.mean_ for each in ensemble.members if hasattr(each, "mean_")]
+            return (shares or [np.full(n, 1 / n)])[0] if n else np.array([ensemble.typical])
+        if self.by_hiding:
+            if features is None:
+                return np.full(n or 1, np.nan)
+            first = np.zeros(1, np.int64)
+            blank = _neutral(features.take(first))
+            return self._told_all(replace(blank, cells=first, nodes=first, graph=blank_graph()))[0]
+        answers = [
+            each.contributions(np.zeros((1, each.n_features_in_)))[0]
+            if number in self.trees
+            else each.ask(self.references, n)[0].reshape(len(self.references), -1)
+            for number, each in enumerate[Any](ensemble.members)
         ]
-        self.start = ensemble.weights @ np.array([member.baseline for member in self.members])
-        self.baseline = self._finish(self.start[None])[0]
-        rows = ensemble.members[0].reference_rows()
-        self.marks = None if rows is None else mark_columns(rows)
-
-    def groups_for(self, row: np.ndarray, groups: Groups) -> Groups:
-        """The groups for one row of a table, with no more of them than can be told apart."""
-        if groups.is_fixed:
-            return groups
-        if self.marks is not None:
-            groups = groups.merge_equal_pairs(self.marks + row)
-        return groups.gather_absent(row)
+        shape = len(self.references), n or 1
+        return combine(ensemble, [np.broadcast_to(each, shape) for each in answers]).mean(axis=0)
 
     def split(
-        self, features: Features, groups: list[Groups], sizes: np.ndarray, predicted: np.ndarray
-    ) -> list[dict[str, float]]:
-        """Contributions by group for rows of one structure, each with its own `groups`.
+        self, structure: Structures, features: Any, start: np.ndarray, ends: np.ndarray, rest: str
+    ) -> list[list[tuple[str, float]]]:
+        """Each row's groups and contributions, largest first.
 
-        `predicted` holds the rows' values, or their probabilities as (n_rows, n_classes).
+        They lead from the baseline `start` to the row's value, or its highest probability, in
+        `ends`. `rest` names the step from the ensemble's answer to the model's.
         """
-        by_member = zip(*(member.shares(features, groups) for member in self.members), strict=True)
-        divisors, found = self.ensemble.transform.divisors(sizes), []
-        for parts, own, divisor, value in zip(by_member, groups, divisors, predicted, strict=True):
-            shares = np.tensordot(self.ensemble.weights, parts, 1)
-            column = int(np.argmax(value))
-            change = np.max(value) / divisor - self.baseline[column]
-            slopes = self._slopes(shares.sum(axis=0), column, change)
-            found.append(dict(zip(own.names, (divisor * shares @ slopes).tolist(), strict=True)))
-            if divisor != 1:
-                found[-1][SIZE] = float((divisor - 1) * self.baseline[0])
+        model, found = self.model, []
+        sizes = np.ones((1, 3)) if model.target.per_site else measure_sizes(structure)
+        size = float(self.ensemble.transform.divisors(sizes)[0])
+        for rows, groups in self._groups_by_rows(structure, features):
+            own = features.take(rows)
+            shares = self._play(_neutral(own) if self.by_hiding else own, groups, start)
+            shares |= self._unhidden_steps(own) if self.by_hiding else {}
+            for place, row in enumerate(rows):
+                column = ends[row].argmax()
+                steps = {name: size * float(each[place, column]) for name, each in shares.items()}
+                steps[SIZE] = (size - 1) * start[column]
+                steps[rest] = ends[row, column] - start[column] - sum(steps.values())
+                found.append(_ranked(steps))
         return found
 
-    def _finish(self, mean: np.ndarray) -> np.ndarray:
-        """From rows of the members' weighted mean to predictions, still divided by size."""
-        ensemble = self.ensemble
-        values = np.broadcast_to(mean, (len(self.members), *mean.shape))
-        if ensemble.n_classes:
-            return ensemble.combine(values, values, values).value
-        return ensemble.average(values[..., 0], ensemble.weights)[:, None]
-
-    def _slopes(self, step: np.ndarray, column: int, change: float) -> np.ndarray:
-        """The mean gradient of `_finish` along a step, mended to give exactly its `change`."""
-        points = self.start + (np.arange(16)[:, None] + 0.5) / 16 * step
-        nudge = 1e-6 * (np.abs(points).max() or 1.0)
-        nudged = (points[:, None] + nudge * np.eye(len(step))).reshape(-1, len(step))
-        rises = self._finish(nudged)[:, column].reshape(points.shape).mean(axis=0)
-        slopes = (rises - self._finish(points)[:, column].mean()) / nudge
-        if np.abs(step).max() < nudge:
-            return slopes
-        return slopes + (change - slopes @ step) * step / (step @ step)
-
-
-def _explainer(member: Estimator) -> Callable[[Any, int], Any]:
-    if isinstance(member, TreeModel):
-        return _TreePaths
-    if member.reads_graph:
-        return _GraphGame
-    if member.reference_rows() is not None:
-        return _TableGame
-    raise OrbifieldError(f"predictions by {member!r:.60} cannot be explained")
-
-
-class _TreePaths:
-    """Each step down a tree is credited to the column that decided it."""
-
-    def __init__(self, trees: Any, _: int) -> None:
-        self.trees = trees
-        self.baseline = np.atleast_1d(trees.contributions(np.zeros((1, trees.n_features_in_)))[0])
-
-    def shares(self, features: Features, groups: list[Groups]) -> Shares:
-        by_column = self.trees.contributions(features.table)[1]
-        return [
-            np.column_stack([np.bincount(own.codes, v) for v in row.reshape(len(row), -1).T])
-            for row, own in zip(by_column, groups, strict=True)
-        ]
-
-
-class _TableGame:
-    """Shapley values, where a group that is left out takes the values of a reference row."""
-
-    def __init__(self, member: Any, n_classes: int) -> None:
-        self.member, self.n_classes = member, n_classes
-        self.references = self._typical_rows()
-        self.baseline = self._ask(self.references).mean(axis=0)
-
-    def shares(self, features: Features, groups: list[Groups]) -> Shares:
-        table, found = dense(features.table), []
-        for chunk in cut_evenly(len(table), CHUNK_ROWS if len(self.references) == 1 else 1):
-            plans = [plan_coalitions(len(own.names), len(self.references)) for own in groups[chunk]]
-            mixed = [
-                np.where(plan.present[:, own.codes], row, self.references[plan.references])
-                for row, own, plan in zip(table[chunk], groups[chunk], plans, strict=True)
-            ]
-            ends = np.cumsum([len(part) for part in mixed])
-            values = np.split(self._ask(np.concatenate(mixed)), ends[:-1])
-            found += [plan.weights @ part for plan, part in zip(plans, values, strict=True)]
+    def _groups_by_rows(self, structure: Structures, features: Any) -> list[tuple[Any, Groups]]:
+        """Sets of rows that have the same groups, with no more groups than can be told apart."""
+        model, groups, rows = self.model, self.groups, np.arange(len(features))
+        if self.by_elements:
+            inputs = [each.describe_step(each.read(structure)[0]) for each in model.inputs]
+            return [(rows, groups._replace(names=groups.names[:LAST_DESCRIBED] + inputs))]
+        if groups.is_fixed:
+            return [(rows, groups)]
+        seen, here = model.domain.elements, elements_in(structure)
+        groups = group_columns(model.featurizer, model.target, seen, here)
+        if find_element_trees(model):  # they read few entries, and a zero among those is telling
+            return [(rows, groups)]
+        found = []
+        for number, row in enumerate(dense(features.table)):
+            own = groups if self.marks is None else groups.merge_equal_pairs(self.marks + row)
+            found.append((rows[[number]], own.gather_absent(row)))
         return found
 
-    def _ask(self, table: Any) -> np.ndarray:
-        return _ask(self.member, TableFeatures(table), self.n_classes)
+    def _play(self, features: Any, groups: Groups, start: np.ndarray) -> Shares:
+        n_rows, paths = len(features), self._tree_paths(features, groups)
+        players, plan = self._plan(features, groups, [steps for _, steps in paths.values()])
+        kept = np.ones((len(plan.present), len(groups.names)), bool)
+        kept[:, players] = plan.present
+        values = np.tile(start, (len(kept), n_rows, 1))
+        # With nothing kept, the answer is the baseline, unless that is a mean over references.
+        asked = np.flatnonzero(plan.present.any(axis=1) | (len(self.references) > 1))
+        masker = Masker(self.model.featurizer, self.ensemble, groups)
+        has_graph = isinstance(features, GraphFeatures | NetworkFeatures)
+        cost = len(features.graph.features) if has_graph else n_rows
+        if not all(member.reads_graph for member in self.ensemble.members):
+            features.table  # noqa: B018 (built once here, and not for each copy)
+        for chunk in cut_evenly(len(asked), 1 + CHUNK_NODES // cost):
+            chosen = asked[chunk]
+            known = {
+                number: root + np.einsum("cg,rgk->crk", plan.present[chosen], steps[:, players])
+                for number, (root, steps) in paths.items()
+            }
+            cases, rows = chosen.repeat(n_rows), np.tile(np.arange(n_rows), len(chosen))
+            own = donors = None
+            if len(known) < len(self.ensemble.members):
+                own, donors = features.take(rows), self.references.take(plan.references[cases])
+            found = masker.predict(own, donors, kept[cases], known)
+            values[chosen] = found.reshape(len(chosen), n_rows, -1)
+        shares = np.tensordot(plan.weights, values, 1)
+        return dict(zip((groups.names[player] for player in players), shares, strict=True))
 
-    def _typical_rows(self) -> np.ndarray:
-        """A training row from each slice of the predictions, so their mean is near that of all."""
-        rows = self.member.reference_rows()
-        count = min(rows.shape[0], np.clip(REFERENCE_ENTRIES // max(rows.size, 1), *REFERENCES))
-        rows = rows[np.random.default_rng(0).permutation(rows.shape[0])[: CANDIDATES * count]]
-        values = self._ask(rows)
-        slices = np.array_split(np.lexsort((values.max(axis=1), values.argmax(axis=1))), count)
-        gaps = [np.abs(values[part] - values[part].mean(axis=0)).sum(axis=1) for part in slices]
-        return dense(rows[[part[gap.argmin()] for part, gap in zip(slices, gaps, strict=True)]])
+    def _plan(self, features: Any, groups: Groups, paths: list[Any]) -> tuple[np.ndarray, Plan]:
+        """The groups that can matter, and the coalitions of them to ask about."""
+        players = np.arange(len(groups.names))
+        if self.by_elements:
+            (fractions,), inputs = fractions_in(features.table), players[LAST_DESCRIBED:]
+            held = np.flatnonzero(fractions)
+            return np.append(held, inputs), plan_by_abundance(fractions[held], len(inputs))
+        if len(paths) == len(self.ensemble.members):
+            players = np.union1d([0], np.flatnonzero(np.any(paths, axis=(0, 1, 3))))
+        return players, plan_coalitions(len(players), len(self.references))
+
+    def _tree_paths(self, features: Any, groups: Groups) -> dict[int, tuple[Any, np.ndarray]]:
+        """For each member of trees, its root's value and its steps, (n_rows, n_groups, k)."""
+        paths = {}
+        for number, trees in self.trees.items():
+            root, by_column = trees.contributions(features.table)
+            rows = np.atleast_3d(by_column)
+            steps = [[np.bincount(groups.codes, each) for each in row.T] for row in rows]
+            paths[number] = root, np.swapaxes(steps, 1, 2)
+        return paths
+
+    def _unhidden_steps(self, features: NetworkFeatures) -> Shares:
+        """From the answer with all groups, which are the likeliest arrangement's, to the mean."""
+        names, told = [name for name in UNHIDDEN if name in features.named], _neutral(features)
+        values = [self._told_all(told)]
+        for name in names:
+            told = told.with_values(**{name: features[name]})
+            values.append(self._told_all(told))
+        whole = self.ensemble.predict(features, np.ones((len(features), 3))).value
+        steps = np.diff([*values, whole.reshape(len(features), -1)], axis=0)
+        return dict(zip([*(UNHIDDEN[name][0] for name in names), ARRANGEMENTS], steps, strict=True))
+
+    def _told_all(self, features: NetworkFeatures) -> np.ndarray:
+        kept = np.ones((len(features), len(self.groups.names)), bool)
+        return Masker(self.model.featurizer, self.ensemble, self.groups).predict(
+            features, None, kept
+        )
 
 
-class _GraphGame:
-    """Shapley values, where a group that is left out takes its training mean on every site."""
-
-    def __init__(self, network: Bag, n_classes: int) -> None:
-        self.network, self.n_classes = network, n_classes
-        self.average = StandIns.average(network.networks[0])
-        first = np.zeros(1, np.int64)
-        typical = np.zeros((1, network.networks[0].n_inputs))
-        alone = GraphFeatures(self.average.as_graph(), first, None, typical)
-        self.baseline = _ask(network, alone, n_classes)[0]
-
-    def shares(self, features: GraphFeatures, groups: list[Groups]) -> Shares:
-        graph, names, n_rows = features.graph, groups[0].names, len(features)
-        plan, n_nodes, values = plan_coalitions(len(names)), len(graph.weights), []
-        extra_codes = groups[0].codes[len(groups[0].codes) - features.extra.shape[1] :]
-        for chunk in cut_evenly(len(plan.present), 1 + CHUNK_NODES // n_nodes):
-            kept = plan.present[chunk]
-            owners = np.repeat(np.arange(len(kept)), n_rows)
-            nodes = features.nodes
-            copies = GraphFeatures(
-                mask_graph(join_graphs([graph] * len(kept)), names, kept, self.average),
-                owners,
-                None if nodes is None else np.tile(nodes, len(kept)) + n_nodes * owners,
-                kept[:, extra_codes] * features.extra,
-            )
-            values.append(_ask(self.network, copies, self.n_classes).reshape(len(kept), n_rows, -1))
-        by_coalition = np.concatenate(values)
-        by_coalition[~plan.present.any(axis=1)] = self.baseline  # a site may have no edge to mask
-        return list(np.einsum("gc,crk->rgk", plan.weights, by_coalition))
+def find_element_trees(model: Model) -> ElementTrees | ElementTreesClassifier | None:
+    """The one member of an `ofm-tree`."""
+    first, *others = model.ensemble.members
+    return None if others or not isinstance(first, ElementTrees | ElementTreesClassifier) else first
 
 
-def _ask(member: Any, features: Features, n_classes: int) -> np.ndarray:
-    return member.ask(features, n_classes)[0].reshape(len(features), -1)
+def _neutral(features: NetworkFeatures) -> NetworkFeatures:
+    names = UNHIDDEN.keys() & features.named.keys()
+    return features.with_values(**{n: np.full(len(features), UNHIDDEN[n][1]) for n in names})
+
+
+def _ranked(steps: dict[str, float]) -> list[tuple[str, float]]:
+    """Largest first. Steps that are only rounding go to the largest, so that the sum stays."""
+    ranked = sorted(steps.items(), key=lambda item: -abs(item[1]))
+    (name, largest), others = ranked[0], ranked[1:]
+    kept = [item for item in others if abs(item[1]) > ROUNDING * abs(largest)]
+    return [(name, largest + sum(step for _, step in others[len(kept) :])), *kept]

@@ -12,8 +12,7 @@ from orbifield.descriptors.soap.transformer import SOAP
 from orbifield.descriptors.voronoi.local_coulomb import LocalCoulombMatrix
 from orbifield.descriptors.voronoi.orbital_field import OrbitalFieldMatrix
 from orbifield.errors import OrbifieldError
-from orbifield.explain.attribution.labels import ABSENT_PAIRS, Label
-from orbifield.explain.orbitals import holders, holders_in_brief, name_like_slots
+from orbifield.explain.orbitals import ABSENT_PAIRS, holders, holders_in_brief, name_like_slots
 from orbifield.learning.data.targets import Target
 from orbifield.structures.elements import SPECIES
 
@@ -28,7 +27,7 @@ _CELL = {
 
 def label_table(
     featurizer: Any, target: Target, seen: Sequence[int], here: Sequence[int]
-) -> list[Label]:
+) -> list[tuple[str, str]]:
     labels = [("the site's element",) * 2] if featurizer.with_centre else []
     for descriptor in featurizer.descriptors:
         labels += (
@@ -41,13 +40,13 @@ def label_table(
 
 def _orbital_pairs(
     ofm: OrbitalFieldMatrix, target: Target, elements: list[int], here: Sequence[int]
-) -> list[Label]:
+) -> list[tuple[str, str]]:
     words = {
         slot: holders_in_brief(slot, here if holders(slot, here) else elements)
         for slot in ofm.slots
     }
 
-    def label(centre: str, neighbour: str) -> Label:
+    def label(centre: str, neighbour: str) -> tuple[str, str]:
         middle = "this site" if target.per_site and here else words[centre]
         return (
             f"({centre},{neighbour}): {words[neighbour]} around {middle}",
@@ -59,7 +58,7 @@ def _orbital_pairs(
     return [label(centre, neighbour) for centre in centres for neighbour in neighbours]
 
 
-def _label_columns(descriptor: Any) -> list[Label]:
+def _label_columns(descriptor: Any) -> list[tuple[str, str]]:
     names = descriptor.get_feature_names_out().tolist()
     if isinstance(descriptor, SOAP):
         return [(_soap_group(name), ABSENT_ELEMENTS) for name in names]
@@ -89,7 +88,7 @@ def _soap_group(name: str) -> str:
     return f"angles between {first} and {second} neighbours"
 
 
-def _sublattice_label(name: str) -> Label:
+def _sublattice_label(name: str) -> tuple[str, str]:
     if name in _CELL:
         return _CELL[name], _CELL[name]
     kind, element = name.removesuffix(")").split("(")

@@ -12,9 +12,9 @@ from orbifield.learning.data.dataset import Dataset, make_dataset
 from orbifield.learning.experiment import Experiment
 from orbifield.learning.model.model import Model
 from orbifield.learning.model.predictor import find_refusals, in_scope
-from orbifield.learning.recipes.base import Recipe
 from orbifield.structures.composition import alphabetical, formulas
 
+OWN_ROWS = "an evaluation has its own rows: give structures only with a model"
 SAME_PLACE = 1e-3  # in a model's space, whose axes have a spread of 1 or more
 
 
@@ -55,16 +55,10 @@ def find_labelled(
     return _with_classes(dataset, own.classes).keep(kept)
 
 
-def describe_for(model: Model, dataset: Dataset, n_jobs: int | None) -> Experiment:
-    recipe = Recipe(model.recipe, lambda *_: model.featurizer, lambda _: model.ensemble.members)
-    return Experiment.describe(dataset, recipe, n_jobs)
-
-
 def share_in_training(model: Model, experiment: Experiment, rows: np.ndarray) -> float:
     """The share of `rows` that have the formula and the features of a row that the model holds."""
-    if model.examples is None:
-        return 0.0
     dataset, known = experiment.dataset, model.examples
+    assert known is not None
     names = formulas(dataset.structures[dataset.owners[rows]])
     features = experiment.features.take(experiment.equivalents[rows])
     places = model.domain.space.place(features.summary)[0]

@@ -10,17 +10,18 @@ from orbifield._files import PathLike
 from orbifield._threads import blas_threads
 from orbifield.errors import OnFailure, OrbifieldError
 from orbifield.explain.attribution.groups import group_columns, mark_columns
-from orbifield.explain.attribution.hiding import rises_when_hidden
-from orbifield.explain.importance.labelled import describe_for, find_labelled, share_in_training
-from orbifield.explain.importance.leaving_out import player_names, rises_without
+from orbifield.explain.attribution.masking import Masker
+from orbifield.explain.importance.labelled import OWN_ROWS, find_labelled, share_in_training
 from orbifield.explain.importance.refitting import refit_ensemble, shuffle_groups, standard_error
-from orbifield.explain.importance.shuffling import Shuffler
-from orbifield.learning.data.featurizers import reads_formulas, split_inputs
+from orbifield.explain.importance.shuffling import measure_rises
+from orbifield.learning.data.dataset import Dataset
+from orbifield.learning.data.featurizers import reads_formulas
 from orbifield.learning.ensemble.ensemble import Ensemble
 from orbifield.learning.evaluation import Evaluation
+from orbifield.learning.experiment import Experiment
 from orbifield.learning.model.model import Model
+from orbifield.learning.recipes.base import Recipe
 from orbifield.properties.catalogue import as_model
-from orbifield.properties.network_model import NetworkModel
 from orbifield.structures.composition import elements_in
 from orbifield.structures.types import StructuresLike, TargetLike
 
@@ -60,68 +61,67 @@ def group_importance(
     """
     if not isinstance(model, Evaluation):
         model = as_model(model, target if isinstance(target, str) else None)
-    rng = np.random.default_rng(0)
-    if structures is None:
-        evaluation = model if isinstance(model, Evaluation) else model.validation
-        if evaluation is None:
-            raise OrbifieldError("a saved model has no held-out rows: give labelled structures")
-        experiment, whose = evaluation.experiments[0], "held-out"
-        seen = elements_in(experiment.dataset.structures)
-        trials = _refit(evaluation, model.ensemble if isinstance(model, Model) else None, n_jobs)
-    elif isinstance(model, Model):
+    if structures is not None:
+        if not isinstance(model, Model):
+            raise OrbifieldError(OWN_ROWS)
         labelled = find_labelled(model, structures, target, elements, absolute, on_failure, n_jobs)
-        experiment = describe_for(model, labelled, n_jobs)
-        seen, whose = model.domain.elements, "labelled"
-        trials = iter([(model.ensemble, np.arange(len(experiment.dataset)))])
-    else:
-        raise OrbifieldError("an evaluation has its own rows: give structures only with a model")
+        return labelled_importance(model, labelled, n_jobs)
+    evaluation = model if isinstance(model, Evaluation) else model.validation
+    if evaluation is None:
+        raise OrbifieldError("a saved model has no held-out rows: give labelled structures")
+    experiment = evaluation.experiments[0]
+    trials = _refit(evaluation, model.ensemble if isinstance(model, Model) else None, n_jobs)
+    seen = elements_in(experiment.dataset.structures)
+    return _measure(experiment, trials, seen, "held-out", n_jobs)[0]
 
-    dataset = experiment.dataset
-    groups = group_columns(experiment.featurizer, dataset.target, seen)
-    by_elements = reads_formulas(experiment.featurizer)
+
+def labelled_importance(model: Model, labelled: Dataset, n_jobs: int | None) -> pd.DataFrame:
+    """`group_importance` on the rows from `find_labelled`."""
+    recipe = Recipe(model.recipe, lambda *_: model.featurizer, lambda _: model.ensemble.members)
+    experiment = Experiment.describe(labelled, recipe, n_jobs)
+    trials = [(model.ensemble, np.arange(len(labelled)))]
+    table, rows = _measure(experiment, trials, model.domain.elements, "labelled", n_jobs)
+    if model.examples is None:
+        table.attrs["summary"] += (
+            " The model holds no training rows, so it cannot tell if it saw these."
+        )
+    elif share := share_in_training(model, experiment, rows):
+        warning = f"The model was trained on {share:.0%} of these rows, which inflates importance."
+        log.warning("Warning: %s", warning)
+        table.attrs["summary"] += f" {warning}"
+    return table
+
+
+def _measure(
+    experiment: Experiment, trials: Iterable[Trial], seen: list[int], whose: str, n_jobs: int | None
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """The table, and the rows that were tested. `seen` are the training elements."""
+    dataset, featurizer, rng = experiment.dataset, experiment.featurizer, np.random.default_rng(0)
+    groups = group_columns(featurizer, dataset.target, seen)
     if not groups.is_fixed:
         groups = groups.merge_equal_pairs(mark_columns(experiment.features.table))
     tested, rises = [], []
     for ensemble, rows in trials:
+        masker = Masker(featurizer, ensemble, groups)
         tested.append(np.sort(rng.permutation(rows)[:MOST_TESTED]))
         with blas_threads(1):
-            if isinstance(model, NetworkModel):
-                rises.append(rises_when_hidden(model, experiment, tested[-1]))
-            elif by_elements:
-                rises.append(rises_without(experiment, ensemble, tested[-1], rng))
-            else:
-                rises.append(Shuffler(experiment, ensemble, tested[-1], groups).rises(rng, n_jobs))
+            rises.append(measure_rises(experiment, masker, tested[-1], rng, n_jobs))
     rows, by_row = np.concatenate(tested), np.concatenate(rises, axis=1)
-    table = pd.DataFrame(
-        {
-            "group": player_names(experiment) if by_elements else groups.names,
-            "importance": by_row.mean(axis=1),
-            "spread": [standard_error(own, dataset.groups[rows]) for own in by_row],
-        }
-    )[by_row.any(axis=1)].sort_values("importance", ascending=False, ignore_index=True)
+    spreads = [standard_error(own, dataset.groups[rows]) for own in by_row]
+    table = pd.DataFrame({"group": groups.names, "importance": by_row.mean(1), "spread": spreads})
+    table = table[by_row.any(axis=1)].sort_values("importance", ascending=False, ignore_index=True)
     score = "rise in mean absolute error"
     if dataset.target.classes:
         score = "fall in the probability of the true class"
     elif dataset.target.unit:
         score += f" ({dataset.target.unit})"
-    change = (
-        f"one group of features is {'hidden' if isinstance(model, NetworkModel) else 'shuffled'}"
-    )
-    if by_elements:
+    change = f"one group of features is {'shuffled' if masker.needs_donor.all() else 'hidden'}"
+    if reads_formulas(featurizer):
         change = "one element is left out of the formulas"
-        change += ", or one input is shuffled" * bool(split_inputs(experiment.featurizer)[1])
+        change += ", or one input is shuffled" * bool(masker.needs_donor.any())
     summary = f"The {score} on {len(np.unique(rows)):,} {whose} {dataset.row_name} when {change}."
-    if isinstance(model, Model) and structures is not None:
-        if share := share_in_training(model, experiment, rows):
-            warning = (
-                f"The model was trained on {share:.0%} of these rows, which inflates importance."
-            )
-            log.warning("Warning: %s", warning)
-            summary += f" {warning}"
-        elif model.examples is None:
-            summary += " The model holds no training rows, so it cannot tell if it saw these."
     table.attrs = {"target": dataset.target.label, "score": score, "summary": summary}
-    return table
+    return table, rows
 
 
 def _refit(evaluation: Evaluation, trained: Ensemble | None, n_jobs: int | None) -> Iterator[Trial]:

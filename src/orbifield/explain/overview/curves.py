@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from orbifield._progress import tracking
-from orbifield.explain.quantities.measures import U_TO_U, Measures, Quantity, measure
+from orbifield.estimators.inputs import as_columns
+from orbifield.explain.quantities.measures import U_TO_U, Measurable, Measures, measure
 from orbifield.explain.quantities.trends import FEWEST_STRUCTURES, Trend, find_trends
 from orbifield.learning.data.targets import Target
 from orbifield.structures import Structures
@@ -39,13 +40,12 @@ class Rows(NamedTuple):
         if self.predicted is not None:
             return self.predicted
         assert self.y is not None
-        y, n_classes = self.y[:, None], len(self.target.classes)
-        return 1.0 * (y == np.arange(n_classes)) if n_classes else y
+        return as_columns(self.y, len(self.target.classes))
 
 
 class Curve(NamedTuple):
     score: float
-    quantity: Quantity
+    quantity: Measurable
     number: int  # the element whose sites it is about, or 0
     trend: Trend
     x: np.ndarray  # NaN for the rows that it is not about

@@ -9,7 +9,7 @@ import pandas as pd
 
 from orbifield._files import PathLike
 from orbifield.errors import OnFailure, OrbifieldError, report_failures
-from orbifield.explain.importance.labelled import find_labelled
+from orbifield.explain.importance.labelled import OWN_ROWS, find_labelled
 from orbifield.explain.overview.bond_ranking import rank_bonds
 from orbifield.explain.overview.curves import Rows, find_curves
 from orbifield.explain.probing.probe import predict_values
@@ -18,7 +18,7 @@ from orbifield.explain.quantities.trends import FEWEST_STRUCTURES
 from orbifield.explain.reasons.knowledge import has_skill
 from orbifield.explain.reasons.wording import NO_SKILL, amount
 from orbifield.learning.data.dataset import Dataset
-from orbifield.learning.data.featurizers import reads_formulas
+from orbifield.learning.data.featurizers import Featurizer, reads_formulas
 from orbifield.learning.data.targets import Target
 from orbifield.learning.evaluation import Evaluation
 from orbifield.learning.model.model import Model
@@ -141,38 +141,44 @@ def explain_model(
     """
     if isinstance(model, Evaluation):
         if structures is not None:
-            raise OrbifieldError(
-                "an evaluation has its own rows: give structures only with a model"
-            )
-        featurizer, rows = model.experiments[0].featurizer, _held_out(model)
+            raise OrbifieldError(OWN_ROWS)
+        _check_geometry(model.experiments[0].featurizer)
         scores = model.held_out[0].scores() | {"n_groups": model.dataset.n_groups}
-    else:
-        model = as_model(model, target if isinstance(target, str) else None)
-        featurizer, scores = model.featurizer, model.scores
+        return _survey(_held_out(model), has_skill(scores, len(model.dataset.target.classes)))
+    model = as_model(model, target if isinstance(target, str) else None)
+    _check_geometry(model.featurizer)
+    if structures is None:
+        if model.validation is None:
+            raise OrbifieldError("a saved model has no held-out rows: give structures")
+        return _survey_model(model, _held_out(model.validation), n_jobs)
+    if target is None:
+        return _survey_model(
+            model, _unlabelled(model, as_structures(structures), on_failure), n_jobs
+        )
+    known = find_labelled(model, structures, target, elements, absolute, on_failure, n_jobs)
+    return survey_labelled(known, model, n_jobs)
+
+
+def survey_labelled(dataset: Dataset, model: Model | None, n_jobs: int | None) -> Overview:
+    """The curves of a model's predictions for these rows, or with no model, of their labels."""
+    rows = _labelled(dataset, np.arange(len(dataset)), None)
+    return _survey(rows, True) if model is None else _survey_model(model, rows, n_jobs)
+
+
+def _check_geometry(featurizer: Featurizer) -> None:
     if reads_formulas(featurizer):
         raise OrbifieldError(NO_BONDS)
-    if isinstance(model, Model):
-        if structures is None:
-            if model.validation is None:
-                raise OrbifieldError("a saved model has no held-out rows: give structures")
-            rows = _held_out(model.validation)
-        elif target is None:
-            rows = _predicted(
-                model, _unlabelled(model, as_structures(structures), on_failure), n_jobs
-            )
-        else:
-            known = find_labelled(model, structures, target, elements, absolute, on_failure, n_jobs)
-            rows = _predicted(model, _labelled(known, np.arange(len(known)), None), n_jobs)
-    is_useful = has_skill(scores, len(rows.target.classes))
-    overview = _survey(rows, is_useful)
-    if is_useful and isinstance(model, Model):
+
+
+def _survey_model(model: Model, rows: Rows, n_jobs: int | None) -> Overview:
+    if rows.predicted is None:
+        values = predict_values(model, rows.structures, n_jobs)[rows.places]
+        rows = rows._replace(target=model.target, predicted=values)
+        rows = _keep(rows, np.isfinite(values).all(axis=1))
+    overview = _survey(rows, has_skill(model.scores, len(model.target.classes)))
+    if overview.has_skill:
         overview.bonds, overview.orbitals = rank_bonds(model, rows, n_jobs)
     return overview
-
-
-def survey_labels(dataset: Dataset) -> Overview:
-    """The curves of the labels themselves, with no model."""
-    return _survey(_labelled(dataset, np.arange(len(dataset)), None), True)
 
 
 def _survey(rows: Rows, is_useful: bool) -> Overview:
@@ -210,12 +216,6 @@ def _sampled(rows: Rows) -> Rows:
     return _keep(
         rows._replace(structures=batch[used], places=numbers[rows.places]), is_used[owners]
     )
-
-
-def _predicted(model: Model, rows: Rows, n_jobs: int | None) -> Rows:
-    values = predict_values(model, rows.structures, n_jobs)[rows.places]
-    rows = rows._replace(target=model.target, predicted=values)
-    return _keep(rows, np.isfinite(values).all(axis=1))
 
 
 def _keep(rows: Rows, is_kept: np.ndarray) -> Rows:

@@ -26,7 +26,7 @@ CLEARLY = 3.0
 Pair = tuple[int, int]
 
 
-class Terms(NamedTuple):
+class BondTerms(NamedTuple):
     """One row's. With what references alone would give, they add up to its prediction."""
 
     bonds: dict[Pair, float]  # by centre and neighbour
@@ -49,7 +49,7 @@ class Alone(NamedTuple):
 
 def split_by_bonds(
     probe: Probe, n_references: int = len(ORDINARY)
-) -> tuple[list[Terms], list[int]]:
+) -> tuple[list[BondTerms], list[int]]:
     """Each row's terms, and the references. Both are empty if the model refuses the copies."""
     present = elements_in(probe.cell)
     fixed = [] if probe.per_site else _indispensable(probe, present)
@@ -158,9 +158,9 @@ def _alone(probe: Probe, references: list[int], start: float) -> dict[int, Alone
     return dict(zip(present, starmap(Alone, steps.tolist()), strict=True))
 
 
-def _around_centres(dividends: dict[tuple[int, ...], float], pairs: list[Pair]) -> Terms:
+def _around_centres(dividends: dict[tuple[int, ...], float], pairs: list[Pair]) -> BondTerms:
     """The centre never goes, so even one element's dividend is that of its bond to the centre."""
-    terms = Terms(dict.fromkeys(pairs, 0.0), defaultdict(float))
+    terms = BondTerms(dict.fromkeys(pairs, 0.0), defaultdict(float))
     for members, value in dividends.items():
         _share(terms, [pair for pair in pairs if pair[1] in members], members, value)
     return terms
@@ -168,14 +168,14 @@ def _around_centres(dividends: dict[tuple[int, ...], float], pairs: list[Pair]) 
 
 def _among_all(
     dividends: dict[tuple[int, ...], float], shares: dict[Pair, float], alone: dict[int, Alone]
-) -> Terms:
+) -> BondTerms:
     """An atom's own term is what it adds both among its like and among references.
 
     The rest of its element's dividend belongs to its bonds, by their solid angles. For a model that
     is a sum over bonds, this gives each kind its own sum.
     """
     pairs = sorted({in_order(*pair) for pair in shares})
-    terms = Terms(dict.fromkeys(pairs, 0.0), defaultdict(float))
+    terms = BondTerms(dict.fromkeys(pairs, 0.0), defaultdict(float))
     for members, value in dividends.items():
         if len(members) > 1:
             inside = [(a, b) for a, b in pairs if a != b and a in members and b in members]
@@ -198,7 +198,7 @@ def _among_all(
     )
 
 
-def _share(terms: Terms, pairs: list[Pair], members: tuple[int, ...], value: float) -> None:
+def _share(terms: BondTerms, pairs: list[Pair], members: tuple[int, ...], value: float) -> None:
     """Evenly among the bonds, or among the atoms if they have none."""
     for pair in pairs:
         terms.bonds[pair] += value / len(pairs)

@@ -7,7 +7,7 @@ import numpy as np
 
 from orbifield.errors import StructureError
 from orbifield.explain.probing.probe import Probe
-from orbifield.explain.quantities.measures import Quantity, measure
+from orbifield.explain.quantities.measures import Measurable, measure
 from orbifield.explain.quantities.trends import Trend
 from orbifield.structures.building import strained
 
@@ -18,14 +18,14 @@ SHAKE = {True: 0.04, False: 0.02}  # Å, for a site target and for a structure's
 
 
 class Slope(NamedTuple):
-    quantity: Quantity
+    quantity: Measurable
     value: float
     slope: float  # of the prediction, for each Å
     fit: float  # the share of the changes in the prediction that this length alone accounts for
     trend: float  # the same across the training rows, if the direction agrees
 
 
-def find_slopes(probe: Probe, trends: list[dict[Quantity, Trend]]) -> list[list[Slope]]:
+def find_slopes(probe: Probe, trends: list[dict[Measurable, Trend]]) -> list[list[Slope]]:
     """For each row, the likeliest first.
 
     Symmetry often makes several lengths change together. The training rows then decide.

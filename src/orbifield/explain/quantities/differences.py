@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from orbifield.explain.quantities.measures import Measures, Quantity, Sort
+from orbifield.explain.quantities.measures import Measurable, Measures, Sort
 from orbifield.explain.quantities.trends import GOVERNS, Trend
 
 MOST_DIFFERENCES = 5
 NOTABLE = 0.3  # of a step, below which two values count as the same
 
-Difference = tuple[Quantity, float, float]  # its own value, and the others'
+Difference = tuple[Measurable, float, float]  # its own value, and the others'
 
 
 def find_differences(
-    measures: Measures, row: int, weights: np.ndarray, trends: dict[Quantity, Trend]
+    measures: Measures, row: int, weights: np.ndarray, trends: dict[Measurable, Trend]
 ) -> list[Difference]:
     """Against the weighted mean of the rows. A quantity that the property follows counts more."""
     has = np.isfinite(measures.table)
@@ -36,7 +36,7 @@ def find_differences(
     has_named = any(q.is_length and q.neighbour for _, q, *_ in scored)
     counts = [both for _, q, *both in scored if q.sort == Sort.NEIGHBOURS and q.neighbour]
     for _, quantity, own, other in sorted(scored):
-        if quantity == Quantity(Sort.NEIGHBOURS) and any(
+        if quantity == Measurable(Sort.NEIGHBOURS) and any(
             np.allclose(c, (own, other)) for c in counts
         ):
             continue  # all neighbours are of one element, and its count says the same
@@ -46,7 +46,7 @@ def find_differences(
     return list(found.values())[:MOST_DIFFERENCES]
 
 
-def _step(quantity: Quantity, usual: float) -> float:
+def _step(quantity: Measurable, usual: float) -> float:
     """A difference that a crystallographer would remark on."""
     if quantity.is_length:
         return 0.03 * usual if usual < 3.2 else 0.08 * usual  # far atoms matter less

@@ -28,7 +28,7 @@ class Sort(IntEnum):
     BONDS = 5  # per atom of the structure
 
 
-class Quantity(NamedTuple):
+class Measurable(NamedTuple):
     """An element of 0 is any element. For a site, the centre is always 0."""
 
     sort: int
@@ -72,14 +72,14 @@ class Quantity(NamedTuple):
         )[self.sort]
 
 
-U_TO_U = Quantity(Sort.SHORTEST, SPECIES["U"], SPECIES["U"])
+U_TO_U = Measurable(Sort.SHORTEST, SPECIES["U"], SPECIES["U"])
 
 
 class Measures(NamedTuple):
-    quantities: list[Quantity]
+    quantities: list[Measurable]
     table: np.ndarray  # (n_rows, n_quantities); NaN where a row has no such length
 
-    def column(self, quantity: Quantity) -> np.ndarray:
+    def column(self, quantity: Measurable) -> np.ndarray:
         if quantity in self.quantities:
             return self.table[:, self.quantities.index(quantity)]
         return np.full(len(self.table), 0.0 if quantity.is_amount else np.nan)
@@ -105,7 +105,7 @@ def measure(
     is_kept &= np.bincount(keys, is_kept)[keys] >= least_rows
     keys, columns = np.unique(keys[is_kept], return_inverse=True)
     quantities = [
-        Quantity(k // N_CODES**2, k // N_CODES % N_CODES, k % N_CODES) for k in keys.tolist()
+        Measurable(k // N_CODES**2, k // N_CODES % N_CODES, k % N_CODES) for k in keys.tolist()
     ]
     table = np.tile([0.0 if each.is_amount else np.nan for each in quantities], (len(wanted), 1))
     table[owners[is_kept], columns] = values[is_kept]
@@ -115,7 +115,7 @@ def measure(
 def measure_formulas(batch: Structures) -> Measures:
     fractions = fractions_by_number(batch)
     present = np.flatnonzero(fractions.any(axis=0)).tolist()
-    return Measures([Quantity(Sort.FRACTION, 0, z) for z in present], fractions[:, present])
+    return Measures([Measurable(Sort.FRACTION, 0, z) for z in present], fractions[:, present])
 
 
 def stack(*parts: Measures) -> Measures:

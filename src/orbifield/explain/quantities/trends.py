@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betainc
 
-from orbifield.explain.quantities.measures import Measures, Quantity
+from orbifield.explain.quantities.measures import Measurable, Measures
 
 FEWEST_STRUCTURES = 12
 CHANCE = 0.01  # that any of the quantities passes by luck
@@ -21,7 +21,7 @@ class Trend(NamedTuple):
 
 def find_trends(
     measures: Measures, values: np.ndarray, owners: np.ndarray
-) -> dict[Quantity, Trend]:
+) -> dict[Measurable, Trend]:
     """A cubic in each quantity, fitted to `values` (n_rows, n_columns).
 
     `owners` are the rows' structures, since the sites of one are not independent evidence.

@@ -9,7 +9,7 @@ import pandas as pd
 
 from orbifield._progress import tracking
 from orbifield.explain.orbitals import with_subshells
-from orbifield.explain.probing.bond_terms import Terms, split_by_bonds
+from orbifield.explain.probing.bond_terms import BondTerms, split_by_bonds
 from orbifield.explain.probing.changes import try_changes
 from orbifield.explain.probing.lengths import find_slopes
 from orbifield.explain.probing.probe import Probe
@@ -76,7 +76,7 @@ class Inquiry:
         return not reads_formulas(self.model.featurizer)
 
     @cached_property
-    def split(self) -> tuple[list[Terms], list[int]]:
+    def split(self) -> tuple[list[BondTerms], list[int]]:
         return split_by_bonds(self.probe) if self.has_geometry and self.probe else ([], [])
 
     @cached_property
@@ -174,7 +174,7 @@ class Inquiry:
         return stack(self.measures, theirs), site, len(self.measures.table) + rival.rows
 
 
-def list_bonds(probe: Probe, terms: list[Terms]) -> Lines:
+def list_bonds(probe: Probe, terms: list[BondTerms]) -> Lines:
     """The lines of `BONDS` for each row, largest first."""
     kinds = probe.kinds
     keys = zip(*(column.tolist() for column in kinds[:3]), strict=True)

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from orbifield._progress import tracking
-from orbifield.explain.quantities.measures import Measures, Quantity, measure
+from orbifield.estimators.inputs import as_columns
+from orbifield.explain.quantities.measures import Measurable, Measures, measure
 from orbifield.explain.quantities.trends import FEWEST_STRUCTURES, Trend, find_trends
 from orbifield.learning.model.model import Model
 from orbifield.structures.elements import SYMBOLS
@@ -30,7 +31,7 @@ class Knowledge:
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self._trends: dict[int, dict[Quantity, Trend]] = {}
+        self._trends: dict[int, dict[Measurable, Trend]] = {}
 
     @property
     def has_skill(self) -> bool:
@@ -41,7 +42,7 @@ class Knowledge:
         """The smallest effect that is worth a sentence."""
         return CLEAR_PROBABILITY if self.model.target.classes else self.model.scores["mae"] / 2
 
-    def trends(self, number: int) -> dict[Quantity, Trend]:
+    def trends(self, number: int) -> dict[Measurable, Trend]:
         """Of the training labels; for a site target, those of this element's sites."""
         examples, target = self.model.examples, self.model.target
         if examples is None or examples.geometries is None:
@@ -53,10 +54,9 @@ class Knowledge:
             if number:
                 alike = examples.names["element"][rows] == SYMBOLS[number]
                 own = alike if alike.sum() >= FEWEST_OF_ELEMENT else own
-            y = examples.y[rows[own], None]
             self._trends[number] = find_trends(
                 measures._replace(table=measures.table[own]),
-                1.0 * (y == np.arange(len(target.classes))) if target.classes else y,
+                as_columns(examples.y[rows[own]], len(target.classes)),
                 examples.geometries.owners[rows[own]],
             )
         return self._trends[number]

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from orbifield._hashing import GOLDEN_STEP, scramble
 from orbifield.descriptors.fingerprint.chemistry import properties
 from orbifield.geometry.neighbours import find_pairs
 from orbifield.structures import Structures
@@ -43,11 +44,7 @@ def _bond_hashes(molecules: Structures) -> np.ndarray:
 
 
 def _mix(values: np.ndarray) -> np.ndarray:
-    """SplitMix64's finaliser."""
-    mixed = values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
-    return mixed ^ (mixed >> np.uint64(31))
+    return scramble(values.astype(np.uint64) + GOLDEN_STEP)
 
 
 def _sum_by(owners: np.ndarray, values: np.ndarray, n: int) -> np.ndarray:

@@ -56,7 +56,7 @@ def log_loss(probabilities: np.ndarray, y: np.ndarray, weights: np.ndarray) -> f
 
 
 @dataclass
-class Widths:
+class IntervalWidths:
     """Half-widths of intervals. Their log rises with a weighted sum of the uncertainties' logs."""
 
     floors: np.ndarray
@@ -76,7 +76,7 @@ def fit_widths(
     weights: np.ndarray,
     n_groups: int,
     coverage: float = COVERAGE,
-) -> Widths:
+) -> IntervalWidths:
     """Regress the log of held-out errors on the uncertainties' logs, then scale to the coverage.
 
     No power is negative, so more uncertainty never narrows an interval. The scale is the conformal
@@ -107,4 +107,4 @@ def fit_widths(
         for rows in bins
     ]
     log_widths = np.maximum.accumulate(knots + np.log(np.add(factors, TINY)))
-    return Widths(floors, centres, powers, knots, log_widths)
+    return IntervalWidths(floors, centres, powers, knots, log_widths)

@@ -9,7 +9,7 @@ import numpy as np
 from orbifield.estimators.base import Estimator
 from orbifield.estimators.features import Features
 from orbifield.learning.data.featurizers import Featurizer
-from orbifield.learning.ensemble.calibration import Widths, sharpen
+from orbifield.learning.ensemble.calibration import IntervalWidths, sharpen
 from orbifield.learning.ensemble.transform import TargetTransform
 
 
@@ -38,7 +38,7 @@ class Ensemble:
     limits: list[float]  # on the scale that members learn; they keep a curve's inverse in bounds
     floor: float  # 0 for a target that is never negative, such as a band gap
     typical: float  # the median, divided by size
-    widths: Widths | None = None
+    widths: IntervalWidths | None = None
     sharpness: float = 1.0
     least_width: float = 0.0  # of half an interval, from the scatter of repeated measurements
     refinement: "Refinement | None" = None
@@ -58,7 +58,7 @@ class Ensemble:
         # Symmetric on the scale that was learned, so a factor either way for a logarithm.
         widths = self.widths(self.uncertainty_measures(values, uncertainties))
         reach = np.outer(widths.clip(self.least_width), [-1, 1])
-        ends = self._unscale(self.transform.bend(value)[:, None] + reach, 2.0)
+        ends = self._unscale(self.transform.apply_curve(value)[:, None] + reach, 2.0)
         return Prediction(value * divisors, ends * divisors[:, None])
 
     def average(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -66,7 +66,9 @@ class Ensemble:
 
     def _unscale(self, values: np.ndarray, slack: float = 0.0) -> np.ndarray:
         low, high = self.limits
-        return np.maximum(self.transform.unbend(values.clip(low - slack, high + slack)), self.floor)
+        return np.maximum(
+            self.transform.undo_curve(values.clip(low - slack, high + slack)), self.floor
+        )
 
     def uncertainty_measures(self, values: np.ndarray, uncertainties: np.ndarray) -> np.ndarray:
         """The members' own, their disagreement, and how large and unusual the value is."""

@@ -138,9 +138,9 @@ def calibrate(
     if start.n_classes:
         probabilities = np.tensordot(ensemble.weights, values, 1)
         return replace(ensemble, sharpness=fit_sharpness(probabilities, y, weights, n_groups))
-    bend = start.transform.bend
-    errors = np.abs(bend(ensemble.average(values, ensemble.weights)) - bend(y / divisors))
-    errors += bend((y + rows.scatter) / divisors) - bend(y / divisors)  # to cover each site
+    curved = start.transform.apply_curve
+    errors = np.abs(curved(ensemble.average(values, ensemble.weights)) - curved(y / divisors))
+    errors += curved((y + rows.scatter) / divisors) - curved(y / divisors)  # to cover each site
     measures = ensemble.uncertainty_measures(values, uncertainties)
     return replace(ensemble, widths=fit_widths(measures, errors, weights, n_groups, coverage))
 

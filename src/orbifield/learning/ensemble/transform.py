@@ -33,16 +33,16 @@ class TargetTransform:
         return sizes[:, SIZES.index(self.size)]
 
     def forward(self, y: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        return self.bend(y / self.divisors(sizes))
+        return self.apply_curve(y / self.divisors(sizes))
 
-    def bend(self, values: np.ndarray) -> np.ndarray:
+    def apply_curve(self, values: np.ndarray) -> np.ndarray:
         if self.curve == "sqrt":
             return np.sqrt(values)
         if self.curve == "log":
             return np.log(values)
         return np.arcsinh((values - self.centre) / self.spread) if self.curve == "asinh" else values
 
-    def unbend(self, values: np.ndarray) -> np.ndarray:
+    def undo_curve(self, values: np.ndarray) -> np.ndarray:
         if self.curve == "sqrt":
             return values.clip(0) ** 2
         if self.curve == "log":
@@ -86,7 +86,7 @@ def choose_transform(
     errors = np.full((len(candidates), len(rows)), np.inf)
     for held_out in hold_out_groups(kernel, targets, groups[rows]):
         for i, transform in enumerate(candidates):
-            predicted = transform.unbend(held_out[:, i]) * transform.divisors(sizes[rows])
+            predicted = transform.undo_curve(held_out[:, i]) * transform.divisors(sizes[rows])
             errors[i] = min(errors[i], np.abs(predicted - y[rows]), key=np.mean)
     means = errors.mean(axis=1) * (1 + 1e-3 * np.arange(len(candidates)))  # ties go to the simpler
     best = int(means.argmin())

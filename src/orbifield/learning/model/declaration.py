@@ -44,3 +44,4 @@ class Declaration:
     # For `screen`, if the interval does not tell all: the chance that true values are under a limit
     chance_below: Callable[[Answer, float, ChanceBelow], np.ndarray] | None = None
     explains_by_hill_limit: bool = False
+    added_term: str = "physics added to the networks' answer"  # its name in an explanation

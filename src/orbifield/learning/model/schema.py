@@ -252,7 +252,7 @@ _MODEL_PARTS = {
     ),
     "interval-widths": Part(
         "widths",
-        "learning.ensemble.calibration.Widths",
+        "learning.ensemble.calibration.IntervalWidths",
         dict.fromkeys(("floors", "centres", "powers"), _floats("measures"))
         | dict.fromkeys(("knots", "log_widths"), _floats("knots")),
     ),

@@ -11,6 +11,8 @@ from orbifield.structures import Structures
 from orbifield.structures.composition import formula_units
 from orbifield.structures.disorder import split_sites
 
+SHELLS = "4f shells, by Hund's rules"
+
 
 def _may_have_moments(batch: Structures) -> np.ndarray:
     return can_be_magnetic(fractions_by_number(batch))
@@ -42,6 +44,7 @@ DECLARATIONS = [
             Extra("muB_4f_per_formula", "4f part (μB/formula)"),
             Extra("volume_per_atom", "volume (Å³/atom)"),
         ),
+        added_term=SHELLS,
         needs_crystal=True,
     ),
     Declaration(
@@ -71,6 +74,7 @@ DECLARATIONS = [
         ),
         needs_crystal=True,
         amend=_add_up_moments,
+        added_term=SHELLS,
     ),
     Declaration(
         name="uranium-order",
