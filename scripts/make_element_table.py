@@ -1,7 +1,9 @@
 """Write `structures/elements.csv` from the mendeleev package (`pip install mendeleev`).
 
 Credit: L. M. Mentel, mendeleev, https://github.com/lmmentel/mendeleev (MIT), and the sources
-that it lists for each property.
+that it lists for each property. The table is from its version 1.4.0, read in January 2027. Its
+prices are from the English Wikipedia (revision 1262554464), and its supply risks from the Royal
+Society of Chemistry's periodic table.
 """
 
 import re
@@ -46,6 +48,9 @@ def main() -> None:
             "pettifor_number": source.pettifor_number,
             "miedema_potential": source.en_miedema,
             "miedema_density": source.miedema_electron_density,
+            "price": source.price_per_kg,
+            "supply_risk": source.relative_supply_risk,
+            "radioactive": source.is_radioactive.astype(int),
         }
     )
     table.to_csv(TABLE, index=False, float_format="%.6g", lineterminator="\n")

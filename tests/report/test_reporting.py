@@ -80,18 +80,21 @@ def test_bundled_models_show_their_caveats_and_notes(folder):
     files = shlex.join(str(ROOT / "examples" / name) for name in ("SmCo5.cif", "UO2.cif"))
     (folder / "bad.cif").write_text("nothing")
     assert run(f"predict {files} bad.cif --report r.html") == 1
-    text, _, (energies, *others, orders, failures) = read(folder / "r.html")
+    text, _, (joined, moments, failures) = read(folder / "r.html")
     assert all(caveat.caption in text for caveat in BUNDLED.values())
     assert "Predicted site moment (μB)" in text and "magmom" not in text
-    assert energies["formula"] == ["SmCo5", "UO2"]
-    (moments,) = (table for table in others if "site" in table)
+    assert joined["formula"] == ["SmCo5", "UO2"] and "not a uranium compound" in text
+    for name in ("volume", "magnetization"):
+        own = of.load(name).predict(shlex.split(files))
+        assert joined[name] == pytest.approx(own["prediction"].tolist(), abs=0.01)
+        assert joined[f"{name} low"] == pytest.approx(own["low"].tolist(), abs=0.01)
+    assert "training data" not in joined["note"][0] and "actinide" in joined["note"][1]
     assert moments["CIF label"] == ["Sm1", "Co1", "Co2", "U1", "O1"]
     assert moments["Wyckoff"] == ["1a", "2c", "3g", "4a", "8c"]
     assert moments["site"] == ["0", "1–2", "3–5", "0–3", "4–11"]
     assert moments["equivalent sites"] == [1, 2, 3, 4, 8]
     assert "4f moment" in moments["note"][0]
-    assert orders["formula"] == ["UO2"]
-    assert orders["prediction"][0] in ("AFM", "FM", "PM")
+    assert not joined["uranium-order"][0] and joined["uranium-order"][1] in ("AFM", "FM", "PM")
     assert failures["file"] == ["bad.cif"]
 
     of.write_report(of.load("uranium-order").predict(toy_crystals(1)[0][1:]), folder / "blank.html")

@@ -25,6 +25,7 @@ SUBSHELLS = tuple(
     for letter, capacity in zip("spdf", (2, 6, 10, 14), strict=True)
     for count in range(1, capacity + 1)
 )
+RADIOACTIVE = tuple(z for z, row in enumerate(_TABLE, 1) if row["radioactive"] == "1")
 FAMILIES = {
     "transition-metals": (*range(21, 31), *range(39, 49), *range(72, 81)),
     "lanthanides": tuple(range(57, 72)),
@@ -38,6 +39,8 @@ FAMILIES = {
     "pnictogens": (7, 15, 33, 51, 83),
     "chalcogens": (8, 16, 34, 52),
     "halogens": (9, 17, 35, 53),
+    "radioactive": RADIOACTIVE,
+    "toxic": (*(SPECIES[symbol] for symbol in ("Be", "As", "Cd", "Hg", "Tl", "Pb")), *RADIOACTIVE),
 }
 
 
@@ -56,6 +59,15 @@ def parse_elements(elements: str | Iterable[str | int]) -> list[int]:
     """Sorted atomic numbers from `"Fe,Co"`, `["Fe", 27]` or the name of a family."""
     items = re.findall(r"[^,;\s]+", elements) if isinstance(elements, str) else elements
     return sorted({number for item in items for number in _numbers_named(str(item).strip())})
+
+
+def parse_ingredients(word: str) -> list[int]:
+    """The elements of one word, to make compounds from.
+
+    A family gives only its stable elements, unless it has none, as the actinides do.
+    """
+    numbers = parse_elements([word])
+    return [number for number in numbers if number not in RADIOACTIVE] or numbers
 
 
 @cache

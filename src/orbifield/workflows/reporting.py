@@ -24,6 +24,7 @@ from orbifield.learning.model.model import Model, Trained
 from orbifield.learning.model.model_set import ModelSet, split_table
 from orbifield.learning.model.results import Predictions
 from orbifield.properties.catalogue import BUNDLED, as_trained, load
+from orbifield.properties.summary import summary_flags
 from orbifield.report import write_page
 from orbifield.report.contents import explanations, models, overviews, predictions, screenings
 from orbifield.report.contents.common import Report
@@ -101,6 +102,7 @@ class PredictionReport:
     n_rows: int = 0
     tables: list[pa.Table] = field(default_factory=list)
     structures: list[Structures] = field(default_factory=list)  # the first, to name their sites
+    cautions: list[str] = field(default_factory=list)
 
     def add_rows(self, rows: pa.Table) -> None:
         if self.n_rows < MOST_KEPT_ROWS and len(rows):
@@ -110,11 +112,20 @@ class PredictionReport:
     def add_predictions(self, found: Predictions) -> None:
         if sum(map(len, self.structures)) < predictions.MOST_NAMED:
             self.structures.append(found.structures)
+        # After the rows of an earlier run, they would belong to the wrong structures.
+        if (
+            self.model is None
+            and self.n_rows < MOST_KEPT_ROWS
+            and (self.cautions or not self.n_rows)
+        ):
+            self.cautions += summary_flags(found).notes().tolist()
 
     def write(self, failures: Sequence[Failure]) -> None:
         frame = pa.concat_tables(self.tables, promote_options="default").to_pandas()
         model = None if self.model is None else as_trained(self.model)
-        report = _predictions_report(frame, model, concatenate(self.structures), self.n_rows)
+        report = _predictions_report(
+            frame, model, concatenate(self.structures), self.n_rows, self.cautions
+        )
         _write(report, self.path, self.command, failures)
 
 
@@ -170,8 +181,11 @@ def _predictions_report(
     model: Trained | None,
     structures: Structures | None,
     n_rows: int | None = None,
+    cautions: Sequence[str] = (),
 ) -> Report:
-    report = partial(predictions.predictions_report, n_rows=n_rows, structures=structures)
+    report = partial(
+        predictions.predictions_report, n_rows=n_rows, structures=structures, cautions=cautions
+    )
     if model is None:
         # A table comes with no types, so its own columns must say which bundled models made it.
         named = {*frame.get("model", ()), *frame.get("quantity", ())}

@@ -35,6 +35,7 @@ def screen(
     maximize: Models = None,
     minimize: Models = None,
     require: Any = None,
+    without: str | Iterable[str] | None = None,
     top: int | None = None,
     explore: bool = False,
     reference: Any = None,
@@ -53,9 +54,12 @@ def screen(
         Files are streamed.
     maximize, minimize : a model, or a list of them
         Each is a `Model`, a file or a bundled model's name. `"te.orbi:ZT"` is one of several
-        targets, and `"order.orbi:FM"` or `(model, "FM")` the probability of a class.
+        targets, and `"order.orbi:FM"` or `(model, "FM")` the probability of a class. These need
+        no model: `price`, `supply-risk`, `density`, `fraction:Co`, `symmetry`, `charge-balanced`.
     require : a requirement, or a list of them
         As `"stability<0.05"`, `"1<gap.orbi<2"`, `"order.orbi=FM"` or `(model, "<0.05")`.
+    without : elements and families
+        As `"Pb,toxic"`. Candidates with any of them are left out.
     top : int
         The length of the list: by default 100, or 10 to explore.
     explore : bool
@@ -76,7 +80,7 @@ def screen(
     >>> found.table["rank"].tolist()
     [1, 2]
     """
-    criteria = parse_criteria(maximize, minimize, require, reference, inputs)
+    criteria = parse_criteria(maximize, minimize, require, reference, inputs, without)
     source = Source.of(candidates, accept, n_jobs, client)
     return run_screen(source, criteria, top, explore, shortcut, on_failure)
 

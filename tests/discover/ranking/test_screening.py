@@ -41,7 +41,7 @@ def cautious(rows, name, end="low"):
 def test_one_aim_sorts_by_the_discounted_value(models, alloys, predicted):
     found = of.screen(alloys, minimize=models["hard"], require=(models["soft"], "<1"), top=15)
     passing = predicted[predicted["soft"] < 1]
-    assert found.funnel["left"].tolist() == [len(alloys), len(passing)]
+    assert found.funnel["left"].tolist() == [len(alloys), len(passing), 15]
     assert (
         found.table["formula"][0] == passing["formula"][cautious(passing, "hard", "high").idxmin()]
     )
@@ -112,16 +112,16 @@ def test_a_far_extrapolation_comes_last_however_good(energy):
     assert found.table["formula"].iloc[-1] == "FeO" and found.n_far == 1
 
 
-def test_a_compound_has_one_row_and_says_if_it_is_known(energy):
+def test_a_compound_has_one_row_and_says_if_training_had_it(energy):
     crystals = [*toy_crystals(), bulk("FeNi", "rocksalt", a=4.7)]
     table = of.screen(crystals, minimize=energy).table
     assert len(table) == 9 and table["formula"].is_unique
-    assert table.loc[~table["known"], "formula"].tolist() == ["FeNi"]
+    assert table.loc[~table["in_training"], "formula"].tolist() == ["FeNi"]
 
 
 def test_a_model_without_examples_calls_nothing_new(energy):
     blind = replace(energy, examples=None, domain=replace(energy.domain, compounds=None))
-    assert of.screen(toy_crystals(), minimize=blind).table["known"].isna().all()
+    assert of.screen(toy_crystals(), minimize=blind).table["in_training"].isna().all()
 
 
 def test_an_unseen_element_widens_the_errors(models):
@@ -206,7 +206,7 @@ def test_the_funnel_counts_a_candidate_once_whatever_its_inputs(measured):
     candidates, inputs = measured["formula"][:30].tolist(), {"T": [0, 0.5, 1]}
     found = of.screen(candidates, require=(model, ">1.5"), inputs=inputs)
     best = model.predict(candidates, inputs=inputs).groupby("id")["prediction"].max()
-    assert found.funnel["left"].tolist() == [30, (best > 1.5).sum()] and 0 < found.n_passed < 30
+    assert found.funnel["left"].tolist()[:2] == [30, (best > 1.5).sum()] and 0 < found.n_passed < 30
 
 
 def test_models_share_one_description(models, alloys, monkeypatch):
@@ -235,7 +235,7 @@ def test_exploring_is_new_promising_and_varied(models, measured, alloys):
     both = pd.concat([measured, alloys], ignore_index=True)
     batch = of.screen(both, maximize=models["hard"], explore=True).table
     greedy = of.screen(both, maximize=models["hard"], top=10).table
-    assert len(batch) == 10 and not batch["known"].any()
+    assert len(batch) == 10 and not batch["in_training"].any()
     assert batch["hard"].mean() > alloys["hard"].quantile(0.85)
 
     def closest(table):
@@ -254,14 +254,15 @@ def test_exploring_needs_to_know_what_is_measured(models):
         of.screen(["FeCo"], maximize=forgetful, explore=True)
 
 
-def test_effects_recover_a_linear_law():
-    made = of.substitute(["SmCo5", "Nd2Co17"], ["Sm,Nd=Y", "Co=Fe,Ni"], fraction=[0.5, 1])
+def test_effects_are_those_of_matched_pairs_even_where_a_trend_bends():
+    made = of.substitute(["SmCo5", "Nd2Co17"], ["Sm,Nd=Y", "Co=Fe,Ni"], fraction=[0, 0.5, 1])
     rows = pd.DataFrame({key: made.info[key] for key in ("parent", "change")})
     share = {e: rows["change"].str.extract(f"→{e}( 0.5)?()") for e in ("Y", "Fe", "Ni")}
     share = {e: found[1].notna() - 0.5 * found[0].notna() for e, found in share.items()}
-    rows["y"] = 9 * (rows["parent"] == "SmCo5") + share["Y"] + 2 * share["Fe"] - 3 * share["Ni"]
-    found = substitution_effects(rows, ["y"]).set_index("change")["y"].to_dict()
-    assert found == pytest.approx({"Sm→Y": 1, "Nd→Y": 1, "Co→Fe": 2, "Co→Ni": -3})
+    rows["y"] = 9 * (rows["parent"] == "SmCo5") + share["Y"] + 4 * share["Fe"] ** 2 - share["Ni"]
+    found = substitution_effects(rows, ["y"]).set_index("change")["y"]
+    expected = {"Sm→Y": 1, "Nd→Y 0.5": 0.5, "Co→Fe": 4, "Co→Fe 0.5": 1, "Co→Ni": -1}
+    assert found[list(expected)].to_dict() == pytest.approx(expected)
     plain = pd.DataFrame({"formula": ["FeO", "CoO", "Co"], "y": [0.0, 2.0, 4.0]})
     assert element_effects(plain, ["y"]).set_index("element")["y"].to_dict() == {
         "Co": 1,

@@ -13,7 +13,10 @@ from orbifield.cli.outputs import check_outputs
 from orbifield.cli.reports import command_line
 from orbifield.errors import OrbifieldError
 
-MODEL = "A model file or a bundled model's name. M:NAME picks one of several targets, or a class."
+MODEL = (
+    "A model file, a bundled model's name, price, supply-risk, density, fraction:Co, symmetry or "
+    "charge-balanced. M:NAME picks one of several targets, or a class."
+)
 
 
 class StructureFormat(StrEnum):
@@ -34,6 +37,12 @@ def screen(
     require: Annotated[
         list[str] | None,
         Option(metavar='"M<X"', help='In quotes: "M<0.05", "M>=1", "1<M<2" or "M=CLASS".'),
+    ] = None,
+    without: Annotated[
+        list[str] | None,
+        Option(
+            metavar="ELEMENTS", help="Leave out elements and families, as in Pb,toxic,rare-earths."
+        ),
     ] = None,
     top: Annotated[
         int | None,
@@ -65,7 +74,7 @@ def screen(
       orbifield screen new.extxyz --require "stability<0.05" --maximize magnetization --top 10
       orbifield screen formulas.csv --maximize tc.orbi --explore -o next.csv
     """
-    if not (maximize or minimize or require):
+    if not (maximize or minimize or require or without):
         raise BadParameter("give --maximize, --minimize or --require")
     if structure_format and not structures:
         raise BadParameter("--structure-format needs --structures")
@@ -76,7 +85,9 @@ def screen(
     from orbifield.workflows.writers.structure_folder import write_folder
     from orbifield.workflows.writers.tables import write_table
 
-    criteria = parse_criteria(maximize, minimize, require, reference, o.parse_input_values(inputs))
+    criteria = parse_criteria(
+        maximize, minimize, require, reference, o.parse_input_values(inputs), without
+    )
     check_outputs(
         [*files, reference, *criteria.files], table=output, report=report, structures=structures
     )

@@ -15,6 +15,7 @@ from orbifield.discover.ranking.wording import (
 from orbifield.properties.summary import percent
 
 ROWS_SHOWN = 20  # of a list that also goes to a file
+REASONS_SHOWN = 10
 
 
 def show_screening(found: Screening, is_written: bool) -> None:
@@ -47,22 +48,25 @@ def _show_rows(rows: pd.DataFrame, found: Screening) -> None:
     else:
         names = ["formula"] if rows["id"].equals(rows["formula"]) else ["id", "formula"]
         shown |= {key: rows[key].tolist() for key in names}
-    for quantity in found.criteria.quantities:
-        shown |= {each.column: rows[each.column].tolist() for each in quantity.model.inputs}
+    for quantity in (each for each in found.criteria.quantities if each.is_listed):
+        shown |= {each.column: rows[each.column].tolist() for each in quantity.inputs}
         keys = [quantity.column(key) for key in ("prediction", "low", "high")]
         heading = f"{quantity.name} ({quantity.unit})" if quantity.unit else quantity.name
-        shown[heading] = rows[keys[0]].tolist() if quantity.classes else _with_intervals(rows[keys])
-    shown |= {
-        aim.column: rows[aim.column].tolist() for aim in found.criteria.aims if aim.chosen_class
-    }
+        shown[heading] = _with_intervals(rows[keys]) if keys[1] in rows else rows[keys[0]].tolist()
+    aimed = (aim.column for aim in found.criteria.aims if aim.classes and aim.column in rows)
+    shown |= {column: rows[column].tolist() for column in aimed}
     if "chance" in rows:
         shown["chance"] = [percent(chance).rjust(6) for chance in rows["chance"]]
-    if not found.explores and rows["known"].notna().any():
-        shown["compound"] = describe_novelty(rows)
+    if not found.explores:
+        shown |= describe_novelty(rows)
     marks, footnotes = number_notes(found, len(rows))
     show_table(shown | {"notes": marks} if footnotes else shown)
     if footnotes:
         show("\n" + "\n".join(footnotes))
+    if "why" in rows:
+        show()
+        for row in rows.head(REASONS_SHOWN).itertuples():
+            show_paragraph(f"{row.rank}. {row.formula}: {row.why}", indent=3)
 
 
 def _with_intervals(rows: pd.DataFrame) -> list[str]:

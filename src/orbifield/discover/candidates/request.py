@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from orbifield.errors import OrbifieldError
 from orbifield.estimators.inputs import check_count
-from orbifield.structures.elements import SPECIES, parse_elements
+from orbifield.structures.elements import SPECIES, parse_elements, parse_ingredients
 
 VACANCY = 0
 SMALLEST_FRACTION = 1e-4  # formulas and the kinds of sites have four decimals
@@ -81,7 +81,7 @@ def _species(words: list[str]) -> list[int]:
         if word.lower() in ("vacancy", "vacancies", "vac"):
             species.append(VACANCY)
         else:
-            species += [SPECIES[word]] if word in SPECIES else parse_elements([word])
+            species += [SPECIES[word]] if word in SPECIES else parse_ingredients(word)
     return list(dict.fromkeys(species))
 
 

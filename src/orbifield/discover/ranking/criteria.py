@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from orbifield.discover.ranking.facts import FACTS, fraction_of
 from orbifield.discover.ranking.quantities import (
     ModelLike,
     Quantities,
@@ -19,7 +20,7 @@ from orbifield.errors import OrbifieldError
 from orbifield.learning.data.inputs import at_values
 from orbifield.learning.model.answer import Answer
 from orbifield.learning.model.model import Model, Trained
-from orbifield.structures import Structures
+from orbifield.structures import Structures, as_structures
 from orbifield.structures.building import concatenate
 
 Models = ModelLike | Iterable[ModelLike] | None
@@ -40,15 +41,18 @@ class Aim:
 
     quantity: Quantity
     sign: int
-    chosen_class: str = ""
+    word: str = ""  # for a class, or for several
+    classes: tuple[str, ...] = ()
 
     @property
     def column(self) -> str:
-        return self.quantity.column(f"p_{self.chosen_class}" if self.chosen_class else "prediction")
+        return f"{self.quantity.name}_p_{self.word}" if self.classes else self.quantity.name
 
     def values(self, answer: Answer) -> np.ndarray:
-        value, classes = answer.prediction.value, self.quantity.classes
-        return value[:, classes.index(self.chosen_class)] if self.chosen_class else value
+        value = answer.prediction.value
+        return (
+            value[:, np.isin(self.quantity.classes, self.classes)].sum(1) if self.classes else value
+        )
 
     def __str__(self) -> str:
         return f"{'high' if self.sign > 0 else 'low'} {self.column}"
@@ -64,8 +68,11 @@ class Requirement:
     allows_low: bool = True
     allows_high: bool = True
     classes: tuple[str, ...] = ()
+    label: str = ""  # in place of the usual wording
 
     def __str__(self) -> str:
+        if self.label:
+            return self.label
         name, low, high = self.quantity.name, f"{self.low:.12g}", f"{self.high:.12g}"
         if self.quantity.classes:
             return f"{name} = {' or '.join(self.classes)}"
@@ -82,7 +89,13 @@ class Requirement:
 
     @property
     def is_possible(self) -> bool:
-        return bool(self.classes) if self.quantity.classes else self.low < self.high
+        return bool(self.classes) if self.quantity.classes else self.is_range
+
+    @property
+    def is_range(self) -> bool:
+        """A model never gives one exact value, but a fact can."""
+        is_exact = self.quantity.model is None and self.allows_low and self.allows_high
+        return self.low < self.high or (is_exact and self.low == self.high)
 
     @property
     def allowed(self) -> np.ndarray:
@@ -107,10 +120,16 @@ class Criteria:
     requirements: list[Requirement]
     files: list[str]  # of the models
     inputs: Mapping[str, Any] | None = None  # values to predict at
+    reference: Structures | None = None
+
+    @property
+    def models(self) -> dict[str, Model]:
+        """By the names of their quantities."""
+        return {each.name: each.model for each in self.quantities if each.model}
 
     def at_inputs(self, structures: Structures) -> tuple[Structures, np.ndarray]:
         """Each structure once for each combination of those values, and which one each row is."""
-        inputs = [each for quantity in self.quantities for each in quantity.model.inputs]
+        inputs = [each for quantity in self.quantities for each in quantity.inputs]
         return at_values(structures, inputs, self.inputs)
 
 
@@ -120,8 +139,14 @@ def parse_criteria(
     require: Any,
     reference: Any = None,
     inputs: Mapping[str, Any] | None = None,
+    without: str | Iterable[str] | None = None,
 ) -> Criteria:
     quantities, joined, aims = Quantities(), dict[Quantity, Requirement](), list[Aim]()
+    if words := ", ".join(re.findall(r"[^,;\s]+", ",".join(_as_list(without)))):
+        quantities.found.append(Quantity("without", fraction_of(words), is_listed=False))
+        joined[quantities.found[0]] = Requirement(
+            quantities.found[0], high=0, label=f"without {words}"
+        )
     for given in _as_list(require):
         new = parse_requirement(given, quantities)
         old = joined.get(new.quantity)
@@ -137,9 +162,10 @@ def parse_criteria(
     if not quantities.found:
         raise OrbifieldError("a screen needs something to maximize, minimize or require")
     if reference is not None:
+        reference = as_structures(reference)
         quantities.take_reference(reference)
     criteria = Criteria(
-        quantities.found, aims, list(joined.values()), list(quantities.files), inputs
+        quantities.found, aims, list(joined.values()), list(quantities.files), inputs, reference
     )
     criteria.at_inputs(concatenate([]))  # to refuse a misspelt one
     return criteria
@@ -155,10 +181,11 @@ def parse_requirement(given: Required, quantities: Quantities) -> Requirement:
         raise OrbifieldError(
             f'a requirement is text, or a pair such as (model, "<0.05"): {given!r}'
         )
-    quantity, chosen_class = quantities.find(model)
+    quantity, word = quantities.find(model)
     try:
-        if chosen_class:
-            raise OrbifieldError(f'require the class itself, as in "M={chosen_class}"')
+        if word:
+            quantity.find_classes(word)
+            raise OrbifieldError(f'require the class itself, as in "M={word}"')
         found = _condition(quantity, rest)
         found = found & _condition(quantity, leading) if leading else found
         if not found.is_possible:
@@ -171,6 +198,8 @@ def parse_requirement(given: Required, quantities: Quantities) -> Requirement:
 
 def _split(text: str) -> tuple[str, str, str | None]:
     """The model, the condition after it, and the one before it. A path may itself hold signs."""
+    if _is_yes_or_no(text):
+        return text, "=yes", None
     starts: list[tuple[str, str | None]] = [(text, None)]
     if leading := _LEADING.match(text):
         sign = _PLAIN.get(leading[2], leading[2]).translate(_MIRROR)
@@ -199,12 +228,16 @@ def _condition(quantity: Quantity, text: str) -> Requirement:
             names = ", ".join(quantity.classes)
             raise OrbifieldError(f"{quantity.name} is one of {names}, so it takes = or !=")
         texts = [value] if value in quantity.classes else value.split(",")
-        named = set(map(quantity.find_class, texts))
+        named = {name for text in texts for name in quantity.find_classes(text)}
         allowed = (name for name in quantity.classes if (name in named) == (sign == "="))
-        return Requirement(quantity, classes=tuple(allowed))
+        is_alias = len(texts) < len(named) and sign == "="
+        label = f"{quantity.name} = {value}" if is_alias else ""
+        return Requirement(quantity, classes=tuple(allowed), label=label)
     if sign == "=" and ".." in value:
         low, high = (_amount(quantity, end) for end in value.split("..", 1))
         return Requirement(quantity, low, high)
+    if sign == "=" and quantity.model is None:
+        return Requirement(quantity, _amount(quantity, value), _amount(quantity, value))
     if sign in ("=", "!="):
         raise OrbifieldError(
             f"{quantity.name} is a number, so it takes a limit or a range. {FORMS}"
@@ -226,19 +259,27 @@ def _amount(quantity: Quantity, text: str) -> float:
     raise OrbifieldError(f"{text.strip()!r} is not a plain number{unit}. {FORMS}")
 
 
-def _parse_aim(given: ModelLike, sign: int, quantities: Quantities) -> Aim:
-    if isinstance(given, tuple) and len(given) == 2:
-        quantity = quantities.find(given[0])[0]
-        return Aim(quantity, sign, quantity.find_class(given[1]))
-    quantity, chosen_class = quantities.find(given)
-    if quantity.classes and not chosen_class:
+def _is_yes_or_no(given: Any) -> bool:
+    return (
+        isinstance(given, str) and given.strip() in FACTS and "yes" in FACTS[given.strip()].classes
+    )
+
+
+def _parse_aim(given: Any, sign: int, quantities: Quantities) -> Aim:
+    is_pair = isinstance(given, tuple) and len(given) == 2
+    quantity, word = quantities.find(given[0] if is_pair else given)
+    word = given[1] if is_pair else word or "yes" * _is_yes_or_no(given)
+    if word:
+        classes = quantity.find_classes(word)
+        return Aim(quantity, sign, word.strip() if classes[1:] else classes[0], classes)
+    if quantity.classes:
         first = quantity.classes[0]
         way = f"(model, {first!r})" if isinstance(given, Trained) else f"{given}:{first}"
         raise OrbifieldError(
             f"{quantity.name} is one of {', '.join(quantity.classes)}: aim for the probability "
             f"of one, as in {way}"
         )
-    return Aim(quantity, sign, chosen_class)
+    return Aim(quantity, sign)
 
 
 def _as_list(given: Any) -> list[Any]:

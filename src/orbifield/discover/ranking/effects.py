@@ -2,38 +2,39 @@
 
 import re
 
-import numpy as np
 import pandas as pd
-import scipy.sparse
-from scipy.sparse.linalg import LinearOperator, lsqr
 
 from orbifield.structures.elements import SPECIES
 
 # One change as `substitute` words it: "Sm→Y 0.5", "Co(2c)→Fe" or "+N(9e)"
-_CHANGE = re.compile(r"(?P<name>(?:\S+→|\+)(?P<element>[A-Za-z]+)[^\s;]*)(?: (?P<share>[\d.e-]+))?")
+_CHANGE = re.compile(r"(?:\S+→|\+)(?P<element>[A-Za-z]+)[^\s;]*(?: (?P<share>[\d.e-]+))?")
 
 
 def substitution_effects(rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
-    """A row a substitution, with the `element` that it brings, its count `n`, and its effects.
+    """The mean effect of each `change`, over `n` pairs of candidates that differ by it alone.
 
-    An effect is that of the whole substitution, by least squares on the shares replaced, within
-    each parent. Where all candidates have one, it is against their mean.
+    Each row also has the `element` that the change brings in, and the `share` that it replaces.
     """
     if not {"parent", "change"} <= set(rows):
         return pd.DataFrame()
-    rows = rows.dropna(subset=["parent", "change"]).reset_index(drop=True)
-    terms = rows["change"].astype(str).str.extractall(_CHANGE).droplevel(1)
-    if terms.empty:
+    # A candidate has a row for each combination of inputs.
+    means = rows.groupby(["parent", "change"])[columns].mean()
+    terms = [{found[0]: found for found in _CHANGE.finditer(text)} for _, text in means.index]
+    parents = means.index.get_level_values("parent")
+    places = {key: row for row, key in enumerate(zip(parents, map(frozenset, terms), strict=True))}
+    pairs = [
+        (text, found["element"], float(found["share"] or 1), row, places[partner])
+        for row, (parent, own) in enumerate(zip(parents, terms, strict=True))
+        for text, found in own.items()
+        if (partner := (parent, frozenset(own.keys() - {text}))) in places
+    ]
+    if not pairs:
         return pd.DataFrame()
-    codes, parents = pd.factorize(terms["name"])[0], pd.factorize(rows["parent"])[0]
-    shares = pd.to_numeric(terms["share"], errors="coerce").fillna(1.0)
-    design = scipy.sparse.csr_array((shares, (terms.index, codes)), (len(rows), codes.max() + 1))
-    found = terms.groupby("name", sort=False)["element"].agg(element="first", n="size")
-    for column in columns:
-        known = np.flatnonzero(rows[column].notna())
-        slopes = _fit_within(design[known], rows[column].to_numpy()[known], parents[known])
-        found[column] = np.where(design[known].sum(axis=0) > 0, slopes, np.nan)
-    return found.rename_axis("change").reset_index()
+    table = pd.DataFrame(pairs, columns=["change", "element", "share", "with", "without"])
+    values = means.to_numpy(float)
+    table[columns] = values[table.pop("with")] - values[table.pop("without")]
+    groups = table.groupby(["change", "element", "share"])
+    return pd.concat([groups.size().rename("n"), groups.mean()], axis=1).reset_index()
 
 
 def element_effects(rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
@@ -42,18 +43,3 @@ def element_effects(rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
     excess = (rows[columns] - rows[columns].mean()).join(elements[elements.isin(SPECIES)])
     groups = excess.groupby("element")
     return pd.concat([groups.size().rename("n"), groups.mean()], axis=1).reset_index()
-
-
-def _fit_within(design: scipy.sparse.csr_array, y: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """The least-squares slopes of least norm, with an intercept for each group."""
-
-    def centred(values: np.ndarray) -> np.ndarray:
-        return values - (np.bincount(groups, values) / np.bincount(groups).clip(1))[groups]
-
-    operator = LinearOperator(
-        design.shape,
-        lambda slopes: centred(design @ slopes),
-        lambda r: design.T @ centred(r),
-        dtype=float,
-    )
-    return lsqr(operator, centred(y), atol=1e-9, btol=1e-9, iter_lim=1000)[0]

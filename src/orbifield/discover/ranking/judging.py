@@ -8,14 +8,16 @@ import numpy as np
 
 from orbifield._progress import tracking
 from orbifield.discover.ranking.criteria import Criteria, Requirement
+from orbifield.discover.ranking.facts import Fact
 from orbifield.discover.ranking.pool import Judged
 from orbifield.discover.ranking.quantities import ORIGIN_KEYS, Answers, Quantity
 from orbifield.discover.ranking.uncertainty import chance_of, merit_of, shortfall_of
 from orbifield.errors import Failure, OrbifieldError
 from orbifield.learning.data.featurizers import reads_formulas, split_inputs
 from orbifield.learning.flags import Level
+from orbifield.learning.model.model import Model
 from orbifield.learning.model.predicting import predict_together
-from orbifield.learning.model.predictor import blank_answer, find_refusals
+from orbifield.learning.model.predictor import find_refusals
 from orbifield.properties.network_model import NetworkModel
 from orbifield.structures import Structures
 from orbifield.structures.composition import name_rows
@@ -49,26 +51,22 @@ class Judge:
     n_jobs: int | None = None
 
     def __post_init__(self) -> None:
-        for quantity in self.measured:
-            if quantity.model.domain.compounds is None:
+        for name, model in self.measured.items():
+            if model.domain.compounds is None:
                 raise OrbifieldError(
-                    f"{quantity.name} keeps no examples, so it cannot tell what is measured: "
+                    f"{name} keeps no examples, so it cannot tell what is measured: "
                     "train it with them to explore"
                 )
 
     @cached_property
     def stages(self) -> list[list[Quantity]]:
         """Models that share a description run together. Cheap ones that can cut come first."""
-        by_kind: dict[type, list[Quantity]] = {}
+        by_kind: dict[tuple[int, type], list[Quantity]] = {}
         for each in self.criteria.quantities:
-            kind = type(split_inputs(each.model.featurizer)[0])
-            reads_bonds = isinstance(each.model, NetworkModel)
-            by_kind.setdefault(NetworkModel if reads_bonds else kind, []).append(each)
+            by_kind.setdefault(_cost_and_kind(each), []).append(each)
         required = {each.quantity for each in self.criteria.requirements}
-        return sorted(
-            by_kind.values(),
-            key=lambda own: (required.isdisjoint(own), not reads_formulas(own[0].model.featurizer)),
-        )
+        order = sorted(by_kind, key=lambda kind: (required.isdisjoint(by_kind[kind]), kind[0]))
+        return [by_kind[kind] for kind in order]
 
     @cached_property
     def requirements(self) -> list[Requirement]:
@@ -83,14 +81,19 @@ class Judge:
         return self.stages[0] if can_skip else self.criteria.quantities
 
     @cached_property
-    def measured(self) -> list[Quantity]:
+    def measured(self) -> dict[str, Model]:
         """To explore, a compound is left out if all of these models were trained on it.
 
         They are the user's own models if there are any, and of those the aims if there are any.
         """
-        aims, quantities = [aim.quantity for aim in self.criteria.aims], self.criteria.quantities
-        own = [[each for each in some if not each.model.name] for some in (aims, quantities)]
-        return (own[0] or own[1] or aims or quantities) if self.explore else []
+        models = self.criteria.models if self.explore else {}
+        aimed = {aim.quantity.name for aim in self.criteria.aims} & models.keys()
+        own = {name for name, model in models.items() if not model.name}
+        if self.explore and not models:
+            raise OrbifieldError("to explore, a screen needs a model")
+        return {
+            name: models[name] for name in models if name in (own & aimed or own or aimed or models)
+        }
 
     @cached_property
     def steps(self) -> list[str | Requirement]:
@@ -129,15 +132,14 @@ class Judge:
 
     def complete(self, judged: Judged) -> None:
         """Give these rows the predictions that a shortcut skipped, and their chances."""
-        quantities = self.criteria.quantities
-        found = predict_together([each.model for each in quantities], judged.structures)
-        judged.answers = {q.name: own.answer for q, own in zip(quantities, found, strict=True)}
+        for stage in self.stages:
+            judged.answers |= self._ask(stage, judged.structures)[0]
         judged.chances = self._chances(judged.answers)
 
     def _predict(self, rows: Structures) -> tuple[Answers, np.ndarray, dict[int, str]]:
         """The answers, the step that cuts each row, and why each unusable row is so."""
         n_steps, causes = len(self.steps), dict[int, str]()
-        answers = {q.name: blank_answer(q.model, len(rows)) for q in self.criteria.quantities}
+        answers = {q.name: q.blank(len(rows)) for q in self.criteria.quantities}
         cut_at = np.full(len(rows), n_steps)
         if self.explore:
             cut_at[self._is_measured(rows)] = 0
@@ -145,10 +147,10 @@ class Judge:
             is_open = cut_at == n_steps
             asked = np.flatnonzero(is_open if self.shortcut else cut_at != UNUSABLE)
             chunk = rows if len(asked) == len(rows) else rows[asked]
-            results = predict_together([each.model for each in stage], chunk, self.n_jobs)
-            for quantity, found in zip(stage, results, strict=True):
-                answers[quantity.name].put(asked, found.answer)
-            for failure in results.failures:
+            own, failures = self._ask(stage, chunk)
+            for name, answer in own.items():
+                answers[name].put(asked, answer)
+            for failure in failures:
                 if is_open[row := int(asked[failure.index])]:  # the same with or without shortcut
                     causes[row], cut_at[row] = failure.cause, UNUSABLE
             for each in (each for each in self.requirements if each.quantity in stage):
@@ -158,11 +160,18 @@ class Judge:
             cut_at[answers[aim.quantity.name].is_blank & (cut_at == n_steps)] = n_steps - 1
         return answers, cut_at, causes
 
+    def _ask(self, stage: list[Quantity], rows: Structures) -> tuple[Answers, list[Failure]]:
+        if facts := {each.name: each.source for each in stage if isinstance(each.source, Fact)}:
+            return {name: fact.answer(rows) for name, fact in facts.items()}, []
+        results = predict_together([each.model for each in stage if each.model], rows, self.n_jobs)
+        pairs = zip(stage, results, strict=True)
+        return {each.name: found.answer for each, found in pairs}, results.failures
+
     def _is_measured(self, rows: Structures) -> np.ndarray:
         is_measured = np.ones(len(rows), bool)
-        for quantity in self.measured:
-            is_measured[list(find_refusals(quantity.model, rows))] = False
-            is_measured[is_measured] = quantity.model.domain.has_seen(rows[is_measured])
+        for model in self.measured.values():
+            is_measured[list(find_refusals(model, rows))] = False
+            is_measured[is_measured] = model.domain.has_seen(rows[is_measured])
         return is_measured
 
     def _chances(self, answers: Answers) -> np.ndarray:
@@ -198,7 +207,9 @@ class Judge:
 
     def _is_far(self, quantity: Quantity, answers: Answers) -> np.ndarray:
         """To explore is to leave the user's training data, so that holds nothing back."""
-        return answers[quantity.name].flags.has_level(Level.FAR) & (quantity not in self.measured)
+        return answers[quantity.name].flags.has_level(Level.FAR) & (
+            quantity.name not in self.measured
+        )
 
     def _overview(self, rows: Judged) -> Columns:
         columns = name_candidates(rows.structures) | {"chance": rows.chances}
@@ -207,6 +218,16 @@ class Judge:
         for quantity in (each.quantity for each in self.requirements if not each.classes):
             columns[quantity.name] = rows.answers[quantity.name].prediction.value
         return columns
+
+
+def _cost_and_kind(quantity: Quantity) -> tuple[int, type]:
+    """Facts of a formula are cheapest; then those of a crystal, models of formulas and the rest."""
+    source = quantity.source
+    if isinstance(source, Fact):
+        return int(source.needs_crystal), Fact
+    if isinstance(source, NetworkModel):
+        return 3, NetworkModel
+    return 3 - reads_formulas(source.featurizer), type(split_inputs(source.featurizer)[0])
 
 
 def name_candidates(structures: Structures) -> Columns:

@@ -17,14 +17,18 @@ from orbifield.discover.ranking.judging import (
     name_candidates,
 )
 from orbifield.discover.ranking.pool import Judged, Pool
+from orbifield.discover.ranking.reasons import explain_list
 from orbifield.errors import Failure
+from orbifield.learning.data.compounds import compound_hashes
 from orbifield.learning.data.inputs import input_columns
 from orbifield.learning.flags import Flag, Flags, Level, merge_flags
 from orbifield.learning.model.domain import AVERAGED, SEEN
 from orbifield.structures import Structures
 from orbifield.structures.building import concatenate
+from orbifield.structures.tables.headers import resolve_key
 
 SAMPLE_ROWS = 20_000
+_YES, _NO = ("true", "t", "yes", "1", "1.0"), ("false", "f", "no", "0", "0.0")
 
 
 @dataclass(repr=False)
@@ -54,6 +58,7 @@ class Screening:
     criteria: Criteria
     explores: bool
     cautions: Flags  # of `table`, or else of `misses`: the notes that no other column tells
+    n_passed: int
     n_far: int  # that passed, but rank last because they are far from the training data
     sample: pd.DataFrame  # of all usable candidates, with whether each `passed`
     whole_columns: list[str]  # those of the sample that no shortcut left blank
@@ -61,10 +66,6 @@ class Screening:
     @property
     def n_candidates(self) -> int:
         return int(self.funnel["left"].iloc[0])
-
-    @property
-    def n_passed(self) -> int:
-        return int(self.funnel["left"].iloc[-1])
 
     def __repr__(self) -> str:
         counts = f"{self.n_passed:,} of {self.n_candidates:,} candidates pass"
@@ -120,28 +121,29 @@ class Tally:
         columns = [aim.column for aim in criteria.aims if aim.quantity in whole] + [
             each.quantity.name
             for each in judge.requirements
-            if each.quantity in whole and not each.classes
+            if each.quantity in whole and each.quantity.is_listed and not each.classes
         ]
         return Screening(
-            _tabulate(listed, judge),
+            _tabulate(listed, judge, is_list=True),
             listed.rows.structures,
-            self._funnel(),
-            _tabulate(misses, judge).drop(columns=["rank", "front"], errors="ignore"),
+            self._funnel(len(listed.rows)),
+            _tabulate(misses, judge, is_list=False),
             failures,
             criteria,
             judge.explore,
             _flags(listed if len(listed.rows) else misses, criteria, without=(AVERAGED, SEEN)),
+            int(self.cuts[-1]),
             self.n_far,
             sample.drop(columns="draw"),
             list(dict.fromkeys(columns)),
         )
 
-    def _funnel(self) -> pd.DataFrame:
+    def _funnel(self, n_listed: int) -> pd.DataFrame:
         """A step that is no requirement is shown only if it cuts."""
-        steps = ["read", "usable", *self.judge.steps]
-        cuts = np.array([0, self.n_unusable, *self.cuts[:-1]])
-        left = cuts.sum() + self.cuts[-1] - cuts.cumsum()
-        blank = [0, 0, *self.blanks[:-1]]
+        steps = ["read", "usable", *self.judge.steps, f"the best {n_listed:,}, one a compound"]
+        cuts = np.array([0, self.n_unusable, *self.cuts[:-1], self.cuts[-1] - n_listed])
+        left = cuts.sum() + n_listed - cuts.cumsum()
+        blank = [0, 0, *self.blanks[:-1], 0]
         funnel = pd.DataFrame(
             {"step": list(map(str, steps)), "cut": cuts, "no_answer": blank, "left": left}
         )
@@ -149,22 +151,29 @@ class Tally:
         return funnel[is_shown | (cuts > 0)].reset_index(drop=True)
 
 
-def _tabulate(choice: Choice, judge: Judge) -> pd.DataFrame:
+def _tabulate(choice: Choice, judge: Judge, is_list: bool) -> pd.DataFrame:
     rows, criteria = choice.rows, judge.criteria
     names = name_candidates(rows.structures)
     table = {key: names.pop(key) for key in ("id", "formula")}
-    table["rank"] = np.arange(1, len(rows) + 1)
-    if len(criteria.aims) > 1:
+    if is_list:
+        table["rank"] = np.arange(1, len(rows) + 1)
+    if is_list and len(criteria.aims) > 1:
         table["front"] = choice.fronts
-    for each in (each for stage in judge.stages for each in stage):
-        table |= input_columns(each.model.inputs, rows.structures, slice(None))
-        for key, values in rows.answers[each.name].columns(each.model.target).items():
-            if key not in ("confidence", "next_best"):
-                table[each.column(key)] = values
+    for each in (each for stage in judge.stages for each in stage if each.is_listed):
+        table |= input_columns(each.inputs, rows.structures, slice(None))
+        table |= each.columns(rows.answers[each.name])
     if criteria.requirements:
         table["chance"] = rows.chances
-    table["known"] = _are_known(rows, criteria)
-    ends = {"near_copies": choice.copies, "note": _flags(choice, criteria).notes()}
+    table["in_training"] = _are_in_training(rows, criteria)
+    if (
+        criteria.reference is not None
+        and (observed := _are_observed(rows, criteria.reference)) is not None
+    ):
+        table["observed"] = observed
+    ends = {"near_copies": choice.copies}
+    if is_list:
+        ends["why"] = np.array(explain_list(choice, criteria, judge.explore), object)
+    ends["note"] = _flags(choice, criteria).notes()
     return pd.DataFrame(table | names | ends)
 
 
@@ -178,10 +187,28 @@ def _flags(choice: Choice, criteria: Criteria, without: tuple[Flag, ...] = ()) -
     return flags
 
 
-def _are_known(rows: Judged, criteria: Criteria) -> Any:
+def _are_in_training(rows: Judged, criteria: Criteria) -> Any:
     """Whether some model was trained on each compound; blank if one that cannot tell may have."""
-    domains = [each.model.domain for each in criteria.quantities]
-    is_known = np.any([domain.has_seen(rows.structures) for domain in domains], axis=0)
-    if all(domain.compounds is not None for domain in domains):
-        return is_known
-    return pd.arrays.BooleanArray(is_known, ~is_known)
+    domains = [model.domain for model in criteria.models.values()]
+    is_seen = np.zeros(len(rows), bool)
+    for domain in domains:
+        is_seen |= domain.has_seen(rows.structures)
+    if domains and all(domain.compounds is not None for domain in domains):
+        return is_seen
+    return pd.arrays.BooleanArray(is_seen, ~is_seen)
+
+
+def _are_observed(rows: Judged, reference: Structures) -> Any:
+    """Whether a phase of each formula has been made, if the reference says; else None.
+
+    It is blank for a formula that the reference lacks.
+    """
+    for name, means_made in (("observed", True), ("theoretical", False)):
+        if key := resolve_key(name, reference.info):
+            words = pd.Series(reference.info[key.key]).astype(str).str.strip().str.lower()
+            is_yes, is_no = (words.isin(own).to_numpy() for own in (_YES, _NO))
+            made, unmade = (is_yes, is_no) if means_made else (is_no, is_yes)
+            hashes = compound_hashes(reference)
+            is_listed = np.isin(rows.compounds, hashes[made | unmade])
+            return pd.arrays.BooleanArray(np.isin(rows.compounds, hashes[made]), ~is_listed)
+    return None

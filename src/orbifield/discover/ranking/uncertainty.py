@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from orbifield.discover.ranking.criteria import Aim, Requirement
+from orbifield.discover.ranking.facts import Fact
 from orbifield.learning.ensemble.calibration import COVERAGE
 from orbifield.learning.ensemble.ensemble import Prediction
 from orbifield.learning.flags import Level
@@ -22,7 +23,8 @@ def chance_of(requirement: Requirement, answer: Answer) -> np.ndarray:
     """The chance that each true value meets it; NaN where there is no prediction."""
     if requirement.classes:
         return _class_chance(requirement, answer)
-    model = requirement.quantity.model
+    if (model := requirement.quantity.model) is None:
+        return np.where(answer.is_blank, np.nan, requirement.is_met(answer))
     floor, own_reading = model.ensemble.floor, model.declaration.chance_below
     widening = np.where(_is_unseen(answer), UNSEEN_WIDENING, 1.0)
 
@@ -51,13 +53,16 @@ def shortfall_of(requirement: Requirement, answer: Answer) -> np.ndarray:
         return (1 - _class_chance(requirement, answer)) * ~requirement.is_met(answer)
     values = answer.prediction.value
     gaps = np.maximum(requirement.low - values, values - requirement.high).clip(0)
-    return gaps / max(requirement.quantity.model.scores["mae"], 1e-12)
+    source = requirement.quantity.source
+    return gaps / (
+        source.typical_step if isinstance(source, Fact) else max(source.scores["mae"], 1e-12)
+    )
 
 
 def merit_of(aim: Aim, answer: Answer, explore: bool) -> np.ndarray:
     """The value that a row is ranked by, with the sign that makes more better."""
     value = aim.sign * aim.values(answer)
-    if aim.chosen_class:
+    if aim.classes or aim.quantity.model is None:
         return value
     bad, good = _reaches(answer.prediction, aim.quantity.model.ensemble.floor)[:: aim.sign]
     if explore:

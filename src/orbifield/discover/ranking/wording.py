@@ -5,8 +5,14 @@ import pandas as pd
 from orbifield.discover.ranking.screening import Screening
 
 
-def describe_novelty(rows: pd.DataFrame) -> list[str]:
-    return ["" if pd.isna(known) else "known" if known else "new" for known in rows["known"]]
+def describe_novelty(rows: pd.DataFrame) -> dict[str, list[str]]:
+    """The columns on whether each compound is new, under their headings, if they tell anything."""
+    headings = {"in_training": "in training", "observed": "observed"}
+    return {
+        heading: ["" if pd.isna(value) else "yes" if value else "no" for value in rows[key]]
+        for key, heading in headings.items()
+        if key in rows and rows[key].notna().any()
+    }
 
 
 def number_notes(found: Screening, n_rows: int) -> tuple[list[str], list[str]]:
@@ -41,7 +47,7 @@ def describe_ranking(found: Screening) -> str:
         text = "Ranked by chance"
     elif found.explores:
         text += ", with each value given the benefit of its uncertainty"
-    elif not all(aim.chosen_class for aim in criteria.aims):
+    elif any(aim.quantity.model and not aim.classes for aim in criteria.aims):
         text += ", with each value discounted by its uncertainty"
     sentences = [text + ", and kept varied" * found.explores]
     if found.n_far:
@@ -50,6 +56,6 @@ def describe_ranking(found: Screening) -> str:
         sentences.append("Near copies of a better row, such as light dopings, give way to others")
     if criteria.requirements:
         sentences.append("The chance is that of truly meeting every requirement")
-    if not found.explores:
-        sentences.append("A known compound is one that a model was trained on")
+    if found.table["in_training"].any():
+        sentences.append("A compound in a model's training data may only have been computed")
     return ". ".join(sentences) + "."

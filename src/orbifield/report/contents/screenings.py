@@ -29,8 +29,8 @@ def screening_report(found: Screening) -> Report:
     criteria = found.criteria
     wishes = [*map(str, criteria.aims), *map(str, criteria.requirements)]
     counts = {"candidates": found.n_candidates, "pass": found.n_passed, "listed": len(found.table)}
-    if len(found.table) and not found.explores:
-        counts["of them new to the models"] = describe_novelty(found.table).count("new")
+    if len(found.table) and not found.explores and found.table["in_training"].notna().all():
+        counts["of them new to the models"] = int((~found.table["in_training"]).sum())
     listed = "To measure next" if found.explores else "The list"
     warnings = [
         Caution(f"{each.name}: {caveat.text}")
@@ -45,7 +45,7 @@ def screening_report(found: Screening) -> Report:
         _effects(found),
         ("Structures", _structures(found)),
     ]
-    settings = {each.name: repr(each.model)[1:-1] for each in criteria.quantities}
+    settings = {name: repr(model)[1:-1] for name, model in criteria.models.items()}
     return Report("Screening", "; ".join(wishes), [each for each in sections if each[1]], settings)
 
 
@@ -53,13 +53,13 @@ def _labels(found: Screening) -> dict[str, str]:
     """What the columns of the predicted quantities are called on the page."""
     labels = {}
     for each in found.criteria.quantities:
-        labels[each.name] = t.with_unit(_name(each), each.model.target)
+        labels[each.name] = t.with_unit(_name(each), each.target)
         labels |= {each.column(f"p_{c}"): f"p({_name(each)} is {c})" for c in each.classes}
     return labels
 
 
 def _name(quantity: Quantity) -> str:
-    return quantity.model.target.title or quantity.name
+    return quantity.target.title or quantity.name
 
 
 def _list(found: Screening) -> list[Any]:
@@ -70,13 +70,24 @@ def _list(found: Screening) -> list[Any]:
     marks, footnotes = number_notes(found, len(rows))
     criteria = found.criteria
     values = [*(aim.column for aim in criteria.aims), *(each.name for each in criteria.quantities)]
-    first = ["formula", "rank", "front", "note", *values, "chance", "known", "near_copies"]
+    first = [
+        "formula",
+        "rank",
+        "front",
+        "note",
+        *values,
+        "chance",
+        "why",
+        "in_training",
+        "observed",
+    ]
     first = [key for key in dict.fromkeys(first) if key in rows]
     rows = rows[[*first, *rows.columns.drop([*first, "id"]), "id"]]
-    rows = rows.assign(known=describe_novelty(rows), note=marks)
+    novelty = {key.replace(" ", "_"): own for key, own in describe_novelty(rows).items()}
+    rows = rows.assign(**novelty, note=marks)
     is_used = (rows.notna() & (rows.astype(str) != "")).any()
     is_used["id"] = not rows["id"].equals(rows["formula"])
-    labels = _labels(found) | {"known": "compound", "near_copies": "best near copies"}
+    labels = _labels(found) | {"in_training": "in training", "near_copies": "best near copies"}
     for each in criteria.quantities:
         labels |= {each.column(end): f"{_name(each)}, {end}" for end in ("low", "high")}
     reading = describe_ranking(found) + " " if len(found.table) else ""
@@ -92,7 +103,7 @@ def _predictions(found: Screening) -> list[Any]:
     rows, name = (found.table, "listed") if len(found.table) else (found.misses, "nearest misses")
     aims = {aim.column: aim for aim in criteria.aims}
     limits = {each.quantity.name: each for each in criteria.requirements if not each.classes}
-    columns = [column for column in aims | limits if rows[column].notna().any()]
+    columns = [key for key in aims | limits if key in rows and rows[key].notna().any()]
     aimed = [column for column in columns if column in aims]
     columns = aimed if len(aimed) > 1 else columns[:2][::-1]
     if len(columns) == 1:
@@ -126,19 +137,21 @@ def _effects(found: Screening) -> tuple[str, list[Any]]:
     effects = substitution_effects(sample, columns)
     if len(effects):
         how = (
-            "Fitted to the shares replaced, over all candidates of each parent, so a trend that "
-            "bends is averaged. Where every candidate changes one element, and wholly, effects are "
-            "against their mean."
+            "Each is the mean difference within pairs of candidates that differ by this change "
+            "alone. A number after a change is the share that it replaces."
         )
-        names = labels | {"n": "candidates"}
+        names = labels | {"n": "pairs"}
         tables = [
             Table(
-                effects.drop(columns="element").sort_values("change", ignore_index=True),
+                effects.drop(columns=["element", "share"]).sort_values("change", ignore_index=True),
                 "Effect of each substitution",
                 how,
                 names,
             )
         ]
+        if (share := effects["share"].max()) < 1:
+            reading = reading.replace("wholly", f"for {share:.0%} of the atoms that it replaces")
+        effects = effects[effects["share"] == share]
     else:
         heading, effects = "Elements", element_effects(sample, columns)
         reading = "The mean of the candidates with each element, less the mean of all."

@@ -109,8 +109,9 @@ def effects_by_element(effects: pd.DataFrame, column: str, label: str, reading: 
     """A column of `substitution_effects` or `element_effects`, averaged for each element."""
     effects = effects[effects["element"].isin(SPECIES) & effects[column].notna()]
     names = effects.get("change", effects["element"])
+    counted = "pairs" if "change" in effects else "candidates"
     lines = [
-        f"<b>{t.plain(name)}</b>: {'+' * (value > 0)}{t.digits(value)} ({n:,} candidates)"
+        f"<b>{t.plain(name)}</b>: {'+' * (value > 0)}{t.digits(value)} ({n:,} {counted})"
         for name, value, n in zip(names, effects[column], effects["n"], strict=True)
     ]
     groups = effects.assign(line=lines, total=effects[column] * effects["n"]).groupby("element")
