@@ -20,7 +20,7 @@ from orbifield.errors import OrbifieldError
 from orbifield.learning.data.inputs import at_values
 from orbifield.learning.model.answer import Answer
 from orbifield.learning.model.model import Model, Trained
-from orbifield.structures import Structures, as_structures
+from orbifield.structures import Structures
 from orbifield.structures.building import concatenate
 
 Models = ModelLike | Iterable[ModelLike] | None
@@ -162,8 +162,7 @@ def parse_criteria(
     if not quantities.found:
         raise OrbifieldError("a screen needs something to maximize, minimize or require")
     if reference is not None:
-        reference = as_structures(reference)
-        quantities.take_reference(reference)
+        reference = quantities.take_reference(reference)
     criteria = Criteria(
         quantities.found, aims, list(joined.values()), list(quantities.files), inputs, reference
     )

@@ -15,6 +15,7 @@ from orbifield.learning.model.answer import Answer
 from orbifield.learning.model.model import Model, Trained
 from orbifield.learning.model.predictor import blank_answer
 from orbifield.properties.catalogue import BUNDLED, load
+from orbifield.structures import Structures, as_structures
 from orbifield.structures.types import Columns
 
 ModelLike = Trained | PathLike
@@ -140,14 +141,17 @@ class Quantities:
         self.found.append(quantity)
         return quantity
 
-    def take_reference(self, reference: Any) -> None:
+    def take_reference(self, reference: Any) -> Structures:
+        """Give it to the models that take one, and return it as it was read."""
         takers = [
             (q, q.model) for q in self.found if q.model and q.model.declaration.takes_reference
         ]
         if not takers:
             raise OrbifieldError("a reference is for the model stability, which this does not use")
+        rows = as_structures(reference)
         for quantity, model in takers:
-            quantity.source = model.with_reference(reference)
+            quantity.source = model.with_reference(rows)
+        return rows
 
 
 def split_model(text: str) -> tuple[str, str] | None:
