@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from samples import toy_crystals
+from samples import ROOT, toy_crystals
 
 import orbifield as of
 
@@ -59,6 +59,11 @@ def kind_model(crystals):
     return of.train(crystals, "kind", "ofm-tree")
 
 
+@pytest.fixture(scope="session")
+def magnet():
+    return of.explain_predictions("site-moment", of.read(ROOT / "examples" / "Nd2Fe14B.cif"))[0]
+
+
 @pytest.fixture(scope="module")
 def browser():
     playwright = pytest.importorskip("playwright.sync_api")
@@ -69,14 +74,19 @@ def browser():
 
 
 @pytest.fixture
+def device():
+    return {"viewport": {"width": 1280, "height": 900}}
+
+
+@pytest.fixture
 def path(tmp_path):
     return tmp_path / "report.html"
 
 
 @pytest.fixture
-def visit(browser, path):
+def visit(browser, path, device):
     """Opens the report. An error, a dialog or a request, then or later, fails the test."""
-    page, trouble = browser.new_page(viewport={"width": 1280, "height": 900}), []
+    page, trouble = browser.new_page(**device), []
     page.set_default_timeout(90_000)
     local = (path.as_uri(), "data:", "blob:")
     page.on("console", lambda line: line.type == "error" and trouble.append(line.text))

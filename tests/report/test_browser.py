@@ -144,13 +144,6 @@ def test_the_filter_knows_sites_and_elements(visit, path):
         table.locator("input").fill(query)
         assert column(table, 4) == labels.split(), query
 
-    table.locator("input").fill("")
-    page.set_viewport_size({"width": 400, "height": 700})
-    first, second = table.locator("td").first, table.locator("td").nth(1)
-    left = first.bounding_box()["x"]
-    table.locator(".scroll").evaluate("box => { box.scrollLeft = 300; }")
-    assert second.bounding_box()["x"] < left == first.bounding_box()["x"]
-
 
 def test_an_explained_structure_turns(visit, path, spin_model):
     atoms = smco5()

@@ -118,9 +118,8 @@ def _block(item: Any, data: list[str]) -> dict[str, Any]:
         case go.Figure():
             data.append(item.to_json(validate=False))
             meta = item.layout.meta if isinstance(item.layout.meta, dict) else {}
-            return (
-                {"reading": "", "wide": False} | meta | {"kind": "figure", "index": len(data) - 1}
-            )
+            hints = {key: meta.get(key) for key in ("reading", "wide", "turnable", "sites")}
+            return hints | {"kind": "figure", "index": len(data) - 1}
     raise OrbifieldError(
         f"a page holds text, DataFrames, dicts and Plotly figures, not a {type(item).__name__}"
     )

@@ -173,7 +173,8 @@ def _contents(explanation: Explanation, n_waterfalls: int) -> list[Any]:
 
 
 def _figures(explanation: Explanation, sites: list[int]) -> list[Any]:
-    drawn = [] if explanation.by_elements else [figures.structure(explanation)]
+    marked = sites[0] if explanation.target.per_site and len(explanation.inquiry.rows) else None
+    drawn = [] if explanation.by_elements else [figures.structure(explanation, marked)]
     if explanation.inquiry.rows.empty:
         return drawn
     if len(explanation.bonds):

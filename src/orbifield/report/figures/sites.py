@@ -1,5 +1,7 @@
 """A structure in three dimensions, with its sites coloured by what is predicted for them."""
 
+from collections.abc import Iterable
+from functools import cache
 from itertools import combinations, cycle, product
 from typing import Any, NamedTuple
 
@@ -9,6 +11,7 @@ import plotly.graph_objects as go
 from plotly.colors import make_colorscale, sample_colorscale
 from scipy.spatial import KDTree
 
+from orbifield.descriptors.voronoi.tessellation import all_faces
 from orbifield.explain.results import Explanation
 from orbifield.learning.data.targets import Target
 from orbifield.report.figures import theme as t
@@ -19,6 +22,8 @@ from orbifield.structures.elements import SPECIES, SYMBOLS, element_property
 ON_FACE = 1e-3  # of a lattice vector
 BOND_WEIGHT = 0.6  # a Voronoi face this large, against the site's largest, is drawn as a bond
 BOND_STRETCH = 1.15  # and so is a pair within this multiple of its covalent radii
+SHELL_WEIGHT = 0.2  # and one this large is drawn around a site that is shown alone
+MOST_SHELLS = 300  # of a larger cell, only one site of each kind can be shown so
 MOST_LABELLED = 40
 MOST_BONDED = 2000
 PLAIN_BOND, SHADES = "#c9d0d8", 5
@@ -32,8 +37,11 @@ class Look(NamedTuple):
     key: list[go.Scatter3d]
 
 
-def structure(explanation: Explanation) -> go.Figure:
-    """The cell or molecule, to be turned. Colour is a site's prediction, or else its element."""
+def structure(explanation: Explanation, site: int | None = None) -> go.Figure:
+    """The cell or molecule, to be turned. Colour is a site's prediction, or else its element.
+
+    A report outlines `site`, and can show any site alone with its neighbours.
+    """
     batch, values, faces = explanation.structure, explanation.site_values, explanation.neighbours
     close = faces[faces["weight"] >= BOND_WEIGHT].groupby("site")["distance"].max()
     elements, terms = explanation.sites["element"], _bond_terms(explanation)
@@ -44,17 +52,46 @@ def structure(explanation: Explanation) -> go.Figure:
             "each half for its own site" if explanation.target.per_site else "all of a kind alike"
         )
         lines = f"The closest bonds are coloured by their term, {whose}."
-    return _draw(
+    marked = "" if site is None else f" {explanation.site_names[site]} is outlined at first."
+    figure = _draw(
         batch,
         _by_element(elements)
         if values is None
         else _by_value(values, explanation.target, elements),
-        [_hover(explanation, site) for site in range(len(batch.positions))],
+        [_hover(explanation, each) for each in range(len(batch.positions))],
         explanation.sites["like"].map(close).fillna(0).to_numpy(np.float64),
         "Structure",
-        f"Drag to turn it. Sites are coloured by {coloured}. {lines}",
+        f"Sites are coloured by {coloured}.{marked} {lines} Drag to turn it. Click a site to see "
+        f"its neighbours, those with a weight of {SHELL_WEIGHT} or more.",
         terms,
     )
+    listed = list(dict.fromkeys([*[site] * (site is not None), *explanation.sites["like"]]))
+    is_small = len(batch.positions) <= MOST_SHELLS
+    offered = range(len(batch.positions)) if is_small else listed[:MOST_SHELLS]
+    figure.layout.meta |= {
+        "sites": {
+            "explained": site,
+            "listed": listed,
+            "names": explanation.site_names,
+            "shells": _shells(batch, offered, terms),
+        }
+    }
+    return figure
+
+
+def _shells(
+    batch: Structures, sites: Iterable[Any], terms: np.ndarray | None
+) -> dict[str, list[list[Any]]]:
+    """For each of these sites, each neighbour's site, its bond's colour, and the vector to it."""
+    faces = all_faces(batch)
+    shown = (faces.weight >= SHELL_WEIGHT) & np.isin(faces.centre, list(sites))
+    centres, neighbours = faces.centre[shown], faces.neighbour[shown]
+    shares = np.zeros(len(centres)) if terms is None else terms[centres, batch.numbers[neighbours]]
+    shells: dict[str, list[list[Any]]] = {}
+    columns = centres, neighbours, _levels(np.nan_to_num(shares)), faces.vector[shown].round(3)
+    for centre, neighbour, level, vector in zip(*(each.tolist() for each in columns), strict=True):
+        shells.setdefault(str(centre), []).append([neighbour, _shade(level), *vector])
+    return shells
 
 
 def _bond_terms(explanation: Explanation) -> np.ndarray | None:
@@ -114,6 +151,7 @@ def _draw(
         textfont={"size": 10, "color": [t.ink_on(colour) for colour in colours[sites]]},
         hovertext=[hover[site] for site in sites],
         hoverinfo="text",
+        customdata=sites.tolist(),
         showlegend=False,
     )
     pairs = _bonds(reaches[sites] + 1e-3, positions, radii)
@@ -195,15 +233,25 @@ def _segments(ends: np.ndarray, colour: str, width: float) -> go.Scatter3d:
 def _coloured(ends: np.ndarray, shares: np.ndarray) -> list[go.Scatter3d]:
     """A trace for each of a few shades, the strongest on top; then the legend."""
     ends, shares = ends[np.isfinite(shares)], shares[np.isfinite(shares)]
-    levels, traces = np.round(SHADES * shares).astype(int), []
-    for level in sorted(set(levels.tolist()), key=abs):
-        strength, full = abs(level) / SHADES, t.ORANGE if level > 0 else t.BLUE
-        (colour,) = sample_colorscale(make_colorscale([PLAIN_BOND, full]), [strength**0.7])
-        traces.append(_segments(ends[levels == level], colour, 1.5 + 2 * strength))
+    levels = _levels(shares)
+    traces = [
+        _segments(ends[levels == level], _shade(level), 1.5 + 2 * abs(level) / SHADES)
+        for level in sorted(set(levels.tolist()), key=abs)
+    ]
     for name, colour, sign in (("bond raises it", t.ORANGE, 1), ("bond lowers it", t.BLUE, -1)):
         if (sign * levels > 0).any():
             traces.append(_key(name, mode="lines", line={"color": colour, "width": 3.5}))
     return traces
+
+
+def _levels(shares: np.ndarray) -> np.ndarray:
+    return np.round(SHADES * shares).astype(int)
+
+
+@cache
+def _shade(level: int) -> str:
+    scale = make_colorscale([PLAIN_BOND, t.ORANGE if level > 0 else t.BLUE])
+    return sample_colorscale(scale, [(abs(level) / SHADES) ** 0.7])[0]
 
 
 def _key(name: str, mode: str = "markers", **style: Any) -> go.Scatter3d:

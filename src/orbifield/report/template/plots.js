@@ -41,9 +41,15 @@ function setUpPlot(plot) {
   } else {
     layout.margin = { t: 36, ...layout.margin };
   }
-  plot.style.height = layout.meta?.square ? `min(${layout.height}px, 100vw + 20px)` : `${layout.height}px`;
+  const around = layout.meta?.turnable ? 110 : 20; // a structure has a legend and a colour bar
+  plot.style.height = layout.meta?.square ? `min(${layout.height}px, 100vw + ${around}px)` : `${layout.height}px`;
   if (layout.width) plot.style.width = `${layout.width}px`;
   card.querySelector(".save").onclick = () => savePlot(plot, heading);
+
+  // Plotly would take a swipe for a zoom. A tap still reaches it, as the events of a mouse.
+  plot.addEventListener("touchstart", (touch) => touch.stopPropagation(), { capture: true, passive: true });
+  const box = plot.parentElement;
+  new ResizeObserver(() => card.classList.toggle("cut", layout.width > box.clientWidth)).observe(box);
 
   let drawing;
   function draw() {

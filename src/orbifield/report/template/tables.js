@@ -1,5 +1,7 @@
 // Tables: sorted, filtered and shown a page at a time. Text only ever enters as textContent.
 const collator = new Intl.Collator("en", { numeric: true });
+const PHONE = matchMedia("screen and (max-width: 700px)");
+const MOST_STACKED = 24; // columns
 const isBlank = (value) => value === null || value === "";
 const commas = (n) => n.toLocaleString("en");
 
@@ -28,6 +30,7 @@ function addRow(section, tag, columns, textOf, long) {
   for (const column of columns) {
     const cell = line.appendChild(document.createElement(tag));
     cell.textContent = textOf(column);
+    cell.dataset.name = column.name;
     cell.classList.toggle("number", "decimals" in column);
     cell.classList.toggle("long", cell.textContent.length > long);
   }
@@ -57,6 +60,8 @@ function setUpTable(box) {
       : "No rows";
     find(".back").disabled = start === 0;
     find(".next").disabled = end === shown.length;
+    const isCut = find(".scroll").scrollWidth > find(".scroll").clientWidth;
+    if (PHONE.matches && isCut && columns.length <= MOST_STACKED) box.classList.add("stacked");
   }
 
   function filter() {
@@ -116,6 +121,13 @@ function setUpTable(box) {
     find(".printed").replaceChildren(...(remark.textContent ? [remark] : []), ...tables);
   });
   addEventListener("afterprint", () => find(".printed").replaceChildren());
+  let width = innerWidth;
+  addEventListener("resize", () => {
+    if (width === innerWidth) return; // a phone's address bar changes the height as it scrolls
+    width = innerWidth;
+    box.classList.remove("stacked");
+    draw();
+  });
   draw();
 }
 
