@@ -9,7 +9,7 @@ from orbifield.learning.ensemble.ensemble import Ensemble, Prediction
 from orbifield.learning.flags import Flag, Level
 from orbifield.learning.model.answer import Answer, Extra
 from orbifield.properties.bond_features import NetworkFeatures
-from orbifield.properties.crystals.reference import read_reference
+from orbifield.properties.crystals.reference import lies_too_low, read_reference
 from orbifield.properties.crystals.relaxation import RelaxationFeaturizer
 from orbifield.properties.network_model import NetworkModel
 from orbifield.structures import Structures
@@ -17,6 +17,7 @@ from orbifield.structures.composition import element_amounts
 
 HOLE = 0.1  # eV/atom by which a reference's hull may lie above the learned one, besides its error
 INCOMPLETE = Flag(Level.FAR, "the reference seems to lack stable phases of these elements")
+TOO_LOW = Flag(Level.CAUTION, "the reference's competing phases lie unusually low: check them")
 DECOMPOSITION = Extra("decomposition", "competing phases", "s", on_card=True)
 
 
@@ -60,6 +61,7 @@ class StabilityModel(NetworkModel):
             answer.extras["decomposition"] = reference.name(reference.hull.mixtures(amounts))
             expected, errors = learned.predict(amounts)
             answer.flags.add(features["hull"] > expected + HOLE + 4 * errors, INCOMPLETE)
+            answer.flags.add(lies_too_low(features["hull"], expected, errors), TOO_LOW)
         return answer
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy.sparse
 
 from orbifield.errors import OrbifieldError
@@ -14,16 +15,24 @@ from orbifield.learning.model.domain import find_other_elements
 from orbifield.properties.crystals.hull import N_ELEMENTS, Hull, Mixtures
 from orbifield.properties.crystals.learned_hull import LearnedHull
 from orbifield.structures import Structures, as_structures, interpret_column, read
-from orbifield.structures.composition import element_amounts, formulas
+from orbifield.structures.batch import is_known
+from orbifield.structures.composition import element_amounts, formulas, systems
 from orbifield.structures.elements import SYMBOLS
 from orbifield.structures.tables.headers import resolve_key
 
 log = logging.getLogger("orbifield")
 
 KEYS = ("formation_energy_per_atom", "formation_energy", "e_form_per_atom", "e_form")
-ZERO = 0.05  # eV/atom; how far from it the elements may be
+# How far from 0 the lowest element may be, in eV/atom. Releases of the Materials Project differ in
+# their ground states, so that some of its data have bromine at -0.08.
+LOWEST_ELEMENT = -0.15, 0.05
 SCALES_DIFFER = 0.08, 0.03  # by more than the first in eV/atom, plus the second of the energy
-MOST_COMPARED = 1000
+# Real data have lone compounds far below the learned hull, and further in less explored systems:
+# up to 0.27 eV/atom with two elements, and 0.44 with more.
+LONE_DEPTH = 0.15  # eV/atom for each element of the compound
+MOST_NAMED = 12
+THERMO_TYPES = ("GGA_GGA+U", "GGA", "GGA+U")
+ADVICE = "Give formation energies in eV/atom, with the Materials Project's settings and corrections"
 TRACE = 1e-7  # a smaller share of a mixture is rounding
 
 
@@ -74,6 +83,7 @@ def read_reference(source: Any, learned: LearnedHull, known: list[int]) -> Refer
 
 def _as_reference(rows: Structures, learned: LearnedHull, known: list[int]) -> Reference:
     energies = _find_energies(rows)
+    _check_thermo_type(rows[np.isfinite(energies)])
     if not (has_value := np.isfinite(energies)).all():
         log.info("%s", f"Rows of the reference with no energy are left out: {sum(~has_value):,}")
         rows, energies = rows[has_value], energies[has_value]
@@ -82,12 +92,15 @@ def _as_reference(rows: Structures, learned: LearnedHull, known: list[int]) -> R
     _check_elements(amounts[~is_compound].indices, energies[~is_compound])
     heights = energies - Hull(amounts, energies * is_compound).mixtures(amounts).energies
     on_hull = np.flatnonzero(is_compound & (energies < 0) & (heights < 1e-9))
-    judged = on_hull if len(on_hull) else np.flatnonzero(is_compound)
     unknown = np.delete(np.arange(N_ELEMENTS), known)
-    judged = judged[amounts[judged][:, unknown].sum(axis=1) == 0]
-    judged = judged[:: 1 + len(judged) // MOST_COMPARED]
+    can_judge = is_compound & (amounts[:, unknown].sum(axis=1) == 0)
+    judged = on_hull[can_judge[on_hull]] if len(on_hull) else np.flatnonzero(can_judge)
     if len(judged):
         expected, errors = learned.predict(amounts[judged])
+        if len(low := judged[lies_too_low(energies[judged], expected, errors)]):
+            own = systems(rows)
+            doubted = np.flatnonzero(np.isin(own, own[low]))
+            _check_systems(rows[doubted], energies[doubted], np.isin(doubted, on_hull), learned)
         _check_scale(energies[judged], expected, errors, are_stable=len(on_hull) > 0)
     elements = np.unique(amounts.indices).tolist()
     return Reference(formulas(rows[on_hull]), amounts[on_hull], energies[on_hull], elements)
@@ -113,10 +126,75 @@ def _check_elements(numbers: np.ndarray, energies: np.ndarray) -> None:
     if not len(numbers):
         return
     first = energies.argmin()
-    if energies[first] < -ZERO or (energies[first] > ZERO and np.ptp(numbers)):
+    least, most = LOWEST_ELEMENT
+    if energies[first] < least or (energies[first] > most and np.ptp(numbers)):
         raise OrbifieldError(
             f"the reference is on another scale: its lowest element is {SYMBOLS[numbers[first]]} "
             f"at {energies[first]:.3g}, and an element's formation energy is 0"
+        )
+
+
+def _check_thermo_type(rows: Structures) -> None:
+    """The Materials Project's other energies mix in r2SCAN, by a shift for each system."""
+    if "thermo_type" in rows.info:
+        types = rows.info["thermo_type"]
+        if others := sorted(set(map(str, types[is_known(types)])) - {"", *THERMO_TYPES}):
+            raise OrbifieldError(
+                f"the reference is on another scale: it has rows of the thermo_type {others[0]}, "
+                f"and the models' is {THERMO_TYPES[0]}"
+            )
+    elif KEYS[0] in rows.info and any(id_.startswith("mp-") for id_ in rows.ids):
+        log.warning(
+            "Warning: the reference does not state its thermo_type. By default the Materials "
+            "Project's energies mix in r2SCAN, and make a wrong hull: use orbifield fetch mp anew"
+        )
+
+
+def lies_too_low(energies: np.ndarray, expected: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """Which energies are further below the learned hull than its error explains."""
+    return energies < expected - _allowance(expected, errors)
+
+
+def _allowance(expected: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    fixed, relative = SCALES_DIFFER
+    return fixed - relative * expected + 4 * errors
+
+
+def _check_systems(
+    rows: Structures, energies: np.ndarray, on_hull: np.ndarray, learned: LearnedHull
+) -> None:
+    """Refuse a chemical system whose compounds lie too low together, or one by very much.
+
+    Energies that are too high look like missing phases, and get that note when they matter.
+    """
+    amounts = element_amounts(rows)
+    expected, errors = learned.predict(amounts)
+    depths = expected - energies
+    table = pd.DataFrame(
+        {
+            "system": systems(rows),
+            "formula": formulas(rows),
+            "energy": energies,
+            "depth": depths,
+            "is_low": lies_too_low(energies, expected, errors),
+            "is_far": depths > LONE_DEPTH * np.count_nonzero(amounts, axis=1) + 4 * errors,
+            "on_hull": on_hull,
+        }
+    ).sort_values("depth", ascending=False)
+    low = table[table.is_low].drop_duplicates("formula")
+    by_system = low.groupby("system")
+    share = low.system.map(table[table.on_hull].groupby("system").is_low.mean())
+    are_together = (by_system.formula.transform("size") > 1) & (share > 0.5)
+    wrong = low[are_together | by_system.is_far.transform("any")]
+    if len(wrong):
+        lines = [
+            f"{row.system}: {row.formula} at {row.energy:.3g} is {row.depth:.2f} too low"
+            for row in wrong.head(MOST_NAMED).sort_values("system", kind="stable").itertuples()
+        ]
+        lines += [f"and {len(wrong) - MOST_NAMED:,} more"] * (len(wrong) > MOST_NAMED)
+        raise OrbifieldError(
+            "rows of the reference are on another scale, far below where the Materials Project's "
+            f"hull would be. {ADVICE}:\n  " + "\n  ".join(lines)
         )
 
 
@@ -124,8 +202,7 @@ def _check_scale(
     energies: np.ndarray, expected: np.ndarray, errors: np.ndarray, are_stable: bool
 ) -> None:
     """The reference's best compounds must lie near the learned hull, as a whole."""
-    fixed, relative = SCALES_DIFFER
-    allowed = fixed - relative * expected + 4 * errors / np.sqrt(len(errors))
+    allowed = _allowance(expected, errors / np.sqrt(len(errors)))
     gaps = energies - expected
     if not are_stable:  # which is right for elements that do not mix
         gaps = np.minimum(gaps, -expected)
@@ -137,6 +214,5 @@ def _check_scale(
         return
     raise OrbifieldError(
         "the reference is on another scale: its best compounds lie about "
-        f"{abs(np.median(energies - expected)):.3g} {how}. Give formation energies in eV/atom, "
-        "with the Materials Project's settings and corrections"
+        f"{abs(np.median(energies - expected)):.3g} {how}. {ADVICE}"
     )
