@@ -73,7 +73,8 @@ def test_a_run_resumes_only_if_it_accepts_the_same():
         of.inspect_files("LiOH.cif", "parts/")
 
 
-def test_every_command_that_reads_files_takes_the_option():
+def test_every_command_that_reads_files_takes_the_options():
+    for_reading = {"accept", "formula_column", "amounts"}
     for command in app.registered_commands:
         parameters = inspect.signature(command.callback).parameters
-        assert "files" not in parameters or "accept" in parameters, command.callback
+        assert "files" not in parameters or for_reading <= {*parameters}, command.callback

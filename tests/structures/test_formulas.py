@@ -48,23 +48,60 @@ TYPED = {
     "Co": {"Co": 1},
     "D2O": {"D": 2, "O": 1},
     "Fe100": {"Fe": 100},
+    "(Fe75B25)96Y4": {"Fe": 72, "B": 24, "Y": 4},
+    "(Fe75B25)0.96Y4": {"Fe": 72, "B": 24, "Y": 4},
+    "[(FeCo)0.8B0.2]95Nb5": {"Fe": 38, "Co": 38, "B": 19, "Nb": 5},
+    "(FeNi)80(SiB)20": {"Fe": 40, "Ni": 40, "Si": 10, "B": 10},
+    "(GeTe)80(AgSbTe2)20": {"Ge": 80, "Te": 120, "Ag": 20, "Sb": 20},
+    "(Mg2Sn)0.9Bi0.1": {"Mg": 1.8, "Sn": 0.9, "Bi": 0.1},
+    "Pb(Zr60Ti40)O3": {"Pb": 1, "Zr": 0.6, "Ti": 0.4, "O": 3},
+    "(TiZrHfTa)B2": {"Ti": 0.25, "Zr": 0.25, "Hf": 0.25, "Ta": 0.25, "B": 2},
+    "FeCoNi(CuAl)0.4": {"Fe": 1, "Co": 1, "Ni": 1, "Cu": 0.4, "Al": 0.4},
+    "Sr(FeAs)2": {"Sr": 1, "Fe": 2, "As": 2},
+    "Ni76(FeCo)12": {"Ni": 76, "Fe": 12, "Co": 12},
+    "Cs2Pd(IBr)2": {"Cs": 2, "Pd": 1, "I": 2, "Br": 2},
+    "CaO.6Al2O3": {"Ca": 1, "Al": 12, "O": 19},
+    "2MgO.2Al2O3.5SiO2": {"Mg": 2, "Al": 4, "Si": 5, "O": 18},
+    "SmO.8F.2FeAs": {"Sm": 1, "O": 0.8, "F": 0.2, "Fe": 1, "As": 1},
+    "SrCl2.8NH3": {"Sr": 1, "Cl": 2, "N": 8, "H": 24},
+    "Fe0.95(1)O": {"Fe": 0.95, "O": 1},
+    "ZrCr2 (C14)": {"Zr": 1, "Cr": 2},
+    "L12-Ni3Al (as-cast)": {"Ni": 3, "Al": 1},
+    "B20-Fe80": {"B": 20, "Fe": 80},
+    "ZnS (wurtzite) [4]": {"Zn": 1, "S": 1},
+    "“MgB2”†": {"Mg": 1, "B": 2},
+    "Rb3(C60)": {"Rb": 3, "C": 60},
+    "Gd@C82": {"Gd": 1, "C": 82},
+    "FA0.5MA0.5SnBr3": {"C": 1, "H": 5.5, "N": 1.5, "Sn": 1, "Br": 3},
+    "SrTiO3+0.03CuO": {"Sr": 1, "Ti": 1, "O": 3.03, "Cu": 0.03},
+    "90(80Li2S·20GeS2)·10LiCl": {"Li": 154, "S": 108, "Ge": 18, "Cl": 10},
+    "2NaBH4-MgH2": {"Na": 2, "B": 2, "H": 10, "Mg": 1},
+    "CeO2-10 mol% Gd2O3": {"Ce": 0.9, "Gd": 0.2, "O": 2.1},
+    "CoNi + 4 at% Al": {"Co": 48, "Ni": 48, "Al": 4},
 }
 REFUSED = {
     "not a number": ["YBa2Cu3O7-δ", "Fe1-xCoxSi", "TiOx", "La2CuO4+d", "CuSO4·nH2O"],
-    "weight percent": ["Fe-3 wt% Si", "Fe97Si3 (wt.%)", "Ti-6Al-4V", "WC 10Co", "Cu 30Zn"],
+    "weight percent": ["Fe-3% Si", "Ti-6Al-4V", "WC 10Co", "Cu 30Zn", "ZrO2-8Y2O3", "63Sn-37Pb"],
     "dop": ["NaI(Tl)", "SnSe (Na)", "n-Bi2Te3"],
-    "name or a grade": ["SS304", "YBCO", "Ti6Al4V", "Al 6061", "Al203", "N52", "NaN", "BFO"],
+    "name or a grade": ["SS304", "YBCO", "Al 6061", "Al203", "N52", "BFO", "0.9KNN-0.1LiTaO3"],
     "not a formula": ["Inconel 718", "permalloy", "57Fe", "42", "Fe2 3", "Fe0", "()", "Fe1/0"],
     "write its elements": ["Fe2O3_1"],
     "not an element": ["R2Fe14B", "SmT5", "fe2o3", "NACL2"],
-    "how much": ["(Fe,Ni)3P", "ZnO:Al", "Fe-Ni", "Fe/MgO"],
+    "how much": ["(Fe,Ni)3P", "ZnO:Al", "Fe-Ni", "Fe/MgO", "Fe3O4@SiO2", "CsFAPbI3"],
     "percentage": ["Fe80%Ni20%", "ZnO + 2 at% Al"],
-    "add up to 100": ["Fe60Ni20 at%", "Fe-120 at% Ni"],
+    "add up to 100": ["Fe60Ni20 at%", "Fe-120 at% Ni", "(Ni2CoFe)90Al4"],
     "superscript": ["Fe³⁺", "Fe2O3¹", "Fe3+"],
-    "a note": ["Fe(III)PO4", "Co(FCC)", "Fe3O4 (NP)", "ZnO NW", "MgO 300K"],
+    "a note": ["Fe(III)PO4", "Fe3O4 (NP)", "ZnO NW", "MgO 300K"],
     "letter O": ["BaTi03"],
     "capitals": ["SIO2"],
-    "decimal point": ["Fe73·5Si13·5B9", "MnO1.5H2O"],
+    "decimal point": ["Fe73·5Si13·5B9", "MnO1.5H2O", "NiO.5ZnO.5Fe2O4", "K2SO4.2MgSO4"],
+    "share one site": ["(KNa)NbO3", "Sm2(FeCo)17", "Bi2(TeSe)3", "(TiZr)Ni", "La(NiAl)5"],
+    "in formula units": ["(GeSe2)90Ag10", "(CoFe)60(MgO)40"],
+    "two formulas": ["MgO, CaO", "NaCl KCl", "SmCo5 FePt", "Cu2O; CuO"],
+    "a label or atoms": ["NiAl(B2)"],
+    "a difference": ["Sb2Te3-0.05Se0.05", "BaTi1-0.1Zr0.1O3"],
+    "two kinds": ["Fe-2 wt% Si-3 at% Al"],
+    "missing value": ["NaN"],
     "bracket": ["Ca(OH2", "CaOH)2"],
     "empty": ["", " "],
     "limit": ["FeO" * 400],
@@ -93,19 +130,19 @@ def test_failures_name_every_bad_item():
         of.as_structures(["TiOx", "Fe", water(), "Xy"])
 
 
-AMOUNTS = st.sampled_from(["", "2", "13", "0.25", "1.075"])
+AMOUNTS = st.sampled_from(["", "2", "3", "0.25", "1.075"])
 TERMS = st.tuples(st.sampled_from(["Fe", "Co", "Si", "Nd", "Cl"]), AMOUNTS).map("".join)
 NESTED = st.recursive(
     TERMS,
     lambda inner: st.tuples(st.lists(inner, min_size=1, max_size=3), AMOUNTS).map(
-        lambda group: f"({''.join(group[0])}){group[1]}"
+        lambda group: f"({''.join(group[0])}O7){group[1]}"
     ),
     max_leaves=8,
 )
 
 
-@given(st.lists(NESTED, min_size=1, max_size=3).map(lambda parts: "".join(parts) + "O"))
-def test_nested_formulas_agree_with_pymatgen(text):
+@given(st.lists(NESTED, min_size=1, max_size=3).map(lambda parts: "".join(parts) + "O2"))
+def test_nested_salts_agree_with_pymatgen(text):
     composition = pytest.importorskip("pymatgen.core").Composition(text)
     for found in amounts_of(of.as_structures([text, composition])):
         assert found == pytest.approx(composition.get_el_amt_dict())

@@ -63,6 +63,11 @@ def _check_task(name: str | None) -> str | None:
     return name
 
 
+def _parse_amounts(text: str) -> str:
+    _check_usage("value", unit := text.lower().rstrip(".%"), ("at", "wt"))
+    return unit
+
+
 def _check_accept(texts: list[str] | None) -> list[str]:
     for word in " ".join(texts or []).replace(",", " ").split():
         _check_usage("value", word, ("incomplete", "unconverged"))
@@ -86,6 +91,17 @@ Accept = Annotated[
         metavar="incomplete|unconverged",
         callback=_check_accept,
         help="Use cells that lack atoms, or runs that did not converge, as they are.",
+    ),
+]
+FormulaColumn = Annotated[
+    str | None, Option(metavar="NAME", help="The column of a table that holds the formulas.")
+]
+Amounts = Annotated[
+    Any,
+    Option(
+        metavar="at|wt",
+        parser=_parse_amounts,
+        help="Whether a table's percentages are atomic or by weight, where it does not say.",
     ),
 ]
 Output = Annotated[

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -23,19 +24,20 @@ from orbifield.structures.building import (
 from orbifield.structures.composition import formulas
 from orbifield.structures.disorder import merge_sites
 from orbifield.structures.elements import SPECIES
-from orbifield.structures.formulas import formula_rows, parse_formulas
+from orbifield.structures.formulas import Amounts, formula_rows, read_formulas
+from orbifield.structures.tables.formula_columns import TableOptions
 from orbifield.structures.tables.frames import split_frame
 
 _KNOWN_OR_ZERO = np.array([*range(SPECIES["Og"] + 1), 0], np.uint8)
 SITE_RESULTS = {"magmoms": "magmom", "forces": "forces", "charges": "charges"}
 
 
-def from_objects(items: Any) -> Structures:
+def from_objects(items: Any, options: TableOptions) -> Structures:
     """`as_structures` for anything but paths."""
     if isinstance(items, Structures):
         return items
     if hasattr(items, "iloc"):
-        return _from_pandas(items)
+        return _from_pandas(items, options)
     if isinstance(items, np.ndarray) and items.shape[1:] == (1,):  # a column, from scikit-learn
         items = items[:, 0]
     is_one = _converter(type(items)) or not hasattr(items, "__iter__")
@@ -47,6 +49,8 @@ def from_objects(items: Any) -> Structures:
         objects = list(run)
         if (convert := _converter(cls)) is None:
             raise _refusal(objects[0], position)
+        if convert is _from_formulas:
+            convert = partial(convert, amounts=options.amounts)
         try:
             batches.append(convert(objects, position))
         except StructureError as error:
@@ -83,9 +87,9 @@ def _refusal(item: Any, position: int) -> OrbifieldError:
     )
 
 
-def _from_pandas(table: Any) -> Structures:
-    items, ids, keys = split_frame(table, is_structure)
-    batch = from_objects(items)
+def _from_pandas(table: Any, options: TableOptions) -> Structures:
+    items, ids, keys = split_frame(table, is_structure, options)
+    batch = from_objects(items, options)
     if len(batch) != len(table):
         raise OrbifieldError("each row of a Series or DataFrame must hold one structure")
     ids = np.where(is_known(ids), ids, batch.ids)
@@ -96,8 +100,8 @@ def _from_batches(batches: list[Structures], position: int) -> Structures:
     return concatenate(batches)
 
 
-def _from_formulas(texts: list[str], position: int) -> Structures:
-    batch, causes = parse_formulas(list(map(str, texts)))
+def _from_formulas(texts: list[str], position: int, amounts: Amounts) -> Structures:
+    batch, causes = read_formulas(list(map(str, texts)), amounts)
     if causes:
         raise StructureError(
             [Failure("", "", f"item {position + index}: {why}") for index, why in causes.items()]

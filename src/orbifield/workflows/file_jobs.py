@@ -10,6 +10,7 @@ import numpy as np
 from orbifield._files import PathLike
 from orbifield.errors import OnFailure, OrbifieldError
 from orbifield.structures.acceptance import Accept
+from orbifield.structures.formulas import Amounts
 from orbifield.structures.io.finding import Paths
 from orbifield.workflows.streaming.chunks import Job, Wanted
 from orbifield.workflows.streaming.jobs import Featurize, Inspect, Predict, PredictAll
@@ -31,6 +32,8 @@ def inspect_files(
     output: PathLike | None = None,
     *,
     accept: Accept = None,
+    formula_column: str | None = None,
+    amounts: Amounts = None,
     n_jobs: int | None = None,
     on_failure: OnFailure = None,
     on_rows: OnRows = None,
@@ -38,7 +41,7 @@ def inspect_files(
     """Tabulate what each structure is. See `predict_files` for the arguments."""
     return run_job(
         Inspect,
-        Stream(paths, n_jobs, accept=accept),
+        Stream(paths, n_jobs, accept=accept, formula_column=formula_column, amounts=amounts),
         output,
         {"job": "inspect"},
         on_rows=on_rows,
@@ -52,6 +55,8 @@ def featurize_files(
     descriptor: "Descriptor",
     *,
     accept: Accept = None,
+    formula_column: str | None = None,
+    amounts: Amounts = None,
     n_jobs: int | None = None,
     client: "Client | None" = None,
     on_failure: OnFailure = None,
@@ -65,7 +70,10 @@ def featurize_files(
     """
     from orbifield.workflows.streaming.first_pass import known_params
 
-    stream, params = Stream(paths, n_jobs, client, accept), known_params(descriptor)
+    stream, params = (
+        Stream(paths, n_jobs, client, accept, formula_column=formula_column, amounts=amounts),
+        known_params(descriptor),
+    )
     if "sparse" in params:
         params["sparse"] = False
     make_job = partial(_make_featurize, type(descriptor)(**params), stream)
@@ -92,6 +100,8 @@ def predict_files(
     reference: "PathLike | StructuresLike | None" = None,
     inputs: Mapping[str, Any] | None = None,
     accept: Accept = None,
+    formula_column: str | None = None,
+    amounts: Amounts = None,
     n_jobs: int | None = None,
     client: "Client | None" = None,
     on_failure: OnFailure = None,
@@ -111,7 +121,7 @@ def predict_files(
         Known phases, for the exact hull of `stability`. See `Model.with_reference`.
     inputs : dict
         Values of the model's inputs, as for `Model.predict`.
-    accept : "incomplete", "unconverged", or a list of them
+    accept, formula_column, amounts
         As in `read`.
     n_jobs : int or None
         Threads; -1 is all cores.
@@ -128,7 +138,7 @@ def predict_files(
     from orbifield.learning.model.file import digest
     from orbifield.properties.catalogue import BUNDLED, as_model, as_trained
 
-    stream = Stream(paths, n_jobs, client, accept)
+    stream = Stream(paths, n_jobs, client, accept, formula_column=formula_column, amounts=amounts)
     if output is not None and isinstance(model, str | os.PathLike):
         refuse_inputs(output, [bundled_path(model)])
     if output is not None and isinstance(reference, str | os.PathLike):

@@ -15,6 +15,7 @@ from orbifield.errors import Failure, OnFailure, OrbifieldError, StructureError
 from orbifield.learning.evaluation import Evaluation, EvaluationSet
 from orbifield.structures import Structures, attach_labels, read
 from orbifield.structures.acceptance import Accept
+from orbifield.structures.formulas import Amounts
 from orbifield.structures.tables.headers import resolve_key, with_unit
 
 NOT_KEYS = ("formula", "system", "prototype", "none")  # groupings that need no column
@@ -33,6 +34,8 @@ def read_labelled(
     group_by: str | None = None,
     fold_key: str | None = None,
     accept: Accept = None,
+    formula_column: str | None = None,
+    amounts: Amounts = None,
     on_failure: OnFailure = None,
     n_jobs: int | None = None,
 ) -> Structures:
@@ -45,7 +48,14 @@ def read_labelled(
         raise OrbifieldError(f"{labels}: no such table of labels")
     failures: list[Failure] = []
     on_failure = on_failure or failures.append
-    structures = read(paths, accept=accept, on_failure=on_failure, n_jobs=n_jobs)
+    structures = read(
+        paths,
+        accept=accept,
+        formula_column=formula_column,
+        amounts=amounts,
+        on_failure=on_failure,
+        n_jobs=n_jobs,
+    )
     if labels is not None and (len(structures) or not failures):
         group_key = None if group_by in NOT_KEYS else group_by
         try:
@@ -57,6 +67,8 @@ def read_labelled(
                 extra=[key for key in (group_key, fold_key) if key],
                 as_classes=task == "classification",
                 keep_formulas=keep_formulas,
+                formula_column=formula_column,
+                amounts=amounts,
                 on_failure=on_failure,
             )
         except OrbifieldError as error:

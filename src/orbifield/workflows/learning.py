@@ -11,12 +11,12 @@ from orbifield.learning.evaluation import Evaluation, EvaluationSet
 from orbifield.learning.recipes import FOR_FORMULAS
 from orbifield.learning.training import train
 from orbifield.structures import Structures
-from orbifield.structures.acceptance import Accept
 from orbifield.structures.tables.headers import resolve_key
 from orbifield.workflows.labelled import read_labelled
 
 MOST_CALIBRATED_SPLITS = 20
 MOST_CALIBRATED_ROWS = 50_000  # over all splits
+_ONLY_FOR_READING = ("accept", "formula_column", "amounts")
 _FOR_READING = ("inputs", "task", "group_by", "fold_key", "on_failure", "n_jobs")
 
 
@@ -27,13 +27,11 @@ def train_files(
     output: PathLike,
     *,
     labels: PathLike | None,
-    accept: Accept,
     **settings: Any,
 ) -> Any:
     """Train a model and save it. `settings` are those of `train`."""
-    model = train(
-        _read(paths, targets, [recipe], labels, accept, settings), targets, recipe, **settings
-    )
+    structures = _read(paths, targets, [recipe], labels, settings)
+    model = train(structures, targets, recipe, **settings)
     model.save(output)
     return model
 
@@ -44,12 +42,11 @@ def evaluate_files(
     recipes: Sequence[str],
     *,
     labels: PathLike | None,
-    accept: Accept,
     wants_intervals: bool,
     **settings: Any,
 ) -> Evaluation | EvaluationSet:
     """`settings` are those of `evaluate`. Wanted intervals are computed if the data are small."""
-    structures = _read(paths, targets, recipes, labels, accept, settings)
+    structures = _read(paths, targets, recipes, labels, settings)
     if wants_intervals and not settings.get("calibrate"):
         n_splits = settings["folds"] or settings["splits"] or (settings["test_size"] and 1)
         settings["calibrate"] = can_afford_intervals(
@@ -63,14 +60,13 @@ def _read(
     targets: Sequence[str],
     recipes: Sequence[str],
     labels: PathLike | None,
-    accept: Accept,
     settings: dict[str, Any],
 ) -> Structures:
+    """Read the structures, and take out of `settings` those that only reading needs."""
     shared = {key: settings[key] for key in _FOR_READING if key in settings}
+    shared |= {key: settings.pop(key, None) for key in _ONLY_FOR_READING}
     takes_formulas = set(recipes) <= set(FOR_FORMULAS)
-    return read_labelled(
-        paths, targets, labels, keep_formulas=takes_formulas, accept=accept, **shared
-    )
+    return read_labelled(paths, targets, labels, keep_formulas=takes_formulas, **shared)
 
 
 def can_afford_intervals(

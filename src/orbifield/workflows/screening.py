@@ -16,6 +16,7 @@ from orbifield.discover.ranking.screening import Screening, Tally
 from orbifield.errors import Failure, OnFailure, OrbifieldError, report_failures
 from orbifield.structures import Structures, as_structures
 from orbifield.structures.acceptance import Accept
+from orbifield.structures.formulas import Amounts
 from orbifield.structures.io.finding import is_path
 from orbifield.workflows.streaming.chunks import CHUNK_SITES, Chunk, cut_shard
 from orbifield.workflows.streaming.jobs import Narrow
@@ -42,6 +43,8 @@ def screen(
     inputs: Mapping[str, Any] | None = None,
     shortcut: bool = True,
     accept: Accept = None,
+    formula_column: str | None = None,
+    amounts: Amounts = None,
     on_failure: OnFailure = None,
     n_jobs: int | None = None,
     client: "Client | None" = None,
@@ -71,7 +74,7 @@ def screen(
     shortcut : bool
         Skip a candidate's other models once a requirement has cut it. The list is the same
         without, but a report then plots all candidates.
-    accept, on_failure, n_jobs, client
+    accept, formula_column, amounts, on_failure, n_jobs, client
         As in `predict_files`.
 
     Examples
@@ -81,7 +84,9 @@ def screen(
     [1, 2]
     """
     criteria = parse_criteria(maximize, minimize, require, reference, inputs, without)
-    source = Source.of(candidates, accept, n_jobs, client)
+    source = Source.of(
+        candidates, accept, n_jobs, client, formula_column=formula_column, amounts=amounts
+    )
     return run_screen(source, criteria, top, explore, shortcut, on_failure)
 
 
@@ -95,7 +100,12 @@ class Source:
 
     @classmethod
     def of(
-        cls, candidates: Any, accept: Accept, n_jobs: int | None, client: "Client | None"
+        cls,
+        candidates: Any,
+        accept: Accept,
+        n_jobs: int | None,
+        client: "Client | None",
+        **for_tables: Any,
     ) -> "Source":
         n_jobs = None if client else n_jobs
         if isinstance(candidates, Iterable) and not hasattr(candidates, "__len__"):
@@ -103,7 +113,9 @@ class Source:
         firsts = candidates[:1] if isinstance(candidates, list | tuple) else [candidates]
         are_paths = any(map(is_path, firsts))
         given = (
-            Stream(candidates, n_jobs, client, accept) if are_paths else as_structures(candidates)
+            Stream(candidates, n_jobs, client, accept, **for_tables)
+            if are_paths
+            else as_structures(candidates, **for_tables)
         )
         return cls(given, n_jobs, client)
 

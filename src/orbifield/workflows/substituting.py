@@ -19,7 +19,7 @@ from orbifield.structures import Structures, read, write
 from orbifield.structures.acceptance import Accept
 from orbifield.structures.building import concatenate
 from orbifield.structures.composition import formulas
-from orbifield.structures.formulas import parse_formulas
+from orbifield.structures.formulas import Amounts, read_formulas
 from orbifield.structures.io.detection import suffix_of
 from orbifield.structures.io.writing import SUFFIXES
 from orbifield.workflows.writers.guard import guard_output
@@ -40,6 +40,8 @@ def substitute_files(
     max_cells: int | None = None,
     keep_volume: bool = False,
     accept: Accept = None,
+    formula_column: str | None = None,
+    amounts: Amounts = None,
     on_failure: OnFailure = None,
     on_batch: Callable[[Structures], None] | None = None,
     n_jobs: int | None = None,
@@ -62,10 +64,17 @@ def substitute_files(
             f"or in {', '.join(TABLE_SUFFIXES)} for formulas"
         )
     check_output(output)
-    files, typed = _split_parents(parents)
+    files, typed = _split_parents(parents, amounts)
     guard_output(output, files, own_key="parent")
-    batches = [read(files, accept=accept, on_failure=on_failure, n_jobs=n_jobs)] if files else []
-    structures = concatenate([batch for batch in (*batches, typed) if len(batch)])
+    found = read(
+        files,
+        accept=accept,
+        formula_column=formula_column,
+        amounts=amounts,
+        on_failure=on_failure,
+        n_jobs=n_jobs,
+    )
+    structures = concatenate([batch for batch in (found, typed) if len(batch)])
     if not is_table and structures.is_formula.any():
         raise OrbifieldError(
             f"{output}: the parent {structures.ids[structures.is_formula][0]} is only a formula, "
@@ -98,10 +107,10 @@ def describe(batch: Structures) -> dict[str, np.ndarray]:
     return {"id": batch.ids, "formula": formulas(batch), **batch.info}
 
 
-def _split_parents(parents: Any) -> tuple[list[PathLike], Structures]:
+def _split_parents(parents: Any, amounts: Amounts) -> tuple[list[PathLike], Structures]:
     """A word that names no file may be a formula."""
     given = [parents] if isinstance(parents, str | os.PathLike) else list(parents)
     words = [str(word) for word in given if not os.path.exists(os.path.expanduser(word))]
-    rows, causes = parse_formulas(words)
+    rows, causes = read_formulas(words, amounts)
     typed = rows.without(causes)
     return [item for item in given if str(item) not in typed], typed

@@ -90,6 +90,13 @@ def test_a_rounded_third_and_vacancies(make):
     assert formulas(found).tolist() == ["Na3Cl2"] * 3
 
 
+@pytest.mark.parametrize("third", [0.33, 0.333, 0.3333])
+def test_three_rounded_thirds_fill_a_site(make, third):
+    alloy = bulk("Ni")
+    alloy.info["occupancy"] = {"0": dict.fromkeys(["Ni", "Co", "Cr"], third)}
+    assert set(formulas(make(alloy, orderings=True))) == {"CrCoNi"}
+
+
 def test_a_disordered_parent_is_ordered_with_no_change(make):
     alloy = make(bulk("Cu"), "Cu=Au", fraction=0.5)
     found = make(alloy, orderings=True)

@@ -6,7 +6,7 @@ import pytest
 from samples import toy_crystals
 
 import orbifield as of
-from orbifield.learning.data.inputs import Input
+from orbifield.learning.data.inputs import Input, at_values
 
 MELT = {"route": "melt"}
 
@@ -112,3 +112,18 @@ def test_regressor_on_a_frame(series):
         of.Regressor(recipe, inputs=["temperature", "route"]).fit(X, series.ZT).score(X, series.ZT)
         > 0.9
     )
+
+
+def test_categories_that_differ_by_a_sign_stay_apart():
+    grades = ["V", "V-", "V+", "ball-milled"]
+    rows = replace(of.as_structures(["Fe"] * 4), info={"grade": np.array(grades, object)})
+    learned = Input.of(rows, "grade")
+    assert learned.read(rows).tolist() == grades
+    typed = at_values(rows[:1], [learned], {"grade": ["v-", "v", "Ball milled"]})[0]
+    assert learned.read(typed).tolist() == ["V-", "V", "ball-milled"]
+
+
+def test_given_values_of_nines_are_not_missing():
+    rows = replace(of.as_structures(["Fe"] * 2), info={"T": np.array([4.0, 1200])})
+    given = at_values(rows[:1], [Input.of(rows, "T")], {"T": ["4", "20", "999"]})[0]
+    assert given.info["T"].tolist() == [4, 20, 999]

@@ -159,6 +159,7 @@ def test_a_code_that_contradicts_the_name_is_refused(load):
     ("text", "expected"),
     [
         (cif("M '0.6Fe + 0.3Ni + 0.1Cr' 0 0 0 .5", columns=TYPED), "Fe:0.3 Ni:0.15 Cr:0.05"),
+        (cif("M '0.62(3)Nb + 0.38(3)V' 0 0 0 1", columns=TYPED), "Nb:0.62 V:0.38"),
         (cif("M '0.5Fe<sup>3+</sup> + 0.5Al' 0 0 0 1", columns=TYPED), "Fe:0.5 Al:0.5"),
         (cif("Ni 0 0 0 .6\nO .5 0 0 1", header(formula="Ni O")), "Ni:0.6 O:1"),
         (cif("Fe 0 0 0 1") + cif("? ? ? ? ?").replace("data_x", "data_y"), "Fe:1"),

@@ -138,7 +138,6 @@ def test_a_long_table_is_read_in_shards(tmp_path, monkeypatch):
     [
         ("id,y\nFe,1\nMgO,2\n", r"none of its columns \(id, y\) holds formulas"),
         ("a,b\nMgO,SrTiO3\n", "both hold formulas"),
-        ("Composition (wt%),y\nFe97Si3,1\n", "weight percent"),
         ("formula gap\nMgO 7.8\nSi 1.1\n", "parted by spaces"),
         ("formula,y\n", "no rows"),
     ],

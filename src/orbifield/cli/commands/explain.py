@@ -40,6 +40,8 @@ def explain(
     unit: o.Unit = "",
     skip_bad: o.SkipBad = False,
     accept: o.Accept = None,
+    formula_column: o.FormulaColumn = None,
+    amounts: o.Amounts = None,
     jobs: o.Jobs = None,
 ) -> None:
     """Say why a model predicts what it does, or which rules a property follows.
@@ -70,7 +72,7 @@ def explain(
     if against is not None and target is not None:
         raise BadParameter("--against compares predictions, so leave out --target")
     check_outputs([*files, labels, model, against], report=report)
-    reading = {"accept": accept}
+    reading = {"accept": accept, "formula_column": formula_column, "amounts": amounts}
     sites: dict[str, Any] = {"elements": elements, "absolute": absolute}
     loaded, failures = None, Failures("Skipped" if skip_bad else "Failed")
     results: Sequence[Any]

@@ -64,6 +64,8 @@ def screen(
     ] = None,
     report: o.Report = None,
     accept: o.Accept = None,
+    formula_column: o.FormulaColumn = None,
+    amounts: o.Amounts = None,
     jobs: o.Jobs = None,
     scheduler: o.Scheduler = None,
 ) -> None:
@@ -93,7 +95,9 @@ def screen(
     )
     failures = Failures()
     with connect(scheduler) as client:
-        source = Source.of(files, accept, jobs or -1, client)
+        source = Source.of(
+            files, accept, jobs or -1, client, formula_column=formula_column, amounts=amounts
+        )
         found = run_screen(source, criteria, top, explore, not report, failures.add)
     if failures.found and not len(found.sample):
         raise OrbifieldError("no candidate could be used, so nothing was written")

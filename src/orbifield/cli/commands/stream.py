@@ -50,6 +50,8 @@ def predict(
     inputs: o.InputValues = None,
     report: o.Report = None,
     accept: o.Accept = None,
+    formula_column: o.FormulaColumn = None,
+    amounts: o.Amounts = None,
     jobs: o.Jobs = None,
     scheduler: o.Scheduler = None,
 ) -> None:
@@ -99,6 +101,8 @@ def predict(
             inputs=o.parse_input_values(inputs),
             reference=reference,
             accept=accept,
+            formula_column=formula_column,
+            amounts=amounts,
             n_jobs=jobs or -1,
             client=client,
             on_failure=failures.add,
@@ -129,6 +133,8 @@ def featurize(
         ),
     ] = None,
     accept: o.Accept = None,
+    formula_column: o.FormulaColumn = None,
+    amounts: o.Amounts = None,
     jobs: o.Jobs = None,
     scheduler: o.Scheduler = None,
 ) -> None:
@@ -153,6 +159,8 @@ def featurize(
                 output,
                 built,
                 accept=accept,
+                formula_column=formula_column,
+                amounts=amounts,
                 n_jobs=jobs or -1,
                 client=client,
             ),
@@ -162,7 +170,12 @@ def featurize(
 
 
 def inspect(
-    files: o.Files, output: o.Output = None, accept: o.Accept = None, jobs: o.Jobs = None
+    files: o.Files,
+    output: o.Output = None,
+    accept: o.Accept = None,
+    formula_column: o.FormulaColumn = None,
+    amounts: o.Amounts = None,
+    jobs: o.Jobs = None,
 ) -> None:
     """Show what each file holds, as orbifield reads it.
 
@@ -172,7 +185,15 @@ def inspect(
     """
     from orbifield.workflows.file_jobs import inspect_files
 
-    run = partial(inspect_files, files, output, accept=accept, n_jobs=jobs or -1)
+    run = partial(
+        inspect_files,
+        files,
+        output,
+        accept=accept,
+        formula_column=formula_column,
+        amounts=amounts,
+        n_jobs=jobs or -1,
+    )
     _stream(run, output, _show_inspection)
 
 

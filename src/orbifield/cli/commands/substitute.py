@@ -59,6 +59,8 @@ def substitute(
         bool, Option("--keep-volume", help="Do not scale to the predicted volume.")
     ] = False,
     accept: o.Accept = None,
+    formula_column: o.FormulaColumn = None,
+    amounts: o.Amounts = None,
     skip_bad: o.SkipBad = False,
     jobs: o.Jobs = None,
 ) -> None:
@@ -93,6 +95,8 @@ def substitute(
             max_cells=max_cells,
             keep_volume=keep_volume,
             accept=accept,
+            formula_column=formula_column,
+            amounts=amounts,
             on_batch=keep_first,
             **shared,
         )

@@ -58,7 +58,8 @@ class Orderings:
         self.crystal, self.operations = crystal, operations_of(crystal, symmetry)
         self.species, amounts = mixes.species[0], mixes.amounts[0]
         filling = amounts.sum(axis=1, keepdims=True)
-        self.shares = np.hstack([amounts / filling.clip(1), (1 - filling).clip(0)])
+        whole = np.where(_is_rounded_down(amounts), filling, filling.clip(1))
+        self.shares = np.hstack([amounts, whole - filling]) / whole
         self.shares[self.shares < 1e-5] = 0
         self.n_sites = np.bincount(crystal.kinds, minlength=len(amounts))
         self.has_vacancies = bool(self.shares[crystal.kinds, -1].any())
@@ -165,6 +166,14 @@ class Orderings:
                 arrays = {"sublattice": kinds[sites], "slot": slots[which, sites]}
                 batches.append(replace(batch, arrays=arrays))
         return concatenate(batches)
+
+
+def _is_rounded_down(amounts: np.ndarray) -> np.ndarray:
+    """Which mixed sites miss 1 only by their last printed digits, as 0.333 three times does."""
+    has_two_digits = np.isclose(amounts, amounts.round(2), 0, 1e-9).all(axis=1, keepdims=True)
+    n_species = np.count_nonzero(amounts, axis=1, keepdims=True)
+    most = np.where(has_two_digits, 0.01, 0.001) * (n_species - 1) + 1e-9
+    return 1 - amounts.sum(axis=1, keepdims=True) <= most.clip(max=ROUNDING)
 
 
 def _multinomial(counts: list[int]) -> int:

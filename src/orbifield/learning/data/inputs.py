@@ -1,5 +1,6 @@
 """Inputs: the conditions of a measurement, such as a temperature or a synthesis route."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +14,7 @@ from orbifield.learning.flags import Flag, Flags, Level
 from orbifield.structures import Structures
 from orbifield.structures.batch import is_known
 from orbifield.structures.tables.cell_values import read_column, tidy
-from orbifield.structures.tables.headers import Key, fold, resolve_key, split_unit, with_unit
+from orbifield.structures.tables.headers import Key, resolve_key, split_unit, with_unit
 from orbifield.structures.types import Columns
 
 MAX_CATEGORIES, MAX_COMBINATIONS = 100, 10_000
@@ -62,7 +63,7 @@ class Input:
         if limits[0] >= 0 and limits[1] > 0:
             low, high = np.quantile(values[values > 0], [0.1, 0.9])
             found.knee = float(low) if high > WIDE * low else 0.0
-        found.spread = float(found._bend(values).std()) if limits[0] < limits[1] else 1.0
+        found.spread = float(found._compress(values).std()) if limits[0] < limits[1] else 1.0
         return found
 
     @property
@@ -112,8 +113,9 @@ class Input:
                 f"{self.unit}: convert it"
             )
         if self.categories:
-            spelled = {fold(category): category for category in self.categories}
-            names = {text: text and spelled.get(fold(text), text) for text in set(values)}
+            spelled = {_loosely(category): category for category in reversed(self.categories)}
+            known = {None, *self.categories}
+            names = {t: t if t in known else spelled.get(_loosely(t), t) for t in set(values)}
             return np.array([names[text] for text in values], object)
         if values.dtype == object:
             row = int(is_known(values).argmax())
@@ -135,7 +137,7 @@ class Input:
             marks[~marks.any(axis=1)] = 1 / len(self.categories)  # one that training never saw
             marks[:, 0] -= 1
             return np.tile(2 * marks, self.width // len(self.categories))
-        steps = self._bend(values.clip(-MAX_VALUE, MAX_VALUE)) - self._bend(self.median)
+        steps = self._compress(values.clip(-MAX_VALUE, MAX_VALUE)) - self._compress(self.median)
         return np.tile((steps / self.spread).clip(-FURTHEST, FURTHEST)[:, None], self.width)
 
     def flag(self, values: np.ndarray, flags: Flags) -> None:
@@ -148,7 +150,7 @@ class Input:
             outside = Flag(Level.UNSEEN, f"{self.name} is outside the trained range, {self.extent}")
             flags.add((values < self.limits[0]) | (values > self.limits[1]), outside)
 
-    def _bend(self, values: Any) -> Any:
+    def _compress(self, values: Any) -> Any:
         return np.arcsinh(values / self.knee) if self.knee else values
 
 
@@ -181,7 +183,9 @@ def at_values(
             raise OrbifieldError(f"the model has no input {name!r}. {has}")
         each, cells = known[key.key], np.array(values, object).ravel()
         as_text = bool(each.categories)
-        found = read_column(cells, each.name, lambda _: "--input", as_text, unit=each.unit).values
+        found = read_column(
+            cells, each.name, lambda _: "--input", as_text, unit=each.unit, may_hold_codes=False
+        ).values
         if not len(found) or not is_known(found).all() or as_text != (found.dtype == object):
             raise OrbifieldError(f"the input {each.name!r} takes values such as {each.typical!r}")
         lists[key.key] = found
@@ -198,6 +202,11 @@ def at_values(
             del info[own.key]
         info[label] = np.tile(values[chosen], len(structures))
     return replace(repeated, info=info), origins
+
+
+def _loosely(category: str) -> str:
+    """Equal for `Ball-milled` and `ball milled`, but not for `V`, `V-` and `V+`."""
+    return re.sub(r"[ _]+|(?<=[a-z])-(?=[a-z])", " ", category.casefold())
 
 
 def _read_cells(structures: Structures, key: str, as_text: bool, unit: str) -> tuple[Any, str]:

@@ -58,7 +58,7 @@ def find_files(paths: Paths) -> list[Found]:
             raise OrbifieldError(f"{path}: pipes and devices cannot be read; save it as a file")
         elif is_path(item):
             raise OrbifieldError(f"{path}: no such file or folder")
-        elif causes := parse_formulas([path])[1]:
+        elif (causes := parse_formulas([path], "at")[1]) and parse_formulas([path], "wt")[1]:
             raise OrbifieldError(f"{path}: no such file or folder, and {causes[0]}")
         else:
             found.append(Found(path, FORMULA))

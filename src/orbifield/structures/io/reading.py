@@ -22,12 +22,12 @@ from orbifield.structures.acceptance import (
 from orbifield.structures.batch import Structures
 from orbifield.structures.building import OPEN, Entry, concatenate, from_entries
 from orbifield.structures.disorder import merge_sites
-from orbifield.structures.formulas import parse_formulas
+from orbifield.structures.formulas import Amounts
 from orbifield.structures.io import detection, streams
 from orbifield.structures.io.codes.espresso import read_espresso
 from orbifield.structures.io.codes.through_ase import read_with_ase
 from orbifield.structures.io.documents import MALFORMED, read_json
-from orbifield.structures.io.finding import ARCHIVE, FORMULA, TABLE, Paths, recognise
+from orbifield.structures.io.finding import ARCHIVE, TABLE, Paths, recognise
 from orbifield.structures.io.shards import Segment, Shard, plan_reading
 from orbifield.structures.io.text import TYPOGRAPHY, decode
 from orbifield.structures.io.vasp.outcar import read_outcar
@@ -42,7 +42,13 @@ _ASE_JSON = re.compile(rb'\A\s*\{\s*"\d+":\s*\{.*"positions"', re.S)
 
 
 def read(
-    paths: Paths, *, accept: Accept = None, on_failure: OnFailure = None, n_jobs: int | None = None
+    paths: Paths,
+    *,
+    accept: Accept = None,
+    formula_column: str | None = None,
+    amounts: Amounts = None,
+    on_failure: OnFailure = None,
+    n_jobs: int | None = None,
 ) -> Structures:
     """Read every structure in the given files, folders, archives and tables, in order.
 
@@ -53,6 +59,10 @@ def read(
     accept : "incomplete", "unconverged", or a list of them
         Take as they are the cells that lack atoms of their formula, which are otherwise read but
         not described, and the runs that did not converge, which otherwise fail.
+    formula_column : str, optional
+        The column of a table that holds the formulas, where its headers leave that open.
+    amounts : "at" or "wt", optional
+        Whether a table's percentages are atomic or by weight, where it does not say so itself.
     on_failure : callable, optional
         Called with each `Failure`, after which the rest is returned. Without it, a
         `StructureError` lists all failures.
@@ -65,10 +75,12 @@ def read(
     ['SmCo5']
     """
     paths = list(paths) if isinstance(paths, Iterator) else paths
-    accept = parse_accept(accept)
+    plan = partial(
+        plan_reading, paths, parse_accept(accept), formula_column=formula_column, amounts=amounts
+    )
     batches: list[Structures] = []
     failures: list[Failure] = []
-    outcomes = map_ordered(read_shard, plan_reading(paths, accept), n_jobs)
+    outcomes = map_ordered(read_shard, plan(), n_jobs)
     for batch, failed in track(outcomes, "Reading"):
         batches.append(batch)
         for failure in failed:
@@ -77,7 +89,7 @@ def read(
         raise StructureError(failures)
     if text_keys := _keys_of_mixed_type(batches):
         # Where such a key looked like numbers, its spelling (007, 1e3) has to be fetched again.
-        for index, shard in enumerate(plan_reading(paths, accept)):
+        for index, shard in enumerate(plan()):
             if not text_keys.isdisjoint(batches[index].info):
                 batches[index] = read_shard(shard, text_keys)[0]
     return concatenate(batches)
@@ -99,8 +111,6 @@ def read_shard(shard: Shard, text_keys: Collection[str] = ()) -> Read:
         for kind, run in groupby(shard.segments, _kind_of):
             if kind == "xyz":
                 outcomes.append(_read_xyz(list(run), text_keys))
-            elif kind == FORMULA:
-                outcomes.append((parse_formulas([segment.name for segment in run])[0], []))
             elif kind == TABLE:
                 read_documents = partial(_read_documents, shard.accept)
                 outcomes += [read_table_rows(s.rows, read_documents) for s in run if s.rows]
@@ -112,9 +122,7 @@ def read_shard(shard: Shard, text_keys: Collection[str] = ()) -> Read:
 
 
 def _kind_of(segment: Segment) -> str:
-    return (
-        segment.format if segment.format in ("xyz", TABLE, FORMULA) and not segment.failure else ""
-    )
+    return segment.format if segment.format in ("xyz", TABLE) and not segment.failure else ""
 
 
 def _read_documents(accept: tuple[str, ...], documents: dict[str, str | bytes]) -> Read:

@@ -10,8 +10,10 @@ from typing import IO, Any, NamedTuple
 
 from orbifield.errors import OrbifieldError
 from orbifield.structures.acceptance import Accept, parse_accept
+from orbifield.structures.formulas import Amounts
 from orbifield.structures.io import detection, finding, streams
-from orbifield.structures.tables.inputs import TableRows, cut_table
+from orbifield.structures.tables.formula_columns import TableOptions
+from orbifield.structures.tables.inputs import TableRows, cut_table, typed_row
 
 SHARD_BYTES = 3 << 19
 FILES_PER_SHARD = 256
@@ -40,15 +42,21 @@ class Shard(NamedTuple):
     accept: tuple[str, ...] = ()
 
 
-def plan_reading(paths: finding.Paths, accept: Accept = None) -> Iterator[Shard]:
+def plan_reading(
+    paths: finding.Paths,
+    accept: Accept = None,
+    *,
+    formula_column: str | None = None,
+    amounts: Amounts = None,
+) -> Iterator[Shard]:
     """Small, picklable shards in input order, for `read_shard`. Only file names are held."""
-    accepted = parse_accept(accept)
+    accepted, options = parse_accept(accept), TableOptions(formula_column, amounts)
     files = finding.find_files(paths)
     names = finding.name_files([file.path for file in files])
     segments: list[Segment] = []
     total = 0
     for (path, form), name in zip(files, names, strict=True):
-        for segment, size in _cut_file(Segment(path, name, form)):
+        for segment, size in _cut_file(Segment(path, name, form), options):
             if segments and (total + size > SHARD_BYTES or len(segments) == FILES_PER_SHARD):
                 yield Shard(tuple(segments), accepted)
                 segments, total = [], 0
@@ -58,17 +66,18 @@ def plan_reading(paths: finding.Paths, accept: Accept = None) -> Iterator[Shard]
         yield Shard(tuple(segments), accepted)
 
 
-def _cut_file(segment: Segment) -> Iterator[tuple[Segment, int]]:
+def _cut_file(segment: Segment, options: TableOptions) -> Iterator[tuple[Segment, int]]:
     """The segments of one file, each with about the size of its text."""
-    if segment.format == finding.FORMULA:
-        yield segment._replace(name=segment.path), 0
-        return
     try:
+        if segment.format == finding.FORMULA:
+            rows = typed_row(segment.path, options)
+            yield segment._replace(format=finding.TABLE, rows=rows), 0
+            return
         if segment.format == finding.ARCHIVE:
             yield from _cut_archive(segment)
             return
         if segment.format == finding.TABLE:
-            for rows, size in cut_table(segment.path, segment.name, SHARD_BYTES):
+            for rows, size in cut_table(segment.path, segment.name, SHARD_BYTES, options):
                 yield segment._replace(rows=rows), size
             return
         with streams.explain_damage():

@@ -15,6 +15,7 @@ from orbifield.structures.tables import numbers
 
 NO_LABEL = {"", "nan", "n/a", "#n/a", "<na>", "null", "-", "--", "—", "?"}
 NO_NUMBER = {"na", "none", "n.a."}  # these may be classes: Na, or no magnetic order
+UNCALCULATED = "#UNCALCULATED!"  # stands for a formula that a workbook has no value of
 _MINUS = str.maketrans("−–‐‑", "----", "\u200b\u200e\u200f\ufeff")
 _RAISED = re.compile(r"(?<=\d)(?=[⁰¹²³⁴-⁹⁺⁻①-⑳])", re.ASCII)
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
@@ -86,8 +87,12 @@ def read_column(
     as_classes: bool = False,
     decimal_comma: bool = False,
     unit: str = "",
+    may_hold_codes: bool = True,
 ) -> ColumnValues:
-    """`interpret_column`, with the unit. If the header gives a `unit`, cells must agree with it."""
+    """`interpret_column`, with the unit. If the header gives a `unit`, cells must agree with it.
+
+    With `may_hold_codes`, a value such as -999 that lies far from the rest is refused.
+    """
 
     def refusal(offending: Sequence[str], cause: str) -> CellError:
         row = next(row for row, cell in enumerate(cells) if tidy(cell) == offending[0])
@@ -104,7 +109,7 @@ def read_column(
     if column.values.dtype != object:
         for row in np.flatnonzero(np.isinf(column.values))[:1]:
             raise refusal([tidy(list(cells)[row])], "not a finite number")
-        if (coded := numbers.find_missing_code(column.values)) is not None:
+        if may_hold_codes and (coded := numbers.find_missing_code(column.values)) is not None:
             cause = "far from the rest: if it stands for a missing value, empty the cell"
             raise refusal([tidy(list(cells)[coded])], cause)
     return column
@@ -134,6 +139,12 @@ def _read_cells(
     texts = list(map(tidy, cells))
     counts = Counter(text for text in texts if text.casefold() not in NO_LABEL)
     for text in filter(_SPREADSHEET_ERROR.fullmatch, counts):
+        if text == UNCALCULATED:
+            raise refusal(
+                [text],
+                "a formula whose value was never saved: "
+                "open the workbook in a spreadsheet program, and save it again",
+            )
         raise refusal([text], "a spreadsheet's error: mend or empty the cell")
     if as_classes:
         return ColumnValues(_classes(texts, counts))

@@ -1,17 +1,31 @@
-"""Find the column of a table that holds formulas."""
+"""Find the columns of a table that give each row's composition."""
 
 import re
-from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Any
 
-from orbifield.errors import OrbifieldError
+import numpy as np
+
+from orbifield.errors import OrbifieldError, check_choice
+from orbifield.structures.batch import Structures
 from orbifield.structures.composition import composition_keys
-from orbifield.structures.formulas import parse_formulas
-from orbifield.structures.tables.cell_values import is_filled, tidy
-from orbifield.structures.tables.headers import bare, fold
+from orbifield.structures.formulas import Amounts, parse_formulas, read_formulas
+from orbifield.structures.tables.cell_values import is_filled, is_number, tidy
+from orbifield.structures.tables.element_columns import ElementColumns
+from orbifield.structures.tables.formula_cells import FormulaCount, count_formulas, split_percent
+from orbifield.structures.tables.headers import bare, find_position
+from orbifield.structures.tables.sections import Section
 
 SAMPLE_ROWS = 200
-# By falling preference
+NAME_THE_COLUMN = "name the right one with --formula-column (in Python, formula_column=)"
+# Substances beside the sample, and what only tells its kind
+_NEIGHBOUR = r"substrate|parent|host|dopant|additive|precursor|buffer|electrode|flux|solvent|gas"
+_NEIGHBOURS = re.compile(rf"\b({_NEIGHBOUR}|impurity|secondary|atmosphere|matrix|decomposition)")
+_KINDS = re.compile(
+    r"\b(prototype|structure|type|family|class|phases?|base|site|elements?|anion|cation)\b"
+)
+# By falling preference. A column with one of the first two needs no other evidence.
 _HEADERS = (
     r"(chemical )?formula[es]?",
     r"(chemical |nominal )?compositions?",
@@ -19,62 +33,154 @@ _HEADERS = (
     r"(compound|material|alloy)s?( name)?",
 )
 _NOT_FORMULAS = re.compile(r"(.* )?(id|file|filename|path)")  # these name structures
-_BY_WEIGHT = re.compile(r"\b(wt|mass|weight)\b")
+_ENERGY = re.compile(r"energy|enthalpy|hull|\be ?f(orm)?\b")
 
 
-class Counts(NamedTuple):
-    filled: int
-    formulas: int
-    compounds: int  # formulas with several elements
+@dataclass(frozen=True)
+class TableOptions:
+    """What the user says of a table's compositions. See `read`."""
+
+    formula_column: str | None = None
+    amounts: Amounts = None
+
+    def __post_init__(self) -> None:
+        if self.amounts is not None:
+            check_choice("value of amounts", self.amounts, ("at", "wt"))
+
+
+@dataclass
+class FormulaColumn:
+    section: Section
+    position: int
+    amounts: Amounts
+
+    @property
+    def positions(self) -> list[int]:
+        return [self.position]
+
+    def __str__(self) -> str:
+        name = self.section.header[self.position]
+        return f"the column {name!r}" + ", as weight percent" * (self.unit == "wt")
+
+    @property
+    def unit(self) -> Amounts:
+        name = self.section.header[self.position]
+        stated = split_percent(name)[1]
+        if stated not in ("at", "wt"):
+            return self.amounts
+        if self.amounts not in (None, stated):
+            raise OrbifieldError(f"the column {name!r} contradicts --amounts {self.amounts}")
+        return "wt" if stated == "wt" else "at"
+
+    def read(self) -> tuple[Structures, dict[int, str]]:
+        """A formula for each row, with its text as id, and why some rows give none."""
+        texts = self.section.texts(self.position)
+        nitrides = self._find_nitrides() if "" in texts else []
+        for index in nitrides:
+            texts[index] = "Na1N1"
+        batch, causes = read_formulas(texts, self.unit)
+        batch.ids[nitrides] = "NaN"
+        return batch, {i: why if texts[i] else "it has no formula" for i, why in causes.items()}
+
+    def _find_nitrides(self) -> list[int]:
+        """`NaN` is a missing value, but beside an energy it is sodium nitride."""
+        section = self.section
+        energies = [i for i, name in enumerate(section.header) if _ENERGY.search(bare(name))]
+        return [
+            index
+            for index in np.flatnonzero(section.column(self.position) == "NaN").tolist()
+            if any(map(is_number, section.sheet.cells[section.rows[index], energies]))
+        ]
+
+
+Compositions = FormulaColumn | ElementColumns
 
 
 def is_formula_header(cell: Any) -> bool:
-    return re.fullmatch("|".join(_HEADERS), bare(cell)) is not None
+    return _rank(cell) < len(_HEADERS)
 
 
-def find_formula_column(header: Sequence[Any], columns: Any) -> int | None:
-    """A column that is headed so, else the only one that holds mostly formulas."""
-    samples = {
-        position: [cell for cell in column[:SAMPLE_ROWS] if is_filled(cell)]
-        for position, column in enumerate(columns)
-        if not _NOT_FORMULAS.fullmatch(bare(header[position]))
-    }
-    counts = {position: count_formulas(cells) for position, cells in samples.items()}
-    headed = [[i for i in counts if re.fullmatch(each, bare(header[i]))] for each in _HEADERS]
-    choices = [
-        headed[0],
-        *([i for i in positions if counts[i].formulas] for positions in headed[1:]),
-        [i for i, count in counts.items() if 2 * count.compounds > count.filled],
-        [i for i, count in counts.items() if _are_varied_formulas(count, samples[i])],
-    ]
-    found = next(filter(None, choices), [])
-    if len(found) > 1 and not _agree([columns[i][:SAMPLE_ROWS] for i in found]):
-        one, other = (tidy(header[i]) for i in found[:2])
-        raise OrbifieldError(
-            f"the columns {one!r} and {other!r} both hold formulas: "
-            "head only the right one 'formula'"
+def find_compositions(
+    section: Section, options: TableOptions, taken: Collection[int] = ()
+) -> Compositions | None:
+    """A column of formulas or, if that says less, a column for each element."""
+    if options.formula_column is not None:
+        position = find_position(section.header, options.formula_column)
+        return None if position is None else FormulaColumn(section, position, options.amounts)
+    header = ["" if i in taken else name for i, name in enumerate(section.header)]
+    elements = ElementColumns.find(replace(section, header=header), options.amounts)
+    try:
+        position = _find_formula_column(
+            section, [*taken, *(elements.positions if elements else ())]
         )
-    if found and _BY_WEIGHT.search(fold(header[found[0]])):
+    except OrbifieldError:
+        if elements is None:
+            raise
+        return elements
+    if position is None:
+        return elements
+    column = FormulaColumn(section, position, options.amounts)
+    return elements if elements and _says_less(column, elements) else column
+
+
+def _says_less(column: FormulaColumn, elements: ElementColumns) -> bool:
+    """Whether a column holds names, grades or systems, and not each row's own formula."""
+    batch, causes = replace(column, amounts=None).read()
+    if 2 * len(causes) > len(batch) or (batch.sizes < 2).all():
+        return True
+    is_headed = _rank(column.section.header[column.position]) == 0
+    return not is_headed and len(set(batch.ids)) < elements.count_distinct()
+
+
+def _rank(header: Any) -> int:
+    """The first of `_HEADERS` that it fits."""
+    name = bare(split_percent(header)[0]) if split_percent(header)[1] else bare(header)
+    fits = [not _NEIGHBOURS.search(name) and re.fullmatch(each, name) for each in _HEADERS]
+    return next((rank for rank, found in enumerate(fits) if found), len(_HEADERS))
+
+
+def _find_formula_column(section: Section, taken: Collection[int]) -> int | None:
+    header, columns = section.header, section.sample(SAMPLE_ROWS)
+    ranks = {
+        position: _rank(name)
+        for position, name in enumerate(header)
+        if position not in taken and not _NOT_FORMULAS.fullmatch(bare(name))
+    }
+    counts = {i: count_formulas([*filter(is_filled, columns[i])]) for i in ranks if ranks[i]}
+    named = [i for i in ranks if ranks[i] == 0 or (ranks[i] < len(_HEADERS) and counts[i].formulas)]
+    best = min(map(ranks.__getitem__, named), default=len(_HEADERS))
+    found = [i for i in named if ranks[i] == best]
+    if best > 1:  # any other column of formulas may be the right one
+        is_sure = any(2 * counts[i].formulas > counts[i].filled for i in found)
+        others = [i for i in counts if i not in found and _holds_formulas(counts[i])]
+        samples = [i for i in others if not _is_aside(header[i])]
+        if is_sure:
+            found += [i for i in samples if best > 2 or ranks[i] == best]
+        else:
+            found += [i for i in others if i in samples or counts[i].compounds or not samples]
+    if len(found) > 1 and not _agree([columns[i] for i in found]):
+        one, other = (header[i] for i in sorted(found)[:2])
         raise OrbifieldError(
-            f"the column {tidy(header[found[0]])!r} is in weight percent: "
-            "convert it to atomic percent"
+            f"the columns {one!r} and {other!r} both hold formulas: {NAME_THE_COLUMN}"
+        )
+    if found and _NEIGHBOURS.search(bare(header[found[0]])):
+        raise OrbifieldError(
+            f"only the column {header[found[0]]!r} holds formulas, and they may not be the "
+            f"samples': {NAME_THE_COLUMN}"
         )
     return found[0] if found else None
 
 
-def count_formulas(cells: Collection[Any]) -> Counts:
-    texts = [str(cell) for cell in cells if isinstance(cell, str) and cell.lower() != cell]
-    if not texts:
-        return Counts(len(cells), 0, 0)
-    sizes = parse_formulas(texts)[0].sizes
-    return Counts(len(cells), int((sizes > 0).sum()), int((sizes > 1).sum()))
+def _is_aside(header: str) -> bool:
+    return bool(_NEIGHBOURS.search(bare(header)) or _KINDS.search(bare(header)))
 
 
-def _are_varied_formulas(count: Counts, cells: list[Any]) -> bool:
-    """A column of Y and N, or of the unit K, is not one of elements."""
-    return 2 * count.formulas > count.filled and len(set(map(tidy, cells))) > min(2, len(cells) - 1)
+def _holds_formulas(count: FormulaCount) -> bool:
+    """A column of Y and N, of the unit K, or of the samples S1 and S2 holds no elements."""
+    is_varied = count.elements > min(2, count.filled - 1)
+    return 2 * count.compounds > count.filled or (2 * count.formulas > count.filled and is_varied)
 
 
-def _agree(columns: list[Sequence[Any]]) -> bool:
-    keys = [composition_keys(parse_formulas(list(map(tidy, cells)))[0]) for cells in columns]
+def _agree(columns: list[np.ndarray]) -> bool:
+    keys = [composition_keys(parse_formulas(list(map(tidy, cells)), "at")[0]) for cells in columns]
     return all((other == keys[0]).all() for other in keys[1:])

@@ -5,15 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from orbifield.errors import OrbifieldError
+from orbifield.errors import Failure, OrbifieldError, StructureError, check_choice
 from orbifield.structures.building import info_columns
 from orbifield.structures.tables.cell_values import tidy
-from orbifield.structures.tables.formula_columns import SAMPLE_ROWS, find_formula_column
+from orbifield.structures.tables.formula_columns import (
+    SAMPLE_ROWS,
+    Compositions,
+    TableOptions,
+    find_compositions,
+)
 from orbifield.structures.tables.headers import fold
+from orbifield.structures.tables.sections import Section
+from orbifield.structures.tables.sheets import Sheet
 
 
 def split_frame(
-    table: Any, is_structure: Callable[[Any], bool]
+    table: Any, is_structure: Callable[[Any], bool], options: TableOptions
 ) -> tuple[list[Any], np.ndarray, dict[str, np.ndarray]]:
     """Each row's structure or formula, its id or None, and the other columns as keys."""
     ids = np.full(len(table), None)
@@ -24,7 +31,7 @@ def split_frame(
     columns = {str(name): column for name, column in table.items()}
     if len(columns) < table.shape[1]:
         raise OrbifieldError("two columns of the DataFrame have one name: rename one")
-    items = _take_items(columns, is_structure)
+    items = _take_items(columns, is_structure, options)
     for name in [name for name in columns if fold(name) == "id"][:1]:
         given = np.array([tidy(cell) or None for cell in _cells(columns.pop(name))], object)
         ids = np.where(given.astype(bool), given, ids)
@@ -37,7 +44,9 @@ def split_frame(
     return items, ids, keys
 
 
-def _take_items(columns: dict[str, Any], is_structure: Callable[[Any], bool]) -> list[Any]:
+def _take_items(
+    columns: dict[str, Any], is_structure: Callable[[Any], bool], options: TableOptions
+) -> list[Any]:
     """Each row's structure, else its formula. The column that gives them leaves `columns`."""
     samples = {
         name: _cells(column.dropna().iloc[:SAMPLE_ROWS])
@@ -54,18 +63,42 @@ def _take_items(columns: dict[str, Any], is_structure: Callable[[Any], bool]) ->
     items = _cells(columns.pop(found[0])) if found else []
     if found and all(item is not None for item in items):
         return items
-    names = [name for name in samples if name not in found]
-    texts = [[getattr(cell, "formula", cell) for cell in samples[name]] for name in names]
-    if (position := find_formula_column(names, texts)) is None:
+    names = list(columns)
+    source = _find_compositions(columns, options)
+    if source is None:
         if found:
             return items
+        if options.formula_column is not None:
+            check_choice("column", options.formula_column, names)
         raise OrbifieldError(
             f"the DataFrame has no column of structures or formulas among: {', '.join(columns)}"
         )
-    if not found:
-        return _cells(columns.pop(names[position]))
-    pairs = zip(items, _cells(columns[names[position]]), strict=True)
-    return [formula if item is None else item for item, formula in pairs]
+    own = _cells(columns[names[source.positions[0]]])
+    if found:
+        return [formula if item is None else item for item, formula in zip(items, own, strict=True)]
+    for position in source.positions:
+        del columns[names[position]]
+    if any(hasattr(cell, "formula") for cell in own):  # pymatgen's Compositions
+        return own
+    batch, causes = source.read()
+    if causes:
+        raise StructureError([Failure("", "", f"item {i}: {why}") for i, why in causes.items()])
+    return [batch]
+
+
+def _find_compositions(columns: dict[str, Any], options: TableOptions) -> Compositions | None:
+    if not columns:
+        return None
+    cells = np.stack([column.to_numpy(object) for column in columns.values()], axis=1)
+    for position, column in enumerate(columns.values()):
+        if column.dtype.kind not in "fiub":
+            cells[:, position] = np.fromiter(
+                (getattr(cell, "formula", cell) for cell in _cells(column)), object
+            )
+    sheet = Sheet("", cells, np.full(len(cells), len(columns)))
+    return find_compositions(
+        Section(sheet, [*columns], np.arange(len(cells)), len(columns)), options
+    )
 
 
 def _cells(column: Any) -> list[Any]:

@@ -1,5 +1,6 @@
 """A table as input: each row has a formula or a whole CIF, and the other columns are its keys."""
 
+import logging
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -8,17 +9,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from orbifield._threads import cut_by_cost
-from orbifield.errors import Failure
+from orbifield.errors import Failure, OrbifieldError
 from orbifield.structures.batch import Structures
 from orbifield.structures.building import concatenate
-from orbifield.structures.formulas import parse_formulas
+from orbifield.structures.formulas import parse_formulas, read_formulas
 from orbifield.structures.tables.cell_values import (
     tidy,
 )
+from orbifield.structures.tables.formula_columns import TableOptions
 from orbifield.structures.tables.input_layout import Layout, find_file, find_layouts
 
 ROW_BYTES = 100  # what a row costs to work on, in bytes of a structure file
 Read = tuple[Structures, list[Failure]]
+
+log = logging.getLogger("orbifield")
 
 
 class TableRows(NamedTuple):
@@ -32,9 +36,13 @@ class TableRows(NamedTuple):
     numbers: np.ndarray
 
 
-def cut_table(path: str, name: str, size: int) -> Iterator[tuple[TableRows, int]]:
+def cut_table(
+    path: str, name: str, size: int, options: TableOptions
+) -> Iterator[tuple[TableRows, int]]:
     """Runs of rows that cost about `size` each, with their cost. `name` is the file's id."""
-    layouts = find_layouts(path)
+    layouts = find_layouts(path, options)
+    for source in dict.fromkeys(str(each.formulas) for each in layouts if each.formulas):
+        log.info("%s: formulas from %s", path, source)
     spellings: dict[str, str] = {}
     n_before = 0
     for layout in layouts:
@@ -46,7 +54,8 @@ def cut_table(path: str, name: str, size: int) -> Iterator[tuple[TableRows, int]
             own = np.array(list(map(tidy, section.column(layout.ids))), object)
             ids = np.where(own.astype(bool), own, ids)
         section.sheet.cells[section.rows[list(causes)]] = ""  # a bad row must spoil no column
-        keys = section.read_keys((layout.cifs, layout.formulas, layout.files), path, spellings)
+        taken = [layout.cifs, layout.files, *(layout.formulas.positions if layout.formulas else ())]
+        keys = section.read_keys(taken, path, spellings)
         batch = replace(batch, ids=ids, sources=np.full(len(ids), path, object), info=keys)
         costs = np.full(len(batch), ROW_BYTES)
         costs[list(documents)] = [max(len(each), 2_000) for each in documents.values()]
@@ -58,6 +67,14 @@ def cut_table(path: str, name: str, size: int) -> Iterator[tuple[TableRows, int]
             )
             yield rows, int(costs[run].sum())
         n_before += len(batch)
+
+
+def typed_row(formula: str, options: TableOptions) -> TableRows:
+    """A formula that was given in place of a file, as a table of one row."""
+    batch, causes = read_formulas([formula], options.amounts)
+    if causes:
+        raise OrbifieldError(causes[0])
+    return TableRows(formula, batch, {}, {}, "row", np.ones(1, np.int64))
 
 
 def read_table_rows(rows: TableRows, read: Callable[[dict[str, str | bytes]], Read]) -> Read:
@@ -101,7 +118,6 @@ def _read_rows(
 ) -> tuple[Structures, dict[int, str | bytes], dict[int, str]]:
     """A batch of the formulas, the documents of the rows that have one, and what has neither."""
     section = layout.section
-    texts = section.texts(layout.formulas)
     documents: dict[int, str | bytes] = {}
     if layout.cifs is not None:
         documents = {i: cif.encode() for i, cif in enumerate(section.texts(layout.cifs)) if cif}
@@ -109,7 +125,11 @@ def _read_rows(
         folder = os.path.dirname(path)
         for index, name in enumerate(map(tidy, section.column(layout.files))):
             documents[index] = find_file(folder, name) or os.path.join(folder, name)
-    batch, causes = parse_formulas(texts)
-    lacking = "it has no formula" if layout.cifs is None else "it has no CIF and no formula"
-    causes = {i: why if texts[i] else lacking for i, why in causes.items() if i not in documents}
+    if layout.formulas:
+        batch, causes = layout.formulas.read()
+    else:
+        batch = parse_formulas([""] * len(section.rows))[0]
+        causes = dict.fromkeys(range(len(batch)), "it has no formula")
+    lacking = "" if layout.cifs is None else "it has no CIF, and "
+    causes = {index: lacking + why for index, why in causes.items() if index not in documents}
     return batch, documents, causes | {i: f"it {why}" for i, why in section.find_overlong().items()}

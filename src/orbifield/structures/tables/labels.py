@@ -1,5 +1,6 @@
 """Give structures their labels from a table."""
 
+import logging
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,14 +12,16 @@ from orbifield._files import PathLike
 from orbifield.errors import Failure, OnFailure, OrbifieldError, check_choice, report_failures
 from orbifield.structures.batch import Structures, is_known
 from orbifield.structures.building import concatenate, join_columns
-from orbifield.structures.formulas import parse_formulas
+from orbifield.structures.formulas import Amounts, parse_formulas
 from orbifield.structures.tables.cell_values import CellError, ColumnValues, is_filled, tidy
-from orbifield.structures.tables.formula_columns import SAMPLE_ROWS, find_formula_column
+from orbifield.structures.tables.formula_columns import TableOptions, find_compositions
 from orbifield.structures.tables.headers import find_position, find_positions, split_unit
 from orbifield.structures.tables.id_columns import find_id_column
 from orbifield.structures.tables.label_match import LabelMatch
 from orbifield.structures.tables.matching import Directory
 from orbifield.structures.tables.sections import Section, count_filled, read_sections
+
+log = logging.getLogger("orbifield")
 
 
 class _MatchedRows(NamedTuple):
@@ -42,6 +45,8 @@ def attach_labels(
     extra: Sequence[str] = (),
     as_classes: bool = False,
     keep_formulas: bool = False,
+    formula_column: str | None = None,
+    amounts: Amounts = None,
     on_failure: OnFailure = None,
 ) -> tuple[Structures, LabelMatch]:
     """Put columns of a CSV, TSV, xlsx or Parquet table into `info`, under the names given.
@@ -60,17 +65,19 @@ def attach_labels(
     keep_formulas : bool
         If the table has a column of formulas, append each labelled row that names no structure,
         as a row with only a formula.
+    formula_column, amounts
+        For those formulas, as in `read`.
     on_failure : callable, optional
         Told of each of those formulas that cannot be read. Without it, they raise.
     """
     path = os.fspath(table_path)
     targets = [column] if isinstance(column, str) else list(column)
     wanted, directory = [*targets, *inputs, *extra], Directory(structures)
+    options = TableOptions(formula_column, amounts) if keep_formulas else None
     try:
         sections = _find_sections(path, wanted, directory)
         matched = (
-            _match_rows(each, wanted, targets if keep_formulas else [], directory, path)
-            for each in sections
+            _match_rows(each, wanted, targets, options, directory, path) for each in sections
         )
         parts = [part for part in matched if part]
         _check_found(parts, sections, wanted, structures)
@@ -126,43 +133,48 @@ def _find_sections(path: str, wanted: list[str], directory: Directory) -> list[S
 
 
 def _match_rows(
-    section: Section, wanted: list[str], labels: list[str], directory: Directory, path: str
+    section: Section,
+    wanted: list[str],
+    labels: list[str],
+    options: TableOptions | None,
+    directory: Directory,
+    path: str,
 ) -> _MatchedRows | None:
-    """None for a section of no use. A row that has one of `labels` may be kept as its formula."""
+    """None for a section of no use. With `options`, a labelled row may be kept as its formula."""
     places = {name: find_position(section.header, name) for name in wanted}
     positions = {name: position for name, position in places.items() if position is not None}
     if not positions:
         return None
     ids = find_id_column(section, directory, [*positions.values()][:1])
-    column = find_formula_column(section.header, section.sample(SAMPLE_ROWS)) if labels else None
-    if ids is None and column is None:
-        return None
-    texts = section.texts(column)
-    found = ids.found if ids else [[] for _ in texts]
-    names = np.array(
-        [a or b for a, b in zip(ids.names if ids else texts, texts, strict=True)], object
-    )
+    found = ids.found if ids else [[] for _ in section.rows]
     is_used = np.array(list(map(bool, found)), bool)
     cells = [section.column(positions[name]) for name in labels if name in positions]
-    loose = [
-        i
-        for i in np.flatnonzero(~is_used).tolist()
-        if texts[i] and any(is_filled(c[i]) for c in cells)
-    ]
+    loose = [i for i in np.flatnonzero(~is_used).tolist() if any(is_filled(c[i]) for c in cells)]
+    source = find_compositions(section, options, positions.values()) if options and loose else None
+    if ids is None and source is None:
+        return None
+    batch, causes = source.read() if source else parse_formulas([""] * len(found))
+    names = (
+        np.where(list(map(bool, ids.names)), np.array(ids.names, object), batch.ids)
+        if ids
+        else batch.ids
+    )
     for index, cause in section.find_overlong().items():
-        if found[index] or texts[index]:
+        if found[index] or batch.ids[index]:
             raise OrbifieldError(f"{section.place(index)} ({names[index]}) {cause}")
-    formulas, causes = parse_formulas([texts[index] for index in loose])
-    formulas = replace(formulas, ids=names[loose], sources=np.full(len(loose), path, object))
-    is_used[np.delete(np.array(loose, np.int64), list(causes))] = True
+    failed = [index for index in loose if index in causes and batch.ids[index]]
+    loose = [index for index in loose if index not in causes]
+    if loose:
+        log.info("%s: formulas from %s", path, source)
+    is_used[loose] = True
     return _MatchedRows(
         section.take(is_used, names[is_used].tolist()),
         positions,
         ids.header if ids else None,
         [found[index] for index in np.flatnonzero(is_used)],
-        formulas.without(causes),
+        replace(batch[loose], ids=names[loose], sources=np.full(len(loose), path, object)),
         [names[index] or section.place(index) for index in np.flatnonzero(~is_used).tolist()],
-        [Failure(path, "", f"{section.place(loose[i])}: {why}") for i, why in causes.items()],
+        [Failure(path, "", f"{section.place(index)}: {causes[index]}") for index in failed],
     )
 
 

@@ -17,7 +17,7 @@ _STYLES = {
 }
 _NUMBER = re.compile(
     r"(?P<digits>[-+]?[\d.,](?:[\d.,]|[ ']\d)*)"
-    r"(?: ?\(\d+(?:[.,]\d+)?\)| ?(?:±|\+/?-) ?[\d.,]+)?"
+    r"(?: ?\(\d+(?:[.,]\d+)?\)| ?(?:±|\+/?-|\$?\\pm\$?) ?[\d.,]+)?"
     r"(?:(?:[eE]| ?[×x*·] ?10\^)(?P<power>[-+]?\d+))?"
     r" ?(?P<unit>(?!x ?\d|to )(?:[^\W\d]|[°%])\D*(?:\d\D*){0,3})?"
 )
@@ -37,7 +37,7 @@ def read_number(text: str) -> TypedNumber | None:
     """A tidied cell such as `1,5`, `1043(2)`, `1043 ± 2 K` or `2×10^3`; None if it is no number."""
     if text.lstrip("+-").lower() in ("inf", "infinity") and text != "InF":
         return TypedNumber({".": math.inf, ",": math.inf})
-    found = _NUMBER.fullmatch(text)
+    found = _NUMBER.fullmatch(text[1:-1] if text[:1] == text[-1:] == "$" else text)
     if found is None or is_numbered_name(text):
         return None
     digits, power = found["digits"], found["power"] or 0

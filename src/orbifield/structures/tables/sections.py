@@ -1,7 +1,8 @@
 """Read a table as sections, each a header and the rows below it."""
 
+import logging
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -19,7 +20,7 @@ from orbifield.structures.tables.cell_values import (
     read_column,
     tidy,
 )
-from orbifield.structures.tables.formula_columns import count_formulas
+from orbifield.structures.tables.formula_cells import count_formulas, read_component
 from orbifield.structures.tables.headers import bare, fold, split_unit, with_unit
 from orbifield.structures.tables.numbers import marks_shown, read_number
 from orbifield.structures.tables.sheets import MAX_TITLE_ROWS, RowTest, Sheet, read_sheets
@@ -27,6 +28,12 @@ from orbifield.structures.tables.sheets import MAX_TITLE_ROWS, RowTest, Sheet, r
 SAMPLE_CELLS = 2_000
 MAX_BREAKS = 1_000  # more empty rows than this are spacing, and start no section
 _WORD = re.compile(r"[a-z]{3}|^[a-z]|^[A-Z]*[AEGJLMQRXZ][A-Z]*$")  # unlike any formula
+_NOTES_HEADING = re.compile(r"(foot)?notes?|sources?|references?|legend|abbreviations?|remarks?")
+_PROSE = re.compile(
+    r"[a-z]{3}.* .*[a-z]{3}|^\W*(?:[*†‡#]|\[\d+\]).*[a-z]{3}|^(?i:notes?|sources?):"
+)
+
+log = logging.getLogger("orbifield")
 
 
 @dataclass
@@ -46,10 +53,8 @@ class Section:
     def column(self, position: int) -> np.ndarray:
         return self.sheet.cells[self.rows, position]
 
-    def texts(self, position: int | None) -> list[str]:
-        """A column's cells as they were typed; "" for those with no value, or with no column."""
-        if position is None:
-            return [""] * len(self.rows)
+    def texts(self, position: int) -> list[str]:
+        """A column's cells as they were typed, and "" for those with no value."""
         texts = ["" if cell is None else str(cell).strip() for cell in self.column(position)]
         return ["" if len(text) < 5 and text.casefold() in NO_LABEL else text for text in texts]
 
@@ -139,11 +144,12 @@ def read_sections(path: str, is_header: RowTest, is_data: RowTest) -> list[list[
 def _find_sections(sheet: Sheet, is_header: RowTest, is_data: RowTest) -> list[Section]:
     rows = filled_rows(sheet)
     top = sheet.cells[rows[:MAX_TITLE_ROWS]]
-    start = next((index for index, row in enumerate(top) if is_header(row)), None)
+    start = _find_header(top, rows, is_header, is_data)
     if start is None:
         start = _guess_header(top, is_data)
     if start is not None:
-        runs = np.split(rows[start:], list(_later_headers(sheet, rows[start:], is_data)))
+        rows = _without_notes(sheet, rows[start:], is_data)
+        runs = np.split(rows, list(_later_headers(sheet, rows, is_data)))
         return [_section(sheet, run, is_data) for run in runs]
     full = _full_rows(top)
     start = next((i for i, row in enumerate(top) if i in full or is_data(row)), None)
@@ -152,6 +158,47 @@ def _find_sections(sheet: Sheet, is_header: RowTest, is_data: RowTest) -> list[S
     header = [f"column{position + 1}" for position in range(sheet.cells.shape[1])]
     width = int(np.bincount(sheet.lengths[rows[start:]]).argmax())
     return [Section(sheet, header, rows[start:], width, False)]
+
+
+def _find_header(
+    top: np.ndarray, rows: np.ndarray, is_header: RowTest, is_data: RowTest
+) -> int | None:
+    """The first row with a header's names, unless it is a row of data that has such a word."""
+    for index, row in enumerate(top):
+        if not is_header(row):
+            continue
+        has_number, has_data = any(map(is_number, row)), is_data(row)
+        peers = [i for i in range(index) if count_filled(top[i]) >= count_filled(row)]
+        data = [i for i in peers if is_data(top[i])]
+        follows_data = len(data) > 1 or (index - 1 in data and rows[index] == rows[index - 1] + 1)
+        if follows_data or bool(peers) + has_number + has_data > 1:
+            return None
+        above = top[index - 1] if index and rows[index] == rows[index - 1] + 1 else ()
+        has_first_line = count_filled(above) > 1 and _continues_header(_names(above), _names(row))
+        return index - has_first_line
+    return None
+
+
+def _without_notes(sheet: Sheet, rows: np.ndarray, is_data: RowTest) -> np.ndarray:
+    """The rows of a table, of which the first is its header, up to the notes below it."""
+    end, width = len(rows), count_filled(sheet.cells[rows[0]])
+    has_values = False
+    for index in range(len(rows) - 1, max(1, len(rows) - MAX_TITLE_ROWS), -1):
+        texts = [tidy(cell) for cell in sheet.cells[rows[index]] if is_filled(cell)]
+        if is_data(sheet.cells[rows[index]]):
+            break
+        is_alone, after_break = len(texts) == 1, rows[index] > rows[index - 1] + 1
+        has_values |= any(map(is_number, texts))
+        if is_alone and _NOTES_HEADING.fullmatch(fold(texts[0]).rstrip(":")):
+            end, has_values = index, False
+        elif texts and not has_values and (after_break or end == index + 1):
+            is_short = len(texts) < width and (is_alone or after_break)
+            is_prose = any(map(_PROSE.search, texts)) and (is_short or after_break)
+            if is_prose or (after_break and is_short and re.search("[a-z]{3}", texts[0])):
+                end = index
+    if end < len(rows):
+        log.info("Passed over as notes: %s and on", Section(sheet, [], rows, 0).place(end))
+    return rows[:end]
 
 
 def _full_rows(top: np.ndarray) -> dict[int, int]:
@@ -191,6 +238,8 @@ def _later_headers(sheet: Sheet, rows: np.ndarray, is_data: RowTest) -> Iterator
         row = sheet.cells[rows[index]]
         filled = [cell for cell in row if is_filled(cell)]
         shared = len(names & set(map(bare, filled)))
+        if index == 1 and _continues_header(_names(sheet.cells[rows[0]]), _names(row)):
+            continue
         if shared >= min(2, len(names)) and sum(map(is_number, filled)) <= n_numbers:
             yield index
         elif len(filled) > 1 and not any(map(is_number, filled)) and not is_data(row):
@@ -199,16 +248,27 @@ def _later_headers(sheet: Sheet, rows: np.ndarray, is_data: RowTest) -> Iterator
                 yield index
 
 
+def _names(row: Iterable[Any]) -> list[str]:
+    return [tidy(cell) if is_filled(cell) else "" for cell in row]
+
+
 def _section(sheet: Sheet, rows: np.ndarray, is_data: RowTest) -> Section:
     header, width = list(map(tidy, sheet.cells[rows[0]])), int(sheet.lengths[rows[0]])
     body = rows[1:]
     for row in islice(body, 1):
-        below = [tidy(cell) if is_filled(cell) else "" for cell in sheet.cells[row]]
-        if _continues_header(header, below) and not is_data(sheet.cells[row]):
+        below = _names(sheet.cells[row])
+        is_names = _lists_components(header, below) or not is_data(sheet.cells[row])
+        if is_names and _continues_header(header, below):
             header, body = _join_lines(header, below), body[1:]
             width = max(width, int(sheet.lengths[row]))
     header = [name or f"column{position + 1}" for position, name in enumerate(header)]
     return Section(sheet, header, body, width)
+
+
+def _lists_components(header: Sequence[str], below: Sequence[str]) -> bool:
+    """Whether a row has elements or oxides under a merged cell, such as `Composition (wt%)`."""
+    names = [name for name, lower in zip(header, below, strict=True) if read_component(lower)]
+    return len(names) > 1 and "" in names and not any(map(is_number, below))
 
 
 def _continues_header(header: Sequence[str], below: Sequence[str]) -> bool:
@@ -216,7 +276,7 @@ def _continues_header(header: Sequence[str], below: Sequence[str]) -> bool:
     pairs = list(zip(header, below, strict=True))
     first, under_first = next(pair for pair in pairs if pair[0])
     if under_first not in ("", first):
-        return False
+        return _lists_components(header, below)
     return not any(map(is_number, below)) or any(lower and not name for name, lower in pairs)
 
 

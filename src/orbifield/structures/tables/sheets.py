@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import re
 import warnings
 import zipfile
 from collections import Counter
@@ -15,12 +16,17 @@ import numpy as np
 from orbifield.errors import OrbifieldError
 from orbifield.structures.io.detection import suffix_of
 from orbifield.structures.io.streams import MAX_FILE_BYTES, MIB, open_bytes, read_within
+from orbifield.structures.tables.cell_values import UNCALCULATED
 
 DELIMITERS = "\t;|,"  # by preference, since a comma may also be a decimal mark
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # by preference
 MAX_TITLE_ROWS = 100
 MAX_ROWS, MAX_CELLS = 5_000_000, 25_000_000  # a table is read whole
-_SUPERSCRIPTS = str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻")
+_SUPERSCRIPTS = str.maketrans("0123456789+-−abcdefgh", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻ᵃᵇᶜᵈᵉᶠᵍʰ")
+# A formula in a sheet's XML, with its saved value; and one whose value is empty text
+_FORMULA = rb"<f(?: [^>]*)?(?:/>|>[^<]*</f>)"
+_FORMULA_VALUE = re.compile(_FORMULA + rb"(?:<v>([^<]*))?")
+_EMPTY_TEXT = re.compile(rb't="str"[^>]*>' + _FORMULA + rb"(?!<v>[^<])")
 RowTest = Callable[[Sequence[Any]], bool]
 
 
@@ -122,26 +128,48 @@ def _read_workbook(data: bytes) -> list[Sheet]:
         archive = zipfile.ZipFile(io.BytesIO(data))
         if sum(member.file_size for member in archive.infolist()) > 4 * MAX_FILE_BYTES:
             raise ValueError(f"its contents are past the limit of {4 * MAX_FILE_BYTES // MIB} MiB")
-        # The quick reader drops the formatting of text that is stored inside a sheet.
-        is_plain = not any(
-            b'"superscript"' in archive.read(name)
-            for name in archive.namelist()
-            if "worksheets/" in name
-        )
+        texts = [archive.read(name) for name in archive.namelist() if "worksheets/" in name]
+        # The quick reader knows no merged cells, nor the formatting of text inside a sheet.
+        is_plain = not any(b'"superscript"' in text or b"mergeCell " in text for text in texts)
+        has_values = _has_values(texts, archive)
         with warnings.catch_warnings(action="ignore"):  # of styles and extensions that it drops
             book = openpyxl.load_workbook(
-                io.BytesIO(data), read_only=is_plain, data_only=True, rich_text=True
+                io.BytesIO(data), read_only=is_plain, data_only=has_values, rich_text=True
             )
-            sheets = []
-            for sheet in book.worksheets:
-                if sheet.sheet_state == "visible":
-                    if is_plain:
-                        sheet.reset_dimensions()  # some writers state them wrongly
-                    rows = map(_plain_row, sheet.iter_rows(values_only=True))
-                    sheets.append(_as_sheet(rows, sheet.title))
+            sheets = [
+                _as_sheet(map(_plain_row, _rows(sheet, is_plain, has_values)), sheet.title)
+                for sheet in book.worksheets
+                if sheet.sheet_state == "visible"
+            ]
     except Exception as error:  # openpyxl raises errors of every type on a damaged workbook
         raise OrbifieldError(f"it is not a readable xlsx workbook: {error}") from error
     return sheets if len(sheets) != 1 else [sheets[0]._replace(name="")]
+
+
+def _has_values(sheets: list[bytes], archive: zipfile.ZipFile) -> bool:
+    """Whether the formulas were calculated. openpyxl saves no values, and XlsxWriter saves 0."""
+    values = [each for text in sheets if b"</f>" in text for each in _FORMULA_VALUE.findall(text)]
+    if set(values) == {b"0"}:
+        return b'fullCalcOnLoad="1"' not in archive.read("xl/workbook.xml")
+    return all(values) or values.count(b"") == sum(len(_EMPTY_TEXT.findall(t)) for t in sheets)
+
+
+def _rows(sheet: Any, is_plain: bool, has_values: bool) -> Iterable[Sequence[Any]]:
+    """A cell that is merged downwards gives its value to each of its rows that holds anything."""
+    if is_plain:
+        sheet.reset_dimensions()  # some writers state them wrongly
+    rows = sheet.iter_rows(values_only=True)
+    if not has_values:
+        rows = (
+            [UNCALCULATED if c.data_type == "f" else c.value for c in row] for row in sheet.rows
+        )
+    if not is_plain:
+        rows = list(map(list, rows))
+        is_filled = [any(cell is not None for cell in row) for row in rows]
+        for left, top, _, bottom in (merged.bounds for merged in sheet.merged_cells.ranges):
+            for index in filter(is_filled.__getitem__, range(top, min(bottom, len(rows)))):
+                rows[index][left - 1] = rows[top - 1][left - 1]
+    return rows
 
 
 def _plain_row(row: Sequence[Any]) -> list[Any]:

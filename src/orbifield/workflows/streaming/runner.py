@@ -53,7 +53,12 @@ class Stream:
     """Where a job's input comes from, and what runs it."""
 
     def __init__(
-        self, paths: Any, n_jobs: int | None = None, client: Any = None, accept: Accept = None
+        self,
+        paths: Any,
+        n_jobs: int | None = None,
+        client: Any = None,
+        accept: Accept = None,
+        **for_tables: Any,
     ) -> None:
         is_one = isinstance(paths, str) or not isinstance(paths, Iterable)
         self.paths = [paths] if is_one else list(paths)
@@ -62,6 +67,7 @@ class Stream:
         self.n_jobs = None if client else n_jobs  # a worker's threads each have a task already
         self.client = client
         self.accept = parse_accept(accept)
+        self.for_tables = {name: value for name, value in for_tables.items() if value is not None}
 
     def files(self) -> list[str]:
         return [file.path for file in find_files(self.paths)]
@@ -70,7 +76,7 @@ class Stream:
         self, function: Task, split: Task | None = None, skip: int = 0
     ) -> Generator[Any, None, None]:
         """Apply `function` to each numbered shard, or to each item that `split` makes of one."""
-        shards = plan_reading(self.paths, self.accept)
+        shards = plan_reading(self.paths, self.accept, **self.for_tables)
         items = islice(enumerate(map(_absolute, shards) if self.client else shards), skip, None)
         if self.client:
             yield from map_on_cluster(function, items, self.client, split)
@@ -111,7 +117,7 @@ def run_job(
         append: Append
         encode: Encode | None = None
         if output is not None and is_folder(output):
-            settings = settings | {"accept": stream.accept}
+            settings = settings | {"accept": stream.accept} | stream.for_tables
             parts = stack.enter_context(Parts(Path(output), stream.files(), settings))
             encode, append = encode_part, parts.append
         elif output is not None:

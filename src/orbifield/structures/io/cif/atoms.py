@@ -103,7 +103,7 @@ class AtomList:
 
 def _shares(kind: str) -> list[tuple[float, str]]:
     """The Pauling File gives a mixed site one row, with a type such as `0.7Mo + 0.3Ta`."""
-    bare = re.sub(r"<sup>.*?</sup>|</?sub>", "", kind)
+    bare = re.sub(r"<sup>.*?</sup>|</?sub>|(?<=\d)\(\d+\)", "", kind)
     terms = [_SHARE.fullmatch(term.strip()) for term in re.split(r"\+(?= *[\d.]+ *[A-Z])", bare)]
     shares = [(float(term[1]), term[2]) for term in terms if term]
     return shares if len(shares) == len(terms) else [(1.0, kind)]

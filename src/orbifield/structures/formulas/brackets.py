@@ -1,0 +1,132 @@
+"""What the number after a bracket means.
+
+It multiplies a compound, as in `Ca(OH)2`. The elements of an alloy share it, as in `(CoCrNi)91Al9`.
+"""
+
+import re
+from collections.abc import Sequence
+
+from orbifield.errors import OrbifieldError
+from orbifield.structures.formulas.grammar import ORGANIC_CATIONS, Term
+from orbifield.structures.formulas.percentages import (
+    ANIONS,
+    Counts,
+    add_up,
+    is_compound,
+    is_near,
+    scaled,
+    size,
+)
+
+_NOT_METALS = ANIONS | {"B", "C", "Si", "Ge", "Sn", "Pb", "P", "As", "Sb", "Bi", "Ga", "In"}
+_FAMILIES = ("S|Se|Te", "Cl|Br|I", "As|Sb|Bi")
+_3D = "Ti|V|Cr|Mn|Fe|Co|Ni|Cu"
+_ONE_FAMILY = "|".join(f"(?:{family}){{2,}}" for family in _FAMILIES)
+SIMILAR_PAIR = rf"(?:{_ONE_FAMILY}|(?:{_3D})(?:{_3D}|Al))"  # these mostly share a site
+HIGH_ENTROPY = 4  # so many elements on one site are in equal parts, unless a paper says otherwise
+
+
+def is_in_percent(atoms: Counts, printed_total: float) -> bool:
+    """Whether a formula is such as `Cu50Zr50` or `75Li2S-25P2S5`, and no large molecule."""
+    if is_near(size(atoms), 100):
+        return len(atoms) > 1 and not atoms.keys() & {"H", "O"}
+    return is_near(printed_total, 100)
+
+
+def add_terms(
+    terms: Sequence[Term], contents: Sequence[Counts], in_percent: Sequence[bool]
+) -> Counts:
+    """The atoms of a formula, from those of each term as it is printed."""
+    amounts = [term.amount for term in terms]
+    literal = add_up(zip(contents, amounts, strict=True))
+    total = sum(amounts)
+    if len(terms) == 1 and not is_near(total, 100):
+        return literal
+    if any(in_percent) and not is_near(total, 1):
+        numbers = [term.number for term, own in zip(terms, in_percent, strict=True) if own]
+        if any(number is None or number < 1 for number in numbers) and not is_near(total, 100):
+            if is_near(size(literal), 100) and "H" not in literal:  # (Fe80B20)0.95Nb5
+                return literal
+            if not literal.keys() & ANIONS - {"H", "D", "N"}:  # but Pb(Zr52Ti48)O3 is clear
+                raise OrbifieldError(
+                    "has a bracket in percent, whose share of the whole is unclear: "
+                    "make the outer numbers add up to 100"
+                )
+    contents = [
+        add_up([(atoms, 0.01)]) if own else atoms
+        for atoms, own in zip(contents, in_percent, strict=True)
+    ]
+    groups = [
+        i for i, atoms in enumerate(contents) if len(atoms) > 1 and not is_near(size(atoms), 1)
+    ]
+    has_compound = any(is_compound(contents[i]) for i in groups)
+    has_alloy = any(_is_alloy(contents[i]) for i in groups)
+    if is_near(total, 100) or is_near(total, 1):
+        if not has_compound and (has_alloy or total > 50):
+            for i in groups:
+                contents[i] = scaled(contents[i], 1)
+        elif has_alloy or (total > 50 and any(term.symbol for term in terms)):
+            raise OrbifieldError(
+                "may count a bracket in atoms or in formula units: write the amount of each "
+                "element, or a mixture such as 0.9GeTe-0.1Bi"
+            )
+    elif not _is_reduced(terms, contents, size(literal)):
+        for i in groups:
+            if _is_shared(i, terms, contents):
+                contents[i] = scaled(contents[i], 1)
+    return add_up(zip(contents, amounts, strict=True))
+
+
+def _is_alloy(atoms: Counts) -> bool:
+    """A solid solution, as CoCrNi or FeCo, rather than a compound such as Mg2Si or LaNi5."""
+    n_metals = len(atoms.keys() - _NOT_METALS)
+    is_equimolar = len(set(atoms.values())) == 1
+    if n_metals == len(atoms):
+        return is_equimolar or n_metals > 2
+    return n_metals >= HIGH_ENTROPY and not is_compound(atoms)
+
+
+def _is_reduced(terms: Sequence[Term], contents: Sequence[Counts], n_atoms: float) -> bool:
+    """Whether it is as pymatgen prints formulas, with the common factor of the last two elements.
+
+    `Ba(FeAs)2` and `Fe82(BP)9` are. `Sm2(FeCo)17` and `Bi2(TeSe)3` are more likely mixed sites.
+    """
+    *before, last = terms
+    if len(contents[-1]) != 2 or last.amount < 2 or last.amount % 1:
+        return False
+    pair = "".join(contents[-1])
+    if not all(term.symbol for term in before):
+        return False
+    if any(term.number is not None for part in last.inside for term in part.terms):
+        return last.amount < 20 or 100 % n_atoms == 0 or is_compound(contents[-1])
+    if re.fullmatch(_ONE_FAMILY, pair):  # a mixed site, read so, has twice the anions that it needs
+        return last.amount * size(contents[-1]) <= 0.6 * n_atoms
+    is_likely_mixed = last.amount >= 10 or re.fullmatch(SIMILAR_PAIR, pair)
+    return not is_likely_mixed or 100 % n_atoms == 0  # reduced from atomic percent
+
+
+def _is_shared(index: int, terms: Sequence[Term], contents: Sequence[Counts]) -> bool:
+    """Whether a bracket's elements share its number. It raises if that cannot be told."""
+    term, atoms = terms[index], contents[index]
+    name = "".join(atoms)
+    is_radical = "C" in atoms or atoms.keys() & ANIONS or (is_compound(atoms) and term.number)
+    if is_radical and not re.fullmatch(_ONE_FAMILY, name):
+        return False
+    if term.inside[1:] or any(each.number is not None for each in term.inside[0].terms):
+        if term.amount >= 20:
+            raise OrbifieldError("has outer numbers that do not add up to 100: mend them")
+        return False
+    outside = add_up((contents[i], each.amount) for i, each in enumerate(terms) if i != index)
+    ligands = outside.keys() & (ANIONS | {"B", "C"}) - {"H", "D"}
+    if len(atoms) >= HIGH_ENTROPY and sum(map(outside.__getitem__, ligands)) >= 0.8 * term.amount:
+        return True  # (HfZrTiTaNb)C
+    if not (outside.keys() & ANIONS or atoms.keys() & ORGANIC_CATIONS.keys()):  # molar ratios
+        n_equimolar = sum(each.number is None for each in terms if each.symbol)
+        if len(outside.keys() - _NOT_METALS) > 2 and n_equimolar > 1 and term.amount < 2:
+            return False  # FeCoNi(AlSi)0.2
+        if len(atoms) >= HIGH_ENTROPY and term.number is None and size(outside) < 1:
+            return False  # Al0.3(CoCrFeNi)
+    example = "".join(f"{symbol}{1 / len(atoms):.3g}" for symbol in atoms)
+    raise OrbifieldError(
+        f"has ({name}), whose elements may share one site: give their amounts, as in ({example})"
+    )

@@ -1,0 +1,74 @@
+"""Alloy grades in weight percent that are also valid formulas, such as AlSi9Cu3 and Ti13Nb13Zr.
+
+One alone may be a compound, as CuZn5 is. The other formulas of its table decide.
+"""
+
+import re
+from collections.abc import Sequence
+
+from orbifield.structures.formulas.percentages import Amounts
+
+# Each base metal, with the elements that its grades name first
+_FIRST = {
+    "Al": "Si|Mg|Zn|Cu|Mn|Fe|Li",
+    "Cu": "Zn|Sn|Al|Ni|Mn|Be|Si|Cr|Pb",
+    "Mg": "Al|Zn|Li|Y|Gd|Ca|Sn|Mn",
+    "Zn": "Al|Cu",
+    "Ti": "Al|Nb|Mo|V|Ta|Zr",
+    "Zr": "Nb",
+    "Fe": "Cr|Ni|Mn|Si|Al|Co",
+    "Co": "Cr",
+    "Ni": "Cr|Mo|Cu|Fe",
+    "Sn": "Pb|Ag|Sb|Bi|Cu|Zn|In",
+    "Pb": "Sn|Sb|Ag",
+    "Ag": "Cu|Pd",
+    "Au": "Sn|Ag|Cu|Ni|Si|Ge",
+}
+_NUMBER = r"\d\d?(?:[.,]\d+)?"
+_LATER = "|".join(sorted({*"|".join([*_FIRST, *_FIRST.values(), "W|Sc|Nd|C|N|P|B"]).split("|")}))
+_NAMES = "|".join(
+    rf"{base}(?:(?:{first}){_NUMBER}(?:(?:{_LATER})(?:{_NUMBER})?)*"
+    rf"|{_NUMBER}(?:{first})(?:{_NUMBER}(?:{_LATER}))*)"
+    for base, first in _FIRST.items()
+)
+_GRADE = re.compile(rf"\n({_NAMES})(?= ?\(|\n)")
+_DASHED = re.compile(r"-(?<=[A-Za-z]-)[\d.]+[A-Z][a-z]?(?=[-\n])")  # Ti-6Al-4V
+LARGE = 5  # few compounds have so many atoms beside one of the base metal
+MANY, SOME = 0.25, 0.02  # shares of the table
+
+
+def find_grades(texts: Sequence[str], amounts: Amounts) -> dict[int, str]:
+    """Why each likely grade is not read as a formula, by index."""
+    if amounts == "wt":
+        return {}
+    joined = "\n".join(["", *texts, ""])
+    names = _GRADE.findall(joined)
+    if amounts == "at":  # Ti48Al2Cr is even then no formula
+        names = [name for name in names if name[2].isdigit()]
+    large = [name for name in names if _is_large(name)]
+    if not names or len(large) + len(_DASHED.findall(joined)) < SOME * len(texts):
+        return {}
+    is_of_grades = len(large) + len(_DASHED.findall(joined)) >= MANY * len(texts)
+    refused = {name for name in names if not _is_complete(name)} if is_of_grades else set(large)
+    return {
+        index: f"{text[:60]!r} looks like a grade in weight percent: give --amounts wt "
+        "(in Python, amounts='wt'). If it is a formula, give each element its number, even 1"
+        for index, text in enumerate(texts)
+        if text.partition("(")[0].strip() in refused
+    }
+
+
+def _numbers(name: str) -> list[float]:
+    return [float(n.replace(",", ".") or 1) for n in re.findall(r"[A-Z][a-z]?([\d.,]*)", name)]
+
+
+def _is_complete(name: str) -> bool:
+    """Whether its numbers are atomic percentages, with a 1 left out."""
+    return abs(sum(_numbers(name)) - 100) < 1e-6
+
+
+def _is_large(name: str) -> bool:
+    numbers = _numbers(name)
+    is_reduced = 100 % sum(numbers) == 0  # from atomic percent, as Ti14Nb5V
+    first = numbers[0] if name[2].isdigit() else numbers[1]
+    return first >= LARGE and not is_reduced and not _is_complete(name)
