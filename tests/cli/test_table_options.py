@@ -15,7 +15,7 @@ ROWS = [f"Fe-{n}Si,MgO,{2 * n}" for n in range(1, 13)]
         "predict t.csv --model curie-temperature",
         "screen t.csv --maximize curie-temperature",
         "substitute t.csv --replace Si=Al -o out.csv",
-        "explain t.csv --target y",
+        "explain t.csv --target z",
         "train t.csv --target z -o m.orbi",
         "evaluate t.csv --target z",
     ],

@@ -29,10 +29,11 @@ from orbifield.structures.tables.formula_columns import TableOptions
 from orbifield.structures.tables.frames import split_frame
 
 _KNOWN_OR_ZERO = np.array([*range(SPECIES["Og"] + 1), 0], np.uint8)
+_NO_OPTIONS = TableOptions()
 SITE_RESULTS = {"magmoms": "magmom", "forces": "forces", "charges": "charges"}
 
 
-def from_objects(items: Any, options: TableOptions) -> Structures:
+def from_objects(items: Any, options: TableOptions = _NO_OPTIONS) -> Structures:
     """`as_structures` for anything but paths."""
     if isinstance(items, Structures):
         return items

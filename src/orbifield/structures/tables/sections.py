@@ -244,7 +244,8 @@ def _later_headers(sheet: Sheet, rows: np.ndarray, is_data: RowTest) -> Iterator
             yield index
         elif len(filled) > 1 and not any(map(is_number, filled)) and not is_data(row):
             is_second_line = index == 1 and rows[1] == rows[0] + 1 and not shared
-            if not is_second_line and (shared or any(map(is_filled, row[is_numeric]))):
+            has_names = shared or any(map(is_filled, row[is_numeric]))
+            if has_names and not is_second_line and index < len(rows) - 1:
                 yield index
 
 
