@@ -9,7 +9,8 @@ from pathlib import Path
 
 from bundled import curie, elements, magnets, sites, stability, uranium
 
-from orbifield.learning.bundled import FOLDER
+from orbifield import Model, ModelSet
+from orbifield.learning.bundled import FOLDER, GROUP_OF
 
 # The names of some models, and the function of the two folders that makes them
 MAKERS = {
@@ -22,15 +23,22 @@ MAKERS = {
 }
 
 
+def save(models: list[Model]) -> None:
+    """Models that are made together share their networks, and so one file."""
+    if len(models) > 1:
+        ModelSet(models).save(FOLDER / f"{GROUP_OF[models[0].name]}.orbi")
+    elif models:
+        models[0].save(FOLDER / f"{models[0].name}.orbi")
+    print(*models, sep="\n")
+
+
 def main(data: Path, work: Path, wanted: set[str]) -> None:
     if unknown := wanted.difference(*MAKERS):
         sys.exit(f"There is no bundled model {min(unknown)}")
     work.mkdir(parents=True, exist_ok=True)
     for names, make in MAKERS.items():
         if not wanted or wanted.intersection(names):
-            for model in make(data, work):
-                model.save(FOLDER / f"{model.name}.orbi")
-                print(model)
+            save(make(data, work))
 
 
 if __name__ == "__main__":

@@ -146,3 +146,13 @@ def test_explaining_and_the_default_recipe_do_not_wait_for_scikit_learn():
         "of.explain_predictions('site-moment', s[:1]); assert 'sklearn' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True, cwd=ROOT)
+
+
+def test_models_in_one_file_store_their_shared_weights_once(tmp_path):
+    model = of.load("volume")
+    model.save(tmp_path / "one.orbi")
+    of.ModelSet([model, of.load("volume")]).save(tmp_path / "two.orbi")
+    one, two = (tmp_path.joinpath(f"{name}.orbi").stat().st_size for name in ("one", "two"))
+    assert two < 1.01 * one
+    first, second = (each.predict(bulk("Si")).prediction for each in of.load(tmp_path / "two.orbi"))
+    assert first[0] == second[0] == model.predict(bulk("Si")).prediction[0]

@@ -1,11 +1,12 @@
 """The list of the bundled models, and `load`."""
 
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from orbifield._files import PathLike
 from orbifield.errors import OrbifieldError
-from orbifield.learning.bundled import bundled_path
+from orbifield.learning.bundled import GROUP_OF, bundled_path
 from orbifield.learning.data.targets import pick_target
 from orbifield.learning.model.declaration import Declaration
 from orbifield.learning.model.file import read_model
@@ -13,7 +14,11 @@ from orbifield.learning.model.model import Model, Trained
 from orbifield.properties.crystals.declarations import DECLARATIONS as CRYSTALS
 from orbifield.properties.magnetism.declarations import DECLARATIONS as MAGNETISM
 
-BUNDLED: dict[str, Declaration] = {each.name: each for each in CRYSTALS + MAGNETISM}
+GROUPS = {"crystals": CRYSTALS, "magnetism": MAGNETISM}
+BUNDLED: dict[str, Declaration] = {each.name: each for group in GROUPS.values() for each in group}
+GROUP_OF.update({each.name: name for name, group in GROUPS.items() for each in group})
+
+_read_bundled = cache(read_model)  # several models may come from one file
 
 
 def load(model: PathLike) -> Model | Any:
@@ -21,7 +26,10 @@ def load(model: PathLike) -> Model | Any:
 
     The file of several targets gives a `ModelSet`.
     """
-    found = read_model(bundled_path(model))
+    path = bundled_path(model)
+    if isinstance(model, str) and model in BUNDLED:
+        return declare(next(each for each in _read_bundled(path).models if each.name == model))
+    found = read_model(path)
     if not isinstance(found, Trained):
         raise OrbifieldError(f"{model}: the model file is damaged: it holds no model")
     return declare(found) if isinstance(found, Model) else found

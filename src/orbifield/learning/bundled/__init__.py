@@ -6,15 +6,17 @@ from orbifield._files import PathLike
 from orbifield.errors import OrbifieldError
 
 FOLDER = Path(__file__).parent
+# For each bundled model, the group of those that it shares networks with. `properties` fills it.
+GROUP_OF: dict[str, str] = {}
 
 
 def bundled_path(model: PathLike) -> Path:
-    """The file of a bundled model's name, or the path as it is."""
-    files = {path.stem: path for path in sorted(FOLDER.glob("*.orbi"))}
-    if isinstance(model, str) and model in files:
-        return files[model]
+    """The file of a bundled model's name, its own or its group's; or the path as it is."""
+    if isinstance(model, str) and model in GROUP_OF:
+        own = FOLDER / f"{model}.orbi"
+        return own if own.exists() else own.with_stem(GROUP_OF[model])
     if not Path(model).exists():
         raise OrbifieldError(
-            f"{model}: no such model file. The bundled models are {', '.join(files)}"
+            f"{model}: no such model file. The bundled models are {', '.join(sorted(GROUP_OF))}"
         )
     return Path(model)

@@ -6,6 +6,8 @@ import json
 import math
 import zipfile
 import zlib
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -23,9 +25,11 @@ FORMAT = 3
 MAX_BYTES = 16 << 30
 MANIFEST = "manifest.json"
 
+Arrays = dict[int, tuple[int, np.ndarray]]  # by their identity, each with its number in the file
+
 
 def write_model(model: Any, file: IO[bytes]) -> None:
-    arrays: list[np.ndarray] = []
+    arrays: Arrays = {}
     first = model.models[0]
     manifest = {
         "format": FORMAT,
@@ -41,7 +45,7 @@ def write_model(model: Any, file: IO[bytes]) -> None:
         archive.writestr(
             zipfile.ZipInfo(MANIFEST), json.dumps(manifest, allow_nan=False), zipfile.ZIP_DEFLATED
         )
-        for number, array in enumerate(arrays):
+        for number, array in arrays.values():
             entry = zipfile.ZipInfo(f"arrays/{number}.npy")
             is_dense = array.dtype.kind == "f" and np.count_nonzero(array) > array.size / 2
             entry.compress_type = zipfile.ZIP_STORED if is_dense else zipfile.ZIP_DEFLATED
@@ -62,7 +66,8 @@ def read_model(path: Path) -> Any:
                 raise ValueError(f"it unpacks to more than the limit of {MAX_BYTES >> 30} GB")
             manifest = json.loads(archive.read(MANIFEST))
             if manifest["format"] <= FORMAT:
-                return _decode(migrate(manifest["model"], manifest["format"]), archive)
+                read_array = cache(partial(_read_array, archive))
+                return _decode(migrate(manifest["model"], manifest["format"]), read_array)
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise OrbifieldError(f"{path}: cannot read the model: {error.strerror}") from None
     except (
@@ -83,7 +88,7 @@ def read_model(path: Path) -> Any:
     )
 
 
-def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
+def _encode(value: Any, arrays: Arrays) -> Any:
     """JSON for a value. Anything that JSON lacks is an object with one key that names its kind."""
     if isinstance(value, np.generic):
         value = value.item()
@@ -98,8 +103,8 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
     if isinstance(value, np.ndarray):
         if value.dtype == object:
             return {"text": value.tolist()}
-        arrays.append(value)
-        return {"array": len(arrays) - 1}
+        # Models that share an array, such as a network's weights, store it once.
+        return {"array": arrays.setdefault(id(value), (len(arrays), value))[0]}
     if scipy.sparse.issparse(value):
         return {"csr": _encode([value.data, value.indices, value.indptr, value.shape], arrays)}
     if (tag := find_tag(value)) is None:
@@ -111,9 +116,16 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
     return {tag: encoded}
 
 
-def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
+def _read_array(archive: zipfile.ZipFile, number: int) -> np.ndarray:
+    with archive.open(f"arrays/{number}.npy") as file:
+        array = np.lib.format.read_array(file, allow_pickle=False)
+        file.read()  # the checksum is only compared at the end
+        return array
+
+
+def _decode(value: Any, read_array: Callable[[int], np.ndarray]) -> Any:
     if isinstance(value, list):
-        return [_decode(item, archive) for item in value]
+        return [_decode(item, read_array) for item in value]
     if not isinstance(value, dict):
         return value
     ((kind, content),) = value.items()
@@ -122,16 +134,13 @@ def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
     if kind == "text":
         return np.array(content, object)
     if kind == "array":
-        with archive.open(f"arrays/{content}.npy") as file:
-            array = np.lib.format.read_array(file, allow_pickle=False)
-            file.read()  # the checksum is only compared at the end
-            return array
+        return read_array(content)
     if kind == "csr":
-        *parts, shape = _decode(content, archive)
+        *parts, shape = _decode(content, read_array)
         matrix = scipy.sparse.csr_array(tuple(parts), tuple(shape))
         matrix.check_format(full_check=True)
         return matrix
-    fields = {key: _decode(item, archive) for key, item in dict(content).items()}
+    fields = {key: _decode(item, read_array) for key, item in dict(content).items()}
     if kind == "dict":
         return fields
     if kind not in PARTS:
