@@ -43,6 +43,8 @@ def workbook(path, rows, *merged):
         "formula,y\nMgO,1\nNi3Al,2\nZnS,3\n\nNotes\n1,Smith and Jones\ny,the yield\n",
         "formula,y\nMgO,1\nNi3Al,2\nZnS,3\n* measured in air,\n",
         "formula,y\nMgO,1\nNi3Al,2\nZnS,3\n\nAll were annealed, and then quenched\n",
+        "formula,300,400,500\nMgO,1,1,1\nNi3Al,2,2,2\nZnS,3,3,3\n",
+        "Material,Mg,Ni,Zn\nMgO,1,0,0\nNi3Al,0,3,0\nZnS,0,0,1\n",
         "formula,Mg,Ni,Zn,y\nMgO,1,0,0,1\nNi3Al,0,3,0,2\nZnS,0,0,1,3\n",
     ],
 )
@@ -97,6 +99,14 @@ STEELS = ["Fe-0.2C-1.5Mn-18Cr", "Fe-0.4C-0.8Mn"]
         ("c,mn,cr,y\n0.2,1.5,18,1\n0.4,0.8,0,2\n", "wt"),
         ("Fe;C;Mn;Cr;Tm;y\nBal.;0,2;1,5;18;1700;1\nbal;0,4;0,8;<0,01;1750;2\n", "wt"),
         ("wt% Fe,wt% C,wt% Mn,wt% Cr,H,y\n80.3,0.2,1.5,18,2,1\n98.8,0.4,0.8,-,3,2\n", None),
+        ("Code,C,Mn,Cr,y\nCCB,0.2,1.5,18,1\nBCN,0.4,0.8,0,2\n", "wt"),
+        (
+            "C at%,Mn at%,Cr at%,C wt%,Mn wt%,Cr wt%,y\n1,1,19,0.2,1.5,18,1\n2,1,0,0.4,0.8,0,2\n",
+            "wt",
+        ),
+        ("Carbon (wt%),Manganese (wt%),Cr*,y\n0.2,1.5,18,1\n0.4,0.8,0,2\n", None),
+        (",Values,,,\nHeat,C (wt%),Mn (wt%),Cr (wt%),y\na,0.2,1.5,18,1\nb,0.4,0.8,0,2\n", None),
+        ("Heat,C,Mn,Cr,y\na,0.2,1.5,18,1\nb,0.4,0.8,0,2\nTotal,0.6,2.3,18,3\n", "wt"),
         ("C (ppm),Mn_wt,Cr_wt,y\n2000,1.5,18,1\n4000,0.8,0,2\n", None),
         ("Grade,Composition (wt%),,,y\n,C,Mn,Cr,\n304,0.2,1.5,18,1\n1040,0.4,0.8,,2\n", None),
         ("Steel,Analysis,,,y\n,C,Mn,Cr,\n304,0.2,1.5,18,1\n1040,0.4,0.8,,2\n", "wt"),
@@ -131,6 +141,8 @@ def test_other_columns_of_amounts(load):
         ("Cr,Co,Al,C,y\n9,10,5,0.1,1\n", "wt", "main element is missing"),
         ("Al (at%),Nb (at%),y\n6,2,1\n", None, "main element is missing"),
         ("Fe,Ni,y\n80,20,1\n70,30,1\n70,20,2\n", "at", "row 4: its elements add up to 90"),
+        ("C,Mn,Cr,y\n0.1,1,18-20,1\n0.1,2,16-18,1\n", "wt", "row 2: Cr is '18-20'"),
+        ("C,Mn,Cr,y\n0.1,1,18,1\n0.1,2,180,1\n0.1,2,9,1\n", "wt", "row 3: .* add up to 182"),
         ("Fe,Ni,y\nbal,20,1\nbal,8-10,2\n", "wt", "row 3: Ni is '8-10'"),
     ],
 )
@@ -154,6 +166,7 @@ def test_frames_and_labels_take_the_options(tmp_path):
 
 
 def test_nan_is_a_formula_only_beside_an_energy(load):
+    assert load("t.csv", "formula,e_form\nFe15Cr,0.01\n").n_atoms == [16]
     assert load("t.csv", "formula,e_form\nKCl,-2\nNaN,1\n").n_atoms.tolist() == [2, 2]
     for table in ("formula,gap\nKCl,8\nNaN,1\n", "formula,e_form\nKCl,-2\nNaN,NaN\n"):
         with pytest.raises(of.StructureError, match="row 3: it has no formula"):

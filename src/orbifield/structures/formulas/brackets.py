@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 
 from orbifield.errors import OrbifieldError
+from orbifield.structures.elements import FAMILIES, SYMBOLS
 from orbifield.structures.formulas.grammar import ORGANIC_CATIONS, Term
 from orbifield.structures.formulas.percentages import (
     ANIONS,
@@ -19,10 +20,11 @@ from orbifield.structures.formulas.percentages import (
 )
 
 _NOT_METALS = ANIONS | {"B", "C", "Si", "Ge", "Sn", "Pb", "P", "As", "Sb", "Bi", "Ga", "In"}
-_FAMILIES = ("S|Se|Te", "Cl|Br|I", "As|Sb|Bi")
+_LIKE_ANIONS = ("S|Se|Te", "Cl|Br|I", "As|Sb|Bi")
 _3D = "Ti|V|Cr|Mn|Fe|Co|Ni|Cu"
-_ONE_FAMILY = "|".join(f"(?:{family}){{2,}}" for family in _FAMILIES)
+_ONE_FAMILY = "|".join(f"(?:{family}){{2,}}" for family in _LIKE_ANIONS)
 SIMILAR_PAIR = rf"(?:{_ONE_FAMILY}|(?:{_3D})(?:{_3D}|Al))"  # these mostly share a site
+_LAVES_HOSTS = {"Ti", "Zr", "Hf", *(SYMBOLS[number] for number in FAMILIES["rare-earths"])}
 HIGH_ENTROPY = 4  # so many elements on one site are in equal parts, unless a paper says otherwise
 
 
@@ -62,10 +64,18 @@ def add_terms(
     has_compound = any(is_compound(contents[i]) for i in groups)
     has_alloy = any(_is_alloy(contents[i]) for i in groups)
     if is_near(total, 100) or is_near(total, 1):
-        if not has_compound and (has_alloy or total > 50):
+        has_element = any(term.symbol for term in terms)
+        has_equimolar = any(set(contents[i].values()) == {1} for i in groups)
+        # (Ni3Al)60(NiAl)40 may be a mixture of compounds, and then their sizes matter.
+        are_unlike = len(groups) == len(terms) and len({size(each) for each in contents}) > 1
+        if not has_compound and (has_alloy or (total > 50 and not are_unlike)):
             for i in groups:
                 contents[i] = scaled(contents[i], 1)
-        elif has_alloy or (total > 50 and any(term.symbol for term in terms)):
+        elif (
+            has_alloy
+            or (total > 50 and (has_element or not has_compound))  # (As2Se3)95Ag5
+            or (has_element and has_equimolar and not has_compound)  # (FeGa)0.9B0.1
+        ):
             raise OrbifieldError(
                 "may count a bracket in atoms or in formula units: write the amount of each "
                 "element, or a mixture such as 0.9GeTe-0.1Bi"
@@ -102,7 +112,10 @@ def _is_reduced(terms: Sequence[Term], contents: Sequence[Counts], n_atoms: floa
     if re.fullmatch(_ONE_FAMILY, pair):  # a mixed site, read so, has twice the anions that it needs
         return last.amount * size(contents[-1]) <= 0.6 * n_atoms
     is_likely_mixed = last.amount >= 10 or re.fullmatch(SIMILAR_PAIR, pair)
-    return not is_likely_mixed or 100 % n_atoms == 0  # reduced from atomic percent
+    is_laves = n_atoms == 5 and contents[0].keys() <= _LAVES_HOSTS and "Cu" not in pair  # Zr(MnFe)2
+    return not is_likely_mixed or (
+        100 % n_atoms == 0 and not is_laves
+    )  # reduced from atomic percent
 
 
 def _is_shared(index: int, terms: Sequence[Term], contents: Sequence[Counts]) -> bool:

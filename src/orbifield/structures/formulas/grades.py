@@ -5,8 +5,9 @@ One alone may be a compound, as CuZn5 is. The other formulas of its table decide
 
 import re
 from collections.abc import Sequence
+from itertools import filterfalse
 
-from orbifield.structures.formulas.percentages import Amounts
+from orbifield.structures.formulas.percentages import WHICH_PERCENT, Amounts
 
 # Each base metal, with the elements that its grades name first
 _FIRST = {
@@ -16,7 +17,8 @@ _FIRST = {
     "Zn": "Al|Cu",
     "Ti": "Al|Nb|Mo|V|Ta|Zr",
     "Zr": "Nb",
-    "Fe": "Cr|Ni|Mn|Si|Al|Co",
+    "Nb": "Ti|Zr",
+    "Fe": "Cr|Ni|Mn|Si|Al|Co|C",
     "Co": "Cr",
     "Ni": "Cr|Mo|Cu|Fe",
     "Sn": "Pb|Ag|Sb|Bi|Cu|Zn|In",
@@ -44,15 +46,19 @@ def find_grades(texts: Sequence[str], amounts: Amounts) -> dict[int, str]:
     joined = "\n".join(["", *texts, ""])
     names = _GRADE.findall(joined)
     if amounts == "at":  # Ti48Al2Cr is even then no formula
-        names = [name for name in names if name[2].isdigit()]
+        names = [name for name in names if name[2].isdigit() and len(_numbers(name)) > 2]
     large = [name for name in names if _is_large(name)]
-    if not names or len(large) + len(_DASHED.findall(joined)) < SOME * len(texts):
+    evidence = len(large) + len(_DASHED.findall(joined)) if names else 0
+    if not evidence or evidence < SOME * len(texts):
         return {}
-    is_of_grades = len(large) + len(_DASHED.findall(joined)) >= MANY * len(texts)
-    refused = {name for name in names if not _is_complete(name)} if is_of_grades else set(large)
+    refused = set(filterfalse(_is_complete, names) if evidence >= MANY * len(texts) else large)
+    cause = (
+        "looks like a grade: write it with dashes, as Ti-48Al-2Cr, or give each element its number"
+        if amounts
+        else f"looks like a grade in weight percent, and not a formula: {WHICH_PERCENT}"
+    )
     return {
-        index: f"{text[:60]!r} looks like a grade in weight percent: give --amounts wt "
-        "(in Python, amounts='wt'). If it is a formula, give each element its number, even 1"
+        index: f"{text[:60]!r} {cause}"
         for index, text in enumerate(texts)
         if text.partition("(")[0].strip() in refused
     }
@@ -71,4 +77,5 @@ def _is_large(name: str) -> bool:
     numbers = _numbers(name)
     is_reduced = 100 % sum(numbers) == 0  # from atomic percent, as Ti14Nb5V
     first = numbers[0] if name[2].isdigit() else numbers[1]
-    return first >= LARGE and not is_reduced and not _is_complete(name)
+    is_steel = re.match(r"Fe0[.,]\d+C\d", name) is not None  # Fe0.2C1.5Mn
+    return (first >= LARGE or is_steel) and not is_reduced and not _is_complete(name)

@@ -19,7 +19,7 @@ ORGANIC_CATIONS: dict[str, dict[str, float]] = {  # of halide perovskites
     "BA": {"C": 4, "H": 12, "N": 1},
     "PEA": {"C": 8, "H": 12, "N": 1},
 }
-MAX_DEPTH = 20  # of brackets
+MAX_DEPTH = 10  # of brackets
 _SYMBOLS = (SPECIES.keys() - {"T"}) | ORGANIC_CATIONS.keys()
 _NUMBER = r"(?:(?:0|[1-9]\d{0,29})(?:\.\d+)?|\.\d+)(?:e-\d\d?)?(?:/[1-9]\d{0,9})?"
 _SHARE = re.compile(rf"(?:({_NUMBER})(?:(at|wt|mol|)(%))?)?", re.ASCII)

@@ -1,7 +1,7 @@
 """What the parts of a formula add up to: `0.7BiFeO3-0.3BaTiO3`, `Fe-3wt%Si`, `CuSO4*5H2O`."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from orbifield.errors import OrbifieldError
 from orbifield.structures.formulas.brackets import add_terms, is_in_percent
@@ -33,7 +33,7 @@ def read_mixture(parts: Sequence[Part], stated: str = "", amounts: Amounts = Non
         is_list = len(terms) == len(parts) and all(term.number is not None for term in terms)
         if len(parts) > 1 and not (is_list and is_whole(_total(terms))):  # as Zr55-Cu45 is
             raise OrbifieldError(NO_SHARES)
-        return _read_one(terms, stated, amounts)
+        return _read_single(terms, stated, amounts)
     if len(parts) == 1:  # 57Fe and 6061Al are no formulas
         raise OrbifieldError(NO_FORMULA)
     substances, shares = [_substance(part.terms) for part in parts], [p.share for p in parts]
@@ -77,9 +77,14 @@ def _is_in_moles(parts: Sequence[Part], substances: Sequence[Counts]) -> bool:
         return True
     shares = [part.share for part in parts if part.share is not None]
     if len(shares) == len(parts):
-        return not has_element or (sum(shares) < 50 and any(map(is_compound, substances)))
+        total = sum(shares)
+        sums = [*accumulate(shares)][1:]
+        if not is_whole(total) and any(is_whole(s) and total > s + s * MOST_ADDED for s in sums):
+            return False  # 0.9A-0.1B-0.5C, where 0.5 may be a percentage
+        return not has_element or (total < 50 and any(map(is_compound, substances)))
     for before, part in pairwise(parts):
-        if before.terms[-1].number == 1 or part.terms[0].number == (part.share or -1):
+        is_repeated = part.terms[0].number == part.share and (part.share or 1) < 1
+        if is_repeated or before.terms[-1].number == 1:  # Te3-0.1Se0.1, Ti1-0.1Zr0.1
             raise OrbifieldError("has an amount that is a difference or a sum: put in its value")
     main = [
         atoms
@@ -92,7 +97,7 @@ def _is_in_moles(parts: Sequence[Part], substances: Sequence[Counts]) -> bool:
     return are_hydrides and max(shares, default=MOST_IN_RATIO + 1) <= MOST_IN_RATIO
 
 
-def _read_one(terms: Sequence[Term], stated: str, amounts: Amounts) -> Counts:
+def _read_single(terms: Sequence[Term], stated: str, amounts: Amounts) -> Counts:
     """One substance, whose numbers may be percentages: `Fe97Si3`, `AlSi9Cu3` or `Ti6Al4V`."""
     unit = amounts if stated in ("", "%") else stated
     if unit is None and stated:

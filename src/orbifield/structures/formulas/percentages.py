@@ -52,7 +52,7 @@ def is_compound(atoms: Counts) -> bool:
         return False
     *others, last = atoms
     is_carbide = last == "C" and len(others) == 1 and others[0] not in ("P", "B")
-    is_pnictide = last in ("P", "As", "Sb") and others[0] not in ("B", "C", "Si")
+    is_pnictide = last in ("P", "As", "Sb") and others[0] not in ("B", "C", "Si", "Bi")
     n_anions = sum(count for symbol, count in atoms.items() if symbol in ANIONS)
     return is_carbide or is_pnictide or n_anions >= 0.2 * size(atoms)
 

@@ -33,6 +33,7 @@ _SUSPECTS = [
     for pattern in (
         rf"\n(?=[A-Z](?:[A-Z\d. ]|[a-z] ?\d\d\d|aN|i ?6|lSi))(?:{TRADE_NAME}|{CAPITALS})(?=\n)",
         rf"\.\d+{SOLVENT}\n",
+        r"OY\n",
         rf"\({SIMILAR_PAIR}\)",
     )
 ]

@@ -40,7 +40,7 @@ _LAST_UNIT = re.compile(r",? ?\(?(?:in )?(at|wt|mol|)%\)?$")
 
 # What names the phase or the sample, and leaves its composition as it is
 _STRUCTURE = (
-    r"(?i:[bf]cc|d?hcp|bct)|1T|[246]H|3[CR]|A(?:[1-4]|15)|B(?:[1-4]|8|20|27|3[23])"
+    r"(?i:[bf]cc|d?hcp|bct)|1T|[246]H|3[CR]|A(?:[1-4]|15)|B(?:[1-4]|8|19'?|20|27|3[23])"
     r"|C(?:1b?|1[456]|11b|22|36|40|49|54)|[DL][0-2]_?\d\d?|P25"
 )
 _GREEK = r"(?:[α-ω]['′]*|(?i:alpha|beta|gamma|delta))"
@@ -55,12 +55,13 @@ _WORD = (
 _SPACE_GROUP = r"[PIFRCA](?=.*(?:[-/]|[a-emn]\d?[a-emn]))[-\d/_a-emn]{2,8}"
 # After a dash, a Greek letter is an amount (O7-δ) and a mineral is a second phase (ZrO2-mullite).
 _PREFIX = re.compile(
-    rf"^(?:(?:{_GREEK}|{_STRUCTURE}|[achmt]|[OP][23]|nano|amorphous)['′]*-(?!{_SYMBOL}[\d.]+(?:-|$))"
+    rf"^(?:(?:{_GREEK}|{_STRUCTURE}|[acghmt]|[OP][23]|[123]D|nano|amorphous)['′]*-(?!{_SYMBOL}[\d.]+(?:-|$))"
     rf"|{_GREEK}[- ]?|(?:{_WORD}|(?i:[bf]cc|hcp)) )(?=[A-Z(])"
 )
 _SUFFIX = re.compile(
     rf"(?: ?\((?:(?:{_WORD}|{_GREEK})[-,; ]*){{1,4}}\)"
-    rf"| \((?:{_STRUCTURE}|{_SPACE_GROUP}|\d+(?:[-,] ?\d+)*|[a-f])\)"
+    rf"| \((?:(?:{_STRUCTURE})(?: ?\+ ?(?:{_STRUCTURE}))*|{_SPACE_GROUP}"
+    r"|\d+(?:[-,] ?\d+)*|[a-f])\)"
     rf"|\((?:(?i:[bf]cc|hcp)|C1[45]|C36|[01]{{3,4}})\)| {_WORD}| ?[*†‡§¶ᵃᵇᶜᵈᵉᶠᵍʰ]+)$"
 )
 _CITATION = re.compile(r" ?\[[-–\d, ]+\]$")
@@ -68,6 +69,7 @@ _CITATION = re.compile(r" ?\[[-–\d, ]+\]$")
 # Each of these would parse, and be wrong.
 _TRAPS = {
     "^NaN$": "may be a missing value: for sodium nitride, write Na1N1",
+    r"Cu.*\dOY$": "has an amount that is not a number: put in its value",  # Oy, in capitals
     "^#": "is a spreadsheet's formula with no value: mend it, and save it in a spreadsheet program",
     rf"(?:^|[-+] ?)[\d.]*(?:{TRADE_NAME})(?:$| ?[-+] ?\d)": (
         "looks like a name or a grade: write its elements and their amounts"
@@ -110,7 +112,7 @@ _PERIOD_IN_SALTS = re.compile(
 def respell(typed: str) -> tuple[str, str]:
     """The text for the grammar, and the unit at its end: "at", "wt", "mol", "%" or ""."""
     text = _CITATION.sub("", _MARKUP.sub(r"\1", typed).strip()).translate(_SIGNS)
-    text = " ".join(text.strip(" '‘’`").split())
+    text = " ".join(text.strip(" ,;'‘’`").split())
     unit = ""
     if "%" in text or "pct" in text or "percent" in text:
         text = _UNIT.sub(lambda found: f"{str(found.lastgroup).strip('_')}%", text)

@@ -16,7 +16,7 @@ from orbifield.structures.formulas.percentages import MEASURED, WHICH_PERCENT, m
 from orbifield.structures.tables.cell_values import NO_LABEL, UNCALCULATED, tidy
 from orbifield.structures.tables.formula_cells import Component, read_component
 from orbifield.structures.tables.numbers import read_number
-from orbifield.structures.tables.sections import Section
+from orbifield.structures.tables.sections import SAMPLE_ROWS, Section
 
 BALANCE = np.inf  # stands for the cell `bal.`
 TRACE = 0.05  # percent; an amount that is given as below this counts as none
@@ -37,13 +37,16 @@ class ElementColumns:
     def find(cls, section: Section, amounts: Amounts) -> "ElementColumns | None":
         """None unless several columns are headed by an element and hold amounts."""
         named = {i: each for i, name in enumerate(section.header) if (each := read_component(name))}
+        at, wt = ({c.formula for c in named.values() if c.unit == unit} for unit in ("at", "wt"))
+        if at and at == wt:  # given both ways
+            named = {i: each for i, each in named.items() if each.unit == (amounts or "at")}
         if len(named) < 2:
             return None
-        values = {i: _read_amounts(section, i, each.unit) for i, each in named.items()}
-        for position, own in list(values.items()):
-            is_property = not named[position].unit and (own[np.isfinite(own)] > 100).any()
-            if is_property or 2 * np.isnan(own).sum() > len(own):
-                del values[position]  # such as Tm for a melting point
+        values = {
+            i: _read_amounts(section, i, each.unit)
+            for i, each in named.items()
+            if each.unit or _may_hold_amounts(section.sample(SAMPLE_ROWS)[i])
+        }
         for position in _find_strays(section, named, values):
             del values[position]
         if len(values) < 2:
@@ -61,6 +64,12 @@ class ElementColumns:
 
     def count_distinct(self) -> int:
         return len(np.unique(np.nan_to_num(self.values), axis=0))
+
+    def count_agreeing(self, batch: Structures) -> int:
+        """How many formulas, one a row, hold the elements of their row's largest amount."""
+        parts = parse_formulas([each.formula for each in self.components.values()])[0]
+        main = element_amounts(parts)[np.nan_to_num(self.values).argmax(axis=1)]
+        return int(((main > 0) <= (element_amounts(batch) > 0)).all(axis=1).sum())
 
     def read(self) -> tuple[Structures, dict[int, str]]:
         """A formula for each row, which is also its id, and why some rows give none."""
@@ -144,7 +153,16 @@ class ElementColumns:
         return shares, dict(sorted(causes.items()))
 
 
+def _may_hold_amounts(cells: np.ndarray) -> bool:
+    """False for a column of words, or of large numbers, such as Tm for a melting point."""
+    texts = [text for cell in cells if (text := tidy(cell).casefold()) not in _NONE]
+    numbers = [re.search(r"\d+", text) for text in texts if not _BALANCE.fullmatch(text)]
+    return 2 * sum(not found or int(found[0][:9]) > 100 for found in numbers) <= len(texts)
+
+
 def _read_amounts(section: Section, position: int, unit: str) -> np.ndarray:
+    scale = 1e-4 if unit == "ppm" else 100 if "frac" in section.header[position].lower() else 1
+
     def read(text: str) -> float:
         if text in _NONE:
             return 0.0
@@ -153,7 +171,7 @@ def _read_amounts(section: Section, position: int, unit: str) -> np.ndarray:
         number = read_number(text.lstrip("<≤ "))
         if number is None or not re.fullmatch(r"((wt|at|mol|mass)\.? ?)?%?", number.unit):
             return np.nan
-        value = min(number.values.values()) / (1e4 if unit == "ppm" else 1)
+        value = min(number.values.values()) * scale
         if text[0] in "<≤":
             return 0.0 if value <= TRACE else np.nan
         return value if 0 <= value < BALANCE else np.nan
@@ -181,7 +199,10 @@ def _find_strays(
     if len(values) < 3 or not bare or _closes(table):
         return []
     if len(stated) > 1:
-        return bare
+        outside = [i for i in bare if not stated[0] < i < stated[-1]]
+        return [
+            i for i in outside if len(named[i].formula) == 1 or named[i].formula in ("Tm", "Hf")
+        ]
     for position in reversed(bare):
         if _closes(np.delete(table, list(values).index(position), axis=1)):
             return [position]

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from orbifield.structures.elements import SPECIES
 from orbifield.structures.formulas import parse_formulas
 from orbifield.structures.tables.cell_values import tidy
+from orbifield.structures.tables.headers import split_unit
 
 _UNITS = {
     "wt": r"(?:wt|weight|mass)\.? ?(?:%|pct|percent|frac(?:tion)?)?|%? ?w/w",
@@ -26,6 +27,13 @@ _FILLER = re.compile(
 _SALT = re.compile(r"(?=.*[a-z\d])(?:[A-Z][a-z]?\d?)+?(?:O|S|Se|F|Cl|Br|I)\d?")
 # As headers, these are a Curie point, a row's number and so on, and no elements of an alloy.
 _OTHER_MEANINGS = {"Tc", "No", "D", "T", "Po", "At", "Rn", "Fr", "Ra", "Ac", "Pa", "Pm", "Ar", "He"}
+_NAMES = (
+    "aluminium Al, aluminum Al, boron B, carbon C, chromium Cr, cobalt Co, copper Cu, iron Fe, "
+    "lead Pb, magnesium Mg, manganese Mn, molybdenum Mo, nickel Ni, niobium Nb, nitrogen N, "
+    "oxygen O, phosphorus P, silicon Si, silver Ag, sulfur S, sulphur S, tantalum Ta, tin Sn, "
+    "titanium Ti, tungsten W, vanadium V, zinc Zn, zirconium Zr"
+)
+_SYMBOL_BY_NAME = dict(pair.split() for pair in _NAMES.split(", "))
 
 
 class FormulaCount(NamedTuple):
@@ -65,12 +73,14 @@ def read_component(header: str) -> Component | None:
     """What a header such as `Cr`, `mn`, `Ni (wt%)` or `SiO2 mol%` gives the amounts of."""
     if not header or len(header) > 60:
         return None
-    name, unit = split_percent(header)
+    if (lower := read_component(split_unit(header)[1])) and lower.unit:  # under a merged cell
+        return lower
+    name, unit = split_percent(header.rstrip("*†‡"))
     words = [word for word in name.split() if not _FILLER.fullmatch(word.lower())]
     words = words[1:] if words[1:] and words[0] in ("x", "w") else words
     if len(words) != 1:
         return None
-    symbol = words[0].capitalize()
+    symbol = _SYMBOL_BY_NAME.get(words[0].lower(), words[0].capitalize())
     if SPECIES.get(symbol, SPECIES["Am"]) < SPECIES["Am"] and symbol not in _OTHER_MEANINGS:
         return Component(symbol, unit)
     is_salt = _SALT.fullmatch(words[0]) and not parse_formulas(words)[1]

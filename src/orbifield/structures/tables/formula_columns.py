@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,9 @@ from orbifield.structures.tables.cell_values import is_filled, is_number, tidy
 from orbifield.structures.tables.element_columns import ElementColumns
 from orbifield.structures.tables.formula_cells import FormulaCount, count_formulas, split_percent
 from orbifield.structures.tables.headers import bare, find_position
-from orbifield.structures.tables.sections import Section
+from orbifield.structures.tables.sections import SAMPLE_ROWS, Section
 
-SAMPLE_ROWS = 200
+FEW_ROWS = 10
 NAME_THE_COLUMN = "name the right one with --formula-column (in Python, formula_column=)"
 # Substances beside the sample, and what only tells its kind
 _NEIGHBOUR = r"substrate|parent|host|dopant|additive|precursor|buffer|electrode|flux|solvent|gas"
@@ -33,7 +34,7 @@ _HEADERS = (
     r"(compound|material|alloy)s?( name)?",
 )
 _NOT_FORMULAS = re.compile(r"(.* )?(id|file|filename|path)")  # these name structures
-_ENERGY = re.compile(r"energy|enthalpy|hull|\be ?f(orm)?\b")
+_ENERGY = re.compile(r"formation|hull|\be ?f(orm)?\b|^(total |dft )?energy")
 
 
 @dataclass(frozen=True)
@@ -74,30 +75,26 @@ class FormulaColumn:
 
     def read(self) -> tuple[Structures, dict[int, str]]:
         """A formula for each row, with its text as id, and why some rows give none."""
-        texts = self.section.texts(self.position)
-        nitrides = self._find_nitrides() if "" in texts else []
-        for index in nitrides:
-            texts[index] = "Na1N1"
-        batch, causes = read_formulas(texts, self.unit)
-        batch.ids[nitrides] = "NaN"
-        return batch, {i: why if texts[i] else "it has no formula" for i, why in causes.items()}
-
-    def _find_nitrides(self) -> list[int]:
-        """`NaN` is a missing value, but beside an energy it is sodium nitride."""
-        section = self.section
+        section, texts = self.section, self.section.texts(self.position)
         energies = [i for i, name in enumerate(section.header) if _ENERGY.search(bare(name))]
-        return [
+        # Beside a computed energy, NaN is sodium nitride and Fe15Cr is no grade.
+        nitrides = [
             index
             for index in np.flatnonzero(section.column(self.position) == "NaN").tolist()
             if any(map(is_number, section.sheet.cells[section.rows[index], energies]))
         ]
+        for index in nitrides:
+            texts[index] = "Na1N1"
+        batch, causes = (parse_formulas if energies else read_formulas)(texts, self.unit)
+        batch.ids[nitrides] = "NaN"
+        return batch, {i: why if texts[i] else "it has no formula" for i, why in causes.items()}
 
 
 Compositions = FormulaColumn | ElementColumns
 
 
 def is_formula_header(cell: Any) -> bool:
-    return _rank(cell) < len(_HEADERS)
+    return _rank(tidy(cell)) < len(_HEADERS)
 
 
 def find_compositions(
@@ -107,6 +104,9 @@ def find_compositions(
     if options.formula_column is not None:
         position = find_position(section.header, options.formula_column)
         return None if position is None else FormulaColumn(section, position, options.amounts)
+    headed = [i for i, name in enumerate(section.header) if _rank(name) == 0]
+    if len(headed) == 1 and count_formulas(section.sample(FEW_ROWS)[headed[0]]).compounds:
+        return FormulaColumn(section, headed[0], options.amounts)
     header = ["" if i in taken else name for i, name in enumerate(section.header)]
     elements = ElementColumns.find(replace(section, header=header), options.amounts)
     try:
@@ -128,11 +128,14 @@ def _says_less(column: FormulaColumn, elements: ElementColumns) -> bool:
     batch, causes = replace(column, amounts=None).read()
     if 2 * len(causes) > len(batch) or (batch.sizes < 2).all():
         return True
-    is_headed = _rank(column.section.header[column.position]) == 0
-    return not is_headed and len(set(batch.ids)) < elements.count_distinct()
+    if 2 * elements.count_agreeing(batch) < len(batch):  # codes such as CCB
+        return True
+    are_systems = (batch.occupancies == 1).all()  # FeCrNi, for alloys that differ
+    return bool(are_systems) and len(set(batch.ids)) < elements.count_distinct()
 
 
-def _rank(header: Any) -> int:
+@lru_cache(maxsize=4096)
+def _rank(header: str) -> int:
     """The first of `_HEADERS` that it fits."""
     name = bare(split_percent(header)[0]) if split_percent(header)[1] else bare(header)
     fits = [not _NEIGHBOURS.search(name) and re.fullmatch(each, name) for each in _HEADERS]

@@ -9,13 +9,12 @@ from orbifield.errors import Failure, OrbifieldError, StructureError, check_choi
 from orbifield.structures.building import info_columns
 from orbifield.structures.tables.cell_values import tidy
 from orbifield.structures.tables.formula_columns import (
-    SAMPLE_ROWS,
     Compositions,
     TableOptions,
     find_compositions,
 )
 from orbifield.structures.tables.headers import fold
-from orbifield.structures.tables.sections import Section
+from orbifield.structures.tables.sections import SAMPLE_ROWS, Section
 from orbifield.structures.tables.sheets import Sheet
 
 

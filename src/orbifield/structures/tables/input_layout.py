@@ -12,7 +12,6 @@ from orbifield.structures.tables.element_columns import ElementColumns
 from orbifield.structures.tables.formula_cells import count_formulas, read_component
 from orbifield.structures.tables.formula_columns import (
     NAME_THE_COLUMN,
-    SAMPLE_ROWS,
     Compositions,
     FormulaColumn,
     TableOptions,
@@ -20,7 +19,7 @@ from orbifield.structures.tables.formula_columns import (
     is_formula_header,
 )
 from orbifield.structures.tables.headers import bare, find_positions
-from orbifield.structures.tables.sections import Section, read_sections
+from orbifield.structures.tables.sections import SAMPLE_ROWS, Section, read_sections
 
 _ID_HEADERS = (r"id", r"(material|sample|structure|entry|mp) ?id|mpid", r"name|sample( name)?")
 _NAME_HEADER = r"(alloy|steel|glass|grade|material|heat|specimen)( (name|code|id|no\.?|grade))?"
@@ -90,7 +89,8 @@ def _is_cif(cell: Any) -> bool:
 def _is_data(cells: Sequence[Any]) -> bool:
     """An element alone may be a header or a unit, as Tc and K are."""
     count, n_numbers = count_formulas(cells), sum(map(is_number, cells))
-    has_composition = count.compounds or (count.formulas and n_numbers) or n_numbers > 2
+    has_amounts = n_numbers > 2 and not any(map(is_formula_header, cells))
+    has_composition = count.compounds or (count.formulas and n_numbers) or has_amounts
     return bool(has_composition) or any(map(_is_cif, cells))
 
 

@@ -25,10 +25,11 @@ from orbifield.structures.tables.headers import bare, fold, split_unit, with_uni
 from orbifield.structures.tables.numbers import marks_shown, read_number
 from orbifield.structures.tables.sheets import MAX_TITLE_ROWS, RowTest, Sheet, read_sheets
 
-SAMPLE_CELLS = 2_000
+SAMPLE_ROWS, SAMPLE_CELLS = 200, 2_000
 MAX_BREAKS = 1_000  # more empty rows than this are spacing, and start no section
 _WORD = re.compile(r"[a-z]{3}|^[a-z]|^[A-Z]*[AEGJLMQRXZ][A-Z]*$")  # unlike any formula
 _NOTES_HEADING = re.compile(r"(foot)?notes?|sources?|references?|legend|abbreviations?|remarks?")
+_SUMMARY = re.compile(r"(grand )?totals?|sum|mean|average|median|m(in|ax)(imum)?|std( dev)?\.?")
 _PROSE = re.compile(
     r"[a-z]{3}.* .*[a-z]{3}|^\W*(?:[*†‡#]|\[\d+\]).*[a-z]{3}|^(?i:notes?|sources?):"
 )
@@ -121,7 +122,8 @@ class Section:
     def has_decimal_commas(self) -> bool:
         """As its numbers show, or else as semicolons suggest."""
         cells = self.sample(SAMPLE_CELLS // len(self.header) + 1).ravel()
-        found = (read_number(tidy(cell)) for cell in cells if isinstance(cell, str))
+        marked = {cell for cell in cells if isinstance(cell, str) and ("." in cell or "," in cell)}
+        found = map(read_number, map(tidy, marked))
         shown = marks_shown(each for each in found if each and not each.unit)
         return shown == {","} if shown else self.sheet.delimiter == ";"
 
@@ -174,17 +176,20 @@ def _find_header(
         if follows_data or bool(peers) + has_number + has_data > 1:
             return None
         above = top[index - 1] if index and rows[index] == rows[index - 1] + 1 else ()
-        has_first_line = count_filled(above) > 1 and _continues_header(_names(above), _names(row))
+        has_first_line = count_filled(above) > 1 and _lists_components(_names(above), _names(row))
         return index - has_first_line
     return None
 
 
 def _without_notes(sheet: Sheet, rows: np.ndarray, is_data: RowTest) -> np.ndarray:
-    """The rows of a table, of which the first is its header, up to the notes below it."""
+    """The rows of a table, from its header up to the totals and notes below it."""
     end, width = len(rows), count_filled(sheet.cells[rows[0]])
     has_values = False
     for index in range(len(rows) - 1, max(1, len(rows) - MAX_TITLE_ROWS), -1):
         texts = [tidy(cell) for cell in sheet.cells[rows[index]] if is_filled(cell)]
+        if end == index + 1 and _is_summary(texts):
+            end = index
+            continue
         if is_data(sheet.cells[rows[index]]):
             break
         is_alone, after_break = len(texts) == 1, rows[index] > rows[index - 1] + 1
@@ -197,8 +202,16 @@ def _without_notes(sheet: Sheet, rows: np.ndarray, is_data: RowTest) -> np.ndarr
             if is_prose or (after_break and is_short and re.search("[a-z]{3}", texts[0])):
                 end = index
     if end < len(rows):
-        log.info("Passed over as notes: %s and on", Section(sheet, [], rows, 0).place(end))
+        log.info(
+            "Passed over as totals or notes: %s and below", Section(sheet, [], rows, 0).place(end)
+        )
     return rows[:end]
+
+
+def _is_summary(texts: Sequence[str]) -> bool:
+    return len(texts) > 1 and all(
+        [_SUMMARY.fullmatch(fold(texts[0]).rstrip(":")), *map(is_number, texts[1:])]
+    )
 
 
 def _full_rows(top: np.ndarray) -> dict[int, int]:
