@@ -10,7 +10,8 @@ from pathlib import Path
 from bundled import curie, elements, magnets, sites, stability, uranium
 
 from orbifield import Model, ModelSet
-from orbifield.learning.bundled import FOLDER, GROUP_OF
+from orbifield.learning.bundled import FOLDER
+from orbifield.properties.catalogue import BUNDLED, GROUPS
 
 # The names of some models, and the function of the two folders that makes them
 MAKERS = {
@@ -26,7 +27,8 @@ MAKERS = {
 def save(models: list[Model]) -> None:
     """Models that are made together share their networks, and so one file."""
     if len(models) > 1:
-        ModelSet(models).save(FOLDER / f"{GROUP_OF[models[0].name]}.orbi")
+        group = next(key for key, own in GROUPS.items() if BUNDLED[models[0].name] in own)
+        ModelSet(models).save(FOLDER / f"{group}.orbi")
     elif models:
         models[0].save(FOLDER / f"{models[0].name}.orbi")
     print(*models, sep="\n")

@@ -156,3 +156,13 @@ def test_models_in_one_file_store_their_shared_weights_once(tmp_path):
     assert two < 1.01 * one
     first, second = (each.predict(bulk("Si")).prediction for each in of.load(tmp_path / "two.orbi"))
     assert first[0] == second[0] == model.predict(bulk("Si")).prediction[0]
+
+
+def test_a_change_to_a_loaded_model_stays_in_that_copy():
+    of.load("volume").ensemble.weights[:] = 0
+    assert of.load("volume").ensemble.weights.sum() == 1
+
+
+def test_a_file_is_found_by_name_before_any_model_is_loaded():
+    code = "from orbifield.learning.bundled import bundled_path as p; assert p('volume').exists()"
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,12 +1,13 @@
 """The list of the bundled models, and `load`."""
 
+from copy import deepcopy
 from dataclasses import replace
 from functools import cache
 from typing import Any
 
 from orbifield._files import PathLike
 from orbifield.errors import OrbifieldError
-from orbifield.learning.bundled import GROUP_OF, bundled_path
+from orbifield.learning.bundled import bundled_path
 from orbifield.learning.data.targets import pick_target
 from orbifield.learning.model.declaration import Declaration
 from orbifield.learning.model.file import read_model
@@ -16,7 +17,6 @@ from orbifield.properties.magnetism.declarations import DECLARATIONS as MAGNETIS
 
 GROUPS = {"crystals": CRYSTALS, "magnetism": MAGNETISM}
 BUNDLED: dict[str, Declaration] = {each.name: each for group in GROUPS.values() for each in group}
-GROUP_OF.update({each.name: name for name, group in GROUPS.items() for each in group})
 
 _read_bundled = cache(read_model)  # several models may come from one file
 
@@ -28,11 +28,15 @@ def load(model: PathLike) -> Model | Any:
     """
     path = bundled_path(model)
     if isinstance(model, str) and model in BUNDLED:
-        return declare(next(each for each in _read_bundled(path).models if each.name == model))
+        own = next(each for each in _read_bundled(path).models if each.name == model)
+        return declare(deepcopy(own))
     found = read_model(path)
     if not isinstance(found, Trained):
         raise OrbifieldError(f"{model}: the model file is damaged: it holds no model")
-    return declare(found) if isinstance(found, Model) else found
+    if isinstance(found, Model):
+        return declare(found)
+    found.models = list(map(declare, found.models))
+    return found
 
 
 def declare(model: Model) -> Model:

@@ -88,6 +88,14 @@ def read_model(path: Path) -> Any:
     )
 
 
+def read_names(path: Path) -> list[str]:
+    """Of the models in one of our own files, without reading their arrays."""
+    with zipfile.ZipFile(path) as archive:
+        top = json.loads(archive.read(MANIFEST))["model"]
+    models = top["model-set"]["models"] if "model-set" in top else [top]
+    return [fields["name"] for model in models for fields in model.values()]
+
+
 def _encode(value: Any, arrays: Arrays) -> Any:
     """JSON for a value. Anything that JSON lacks is an object with one key that names its kind."""
     if isinstance(value, np.generic):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from orbifield.errors import OrbifieldError
 from orbifield.learning.data.inputs import Input
 from orbifield.learning.data.targets import pick_target
 from orbifield.learning.flags import merge_flags
@@ -49,6 +50,9 @@ class ModelSet(Trained):
         return EvaluationSet(found) if found else None
 
     def _tabulate(self, results: Predictions) -> Columns:
+        if len({model.target.per_site for model in self}) > 1:
+            names = ", ".join(model.name for model in self)
+            raise OrbifieldError(f"sites and structures share no table. Name one model: {names}")
         by_heading = dict(zip(_headings(self), results, strict=True))
         joined = results.by_model[0].names()
         for heading, found in by_heading.items():
