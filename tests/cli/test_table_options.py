@@ -26,3 +26,10 @@ def test_each_command_says_which_column_it_read(run_line, tmp_path, monkeypatch,
     status, _, err = run_line(f"{line} --formula-column layer --amounts wt")
     assert "t.csv: formulas from the column 'Layer', as weight percent" in err
     assert status == ("--target z" in line)  # which is missing, to stop before the training
+
+
+def test_a_typed_formula_takes_the_amounts(run_line):
+    status, out, _ = run_line("inspect Ti-48Al Fe3Pt --amounts at")
+    assert status == 0 and "Ti52Al48" in out and "Fe3Pt" in out
+    status, _, err = run_line("inspect Ti-48Al")
+    assert status == 1 and "--amounts wt" in err

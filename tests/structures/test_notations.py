@@ -156,6 +156,7 @@ def test_the_table_tells_grades_from_compounds():
     grades = ["CuSn8", "AlMg3", "Ti13Nb13Zr", "FeNi36"]
     assert len(read_formulas(grades)[1]) == 4 and not read_formulas(grades, "wt")[1]
     assert not read_formulas([f"Fe{n}B" for n in range(2, 80)] + ["CuZn8"])[1]
+    assert not read_formulas([f"Fe{n}Ni" for n in range(2, 16)])[1]
     with pytest.raises(of.StructureError, match="--amounts wt"):
         of.as_structures("Ti6Al4V")
 

@@ -82,8 +82,8 @@ def _check_usage(what: str, name: str, choices: tuple[str, ...]) -> None:
 
 
 Files = Annotated[
-    list[Path],
-    Argument(metavar="FILE...", help="Structure files, folders, and tables of formulas or CIFs."),
+    list[str],
+    Argument(metavar="FILE...", help="Structure files, folders, tables, or formulas."),
 ]
 Accept = Annotated[
     list[str] | None,

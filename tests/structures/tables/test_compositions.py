@@ -166,7 +166,7 @@ def test_frames_and_labels_take_the_options(tmp_path):
 
 
 def test_nan_is_a_formula_only_beside_an_energy(load):
-    assert load("t.csv", "formula,e_form\nFe15Cr,0.01\n").n_atoms == [16]
+    assert load("t.csv", "formula,e_form\nTi15Mo,0.01\n").n_atoms == [16]
     assert load("t.csv", "formula,e_form\nKCl,-2\nNaN,1\n").n_atoms.tolist() == [2, 2]
     for table in ("formula,gap\nKCl,8\nNaN,1\n", "formula,e_form\nKCl,-2\nNaN,NaN\n"):
         with pytest.raises(of.StructureError, match="row 3: it has no formula"):

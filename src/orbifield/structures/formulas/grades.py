@@ -77,5 +77,7 @@ def _is_large(name: str) -> bool:
     numbers = _numbers(name)
     is_reduced = 100 % sum(numbers) == 0  # from atomic percent, as Ti14Nb5V
     first = numbers[0] if name[2].isdigit() else numbers[1]
+    if re.fullmatch(r"(Fe|Co|Ni)1?\d[A-Z][a-z]?", name):  # Fe7Co and Fe15Cr are usual supercells
+        return False
     is_steel = re.match(r"Fe0[.,]\d+C\d", name) is not None  # Fe0.2C1.5Mn
     return (first >= LARGE or is_steel) and not is_reduced and not _is_complete(name)

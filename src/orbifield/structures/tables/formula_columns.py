@@ -34,7 +34,7 @@ _HEADERS = (
     r"(compound|material|alloy)s?( name)?",
 )
 _NOT_FORMULAS = re.compile(r"(.* )?(id|file|filename|path)")  # these name structures
-_ENERGY = re.compile(r"formation|hull|\be ?f(orm)?\b|^(total |dft )?energy")
+ENERGY = re.compile(r"formation|hull|\be ?f(orm)?\b|^(total |dft )?energy")
 
 
 @dataclass(frozen=True)
@@ -76,8 +76,8 @@ class FormulaColumn:
     def read(self) -> tuple[Structures, dict[int, str]]:
         """A formula for each row, with its text as id, and why some rows give none."""
         section, texts = self.section, self.section.texts(self.position)
-        energies = [i for i, name in enumerate(section.header) if _ENERGY.search(bare(name))]
-        # Beside a computed energy, NaN is sodium nitride and Fe15Cr is no grade.
+        energies = [i for i, name in enumerate(section.header) if ENERGY.search(bare(name))]
+        # Beside a computed energy, NaN is sodium nitride and Ti15Mo is no grade.
         nitrides = [
             index
             for index in np.flatnonzero(section.column(self.position) == "NaN").tolist()

@@ -8,12 +8,14 @@ import numpy as np
 from orbifield.errors import Failure, OrbifieldError, StructureError, check_choice
 from orbifield.structures.building import info_columns
 from orbifield.structures.tables.cell_values import tidy
+from orbifield.structures.tables.formula_cells import read_component
 from orbifield.structures.tables.formula_columns import (
+    ENERGY,
     Compositions,
     TableOptions,
     find_compositions,
 )
-from orbifield.structures.tables.headers import fold
+from orbifield.structures.tables.headers import bare, fold
 from orbifield.structures.tables.sections import SAMPLE_ROWS, Section
 from orbifield.structures.tables.sheets import Sheet
 
@@ -62,13 +64,17 @@ def _take_items(
     items = _cells(columns.pop(found[0])) if found else []
     if found and all(item is not None for item in items):
         return items
-    names = list(columns)
-    source = _find_compositions(columns, options)
+    names = [
+        name
+        for name in columns
+        if name in samples or read_component(name) or ENERGY.search(bare(name))
+    ]
+    source = _find_compositions({name: columns[name] for name in names}, options)
     if source is None:
         if found:
             return items
         if options.formula_column is not None:
-            check_choice("column", options.formula_column, names)
+            check_choice("column", options.formula_column, list(columns))
         raise OrbifieldError(
             f"the DataFrame has no column of structures or formulas among: {', '.join(columns)}"
         )
