@@ -15,6 +15,7 @@ from orbifield.structures.formulas.percentages import (
     add_up,
     is_compound,
     is_near,
+    is_whole,
     scaled,
     size,
 )
@@ -44,16 +45,17 @@ def add_terms(
     total = sum(amounts)
     if len(terms) == 1 and not is_near(total, 100):
         return literal
-    if any(in_percent) and not is_near(total, 1):
-        numbers = [term.number for term, own in zip(terms, in_percent, strict=True) if own]
-        if any(number is None or number < 1 for number in numbers) and not is_near(total, 100):
-            if is_near(size(literal), 100) and "H" not in literal:  # (Fe80B20)0.95Nb5
-                return literal
-            if not literal.keys() & ANIONS - {"H", "D", "N"}:  # but Pb(Zr52Ti48)O3 is clear
-                raise OrbifieldError(
-                    "has a bracket in percent, whose share of the whole is unclear: "
-                    "make the outer numbers add up to 100"
-                )
+    is_fraction_of_percent = any(
+        own and (term.number or 0) < 1 for term, own in zip(terms, in_percent, strict=True)
+    )
+    if is_fraction_of_percent and not is_whole(total):
+        if is_near(size(literal), 100) and "H" not in literal:  # (Fe80B20)0.95Nb5
+            return literal
+        if not literal.keys() & ANIONS - {"H", "D", "N"}:  # but Pb(Zr52Ti48)O3 is clear
+            raise OrbifieldError(
+                "has a bracket in percent, whose share of the whole is unclear: "
+                "make the outer numbers add up to 100"
+            )
     contents = [
         add_up([(atoms, 0.01)]) if own else atoms
         for atoms, own in zip(contents, in_percent, strict=True)
@@ -61,30 +63,35 @@ def add_terms(
     groups = [
         i for i, atoms in enumerate(contents) if len(atoms) > 1 and not is_near(size(atoms), 1)
     ]
-    has_compound = any(is_compound(contents[i]) for i in groups)
-    has_alloy = any(_is_alloy(contents[i]) for i in groups)
-    if is_near(total, 100) or is_near(total, 1):
-        has_element = any(term.symbol for term in terms)
-        has_equimolar = any(set(contents[i].values()) == {1} for i in groups)
-        # (Ni3Al)60(NiAl)40 may be a mixture of compounds, and then their sizes matter.
-        are_unlike = len(groups) == len(terms) and len({size(each) for each in contents}) > 1
-        if not has_compound and (has_alloy or (total > 50 and not are_unlike)):
-            for i in groups:
-                contents[i] = scaled(contents[i], 1)
-        elif (
-            has_alloy
-            or (total > 50 and (has_element or not has_compound))  # (As2Se3)95Ag5
-            or (has_element and has_equimolar and not has_compound)  # (FeGa)0.9B0.1
-        ):
-            raise OrbifieldError(
-                "may count a bracket in atoms or in formula units: write the amount of each "
-                "element, or a mixture such as 0.9GeTe-0.1Bi"
-            )
-    elif not _is_reduced(terms, contents, size(literal)):
-        for i in groups:
-            if _is_shared(i, terms, contents):
-                contents[i] = scaled(contents[i], 1)
+    if is_whole(total):
+        shared = groups if _counts_atoms(terms, [contents[i] for i in groups], total > 50) else []
+    elif _is_reduced(terms, contents, size(literal)):
+        shared = []
+    else:
+        shared = [i for i in groups if _is_shared(i, terms, contents)]
+    contents = [scaled(atoms, 1) if i in shared else atoms for i, atoms in enumerate(contents)]
     return add_up(zip(contents, amounts, strict=True))
+
+
+def _counts_atoms(terms: Sequence[Term], groups: Sequence[Counts], is_percent: bool) -> bool:
+    """Whether outer numbers that add up to 1 or 100 count atoms, rather than formula units."""
+    has_alloy, has_element = any(map(_is_alloy, groups)), any(term.symbol for term in terms)
+    if any(map(is_compound, groups)):
+        is_unclear = has_alloy or (is_percent and has_element)  # (As2Se3)95Ag5
+    elif has_alloy:
+        return True
+    elif is_percent:  # (Ni3Al)60(NiAl)40 may be a mixture of compounds
+        is_unclear = len(groups) == len(terms) and len(set(map(size, groups))) > 1
+        if not is_unclear:
+            return True
+    else:  # (FeGa)0.9B0.1, unlike (Mg2Si)0.9Bi0.1
+        is_unclear = has_element and any(set(atoms.values()) == {1} for atoms in groups)
+    if is_unclear:
+        raise OrbifieldError(
+            "may count a bracket in atoms or in formula units: write the amount of each "
+            "element, or a mixture such as 0.9GeTe-0.1Bi"
+        )
+    return False
 
 
 def _is_alloy(atoms: Counts) -> bool:
@@ -104,18 +111,16 @@ def _is_reduced(terms: Sequence[Term], contents: Sequence[Counts], n_atoms: floa
     *before, last = terms
     if len(contents[-1]) != 2 or last.amount < 2 or last.amount % 1:
         return False
-    pair = "".join(contents[-1])
+    pair, is_from_percent = "".join(contents[-1]), n_atoms > 0 and 100 % n_atoms == 0
     if not all(term.symbol for term in before):
         return False
     if any(term.number is not None for part in last.inside for term in part.terms):
-        return last.amount < 20 or 100 % n_atoms == 0 or is_compound(contents[-1])
+        return last.amount < 20 or is_from_percent or is_compound(contents[-1])
     if re.fullmatch(_ONE_FAMILY, pair):  # a mixed site, read so, has twice the anions that it needs
         return last.amount * size(contents[-1]) <= 0.6 * n_atoms
     is_likely_mixed = last.amount >= 10 or re.fullmatch(SIMILAR_PAIR, pair)
     is_laves = n_atoms == 5 and contents[0].keys() <= _LAVES_HOSTS and "Cu" not in pair  # Zr(MnFe)2
-    return not is_likely_mixed or (
-        100 % n_atoms == 0 and not is_laves
-    )  # reduced from atomic percent
+    return not is_likely_mixed or (is_from_percent and not is_laves)
 
 
 def _is_shared(index: int, terms: Sequence[Term], contents: Sequence[Counts]) -> bool:
