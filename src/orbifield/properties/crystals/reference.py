@@ -27,9 +27,9 @@ KEYS = ("formation_energy_per_atom", "formation_energy", "e_form_per_atom", "e_f
 # their ground states, so that some of its data have bromine at -0.08.
 LOWEST_ELEMENT = -0.15, 0.05
 SCALES_DIFFER = 0.08, 0.03  # by more than the first in eV/atom, plus the second of the energy
-# Real data have lone compounds far below the learned hull, and further in less explored systems:
-# up to 0.27 eV/atom with two elements, and 0.44 with more.
-LONE_DEPTH = 0.15  # eV/atom for each element of the compound
+# Real data have compounds below the learned hull, and further in less explored systems: a lone one
+# by up to 0.27 eV/atom with two elements and 0.44 with more, and a whole system by 0.15.
+LONE_DEPTH, SHARED_DEPTH = 0.15, 0.08  # eV/atom for each element of the compound
 MOST_NAMED = 12
 THERMO_TYPES = ("GGA_GGA+U", "GGA", "GGA+U")
 ADVICE = "Give formation energies in eV/atom, with the Materials Project's settings and corrections"
@@ -170,14 +170,15 @@ def _check_systems(
     amounts = element_amounts(rows)
     expected, errors = learned.predict(amounts)
     depths = expected - energies
+    excess = (depths - 4 * errors) / np.count_nonzero(amounts, axis=1)
     table = pd.DataFrame(
         {
             "system": systems(rows),
             "formula": formulas(rows),
             "energy": energies,
             "depth": depths,
-            "is_low": lies_too_low(energies, expected, errors),
-            "is_far": depths > LONE_DEPTH * np.count_nonzero(amounts, axis=1) + 4 * errors,
+            "is_low": lies_too_low(energies, expected, errors) & (excess > SHARED_DEPTH),
+            "is_far": excess > LONE_DEPTH,
             "on_hull": on_hull,
         }
     ).sort_values("depth", ascending=False)
