@@ -18,6 +18,7 @@ nav:
       - tables.md
       - measurements.md
       - substitute.md
+      - propose.md
       - fetch.md
       - recipes.md
       - explaining.md

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 from bundled import curie, elements, magnets, sites, stability, uranium
+from bundled.types import making as types
 
 from orbifield import Model, ModelSet
 from orbifield.learning.bundled import FOLDER
@@ -21,6 +22,7 @@ MAKERS = {
     (elements.NAME,): elements.make,  # before the Curie model, which starts from it
     (curie.NAME,): curie.make,
     ("uranium-order",): uranium.make,
+    (types.NAME,): types.make,  # it needs `formation-energy` and `volume`
 }
 
 

@@ -70,6 +70,7 @@ from orbifield.structures.elements import element_property as element_property
 from orbifield.workflows.file_jobs import featurize_files as featurize_files
 from orbifield.workflows.file_jobs import inspect_files as inspect_files
 from orbifield.workflows.file_jobs import predict_files as predict_files
+from orbifield.workflows.proposing import propose as propose
 from orbifield.workflows.reporting import write_report as write_report
 from orbifield.workflows.screening import screen as screen
 from orbifield.workflows.streaming.runner import Summary as Summary

@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 import orbifield
-from orbifield.cli.commands import explain, fetch, learn, screen, stream, substitute
+from orbifield.cli.commands import explain, fetch, learn, propose, screen, stream, substitute
 from orbifield.cli.display.console import reporting, say
 from orbifield.cli.display.progress import showing_progress
 from orbifield.cli.options import OneTarget
@@ -34,6 +34,7 @@ for command in (
     explain.explain,
     stream.featurize,
     stream.inspect,
+    propose.propose,
     substitute.substitute,
     screen.screen,
 ):

@@ -5,7 +5,6 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,10 +19,8 @@ from orbifield.structures.acceptance import Accept
 from orbifield.structures.building import concatenate
 from orbifield.structures.composition import formulas
 from orbifield.structures.formulas import Amounts, read_formulas
-from orbifield.structures.io.detection import suffix_of
-from orbifield.structures.io.writing import SUFFIXES
 from orbifield.workflows.writers.guard import guard_output
-from orbifield.workflows.writers.tables import TABLE_SUFFIXES, as_table, open_table
+from orbifield.workflows.writers.tables import as_table, is_table_name, open_table
 
 log = logging.getLogger("orbifield")
 
@@ -57,12 +54,7 @@ def substitute_files(
         Given each chunk of candidates, in order.
     """
     request = parse_request(replace, insert, fraction, holes)
-    is_table = Path(output).suffix.lower() in TABLE_SUFFIXES
-    if not (is_table or suffix_of(Path(output).name) in SUFFIXES):
-        raise OrbifieldError(
-            f"{output}: end the name in {', '.join(SUFFIXES)} for structures, "
-            f"or in {', '.join(TABLE_SUFFIXES)} for formulas"
-        )
+    is_table = is_table_name(output)
     check_output(output)
     files, typed = _split_parents(parents, amounts)
     guard_output(output, files, own_key="parent")

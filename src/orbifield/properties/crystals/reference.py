@@ -106,6 +106,16 @@ def _as_reference(rows: Structures, learned: LearnedHull, known: list[int]) -> R
     return Reference(formulas(rows[on_hull]), amounts[on_hull], energies[on_hull], elements)
 
 
+def has_energies(rows: Structures) -> bool:
+    return any(resolve_key(name, rows.info) for name in KEYS)
+
+
+def heights_above_hull(rows: Structures) -> np.ndarray:
+    """Of a reference's rows above their own hull, in eV/atom; NaN for a row with no energy."""
+    energies, amounts = _find_energies(rows), scipy.sparse.csr_array(element_amounts(rows))
+    return energies - Hull(amounts, np.nan_to_num(energies)).mixtures(amounts).energies
+
+
 def _find_energies(rows: Structures) -> np.ndarray:
     found = next(filter(None, (resolve_key(name, rows.info) for name in KEYS)), None)
     if found is None:

@@ -11,7 +11,6 @@ from orbifield._files import PathLike, atomic_path
 from orbifield._threads import cut_by_cost
 from orbifield.errors import OrbifieldError, StructureError
 from orbifield.structures.batch import Structures
-from orbifield.structures.disorder import split_sites
 from orbifield.structures.io.detection import suffix_of
 from orbifield.structures.io.given import as_structures
 from orbifield.structures.io.streams import COMPRESSORS, split_compression
@@ -24,7 +23,7 @@ SITES_PER_CHUNK = 100_000
 GZIP_LEVEL = 3  # several times as fast as the default, and a tenth larger
 
 
-def write(structures: StructuresLike, path: PathLike) -> None:
+def write(structures: StructuresLike, path: PathLike, *, symmetry: bool = False) -> None:
     """Write structures with their ids, keys, per-site arrays and occupancies.
 
     Parameters
@@ -34,6 +33,9 @@ def write(structures: StructuresLike, path: PathLike) -> None:
     path : path
         Ends in `.extxyz`, `.xyz` or `.cif`, and then in `.gz`, `.bz2` or `.xz` to compress.
         The file appears whole or not at all.
+    symmetry : bool
+        In a CIF, give each crystal its space group, to within 0.1 Å, and its conventional cell.
+        Atoms move to their symmetric places, and per-site arrays are left out.
     """
     name = Path(path).name
     suffix, compression = suffix_of(name), split_compression(name)[1]
@@ -51,7 +53,7 @@ def write(structures: StructuresLike, path: PathLike) -> None:
                 raise StructureError(batch.failures(causes))
             for chunk in cut_by_cost(batch.sizes + 10, SITES_PER_CHUNK):
                 part = batch[chunk]
-                file.write(_format(part, suffix, written))
+                file.write(_format(part, suffix, written, symmetry))
                 written += len(part)
 
 
@@ -68,11 +70,11 @@ def _batches(structures: Any) -> Iterator[Structures]:
         yield from run if are_batches else [as_structures(run)]  # noqa: B031
 
 
-def _format(batch: Structures, suffix: str, n_before: int) -> bytes:
+def _format(batch: Structures, suffix: str, n_before: int, symmetry: bool) -> bytes:
     if suffix == ".cif":
         from orbifield.structures.io.cif.writer import format_cif
 
-        return format_cif(split_sites(batch), n_before)
+        return format_cif(batch, n_before, symmetry)
     from orbifield.structures.io.xyz.writer import format_xyz
 
     return format_xyz(batch)

@@ -24,7 +24,7 @@ from orbifield.structures.composition import composition_keys, formulas
 from orbifield.structures.disorder import take_rows
 from orbifield.structures.io.cif.writer import format_cif
 
-SUFFIXES = {"cif": ".cif", "poscar": ".vasp"}
+SUFFIXES = {"cif": ".cif", "poscar": ".vasp", "symmetric": ".cif"}
 LONGEST_NAME = 80
 _LISTED = re.compile(r"\d+_[A-Z][A-Za-z0-9.]*\.(cif|vasp)")
 
@@ -56,18 +56,22 @@ def check_folder(folder: PathLike, inputs: Iterable[PathLike] = ()) -> list[Path
 
 
 def write_folder(structures: Structures, folder: PathLike, form: str = "cif") -> list[str | None]:
-    """Write `01_SmCo5.cif` and so on, and return each name. A formula alone has none."""
+    """Write `01_SmCo5.cif` and so on, and return each name. A formula alone has none.
+
+    The forms `cif` and `poscar` are ordered and in P1, for DFT. `symmetric` keeps mixed sites.
+    """
     earlier, width = check_folder(folder), max(len(str(len(structures))), 2)
+    writers = {"cif": _as_cif, "poscar": _as_poscar, "symmetric": _as_symmetric_cif}
     files: dict[str, bytes] = {}
     names: list[str | None] = [None] * len(structures)
     for row in np.flatnonzero(~structures.is_formula).tolist():
         given = structures[row]
-        cell = ordered_cell(given)
+        cell = given if form == "symmetric" else ordered_cell(given)
         formula = formulas(cell)[0]
         names[row] = name = f"{row + 1:0{width}}_{formula[:LONGEST_NAME]}{SUFFIXES[form]}"
         if composition_keys(cell)[0] != composition_keys(given)[0]:
             log.info("%s", f"{name} is the nearest ordered cell to {formulas(given)[0]}")
-        files[name] = _signed(_as_poscar(cell) if form == "poscar" else _as_cif(cell))
+        files[name] = _signed(writers[form](cell))
     if n_formulas := names.count(None):
         log.info("%s", f"Rows that have only a formula, and so get no file: {n_formulas:,}")
     if not files:
@@ -99,6 +103,10 @@ def _by_element(one: Structures) -> Structures:
 def _as_cif(one: Structures) -> bytes:
     single = replace(one, species=one.species[:, :1], occupancies=one.occupancies[:, :1].round(5))
     return format_cif(_by_element(single), 0)
+
+
+def _as_symmetric_cif(one: Structures) -> bytes:
+    return format_cif(one, 0, symmetry=True)
 
 
 def _as_poscar(one: Structures) -> bytes:

@@ -13,6 +13,8 @@ import pyarrow as pa
 
 from orbifield._files import PathLike, atomic_path, check_output
 from orbifield.errors import OrbifieldError
+from orbifield.structures.io.detection import suffix_of
+from orbifield.structures.io.writing import SUFFIXES as STRUCTURE_SUFFIXES
 from orbifield.workflows.writers.wide import (
     Table,
     WideTable,
@@ -55,6 +57,17 @@ def _as_text(values: np.ndarray) -> pa.Array:
         return pa.array(
             [text and text.encode(errors="backslashreplace").decode() for text in values]
         )
+
+
+def is_table_name(path: PathLike) -> bool:
+    """For an output that may be a table or a structure file. Any other name is refused."""
+    is_table = Path(path).suffix.lower() in TABLE_SUFFIXES
+    if not (is_table or suffix_of(Path(path).name) in STRUCTURE_SUFFIXES):
+        raise OrbifieldError(
+            f"{path}: end the name in {', '.join(STRUCTURE_SUFFIXES)} for structures, "
+            f"or in {', '.join(TABLE_SUFFIXES)} for a table"
+        )
+    return is_table
 
 
 def write_table(table: Any, path: PathLike) -> None:

@@ -1,4 +1,4 @@
-"""Write CIF: a block in P1 for each structure."""
+"""Write CIF: a block for each structure, in P1 or with its symmetry."""
 
 import json
 import re
@@ -8,8 +8,10 @@ import numpy as np
 
 from orbifield.structures.batch import Structures
 from orbifield.structures.coincidence import complete_cells
+from orbifield.structures.disorder import split_sites
 from orbifield.structures.elements import SYMBOLS
 from orbifield.structures.io.cif.reader import LEFT_HANDED, RECORD_TAG
+from orbifield.structures.io.cif.symmetric import NO_SYMMETRY, asymmetric_units
 
 _CELL = """\
 _cell_length_a {!r}
@@ -18,11 +20,6 @@ _cell_length_c {!r}
 _cell_angle_alpha {:.15g}
 _cell_angle_beta {:.15g}
 _cell_angle_gamma {:.15g}
-_symmetry_space_group_name_H-M 'P 1'
-_symmetry_Int_Tables_number 1
-loop_
-_symmetry_equiv_pos_as_xyz
-'x, y, z'
 """
 _ATOMS = """\
 loop_
@@ -36,8 +33,10 @@ _atom_site_occupancy
 VACUUM = 20.0  # Å around a slab or wire whose open directions have no usable vector
 
 
-def format_cif(rows: Structures, n_before: int) -> bytes:
-    """The blocks of a batch that has one species a row, after `n_before` others in the file."""
+def format_cif(batch: Structures, n_before: int, symmetry: bool = False) -> bytes:
+    """The blocks of a batch, after `n_before` others in the file."""
+    batch, operators = asymmetric_units(batch) if symmetry else (batch, [NO_SYMMETRY] * len(batch))
+    rows = split_sites(batch)
     cells = _boxes(rows)
     # Lengths and angles mean a right-handed cell. The opposite vectors span the same lattice.
     is_left_handed = np.linalg.det(cells) < 0
@@ -72,6 +71,7 @@ def format_cif(rows: Structures, n_before: int) -> bytes:
         blocks += [
             f"data_{n_before + index + 1}_{name}\n{RECORD_TAG}\n;\n{_wrapped(record)}\n;\n",
             _CELL.format(*lengths[index].tolist(), *angles[index]) if is_crystal else "",
+            operators[index] if is_crystal else "",
             _ATOMS.format("fract" if is_crystal else "Cartn"),
             *lines[start:stop],
             "\n",

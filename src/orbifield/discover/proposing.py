@@ -1,0 +1,48 @@
+"""Proposed structures as results: with their ids, their stability, and what to be wary of."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from orbifield.learning.flags import Flag, Level
+from orbifield.learning.model.domain import SEEN
+from orbifield.learning.model.model import Model
+from orbifield.learning.model.predicting import predict_together
+from orbifield.properties.structure_types.proposals import Proposals
+from orbifield.structures import Structures
+from orbifield.structures.composition import formulas
+
+LIKELY = 0.3  # the least chance of a formula's structures, together, that needs no warning
+UNLIKELY = Flag(Level.FAR, "no known structure type is likely")
+MIXED = Flag(Level.INFO, "mixed or partly empty sites: the probability is rough")
+
+
+def with_keys(
+    found: Proposals, rows: Structures, stability: Model, n_jobs: int | None
+) -> Structures:
+    """The cells, with the keys that `propose` documents. `rows` are their owners."""
+    cells = found.cells
+    answer = predict_together([stability], cells, n_jobs).by_model[0].answer
+    assert answer.prediction.interval is not None
+    flags = answer.flags.without([SEEN])
+    is_first = found.ranks == 1
+    totals = np.bincount(found.owners, found.probabilities)[found.owners]
+    flags.add(is_first & (totals < LIKELY), UNLIKELY)
+    flags.add(is_first & cells.is_disordered, MIXED)
+    inputs = rows.ids[found.owners]
+    info = {
+        "input": inputs,
+        "formula": formulas(cells),
+        "rank": found.ranks,
+        "probability": found.probabilities,
+        "space_group": found.space_groups.astype(np.int64),
+        "type": found.names,
+        "volume": cells.volumes / cells.n_atoms,
+        "predicted_energy": found.energies,
+        "stability": answer.prediction.value,
+        "stability_low": answer.prediction.interval[:, 0],
+        "stability_high": answer.prediction.interval[:, 1],
+        **answer.extras,
+        "note": flags.notes(),
+    }
+    return replace(cells, ids=inputs + "_" + found.ranks.astype(str).astype(object), info=info)

@@ -1,0 +1,1 @@
+"""From a composition to the crystal structures that it is likely to have."""
