@@ -19,6 +19,7 @@ nav:
       - measurements.md
       - substitute.md
       - propose.md
+      - phases.md
       - fetch.md
       - recipes.md
       - explaining.md

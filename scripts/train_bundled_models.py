@@ -7,7 +7,7 @@ import logging
 import sys
 from pathlib import Path
 
-from bundled import curie, elements, magnets, sites, stability, uranium
+from bundled import phases, curie, elements, magnets, sites, stability, uranium
 from bundled.types import making as types
 
 from orbifield import Model, ModelSet
@@ -23,6 +23,7 @@ MAKERS = {
     (curie.NAME,): curie.make,
     ("uranium-order",): uranium.make,
     (types.NAME,): types.make,  # it needs `formation-energy` and `volume`
+    (phases.NAME,): phases.make,  # it needs the types
 }
 
 

@@ -13,6 +13,7 @@ from orbifield.descriptors.voronoi.local_coulomb import LocalCoulombMatrix as Lo
 from orbifield.descriptors.voronoi.orbital_field import OrbitalFieldMatrix as OrbitalFieldMatrix
 from orbifield.descriptors.voronoi.tessellation import voronoi as voronoi
 from orbifield.discover.candidates.substitution import substitute as substitute
+from orbifield.discover.phases.diagram import PhaseDiagram as PhaseDiagram
 from orbifield.discover.ranking.screening import Screening as Screening
 from orbifield.errors import Failure as Failure
 from orbifield.errors import OrbifieldError as OrbifieldError
@@ -70,6 +71,7 @@ from orbifield.structures.elements import element_property as element_property
 from orbifield.workflows.file_jobs import featurize_files as featurize_files
 from orbifield.workflows.file_jobs import inspect_files as inspect_files
 from orbifield.workflows.file_jobs import predict_files as predict_files
+from orbifield.workflows.phases import phases as phases
 from orbifield.workflows.proposing import propose as propose
 from orbifield.workflows.reporting import write_report as write_report
 from orbifield.workflows.screening import screen as screen

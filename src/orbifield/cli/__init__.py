@@ -12,7 +12,16 @@ from typing import Annotated
 import typer
 
 import orbifield
-from orbifield.cli.commands import explain, fetch, learn, propose, screen, stream, substitute
+from orbifield.cli.commands import (
+    explain,
+    fetch,
+    learn,
+    phases,
+    propose,
+    screen,
+    stream,
+    substitute,
+)
 from orbifield.cli.display.console import reporting, say
 from orbifield.cli.display.progress import showing_progress
 from orbifield.cli.options import OneTarget
@@ -35,6 +44,7 @@ for command in (
     stream.featurize,
     stream.inspect,
     propose.propose,
+    phases.phases,
     substitute.substitute,
     screen.screen,
 ):

@@ -104,6 +104,15 @@ Amounts = Annotated[
         help="Whether a table's percentages are atomic or by weight, where it does not say.",
     ),
 ]
+TableOrCells = Annotated[
+    str | None,
+    Option(
+        "--output",
+        "-o",
+        metavar="OUT",
+        help="Write the table (.csv, .xlsx, .parquet, .json) or the cells (.cif, .extxyz).",
+    ),
+]
 Output = Annotated[
     str | None,
     Option(

@@ -25,6 +25,7 @@ from orbifield.learning.flags import Level
 from orbifield.learning.model.model import Model, Trained
 from orbifield.learning.model.predicting import predict_together
 from orbifield.learning.model.predictor import find_refusals
+from orbifield.learning.model.stand_ins import with_likeliest_cells
 from orbifield.properties.catalogue import as_trained
 from orbifield.structures import Structures, as_structures
 from orbifield.structures.types import StructuresLike
@@ -62,6 +63,8 @@ def explain_predictions(
     """
     models = as_trained(model).models
     structures = at_values(as_structures(structures), models[0].inputs, inputs)[0]
+    if (find := models[0].declaration.find_cells) and len(structures) <= MAX_STRUCTURES:
+        structures = with_likeliest_cells(structures, find, n_jobs)
     if len(structures) > MAX_STRUCTURES:
         raise OrbifieldError(
             f"{len(structures):,} structures are too many to explain one by one (the limit is "

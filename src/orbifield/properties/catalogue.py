@@ -2,23 +2,23 @@
 
 from copy import deepcopy
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 from orbifield._files import PathLike
 from orbifield.errors import OrbifieldError
 from orbifield.learning.bundled import bundled_path
 from orbifield.learning.data.targets import pick_target
+from orbifield.learning.model.answer import P_STRUCTURE, STRUCTURE
 from orbifield.learning.model.declaration import Declaration
 from orbifield.learning.model.file import read_model
 from orbifield.learning.model.model import Model, Trained
 from orbifield.properties.crystals.declarations import DECLARATIONS as CRYSTALS
 from orbifield.properties.magnetism.declarations import DECLARATIONS as MAGNETISM
+from orbifield.properties.stored import stored_model
+from orbifield.properties.structure_types.likely_cells import find_likely_cells
 
 GROUPS = {"crystals": CRYSTALS, "magnetism": MAGNETISM}
 BUNDLED: dict[str, Declaration] = {each.name: each for group in GROUPS.values() for each in group}
-
-_read_bundled = cache(read_model)  # several models may come from one file
 
 
 def load(model: PathLike) -> Model | Any:
@@ -26,11 +26,9 @@ def load(model: PathLike) -> Model | Any:
 
     The file of several targets gives a `ModelSet`.
     """
-    path = bundled_path(model)
     if isinstance(model, str) and model in BUNDLED:
-        own = next(each for each in _read_bundled(path).models if each.name == model)
-        return declare(deepcopy(own))
-    found = read_model(path)
+        return declare(deepcopy(stored_model(model)))
+    found = read_model(bundled_path(model))
     if not isinstance(found, Trained):
         raise OrbifieldError(f"{model}: the model file is damaged: it holds no model")
     if isinstance(found, Model):
@@ -43,6 +41,9 @@ def declare(model: Model) -> Model:
     """With the declaration of the bundled model of its name, if there is one."""
     if (declaration := BUNDLED.get(model.name)) is None:
         return model
+    if declaration.needs_crystal:
+        extras = (*declaration.extras, STRUCTURE, P_STRUCTURE)
+        declaration = replace(declaration, extras=extras, find_cells=find_likely_cells)
     target = replace(model.target, title=declaration.title)
     return replace(model, declaration=declaration, target=target)
 

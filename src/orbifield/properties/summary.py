@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orbifield.learning.flags import Flag, Flags, Level
+from orbifield.learning.model.answer import P_STRUCTURE, STRUCTURE
 from orbifield.learning.model.results import Predicted, Predictions
 
 
@@ -33,6 +34,19 @@ def summary_columns(results: Predictions) -> list[SummaryColumn]:
                 SummaryColumn(extra.short, extra.heading, "", extra.style, values, about.is_minor)
             )
     return columns
+
+
+def assumed_structures(results: Predictions) -> tuple[np.ndarray, np.ndarray]:
+    """The name and the chance of the structure that stood in for each row, if it is a formula."""
+    names, chances = (
+        np.full(len(results.structures), None),
+        np.full(len(results.structures), np.nan),
+    )
+    for found in (each for each in results if each.declaration.find_cells):
+        rows = np.flatnonzero(np.isfinite(found.answer.extras[P_STRUCTURE.name]))
+        names[found.owners[rows]] = found.answer.extras[STRUCTURE.name][rows]
+        chances[found.owners[rows]] = found.answer.extras[P_STRUCTURE.name][rows]
+    return names, chances
 
 
 def summary_flags(results: Predictions, least: Level = Level.CAUTION) -> Flags:

@@ -49,6 +49,16 @@ def space_groups(structures: Structures, tolerance: float = TOLERANCE) -> np.nda
     return find_symmetry(structures, tolerance).space_groups
 
 
+def name_space_group(number: int) -> str:
+    """As `Fm-3m (225)`; empty for 0."""
+    import gemmi
+
+    if not number:
+        return ""
+    symbol = gemmi.find_spacegroup_by_number(number).short_name()
+    return f"{symbol.replace('H', 'R')} ({number})"  # gemmi has H for R on hexagonal axes
+
+
 def prototypes(structures: Structures) -> np.ndarray:
     """Structure types: the anonymous reduced formula and the space group, as `1:5 (191)`."""
     pairs = zip(anonymous_formulas(structures), space_groups(structures).tolist(), strict=True)

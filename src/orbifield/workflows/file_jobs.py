@@ -152,9 +152,9 @@ def predict_files(
             for each in models
         ]
     job = (
-        PredictAll(models, stream.n_jobs)
+        PredictAll(models, stream.n_jobs, stream.may_hold_formulas)
         if model is None
-        else Predict(models[0], stream.n_jobs, dict(inputs or {}))
+        else Predict(models[0], stream.n_jobs, dict(inputs or {}), stream.may_hold_formulas)
     )
     is_resumable = output is not None and is_folder(output)
     settings: dict[str, Any] = {"models": [digest(each) for each in models if is_resumable]}

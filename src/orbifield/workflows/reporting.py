@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from orbifield._files import PathLike, check_output, refuse_overwriting
+from orbifield.discover.phases.diagram import PhaseDiagram
 from orbifield.discover.ranking.screening import Screening
 from orbifield.errors import Failure, OrbifieldError
 from orbifield.explain.curve import learning_curve
@@ -26,7 +27,14 @@ from orbifield.learning.model.results import Predictions
 from orbifield.properties.catalogue import BUNDLED, as_trained, load
 from orbifield.properties.summary import summary_flags
 from orbifield.report import write_page
-from orbifield.report.contents import explanations, models, overviews, predictions, screenings
+from orbifield.report.contents import (
+    explanations,
+    models,
+    overviews,
+    phases,
+    predictions,
+    screenings,
+)
 from orbifield.report.contents.common import Report
 from orbifield.structures import Structures, as_structures
 from orbifield.structures.building import concatenate
@@ -42,6 +50,7 @@ def write_report(
     | Evaluation
     | EvaluationSet
     | Screening
+    | PhaseDiagram
     | pd.DataFrame
     | Explanation
     | RuleTree
@@ -60,10 +69,10 @@ def write_report(
     Parameters
     ----------
     result
-        A Model, an Evaluation, a Screening, an Overview, a table of predictions or of importance,
-        or a list of Explanations or of RuleTrees, which may end with an Overview. For the first
-        two, the recipes are fitted again on parts of the data, for a learning curve and the
-        importance of groups.
+        A Model, an Evaluation, a Screening, a PhaseDiagram, an Overview, a table of predictions or
+        of importance, or a list of Explanations or of RuleTrees, which may end with an Overview.
+        For the first two, the recipes are fitted again on parts of the data, for a learning curve
+        and the importance of groups.
     path : an .html file
     model : a Model, a model file or a bundled model's name
         What made a table. The page then has its target, unit, scores and caveat.
@@ -111,7 +120,8 @@ class PredictionReport:
 
     def add_predictions(self, found: Predictions) -> None:
         if sum(map(len, self.structures)) < predictions.MOST_NAMED:
-            self.structures.append(found.structures)
+            of_sites = (each.structures for each in found if each.target.per_site)
+            self.structures.append(next(of_sites, found.structures))
         # After the rows of an earlier run, they would belong to the wrong structures.
         if (
             self.model is None
@@ -154,6 +164,8 @@ def _report_of(
             model or "prediction" in result
         ):
             return _predictions_report(result, model, structures)
+        case PhaseDiagram():
+            return phases.phases_report(result)
         case Screening():
             return screenings.screening_report(result)
         case Overview():

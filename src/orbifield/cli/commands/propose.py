@@ -6,9 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from orbifield.cli import options as o
-from orbifield.cli.display.console import counted, show
 from orbifield.cli.failures import Failures
-from orbifield.cli.outputs import check_outputs
 from orbifield.errors import OrbifieldError
 
 
@@ -31,15 +29,7 @@ def propose(
             "an exact hull.",
         ),
     ] = None,
-    output: Annotated[
-        str | None,
-        Option(
-            "--output",
-            "-o",
-            metavar="OUT",
-            help="Write the table (.csv, .xlsx, .parquet, .json) or the cells (.cif, .extxyz).",
-        ),
-    ] = None,
+    output: o.TableOrCells = None,
     structures: Annotated[
         Path | None, Option(metavar="DIR", help="Write a CIF for each structure.")
     ] = None,
@@ -54,22 +44,14 @@ def propose(
       orbifield propose Sr2FeMoO6 La0.7Sr0.3MnO3 --structures cells/
       orbifield propose formulas.csv --top 1 -o cells.extxyz
     """
-    import numpy as np
+    import pandas as pd
 
     from orbifield.cli.display.proposals import show_proposals
-    from orbifield.structures import read, write
+    from orbifield.cli.results import check_results, write_results
+    from orbifield.structures import read
     from orbifield.workflows import proposing
-    from orbifield.workflows.writers.structure_folder import write_folder
-    from orbifield.workflows.writers.tables import as_table, is_table_name, write_table
 
-    is_table = bool(output) and is_table_name(output or "")
-    check_outputs(
-        [*formulas, reference],
-        table=output if is_table else None,
-        cells=None if is_table else output,
-        structures=structures,
-        own_key="probability",
-    )
+    check_results([*formulas, reference], output, "probability", structures=structures)
     failures, n_jobs = Failures(), jobs or -1
     rows = read(
         formulas,
@@ -89,16 +71,5 @@ def propose(
     if not len(found):
         raise OrbifieldError("no formula got a structure, so nothing was written")
     show_proposals(found, is_written=bool(output))
-    written, table = [], {"id": found.ids, **found.info}
-    if structures:
-        table["file"] = np.array(write_folder(found, structures, "symmetric"), object)
-        written.append(f"{counted(len(found), 'structure')} to {structures}")
-    if output and is_table:
-        write_table(as_table(table), output)
-    elif output:
-        write(found, output, symmetry=True)
-    if output:
-        written.insert(0, f"{counted(len(found), 'row' if is_table else 'structure')} to {output}")
-    if written:
-        show("\n" + "\n".join(f"Wrote {what}" for what in written))
+    write_results(pd.DataFrame({"id": found.ids, **found.info}), found, output, structures)
     failures.exit_if_any(some_are_done=True)

@@ -7,10 +7,9 @@ from typing import Annotated
 from typer import BadParameter, Context, Option
 
 from orbifield.cli import options as o
-from orbifield.cli.display.console import counted, show
 from orbifield.cli.failures import Failures
 from orbifield.cli.outputs import check_outputs
-from orbifield.cli.reports import command_line
+from orbifield.cli.reports import write_report
 from orbifield.errors import OrbifieldError
 
 MODEL = (
@@ -82,10 +81,9 @@ def screen(
         raise BadParameter("--structure-format needs --structures")
     from orbifield._cluster import connect
     from orbifield.cli.display.screenings import show_screening
+    from orbifield.cli.results import write_results
     from orbifield.discover.ranking.criteria import parse_criteria
     from orbifield.workflows.screening import Source, run_screen
-    from orbifield.workflows.writers.structure_folder import write_folder
-    from orbifield.workflows.writers.tables import write_table
 
     criteria = parse_criteria(
         maximize, minimize, require, reference, o.parse_input_values(inputs), without
@@ -102,20 +100,7 @@ def screen(
     if failures.found and not len(found.sample):
         raise OrbifieldError("no candidate could be used, so nothing was written")
     show_screening(found, is_written=bool(output))
-    written, table = [], found.table
-    if structures:
-        names = write_folder(found.structures, structures, structure_format or "cif")
-        table = table.assign(file=names)
-        if count := len(names) - names.count(None):
-            written.append(f"{counted(count, 'structure')} to {structures}")
-    if output:
-        write_table(table, output)
-        written.insert(0, f"{counted(len(table), 'row')} to {output}")
+    write_results(found.table, found.structures, output, structures, structure_format or "cif")
     if report:
-        from orbifield.workflows.reporting import write_report
-
-        write_report(found, report, command=command_line(context), failures=failures.found)
-        written.append(str(report))
-    if written:
-        show("\n" + "\n".join(f"Wrote {what}" for what in written))
+        write_report(found, report, context, failures.found, jobs)
     failures.exit_if_any(some_are_done=True)

@@ -12,6 +12,7 @@ from orbifield.learning.model.declaration import Declaration
 from orbifield.learning.model.results import Predicted, Predictions
 from orbifield.properties.summary import (
     SummaryColumn,
+    assumed_structures,
     format_value,
     percent,
     summary_columns,
@@ -69,6 +70,8 @@ class AllModels:
         names = {"id": structures.ids.tolist(), "formula": formulas(structures).tolist()}
         if names["id"] == names["formula"]:
             del names["id"]
+        if any(assumed := assumed_structures(results)[0].tolist()):
+            names["structure"] = [(name or "").partition(" ")[0] for name in assumed]
         marks = [
             ",".join(map(str, sorted(self.marks.setdefault(f, len(self.marks) + 1) for f in own)))
             for own in summary_flags(results).rows
@@ -105,7 +108,9 @@ def _cut(text: str, length: int) -> str:
 def _show_card(results: Predictions) -> None:
     one = results.structures
     formula = formulas(one)[0]
-    show(formula + (f" ({one.ids[0]})" if one.ids[0] != formula else "") + "\n")
+    show(formula + (f" ({one.ids[0]})" if one.ids[0] != formula else ""))
+    (name,), (chance,) = assumed_structures(results)
+    show(f"Assumed structure, {percent(chance)} likely: {name}\n" if name else "")
     lines = [line for found in results for line in _card_lines(found)]
     if lines:
         titles, values, ranges = zip(*lines, strict=True)

@@ -1,9 +1,9 @@
 """Proposed structures on the terminal."""
 
-import gemmi
-
 from orbifield.cli.display.console import show, show_paragraph, show_table
+from orbifield.properties.summary import format_value
 from orbifield.structures import Structures
+from orbifield.structures.symmetry import name_space_group
 
 ROWS_SHOWN = 30  # if all are written to a file
 CAPTION = (
@@ -12,20 +12,12 @@ CAPTION = (
 )
 
 
-def name_space_group(number: int) -> str:
-    if not number:
-        return ""
-    symbol = gemmi.find_spacegroup_by_number(number).short_name()
-    return f"{symbol.replace('H', 'R')} ({number})"  # gemmi's H is R on hexagonal axes
-
-
 def show_proposals(found: Structures, is_written: bool) -> None:
     shown = found[:ROWS_SHOWN] if is_written else found
     keys = {key: values.tolist() for key, values in shown.info.items()}
 
     def percents(chances: list[float]) -> list[str]:
-        texts = (f"{chance:.0%}" if chance == chance else "" for chance in chances)
-        return [{"0%": "<1%", "100%": ">99%"}.get(text, text) for text in texts]
+        return [format_value(chance, ".0%") for chance in chances]
 
     columns = {
         "formula": keys["formula"],

@@ -48,6 +48,8 @@ def _show_rows(rows: pd.DataFrame, found: Screening) -> None:
     else:
         names = ["formula"] if rows["id"].equals(rows["formula"]) else ["id", "formula"]
         shown |= {key: rows[key].tolist() for key in names}
+    if "structure" in rows:
+        shown["structure"] = rows["structure"].fillna("").str.partition(" ")[0].tolist()
     for quantity in (each for each in found.criteria.quantities if each.is_listed):
         shown |= {each.column: rows[each.column].tolist() for each in quantity.inputs}
         keys = [quantity.column(key) for key in ("prediction", "low", "high")]

@@ -18,6 +18,7 @@ COPIES_NAMED = 3
 
 class Choice(NamedTuple):
     rows: Judged
+    places: np.ndarray  # of those among the contenders
     fronts: np.ndarray
     originals: np.ndarray  # for a near copy the place in the list of its better, and otherwise -1
     copies: np.ndarray  # as text, the formulas of each row's best near copies
@@ -48,6 +49,7 @@ def choose(contenders: Judged, worst: np.ndarray, top: int, explore: bool = Fals
     rows = order[chosen]
     return Choice(
         contenders[rows],
+        rows,
         fronts[rows],
         originals,
         copies.reindex(chosen).fillna("").to_numpy(object),

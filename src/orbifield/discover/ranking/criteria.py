@@ -127,6 +127,11 @@ class Criteria:
         """By the names of their quantities."""
         return {each.name: each.model for each in self.quantities if each.model}
 
+    @property
+    def stabilities(self) -> list[str]:
+        """The names of the quantities that are a distance to the hull."""
+        return [name for name, model in self.models.items() if model.declaration.takes_reference]
+
     def at_inputs(self, structures: Structures) -> tuple[Structures, np.ndarray]:
         """Each structure once for each combination of those values, and which one each row is."""
         inputs = [each for quantity in self.quantities for each in quantity.inputs]

@@ -11,6 +11,8 @@ from orbifield.learning.data.targets import Target
 from orbifield.learning.ensemble.ensemble import Prediction
 from orbifield.learning.flags import Flag, Flags, Level
 from orbifield.learning.model.answer import Answer
+from orbifield.learning.model.stand_ins import with_likeliest_cells
+from orbifield.properties.structure_types.likely_cells import find_likely_cells
 from orbifield.structures import Structures
 from orbifield.structures.composition import element_fractions
 from orbifield.structures.elements import (
@@ -57,6 +59,8 @@ class Fact:
         return Target(self.name, False, list(self.classes), [], False, self.unit)
 
     def answer(self, structures: Structures) -> Answer:
+        if self.needs_crystal:
+            structures = with_likeliest_cells(structures, find_likely_cells, None)
         flags = Flags.none(len(structures))
         values = self.compute(structures, flags)
         if not self.classes:

@@ -30,7 +30,7 @@ def explain_list(choice: Choice, criteria: Criteria, explore: bool) -> list[str]
             doubt = f"the main doubt is {wishes[weakest]} ({percent(chance)} likely)"
             parts.append("it very likely meets each requirement" if chance >= SURE else doubt)
         if rows.tiers[row]:
-            parts.append("it comes late because its error cannot be judged")
+            parts.append("it comes late for the caution in its note")
         text = "; ".join(parts)
         sentences.append(f"{text[0].upper()}{text[1:]}.")
     return sentences

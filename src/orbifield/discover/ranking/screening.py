@@ -16,6 +16,8 @@ from orbifield.discover.ranking.judging import (
     Verdict,
     name_candidates,
 )
+from orbifield.discover.ranking.pareto import best_first
+from orbifield.discover.ranking.polymorphs import MOST_CHECKED, can_be_checked, demote_polymorphs
 from orbifield.discover.ranking.pool import Judged, Pool
 from orbifield.discover.ranking.reasons import explain_list
 from orbifield.errors import Failure
@@ -23,11 +25,13 @@ from orbifield.learning.data.compounds import compound_hashes
 from orbifield.learning.data.inputs import input_columns
 from orbifield.learning.flags import Flag, Flags, Level, merge_flags
 from orbifield.learning.model.domain import AVERAGED, SEEN
+from orbifield.learning.model.stand_ins import with_likeliest_cells
 from orbifield.structures import Structures
 from orbifield.structures.building import concatenate
 from orbifield.structures.tables.headers import resolve_key
 
 SAMPLE_ROWS = 20_000
+CHECKS = 8  # rounds against other polymorphs
 _YES, _NO = ("true", "t", "yes", "1", "1.0"), ("false", "f", "no", "0", "0.0")
 
 
@@ -40,7 +44,7 @@ class Screening:
     table : DataFrame
         The list, best first, a row a compound.
     structures : Structures
-        Those of the list, as they were given.
+        Those of the list, as they were given; for a formula, the structure that was assumed.
     funnel : DataFrame
         For each `step`, how many candidates it `cut`, how many of those had `no_answer`, and how
         many are `left`.
@@ -108,9 +112,9 @@ class Tally:
     def finish(self, top: int, failures: list[Failure]) -> Screening:
         judge, criteria = self.judge, self.judge.criteria
         nothing, none = judge(concatenate([])).passed, np.zeros(0, np.int64)
-        listed = misses = Choice(nothing, none, none, np.empty(0, object))
+        listed = misses = Choice(nothing, none, none, none, np.empty(0, object))
         if self.passed.chunks:
-            listed = choose(self.passed.contenders(), self.worst, top, judge.explore)
+            listed = self._choose(top)
         elif self.misses.chunks:
             near = choose(self.misses.contenders(), np.zeros(1), N_MISSES)
             rows = np.flatnonzero(near.originals < 0)
@@ -125,7 +129,7 @@ class Tally:
         ]
         return Screening(
             _tabulate(listed, judge, is_list=True),
-            listed.rows.structures,
+            self._cells(listed.rows.structures),
             self._funnel(len(listed.rows)),
             _tabulate(misses, judge, is_list=False),
             failures,
@@ -137,6 +141,27 @@ class Tally:
             sample.drop(columns="draw"),
             list(dict.fromkeys(columns)),
         )
+
+    def _choose(self, top: int) -> Choice:
+        """Rows that a better polymorph pushes off the list make room for others to check."""
+        judge, contenders = self.judge, self.passed.contenders()
+        is_checked = ~can_be_checked(contenders) | (not judge.criteria.stabilities)
+        for _ in range(CHECKS):
+            listed = choose(contenders, self.worst, top, judge.explore)
+            rows = listed.places[:MOST_CHECKED][~is_checked[listed.places[:MOST_CHECKED]]]
+            is_checked[rows] = True
+            if not (
+                len(rows) and demote_polymorphs(contenders, rows, judge.criteria, judge.n_jobs)
+            ):
+                return listed
+            order = best_first(contenders.tiers, contenders.merits, contenders.chances)
+            contenders, is_checked = contenders[order], is_checked[order]
+        return choose(contenders, self.worst, top, judge.explore)
+
+    def _cells(self, listed: Structures) -> Structures:
+        finders = (model.declaration.find_cells for model in self.judge.criteria.models.values())
+        find = next(filter(None, finders), None)
+        return with_likeliest_cells(listed, find, self.judge.n_jobs) if find else listed
 
     def _funnel(self, n_listed: int) -> pd.DataFrame:
         """A step that is no requirement is shown only if it cuts."""

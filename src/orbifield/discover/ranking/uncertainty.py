@@ -1,5 +1,8 @@
 """What a prediction's interval and flags imply: chances, and values to rank by."""
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
@@ -28,10 +31,7 @@ def chance_of(requirement: Requirement, answer: Answer) -> np.ndarray:
     floor, own_reading = model.ensemble.floor, model.declaration.chance_below
     widening = np.where(_is_unseen(answer), UNSEEN_WIDENING, 1.0)
 
-    def by_interval(prediction: Prediction, limit: float) -> np.ndarray:
-        value, (down, up) = prediction.value, _reaches(prediction, floor) * widening
-        steps = (limit - value) / np.where(limit < value, down, up).clip(1e-12)
-        return stdtr(DEGREES, _END * steps)
+    by_interval = partial(chance_by_interval, floor=floor, widening=widening)
 
     def chance_below(limit: float) -> np.ndarray:
         if own_reading and np.isfinite(limit):
@@ -45,6 +45,15 @@ def chance_of(requirement: Requirement, answer: Answer) -> np.ndarray:
     )
     below = 0.0 if is_free else chance_below(requirement.low)
     return (chance_below(requirement.high) - below).clip(0, 1) * (not is_barred)
+
+
+def chance_by_interval(
+    prediction: Prediction, limit: float, floor: float = -np.inf, widening: Any = 1.0
+) -> np.ndarray:
+    """The chance that each true value is under the limit."""
+    value, (down, up) = prediction.value, _reaches(prediction, floor) * widening
+    steps = (limit - value) / np.where(limit < value, down, up).clip(1e-12)
+    return stdtr(DEGREES, _END * steps)
 
 
 def shortfall_of(requirement: Requirement, answer: Answer) -> np.ndarray:

@@ -23,6 +23,11 @@ class Extra(NamedTuple):
     on_card: bool = False  # whether the card of one compound shows it
 
 
+# What a model of crystals assumed for a formula
+STRUCTURE = Extra("structure", "assumed structure", "s")
+P_STRUCTURE = Extra("p_structure", "chance of that structure", ".0%")
+
+
 @dataclass
 class Answer:
     """Values with intervals, or probabilities, for some rows. A blank row holds NaN."""
@@ -74,8 +79,11 @@ class Answer:
         for values in self.extras.values():
             values[rows] = None
 
-    def columns(self, target: Target) -> Columns:
+    def columns(self, target: Target, with_structure: bool = False) -> Columns:
+        """Unless `with_structure`, the assumed structure has columns only if some row has one."""
         columns = prediction_columns(target, self.prediction)
         if target.classes:
             columns["prediction"][self.is_blank] = None
-        return columns | self.extras
+        is_used = with_structure or np.isfinite(self.extras.get(P_STRUCTURE.name, np.nan)).any()
+        unused = () if is_used else (STRUCTURE.name, P_STRUCTURE.name)
+        return columns | {key: values for key, values in self.extras.items() if key not in unused}

@@ -15,6 +15,19 @@ from orbifield.structures import Structures
 ChanceBelow = Callable[[Prediction, float], np.ndarray]
 
 
+class LikelyCells(NamedTuple):
+    """The structures that some formulas may have, by formula and then with the likeliest first."""
+
+    cells: Structures
+    owners: np.ndarray
+    probabilities: np.ndarray
+    names: np.ndarray
+    causes: dict[int, str]  # why each formula that has no cell has none
+
+
+FindCells = Callable[[Structures, int | None], LikelyCells]  # of formulas, and `n_jobs`
+
+
 class Scope(NamedTuple):
     """The structures that a model is about."""
 
@@ -36,6 +49,8 @@ class Declaration:
     caveat: str = ""  # what must be said with them even in an overview
     extras: tuple[Extra, ...] = ()
     needs_crystal: bool = False
+    find_cells: FindCells | None = None  # for a formula; `load` sets it where a crystal is needed
+    lowest_structure_wins: bool = False  # a formula's value is the least of all its structures'
     takes_reference: bool = False
     scope: Scope | None = None
     # Changes a finished answer in place, as where a rule of physics overrules the model. It is also

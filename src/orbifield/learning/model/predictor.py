@@ -1,6 +1,7 @@
 """What a model predicts with: which rows it answers for, its answers, and their flags."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import scipy.sparse
@@ -25,7 +26,7 @@ TOO_RARE = Flag(Level.BLANK, "no answer: too few of its atoms to place in so lar
 OTHER_ELEMENTS = Flag(Level.BLANK, "the model learned from the sites of other elements")
 UNLABELLED = Flag(Level.CAUTION, "no site of this element had a label")
 
-Caches = dict[frozenset[int], Cache]  # of one chunk, by the structures that are left out
+Caches = dict[Any, Any]  # of one chunk: a `Cache` for each set of structures that are left out
 
 
 @dataclass(repr=False, kw_only=True)

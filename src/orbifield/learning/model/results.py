@@ -34,6 +34,8 @@ class Predicted:
     @classmethod
     def join(cls, parts: Sequence["Predicted"], structures: Structures) -> "Predicted":
         """From those of the consecutive chunks of `structures`."""
+        if parts[0].target.per_site and structures.is_formula.any():  # the rows are cells' sites
+            structures = concatenate([part.structures for part in parts])
         starts = np.cumsum([0, *(len(part.structures) for part in parts[:-1])]).tolist()
         placed = list(zip(starts, parts, strict=True))
         return replace(
@@ -73,9 +75,9 @@ class Predicted:
             names = name_rows(self.structures, sites)
         return names | input_columns(self.inputs, self.structures, self.owners)
 
-    def columns(self, names: Columns | None = None) -> Columns:
+    def columns(self, names: Columns | None = None, with_structure: bool = False) -> Columns:
         """The table of `Model.predict`. Models with the same rows can share their `names`."""
-        columns = (names or self.names()) | self.answer.columns(self.target)
+        columns = (names or self.names()) | self.answer.columns(self.target, with_structure)
         if self.declaration.quantity:
             columns["quantity"] = np.full(len(self.owners), self.declaration.quantity, object)
         return columns | {"note": self.answer.flags.notes()}

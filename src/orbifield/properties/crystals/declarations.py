@@ -20,6 +20,7 @@ DECLARATIONS = [
         is_minor=True,
         unit="eV/atom",
         quantity="formation energy (eV/atom)",
+        lowest_structure_wins=True,
         caption="The formation energy in eV/atom once the crystal has relaxed, at 0 K, as the "
         "Materials Project computes it with DFT.",
         needs_crystal=True,
@@ -34,6 +35,7 @@ DECLARATIONS = [
         "stable compound is itself on the hull, and so comes out near 0.",
         extras=(Extra("p_stable", "chance of being stable", ".0%", short="stable", on_card=True),),
         needs_crystal=True,
+        lowest_structure_wins=True,
         takes_reference=True,
         chance_below=_chance_below_hull,
     ),

@@ -1,7 +1,6 @@
 """A user's own formation energies, which give an exact hull and the phases on it."""
 
 import logging
-import os
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,7 +13,7 @@ from orbifield.errors import OrbifieldError
 from orbifield.learning.model.domain import find_other_elements
 from orbifield.properties.crystals.hull import N_ELEMENTS, Hull, Mixtures
 from orbifield.properties.crystals.learned_hull import LearnedHull
-from orbifield.structures import Structures, as_structures, interpret_column, read
+from orbifield.structures import Structures, as_structures, interpret_column
 from orbifield.structures.batch import is_known
 from orbifield.structures.composition import element_amounts, formulas, systems
 from orbifield.structures.elements import SYMBOLS
@@ -73,16 +72,16 @@ class Reference:
 
 def read_reference(source: Any, learned: LearnedHull, known: list[int]) -> Reference:
     """From a file, a DataFrame or structures. Its scale is checked on the `known` elements."""
-    is_path = isinstance(source, str | os.PathLike)
-    rows = read(source) if is_path else as_structures(source)
+    rows = as_structures(source)
     try:
         return _as_reference(rows, learned, known)
     except OrbifieldError as error:
-        raise OrbifieldError(f"{source}: {error}" if is_path else str(error)) from None
+        files = set(rows.sources) - {""}
+        raise OrbifieldError(f"{min(files)}: {error}" if len(files) == 1 else str(error)) from None
 
 
 def _as_reference(rows: Structures, learned: LearnedHull, known: list[int]) -> Reference:
-    energies = _find_energies(rows)
+    energies = find_energies(rows)
     _check_thermo_type(rows[np.isfinite(energies)])
     if not (has_value := np.isfinite(energies)).all():
         log.info("%s", f"Rows of the reference with no energy are left out: {sum(~has_value):,}")
@@ -112,11 +111,11 @@ def has_energies(rows: Structures) -> bool:
 
 def heights_above_hull(rows: Structures) -> np.ndarray:
     """Of a reference's rows above their own hull, in eV/atom; NaN for a row with no energy."""
-    energies, amounts = _find_energies(rows), scipy.sparse.csr_array(element_amounts(rows))
+    energies, amounts = find_energies(rows), scipy.sparse.csr_array(element_amounts(rows))
     return energies - Hull(amounts, np.nan_to_num(energies)).mixtures(amounts).energies
 
 
-def _find_energies(rows: Structures) -> np.ndarray:
+def find_energies(rows: Structures) -> np.ndarray:
     found = next(filter(None, (resolve_key(name, rows.info) for name in KEYS)), None)
     if found is None:
         raise OrbifieldError(

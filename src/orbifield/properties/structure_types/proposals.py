@@ -66,6 +66,7 @@ class Proposer:
     ranking: Weights
     top: int = 5
     space_group: int = 0
+    allows_disorder: bool = True
 
     def propose(self, rows: Structures, n_jobs: int | None = None) -> Proposals:
         def work(chunk: slice) -> Candidates:
@@ -110,6 +111,8 @@ class Proposer:
     def _choose(self, hosts: Hosts) -> Hosts:
         """Each formula's ordered host, and the few with disorder that look better."""
         is_ordered = hosts.entropies == 0
+        if not self.allows_disorder:
+            return hosts.take(np.flatnonzero(is_ordered & (hosts.log_odds == 0)))
         rows = np.flatnonzero(np.isin(hosts.owners, hosts.owners[~is_ordered]))
         odds = np.full(len(hosts.owners), -np.inf)
         for library in self.libraries:

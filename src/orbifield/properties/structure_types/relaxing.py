@@ -7,6 +7,7 @@ import numpy as np
 
 from orbifield.learning.model.model import Model
 from orbifield.learning.model.predicting import predict_together
+from orbifield.properties.stored import stored_model
 from orbifield.structures import Structures
 from orbifield.structures.building import strained
 
@@ -21,9 +22,7 @@ class Relaxed(NamedTuple):
 
 @cache
 def relaxation_models() -> tuple[Model, Model]:
-    from orbifield.properties.catalogue import load  # whose models need proposals in their turn
-
-    return load("formation-energy"), load("volume")
+    return stored_model("formation-energy"), stored_model("volume")
 
 
 def relax(cells: Structures, n_jobs: int | None = None) -> Relaxed:

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 MAX_COLUMNS = 900_000  # Parquet's readers refuse a million
 MANY_COLUMNS = 50_000
+FORMULA_CELLS = 8192  # makes short chunks of formulas whose structures must be found
 FEWER = "compression=mu2 for SOAP, or permutation=eigenspectrum for a matrix, gives far fewer"
 
 log = logging.getLogger("orbifield")
@@ -113,9 +114,12 @@ class Predict:
     model: "Trained"
     n_jobs: int | None
     inputs: dict[str, Any]
+    has_formulas: bool  # whether any chunk may, since all must have the same columns
 
     def count_cells(self, structures: Structures) -> np.ndarray:
-        return 8 * structures.sizes * math.prod(map(np.size, self.inputs.values()))
+        is_slow = structures.is_formula & bool(self.model.models[0].declaration.find_cells)
+        cells = np.where(is_slow, FORMULA_CELLS, 8 * structures.sizes)
+        return cells * math.prod(map(np.size, self.inputs.values()))
 
     def __call__(self, structures: Structures) -> JobResult:
         from orbifield.learning.model.model import predict_table
@@ -123,18 +127,21 @@ class Predict:
         columns, failures, _, results = predict_table(
             self.model, structures, self.inputs, self.n_jobs
         )
+        if self.has_formulas and results.by_model[0].declaration.find_cells:
+            columns = results.by_model[0].columns(with_structure=True)
         return JobResult(as_table(columns), failures, results)
 
 
 @dataclass
-class PredictAll(Narrow):
-    """For each structure, the rows of each model that applies. Classes go in `predicted_class`.
-
-    A row with only a formula gets the models that need no crystal.
-    """
+class PredictAll:
+    """For each structure, the rows of each model that applies. Classes go in `predicted_class`."""
 
     models: list["Model"]
     n_jobs: int | None
+    has_formulas: bool
+
+    def count_cells(self, structures: Structures) -> np.ndarray:
+        return np.where(structures.is_formula, FORMULA_CELLS, structures.sizes)
 
     def __call__(self, structures: Structures) -> JobResult:
         from orbifield.learning.model.predicting import predict_together
@@ -142,15 +149,8 @@ class PredictAll(Narrow):
         results = predict_together(self.models, structures, self.n_jobs)
         tables, owners, names = [], [], name_rows(structures, None)
         for found in results:
-            is_formula = structures.is_formula[found.owners]
-            # A formula keeps even a blank row, since it has no other.
-            kept = found.in_scope | found.target.per_site | is_formula
-            if found.declaration.needs_crystal:
-                kept, found.in_scope = kept & ~is_formula, found.in_scope & ~is_formula
-                found.causes = {
-                    i: c for i, c in found.causes.items() if not structures.is_formula[i]
-                }
-            columns = found.columns(None if found.target.per_site else names)
+            kept = found.in_scope | found.target.per_site
+            columns = found.columns(None if found.target.per_site else names, self.has_formulas)
             if found.target.classes:
                 columns = {"predicted_class": columns.pop("prediction")} | columns
             columns["model"] = np.full(len(kept), found.declaration.name, object)

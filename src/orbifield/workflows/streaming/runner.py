@@ -1,5 +1,6 @@
 """Read, compute and write a chunk at a time, on threads or on a Dask cluster."""
 
+import os
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
@@ -17,7 +18,7 @@ from orbifield._threads import blas_threads, map_ordered
 from orbifield.errors import Failure, OnFailure, OrbifieldError, report_failures
 from orbifield.structures import Shard, plan_reading
 from orbifield.structures.acceptance import Accept, parse_accept
-from orbifield.structures.io.finding import find_files
+from orbifield.structures.io.finding import FORMULA, TABLE, find_files
 from orbifield.workflows.streaming.chunks import (
     Done,
     Encode,
@@ -68,6 +69,11 @@ class Stream:
         self.client = client
         self.accept = parse_accept(accept)
         self.for_tables = {name: value for name, value in for_tables.items() if value is not None}
+
+    @property
+    def may_hold_formulas(self) -> bool:
+        named = [path for path in self.paths if not os.path.isdir(os.path.expanduser(path))]
+        return any(file.format in (TABLE, FORMULA) for file in find_files(named))
 
     def files(self) -> list[str]:
         return [file.path for file in find_files(self.paths)]

@@ -1,0 +1,1 @@
+"""From some elements to the phases that they form."""
