@@ -200,53 +200,62 @@ def agreement() -> None:
         )
 
 
-def act(model, explanation, rng):
-    """Steps as it said, on replacing the blamed neighbour, any, and one of another kind."""
-    one, site = explanation.structure, 0
+def blame(explanation):
+    """The site that is explained, the element and size of its largest term, and if it is named."""
+    inquiry, site = explanation.inquiry, explanation.find_site()
+    if explanation.by_elements:
+        name, term = explanation.contributions.iloc[0]
+        return site, name, term, name in SPECIES and inquiry.main_element(name, term) is not None
+    if (top := first_of(explanation.bonds, site)) is None:
+        return site, "", 0.0, False
+    row = inquiry.sites.tolist().index(site)
+    return site, top.neighbour, top.contribution, inquiry.main_bond(row) is not None
+
+
+def act(model, one, site, blamed, rng):
+    """How far the prediction falls on replacing the blamed neighbour, and any neighbour."""
     if model.target.per_site:  # one neighbouring atom, in a supercell
-        site = int(explanation.site_values.idxmax())
-        top = first_of(explanation.bonds, explanation.sites.like[site])
         one = of.as_structures(one.to_ase()[0].repeat(2))
         faces, units = of.voronoi(one), np.arange(one.sizes[0])
         around = faces.neighbour[(faces.centre == site) & (faces.weight >= BOND)]
-        is_blamed = one.numbers[around] == SPECIES[top.neighbour]
+        is_blamed = one.numbers[around] == SPECIES[blamed]
     else:  # all atoms of an element
-        top = first_of(explanation.atoms if explanation.by_elements else explanation.bonds, 0)
         units = one.numbers
         around = np.setdiff1d(units, [SPECIES["U"]] * (model.name == "uranium-order"))
-        is_blamed = around == SPECIES[top.term if explanation.by_elements else top.neighbour]
+        is_blamed = around == SPECIES[blamed]
     if is_blamed.all() or not is_blamed.any():
-        return None
-    choices = [
-        units == rng.choice(each) for each in (around[is_blamed], around, around[~is_blamed])
-    ]
+        return np.full(2, np.nan)
+    choices = [units == rng.choice(each) for each in (around[is_blamed], around)]
     new = rng.choice(np.setdiff1d(np.intersect1d(SUBSTITUTES, model.domain.elements), one.numbers))
     species = np.concatenate([one.numbers, *(np.where(each, new, one.numbers) for each in choices)])
-    table = model.predict(replace(one[[0] * 4], species=species[:, None]))
+    table = model.predict(replace(one[[0] * 3], species=species[:, None]))
     key = f"p_{table.prediction[0]}" if model.target.classes else "prediction"
-    values = table[key].to_numpy(np.float64).reshape(4, -1)[:, site]
-    return -np.sign(top.contribution) * (values[1:] - values[0])
+    values = table[key].to_numpy(np.float64).reshape(3, -1)[:, site]
+    return values[0] - values[1:]
 
 
 def acting() -> None:
-    print(
-        "It moves as said, by over half the MAE, on replacing the blamed, any, or another neighbour"
-    )
+    """How often the prediction moves as said by over half the MAE."""
+    print("| Model | Names one | The blamed neighbour | Any neighbour | An unnamed largest term |")
     for name in BUNDLED:
         model, rng = of.load(name), np.random.default_rng(0)
-        least, steps = model.scores.get("mae", 0.1) / 2, []
+        least, hits = model.scores.get("mae", 0.1) / 2, {True: [], False: []}
         batch = crystals(ACTED_ON.get(name, "wbm_test"))[:1000]
         batch = batch[[len(set(one.numbers)) > 2 for one in batch]]  # or chance is one in two
-        for explanation in of.explain_predictions(model, batch[: 2 * N_TESTED]):
-            claims = explanation.atoms if explanation.by_elements else explanation.bonds
-            if (claims.contribution.abs() > least).any():
-                steps.append(act(model, explanation, rng))
-        steps = np.array([step for step in steps if step is not None and np.isfinite(step).all()])
-        rates = ", ".join(f"{rate:.0%}" for rate in (steps > least).mean(axis=0))
-        further = np.mean(steps[:, 0] > steps[:, 2])
-        print(
-            f"  {name}, {len(steps)} structures: {rates}; further than the other in {further:.0%}"
-        )
+        explanations = of.explain_predictions(model, batch[: 2 * N_TESTED])
+        blames = [
+            (each.structure, *blame(each)) for each in explanations if len(each.contributions)
+        ]
+        for one, site, blamed, term, is_named in blames:
+            if blamed in SPECIES and abs(term) > least:
+                steps = np.sign(term) * act(model, one, site, blamed, rng)
+                hits[is_named] += [steps > least] if np.isfinite(steps).all() else []
+        named, unnamed = (np.reshape(hits[key], (-1, 2)) for key in (True, False))
+        rates = [
+            f"{each.mean():.0%} of {len(each)}" if len(each) else ""
+            for each in (*named.T, unnamed[:, 0])
+        ]
+        print(f"| {name} | {np.mean([each[-1] for each in blames]):.0%} | {' | '.join(rates)} |")
 
 
 def timing() -> None:

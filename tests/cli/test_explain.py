@@ -30,7 +30,11 @@ def test_the_printed_steps_lead_from_baseline_to_prediction(explain):
     *terms, total = map(float, re.findall(r"  ([-+]?\d+\.\d+)", steps))
     assert status == 0 and len(terms) > 3
     assert sum(terms) == pytest.approx(total, abs=0.005 * len(terms))
-    assert "eV (90% interval" in out and "6 × O" in out and "neutral atoms" in " ".join(out.split())
+    assert (
+        "eV (90% interval" in out
+        and "Most alike in training" in out
+        and "neutral atoms" in " ".join(out.split())
+    )
 
 
 def test_a_tree_shows_its_rules_and_the_probability(explain):
@@ -40,8 +44,8 @@ def test_a_tree_shows_its_rules_and_the_probability(explain):
 
 def test_bundled_models_keep_their_caveats_and_blanks(explain):
     _, out, _ = explain("examples/SmCo5.cif --model site-moment")
-    assert "collinear DFT spin moment" in out and "4f shells, by Hund" in out
-    assert out.count("Prediction:") == 3 and "With all spins parallel" in out
+    assert "collinear DFT spin moment" in out and "by Hund" in out
+    assert out.count(" × ") == 3 and "all spins parallel" in out
     _, out, _ = explain("examples/SmCo5.cif examples/UO2.cif --model uranium-order")
     assert "model-labelled" in out and "not a uranium compound" in out
     assert out.count("Prediction:") == 1
@@ -49,8 +53,16 @@ def test_bundled_models_keep_their_caveats_and_blanks(explain):
 
 def test_a_site_is_set_against_the_others_of_its_element(explain):
     out = " ".join(explain("examples/Nd2Fe14B.cif --model site-moment")[1].split())
-    assert "The highest is Fe4 (8j)" in out and "Fe 3d – Fe 3d, 12 at 2.69 Å" in out
+    assert "The highest is Fe4 (8j)" in out and "Fe 3d – Fe 3d, 12 at 2.63–2.80 Å" in out
     assert "nearest Fe (2.63 Å against" in out and "no B neighbours" in out
+
+
+def test_a_site_is_picked_by_label_position_or_number(explain):
+    line = "examples/Nd2Fe14B.cif --model site-moment --site"
+    assert len({explain(f"{line} {name}")[1] for name in ("Fe6", "4c", "61")}) == 1
+    assert "\nFe6 (4c), site 60: the model" in explain(f"{line} 4c")[1]
+    status, _, err = explain(f"{line} 8j")
+    assert status == 1 and "several kinds of site called '8j'" in err and "Fe4 (8j)" in err
 
 
 def test_a_comparison_is_a_file_or_a_name(explain):

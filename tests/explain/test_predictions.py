@@ -264,8 +264,8 @@ def test_what_cannot_be_explained_is_refused(toys, spins):
     ],
 )
 def test_a_comparison_that_gives_nothing_says_why(model, other, ending):
-    iron, rival = (of.read(ROOT / "examples" / f"{name}.cif") for name in ("Fe", other))
-    (explanation,) = of.explain_predictions(model, iron, against=rival)
+    iron, other = (of.read(ROOT / "examples" / f"{name}.cif") for name in ("Fe", other))
+    (explanation,) = of.explain_predictions(model, iron, against=other)
     assert explanation.differences.empty and explanation.summary.endswith(ending)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import scipy.sparse
-from samples import random_atoms
+from samples import random_atoms, shared
 
 import orbifield as of
 from orbifield.estimators.trees.element_trees import ElementTrees, ElementTreesClassifier
@@ -71,11 +71,27 @@ def test_bad_input(sites):
         tree_rules(ElementTrees().fit(X, y, groups), X, y, NAMES[:5], ELEMENTS)
 
 
-def test_splits_that_do_not_hold_are_given_as_unconfirmed(alloys):
+def test_splits_that_do_not_hold_are_not_shown(alloys):
     noise = np.random.default_rng(0).normal(size=len(alloys))
     (tree,) = of.explain_target(alloys, noise)
     assert "no clear rule" in str(tree) and "held-out structures" in tree.doubt
-    assert tree.unconfirmed.rule in str(tree) and 1 < tree.n_structures <= len(alloys)
+    assert tree.unconfirmed.rule not in str(tree) and 1 < tree.n_structures <= len(alloys)
     assert of.figures.tree(tree).layout.title.text.startswith("Unconfirmed")
     (tree,) = of.explain_target(alloys[:6], noise[:6])
     assert tree.unconfirmed is None and "too few" in tree.doubt
+
+
+def test_each_element_is_scored_alone_so_that_a_good_tree_hides_no_bad_one(alloys):
+    cobalt = OFM.transform(alloys)[:, NAMES.index("(d7,d7)")]
+    by_structure = np.random.default_rng(0).normal(size=len(alloys))[alloys.owners]
+    y = np.where(alloys.numbers == 27, 8.0 * (cobalt > 4), 4 + 2 * by_structure)
+    iron, cobalt = of.explain_target(alloys, y, elements="Fe,Co")
+    assert cobalt.score > 0.9 and cobalt.root.column == "(d7,d7)"
+    assert iron.score < 0.05 and isinstance(iron.root, Leaf)
+    assert f"in {iron.n_structures} distinct structures; held-out R² " in str(iron)
+
+
+def test_rules_that_the_fit_keeps_by_luck_are_withheld():
+    lat = of.read(shared("data/site_moments_lat.extxyz.gz"))
+    iron, cobalt = of.explain_target(lat, "magmom_dft", elements="Fe,Co", absolute=True)
+    assert isinstance(iron.root, Leaf) and iron.unconfirmed and cobalt.score > 0.5

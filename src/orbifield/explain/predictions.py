@@ -51,8 +51,8 @@ def explain_predictions(
         At most 1,000, of at most 2,000 sites each.
     against : one structure, or an id or formula
         What to compare with. An id or formula is looked up among `structures`, and then among the
-        model's training rows. By default it is the nearest known compound, and for a site the other
-        sites of its element.
+        model's training rows. By default it is the nearest training compound, and for a site the
+        other sites of its element.
     inputs : dict
         Values of the model's inputs, as for `Model.predict`.
     on_failure : function

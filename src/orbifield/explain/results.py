@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from orbifield._progress import tracking
@@ -32,12 +33,13 @@ class Explanation:
     summary : str
         The main reasons in plain words. For a site target, of the site that stands out.
     bonds : DataFrame
-        [site, element,] centre, neighbour, orbitals, count, length, shortest, contribution; a row
-        for each kind of bond, largest first. `count` neighbours lie around one centre, at a mean
-        `length` in Å. The subshells in `orbitals` are those of neutral atoms.
+        [site, element,] centre, neighbour, orbitals, count, length, shortest, longest,
+        contribution, confirmed; a row for each kind of bond, largest first. One centre has `count`
+        such atoms within `longest` Å, at a plain mean `length`. A term is `confirmed` if replacing
+        the neighbour bears it out; do not read the others. Subshells are those of neutral atoms.
     atoms : DataFrame
-        [site, element,] term, contribution: what belongs to no bond. With `bonds`, they add up to
-        the prediction minus the baseline.
+        [site, element,] term, contribution, confirmed: what belongs to no bond. With `bonds`, they
+        add up to the prediction minus the baseline.
     references : list of str
         The elements that stood in for the structure's own, and that `bonds` compare with.
     lengths : DataFrame
@@ -45,8 +47,9 @@ class Explanation:
         prediction most likely follows comes first. `fit` and `trend` are the shares of variance
         that it explains, of the predictions for shaken copies and of the training labels.
     differences : DataFrame
-        [site, element,] against, their_value, quantity, unit, here, there: the quantities in which
-        it differs most from what it is compared with.
+        [site, element,] against, their_value, their_source, quantity, unit, here, there: the
+        quantities in which it differs most from what it is compared with. `their_source` says
+        whether `their_value` is a training label or a prediction.
     what_if : DataFrame
         [site, element,] change, volume, prediction, step: for other volumes (relative; otherwise
         NaN), and with each element replaced by its likest ones.
@@ -154,6 +157,23 @@ class Explanation:
         row = self.inquiry.sites.tolist().index(site)
         return wording.summarise_row(self.inquiry, row, name, self.contributions)
 
+    def find_site(self, name: str | None = None) -> int:
+        """A site by its number, CIF label or Wyckoff position; or else the one that stands out."""
+        if name is None:
+            has_rows = self.target.per_site and len(self.inquiry.rows)
+            return int(self.inquiry.sites[wording.standing_out(self.inquiry)[0]]) if has_rows else 0
+        columns = (self.sites.site.astype(str), *(self._names[key] for key in ("label", "wyckoff")))
+        kinds = {
+            self.row_of(int(site)) for each in columns for site in np.flatnonzero(each == name)
+        }
+        if len(kinds) != 1:
+            listed = "; ".join(
+                self.site_names[site] for site in sorted(kinds or set(self.sites.like))[:20]
+            )
+            problem = "several kinds of site" if kinds else "no site"
+            raise OrbifieldError(f"{self.structure.ids[0]} has {problem} called {name!r}: {listed}")
+        return kinds.pop()
+
     def row_of(self, site: int) -> int:
         """The row of `predictions` that a site is explained under."""
         if not self.target.per_site:
@@ -165,10 +185,13 @@ class Explanation:
     @cached_property
     def site_names(self) -> list[str]:
         """Each site's CIF label, Wyckoff position and number, as `Fe3 (8j), site 40`."""
-        with tracking(None):
-            names = name_sites(self.structure)
-        columns = self.sites.element, names["label"], names["wyckoff"], self.sites.site
+        columns = self.sites.element, self._names["label"], self._names["wyckoff"], self.sites.site
         return list(map(wording.name_site, *columns))
+
+    @cached_property
+    def _names(self) -> dict[str, np.ndarray]:
+        with tracking(None):
+            return name_sites(self.structure)
 
     @cached_property
     def ofm(self) -> pd.DataFrame:

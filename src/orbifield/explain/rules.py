@@ -63,8 +63,8 @@ class Branch:
 class RuleTree:
     """The rules for the sites of one element, or for whole structures if `element` is empty.
 
-    Where no rule holds on held-out structures, `explain_target` says why in `doubt`, and gives the
-    best splits as `unconfirmed`.
+    `explain_target` scores each tree on held-out structures. Where it fails, the root is a leaf,
+    `doubt` says why, and `unconfirmed` holds the best splits, which are no findings.
     """
 
     element: str
@@ -73,19 +73,32 @@ class RuleTree:
     target: str = ""  # the name of what the rules are for, with its unit
     by_elements: bool = False  # whether they test fractions of elements, and not orbitals
     n_structures: int = 0  # that the cases come from; copies count once
+    score: float | None = None  # held out: R², or the accuracy for classes
+    guess: float | None = None  # the accuracy of always giving the commonest class
     doubt: str = ""
     unconfirmed: Branch | None = None
 
+    @property
+    def evidence(self) -> str:
+        """What the tree rests on, and how it does on structures that it has not seen."""
+        text = f"{self.n_cases:,} case{'s' * (self.n_cases != 1)}"
+        if self.n_structures:
+            text += (
+                f" in {self.n_structures:,} distinct {'rows' if self.by_elements else 'structures'}"
+            )
+            text = text.removesuffix("s" * (self.n_structures == 1))
+        if self.score is None:
+            return text
+        if self.guess is None:
+            return f"{text}; held-out R² {self.score:z.2f}".replace(" -", " −")
+        return f"{text}; held-out accuracy {self.score:.0%}, against {self.guess:.0%} by guessing"
+
     def __str__(self) -> str:
         whose = self.element or ("All rows" if self.by_elements else "All structures")
-        title = f"{whose}: {self.n_cases:,} case{'s' * (self.n_cases != 1)}"
-        if self.n_structures not in (0, self.n_cases):
-            title += f" in {self.n_structures:,} structure{'s' * (self.n_structures != 1)}"
+        title = f"{whose}: {self.evidence}"
         if isinstance(self.root, Branch):
             return "\n".join([title, *_draw(self.root, "")])
         lines = [title, f"└─ no clear rule → {self.root}", *[f"   {self.doubt}"] * bool(self.doubt)]
-        if self.unconfirmed:
-            lines += ["   The best splits, unconfirmed:", *_draw(self.unconfirmed, "   ")]
         return "\n".join(lines)
 
 

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 from orbifield.descriptors.composition.statistics import atomic_fractions
 from orbifield.errors import OnFailure
@@ -15,8 +16,10 @@ from orbifield.estimators.trees.element_trees import (
     ElementTreesClassifier,
     centre_elements,
 )
+from orbifield.explain.importance.refitting import standard_error
 from orbifield.explain.rules import Branch, Leaf, RuleTree, tree_rules
 from orbifield.learning.data.dataset import Dataset, make_dataset
+from orbifield.learning.data.splits import assign_folds
 from orbifield.learning.experiment import Experiment
 from orbifield.learning.recipes import find_recipe
 from orbifield.learning.recipes.auto import composition_featurizer
@@ -26,6 +29,7 @@ from orbifield.structures.elements import SPECIES, SYMBOLS
 from orbifield.structures.types import StructuresLike, TargetLike
 
 UNCONFIRMED_SPLITS, FEW_STRUCTURES = 2, 50
+FOLDS, ENOUGH_TESTED = 5, 1000  # structures
 
 
 def explain_target(
@@ -42,9 +46,9 @@ def explain_target(
 ) -> list[RuleTree]:
     """Fit `ofm-tree` and read out its rules: a tree for each element's sites, or one in all.
 
-    The arguments are those of `train`. A rule is kept only if it holds on held-out structures; the
-    counts at the leaves are of all rows. With formulas or inputs, the rules test the atomic
-    fractions and the inputs.
+    The arguments are those of `train`. Each tree is scored on held-out structures, and keeps its
+    rules only if they hold there. The counts at the leaves are of all rows. With formulas or
+    inputs, the rules test the atomic fractions and the inputs.
     """
     options = {"task": task, "elements": elements, "absolute": absolute, "unit": unit}
     dataset = read_cases(
@@ -90,26 +94,63 @@ def find_rules(dataset: Dataset, n_jobs: int | None) -> list[RuleTree]:
         rows = np.flatnonzero(centres == SPECIES.get(tree.element, 0))
         y, groups = dataset.y[rows], dataset.groups[rows]
         tree = replace(tree, by_elements=by_elements, n_structures=len(np.unique(groups)))
-        if isinstance(tree.root, Branch):
-            found.append(tree)
-        elif y.var() <= (0 if target.classes else FAINT * dataset.y.var()):
+        if y.var() <= (0 if target.classes else FAINT * dataset.y.var()) and not _has_rules(tree):
             found.append(replace(tree, doubt="The values hardly differ."))
-        else:
-            best = read(kind(n_splits=UNCONFIRMED_SPLITS).fit(X[rows], y, groups), X[rows], y)
-            found.append(_in_doubt(tree, best[0].root))
+            continue
+        table = X[rows] * (np.arange(X.shape[1]) > 0)  # without the centre, it gives one tree
+        table = table.tocsr() if scipy.sparse.issparse(table) else table
+        tree, holds = _score(tree, kind(), table, y, groups, len(target.classes))
+        if not (holds and _has_rules(tree)):
+            best = tree.root
+            if not _has_rules(tree):
+                best = read(kind(n_splits=UNCONFIRMED_SPLITS).fit(X[rows], y, groups), X[rows], y)[
+                    0
+                ].root
+            bare = read(kind(min_samples_leaf=len(y)).fit(X[rows], y), X[rows], y)[0].root
+            tree = _in_doubt(replace(tree, root=bare) if _has_rules(tree) else tree, best)
+        found.append(tree)
     return found
+
+
+def _has_rules(tree: RuleTree) -> bool:
+    return isinstance(tree.root, Branch)
+
+
+def _score(
+    tree: RuleTree, estimator: Any, X: Any, y: np.ndarray, groups: np.ndarray, n_classes: int
+) -> tuple[RuleTree, bool]:
+    """The tree with its held-out score, and whether that beats a constant by a standard error.
+
+    Each fold chooses the size of its own tree, so the choice cannot flatter the score.
+    """
+    if tree.n_structures < FOLDS:
+        return tree, False
+    folds, predicted = assign_folds(groups, y if n_classes else None, FOLDS, 0), y * np.nan
+    for fold in range(FOLDS):
+        rest, held = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        predicted[held] = estimator.fit(X[rest], y[rest], groups[rest]).predict(X[held])
+        if len(np.unique(groups[folds <= fold])) >= ENOUGH_TESTED:
+            break
+    y, predicted, groups = (each[np.isfinite(predicted)] for each in (y, predicted, groups))
+    if n_classes:
+        errors, trivial = 1.0 * (predicted != y), 1.0 * (y != np.bincount(y.astype(int)).argmax())
+        tree = replace(tree, score=1 - errors.mean(), guess=1 - trivial.mean())
+    else:
+        errors, trivial = (predicted - y) ** 2, (y - y.mean()) ** 2
+        tree = replace(tree, score=1 - errors.mean() / trivial.mean())
+    return tree, bool((trivial - errors).mean() > standard_error(trivial - errors, groups))
 
 
 def _in_doubt(tree: RuleTree, best: Branch | Leaf) -> RuleTree:
     if isinstance(best, Leaf):
         return replace(tree, doubt="The cases are too few, or too alike, to be split.")
-    doubt = "No split lowered the error on held-out structures"
-    if tree.n_structures == 1:
-        doubt = "One structure leaves none to test a rule on."
+    doubt = "No rule clearly holds on held-out structures"
+    if tree.score is None:
+        doubt = "There are too few structures to test a rule on."
     elif tree.n_structures < FEW_STRUCTURES:
         doubt += f", and {tree.n_structures} are few to confirm one."
     else:
-        doubt += ": no single threshold accounts for these values."
+        doubt += ": a few thresholds do not account for these values."
     return replace(tree, doubt=doubt, unconfirmed=best)
 
 

@@ -94,7 +94,7 @@ def test_a_sum_over_atoms_goes_to_no_bond(oracle):
     (found,) = of.explain_predictions(oracle(lambda batch: 1.2 * (batch.numbers == 27)), smco5())
     assert found.atoms.set_index("term").contribution["Co atoms themselves"] == pytest.approx(1.0)
     assert found.bonds.contribution.abs().max() < 1e-9
-    assert "No kind of bond" in found.summary
+    assert "No one kind of bond" in found.summary
 
 
 def test_a_site_keeps_its_atom_while_its_own_images_go(oracle):
@@ -113,7 +113,7 @@ def test_each_site_gets_its_own_bonds_and_is_compared_with_the_others(oracle, ma
     assert_adds_up(found)
     site = like.site[like["count"].idxmax()]
     here = found.differences[found.differences.site == site].set_index("quantity").here
-    assert (here["number of Fe neighbours"], here["number of B neighbours"]) == (12, 0)
+    assert here.filter(like="neighbours within").sort_index().tolist()[:2] == [0, 12]
     assert here["distance to the nearest Fe"] == pytest.approx(2.63, abs=0.005)
     assert "(8j)" in found.summary_of(site) and "no B neighbours" in found.summary_of(site)
 
@@ -136,9 +136,12 @@ def test_a_length_is_named_with_its_slope(oracle, magnet):
         oracle(lambda batch: -2 * distance_to("Nd")(batch), True), magnet
     )
     first = found.lengths.groupby("site").first()
-    assert (first.quantity == "mean distance to Nd").all()
+    assert first.quantity.str.endswith(" Nd").all()
+    assert (
+        first.quantity[first.element != "B"] == "solid-angle-weighted mean distance to Nd"
+    ).all()
     np.testing.assert_allclose(first.slope, -2, rtol=0.15)
-    assert "It falls as the mean distance to Nd" in found.summary
+    assert "It falls as the solid-angle-weighted mean distance to Nd" in found.summary
 
 
 def test_what_if_is_what_the_model_predicts(oracle):

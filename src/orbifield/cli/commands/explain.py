@@ -29,7 +29,15 @@ def explain(
         Option(
             metavar="FILE|NAME",
             help="What to compare each prediction with: a structure, or an id or formula. "
-            "By default, the nearest known compound, or the other sites of an element.",
+            "By default, the nearest training compound, or the other sites of an element.",
+        ),
+    ] = None,
+    site: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="For a model of sites, the one to explain: its number, CIF label or Wyckoff "
+            "position. By default, the one that stands out.",
         ),
     ] = None,
     report: o.Report = None,
@@ -69,8 +77,8 @@ def explain(
         raise BadParameter("a model has its own task and unit, so leave out --task and --unit")
     if model is not None and target is not None and inputs:
         raise BadParameter("with --model and --target, the inputs come from the labelled rows")
-    if against is not None and target is not None:
-        raise BadParameter("--against compares predictions, so leave out --target")
+    if target is not None and (against is not None or site is not None):
+        raise BadParameter("--against and --site are about predictions, so leave out --target")
     check_outputs([*files, labels, model, against], report=report)
     reading = {"accept": accept, "formula_column": formula_column, "amounts": amounts}
     sites: dict[str, Any] = {"elements": elements, "absolute": absolute}
@@ -87,7 +95,7 @@ def explain(
             on_failure=failures.add,
             n_jobs=jobs or -1,
         )
-        explanations.show_explanations(results)
+        explanations.show_explanations(results, site)
         left_out = failures.found
     else:
         with stopping_or_skipping(skip_bad, jobs) as (common, left_out):

@@ -6,50 +6,51 @@ from itertools import groupby
 from textwrap import fill, indent
 from typing import Any
 
+import numpy as np
+
 from orbifield.cli.display.console import show
 from orbifield.explain.reasons import wording
 from orbifield.explain.reasons.wording import of_site
+from orbifield.structures.elements import SYMBOLS
 from orbifield.workflows.explaining import MOST_IN_FULL
 
 WIDTH, BAR = 96, 12
-MOST_GROUPS, MOST_RANKED, MOST_SHELLS, MOST_SITES = 8, 20, 8, 8
+MOST_GROUPS, MOST_RANKED, MOST_SITES, MOST_KINDS, MOST_ANALOGUES = 8, 20, 10, 3, 3
 NOT_INPUTS = ["for_site", "id", "formula", "site", "element", "value", "distance"]
-SITES_NOTE = (
-    "The baseline is its answer for an average training row. A neighbour's weight is the solid "
-    "angle of its Voronoi face over the site's largest."
-)
-ELEMENTS_NOTE = (
-    "The baseline is a typical training label. An element is credited with the change that it "
-    "makes as the formula is built up, with abundant elements mostly first."
-)
 PAIRS_NOTE = (
     "An orbital pair (centre,neighbour) counts neighbours by solid angle. Its subshells are those "
     "of neutral atoms: they stand for elements, not for charges or occupations."
 )
 
 
-def show_explanations(explanations: Sequence[Any]) -> None:
-    for number, (label, found) in enumerate(groupby(explanations, lambda e: e.target.label)):
-        own = list(found)
-        show("\n" * (number > 0) + f"{label}, by the model {own[0].model}")
-        _paragraph(own[0].caveat)
-        for place, explanation in enumerate(own):
-            _show_structure(explanation, place < MOST_IN_FULL)
-    if any(len(explanation.contributions) for explanation in explanations):
+def show_explanations(explanations: Sequence[Any], site_name: str | None = None) -> None:
+    """Of a site target, one site is explained: that of this name, or the one that stands out."""
+    places = [place for _, own in groupby(explanations, _label) for place, _ in enumerate(own)]
+    in_full = [
+        each for each, place in zip(explanations, places, strict=True) if place < MOST_IN_FULL
+    ]
+    sites = [each.find_site(site_name if each.target.per_site else None) for each in explanations]
+    for number, (each, place, site) in enumerate(zip(explanations, places, sites, strict=True)):
+        if not place:
+            show("\n" * (number > 0) + f"{_label(each)}, by the model {each.model}")
+            _paragraph(each.caveat)
+        _show_structure(each, site, site_name is not None, place < MOST_IN_FULL)
+    if any(len(each.contributions) for each in explanations):
+        notes = [wording.MODEL_NOTE, wording.ELEMENTS_NOTE * explanations[0].by_elements]
+        notes += [wording.BONDS_NOTE * any(len(each.bonds) for each in in_full)]
         show()
-        _paragraph(
-            "Contributions say how this model reaches its answer, not what causes the property. "
-            + (ELEMENTS_NOTE if explanations[0].by_elements else SITES_NOTE)
-        )
-    if any(len(explanation.bonds) for explanation in explanations[:MOST_IN_FULL]):
-        _paragraph(wording.BONDS_NOTE)
+        _paragraph(" ".join(filter(None, notes)))
     if any(e.contributions.group.str.startswith("(").any() for e in explanations):
         _paragraph(PAIRS_NOTE)
-    if len(own if explanations else ()) > MOST_IN_FULL:
+    if len(in_full) < len(explanations):
         _paragraph(
             f"Only the first {MOST_IN_FULL} are explained in full, since that takes longer. "
             "For the others, give fewer structures."
         )
+
+
+def _label(explanation: Any) -> str:
+    return explanation.target.label
 
 
 def show_overview(overview: Any) -> None:
@@ -68,7 +69,7 @@ def show_overview(overview: Any) -> None:
             ]
             _aligned(lines, "<><<")
             show()
-        _paragraph(wording.BONDS_NOTE)
+        _paragraph(f"{wording.MODEL_NOTE} {wording.RANKING_NOTE}")
     if len(overview.trends):
         show("\n  Quantities, by the share of the variance that each accounts for alone")
         lines = [
@@ -93,9 +94,8 @@ def show_rules(trees: Sequence[Any], target: str) -> None:
         show(f"\n{tree}")
     show()
     _paragraph(
-        "P counts the cases inside a leaf's band or class, and N those outside it. Both are of the "
-        "rows that the rules were found on"
-        + ("." if by_elements else "; for a held-out score, evaluate the recipe ofm-tree.")
+        "P counts the cases inside a leaf's band or class, and N those outside it, among the rows "
+        f"that the rules were found on. {wording.RULES_NOTE}"
     )
     _paragraph("" if by_elements else PAIRS_NOTE)
 
@@ -121,162 +121,140 @@ def show_importance(table: Any, caption: str) -> None:
         show(f"  and {len(table) - len(top):,} more groups")
 
 
-def _show_structure(explanation: Any, in_full: bool) -> None:
-    rows, sites = explanation.predictions, explanation.sites
+def _show_structure(explanation: Any, site: int, is_chosen: bool, in_full: bool) -> None:
+    rows = explanation.predictions
     name, formula = rows.id[0], rows.formula[0]
     title = (formula if name == formula else f"{name} ({formula})") + explanation.at_inputs
     show(f"\n{title}\n{'═' * len(title)}")
-    if in_full and rows.prediction.notna().any():
-        _paragraph(explanation.summary)
+    is_answered = rows.prediction.notna()
+    if in_full and is_answered[site]:
+        _paragraph(explanation.summary_of(site) if is_chosen else explanation.summary)
         show()
-    notes = set(rows.note[rows.prediction.notna()])
-    shared_note = notes.pop() if len(notes) == 1 else ""
-    if shared_note:
-        show(f"Note: {shared_note}")
-    if "parallel_spins_muB_per_formula" in rows and rows.prediction.notna().any():
-        moment, tesla = rows.parallel_spins_muB_per_formula[0], rows.parallel_spins_tesla[0]
-        show(f"With all spins parallel: {moment:.2f} μB a formula unit, {tesla:.2f} T")
-    if not explanation.target.per_site:
-        _show_row(explanation, 0, shared_note, in_full)
-        if rows.prediction.notna().all() and not explanation.by_elements:
-            show("\n  Neighbours (count × element, distance, weight)")
-            for number, (site, alike) in enumerate(sites.groupby("like")):
-                if number == MOST_SITES:
-                    show(f"    and {sites.like.nunique() - number:,} more kinds of site")
-                    break
-                _show_shells(explanation, site, f"{_site_name(explanation, alike)}: ")
+    if explanation.target.per_site:
+        _show_sites(explanation, site)
+        if is_answered[site] and in_full:
+            more = " (--site picks another)" * (len(explanation.inquiry.rows) > 1 and not is_chosen)
+            show(f"\n  {explanation.site_names[site]}{more}")
+            _show_reasons(explanation, site, True)
         return
-    for site, alike in sites.groupby("like"):
-        show(f"\n{_site_name(explanation, alike)}")
-        _show_row(explanation, site, shared_note, in_full)
-        if rows.prediction.notna()[site]:
-            show("\n  Neighbours (count × element, distance, weight)")
-            _show_shells(explanation, site, "")
+    if is_answered[0]:
+        show(f"  Prediction: {_answer(explanation, 0)}")
+    if note := rows.note[0]:
+        show(f"  {'Note: ' * bool(is_answered[0])}{note}")
+    if is_answered[0]:
+        show()
+        _show_reasons(explanation, 0, in_full)
 
 
-def _site_name(explanation: Any, alike: Any) -> str:
-    more = f" ({len(alike):,} alike)" if len(alike) > 1 else ""
-    return explanation.site_names[alike.site.iloc[0]] + more
-
-
-def _show_row(explanation: Any, site: int, shared_note: str, in_full: bool) -> None:
-    row, classes = explanation.predictions.iloc[site], explanation.target.classes
-    if row.isna().prediction:
-        show(f"  {row.note}")
-        return
-    baseline, value = explanation.span(site)
-    found = of_site(explanation.contributions, site)
-    if classes:
-        digits = 2
-        odds = sorted(((row[f"p_{name}"], name) for name in classes), reverse=True)[:MOST_GROUPS]
-        answer = f"{row.prediction} ({', '.join(f'{name} {p:.0%}' for p, name in odds)})"
-    else:
-        largest = max([abs(value), abs(baseline), *found.contribution.abs()])
-        digits = _decimals(largest)
-        digits = min(max(digits, _decimals(row.high - row.low) - 1), digits + 3)
-        answer = f"{value:z.{digits}f} {explanation.target.unit}".strip()
-        answer += f" (90% interval {row.low:z.{digits}f} to {row.high:z.{digits}f})"
-    show(f"  Prediction: {answer}")
-    if row.note != shared_note and row.note:
-        show(f"  Note: {row.note}")
-    show()
-    groups = wording.shorten(list(zip(found.group, found.contribution, strict=True)), MOST_GROUPS)
-    has_bonds = in_full and len(explanation.bonds)
-    steps = groups
-    if has_bonds:
-        steps = wording.list_steps(
-            *(of_site(t, site) for t in (explanation.bonds, explanation.atoms))
-        )
-    largest = max((abs(step) for _, step in steps), default=1.0)
-    end = f"probability of {row.prediction}" if classes else "prediction"
-    _aligned(
-        [
-            ("baseline", f"{baseline:z.{digits}f}", ""),
-            *(
-                (f"  {name}", f"{step:+z.{digits}f}", _signed_bar(step, largest))
-                for name, step in steps
-            ),
-            (end, f"{value:z.{digits}f}", ""),
-        ],
-        "<><",
+def _show_sites(explanation: Any, chosen: int) -> None:
+    """A line for each kind of site, and each note once."""
+    rows, counts = explanation.predictions, explanation.sites.like.value_counts().sort_index()
+    is_blank = rows.prediction.isna()
+    shown = sorted(
+        sorted(counts.index, key=lambda site: (site != chosen, is_blank[site]))[:MOST_SITES]
     )
-    if in_full:
-        _show_differences(of_site(explanation.differences, site), explanation.target)
-        _show_what_if(of_site(explanation.what_if, site), digits)
-    if has_bonds and groups:
-        show("\n  The same prediction, by group of features")
-        _show_list("", [f"{name} {step:+z.{digits}f}" for name, step in groups])
-    if explanation.rules is not None:
-        rules = of_site(explanation.rules, site).rule
-        show("\n  Rules that it meets")
-        show(indent("\n".join(rules) or "none: its tree has no clear rule", "    "))
-    if explanation.analogues is not None:
-        _show_analogues(of_site(explanation.analogues, site, "for_site"), digits)
-
-
-def _show_differences(differences: Any, target: Any) -> None:
-    if len(differences):
-        show(f"\n  Against {wording.name_rival(differences.iloc[0], target)}")
-        lines = [
-            (f"  {d.quantity}", *(wording.measured(v, d.unit) for v in (d.here, d.there)))
-            for d in differences.itertuples()
-        ]
-        _aligned([("", "here", "there"), *lines], "<>>")
-
-
-def _show_what_if(changes: Any, digits: int) -> None:
-    if changes.empty:
-        return
-    show("\n  What if (the change in the prediction)")
-    volumes, swaps = changes[changes.volume.notna()], changes[changes.volume.isna()]
-    if wording.ignores_volume(changes):
-        show(f"    volume: {wording.SCALE_FREE}")
-        volumes = volumes[:0]
-    for part in (volumes, swaps):
-        if len(part):
-            _show_list("", [f"{c.change}: {c.step:+z.{digits}f}" for c in part.itertuples()])
-
-
-def _show_analogues(analogues: Any, digits: int) -> None:
-    show("\n  Most alike in the training data")
-    inputs = analogues.drop(columns=NOT_INPUTS, errors="ignore")
     lines = [
         (
-            "  "
-            + row.formula
-            + (f" {row.element}, site {row.site}" if "site" in analogues else ""),
-            "" if row.id == row.formula else row.id,
-            *(value if isinstance(value, str) else f"{value:g}" for value in inputs.loc[row.Index]),
-            row.value if isinstance(row.value, str) else f"{row.value:z.{digits}f}",
-            f"{row.distance:.1f}",
+            explanation.site_names[site],
+            f"× {counts[site]}",
+            "" if is_blank[site] else _answer(explanation, site, ""),
+            _bonded_to(explanation.inquiry.geometry.kinds, site),
         )
-        for row in analogues.itertuples()
+        for site in shown
     ]
-    _aligned([("", "", *inputs, "known", "dissimilarity"), *lines], "<<>>" + ">" * inputs.shape[1])
+    heading = "prediction" + " (90% interval)" * (not explanation.target.classes)
+    _aligned([("", "", heading, "bonded to (Å)"), *lines], "<><<")
+    if len(shown) < len(counts):
+        show(f"  and {len(counts) - len(shown):,} more kinds of site")
+    for note, own in rows[rows.note != ""].groupby("note", sort=False):
+        whose = "Note" if len(own) == len(rows) else ", ".join(own.element.unique())
+        _show_list(f"{whose}: {note}", [""])
+    extras = [each for each in explanation.inquiry.model.declaration.extras if each.name in rows]
+    if extras and not is_blank.all():
+        _show_list("", [f"{e.heading}: {rows[e.name][0]:{e.style}}" for e in extras])
 
 
-def _show_shells(explanation: Any, site: int, lead: str) -> None:
-    faces = explanation.neighbours[explanation.neighbours.site == site]
-    shells = faces.groupby([faces.distance.round(6).round(2), "neighbour_element"]).weight
-    shells = shells.agg(["size", "mean", "sum"])
-    shown = shells.nlargest(MOST_SHELLS, "sum").sort_index()
+def _bonded_to(kinds: Any, site: int) -> str:
+    own = sorted(np.flatnonzero(kinds.row == site), key=lambda kind: kinds.shortest[kind])
     texts = [
-        f"{count} × {element} {distance:.2f} Å ({weight:.2f})"
-        for (distance, element), count, weight, _ in shown.itertuples()
+        f"{wording.measured(kinds.number[kind], '')} {SYMBOLS[kinds.neighbour[kind]]} "
+        + wording.name_lengths(kinds.shortest[kind], kinds.longest[kind]).removesuffix(" Å")
+        for kind in own[:MOST_KINDS]
     ]
-    if others := len(faces) - shown["size"].sum():
-        texts.append(f"{others} more")
-    _show_list(lead, texts)
+    return ", ".join(texts + ["…"] * (len(own) > MOST_KINDS))
+
+
+def _answer(explanation: Any, site: int, lead: str = "90% interval ") -> str:
+    row, classes = explanation.predictions.iloc[site], explanation.target.classes
+    if classes:
+        odds = sorted(((row[f"p_{name}"], name) for name in classes), reverse=True)[:MOST_GROUPS]
+        return f"{row.prediction} ({', '.join(f'{name} {p:.0%}' for p, name in odds)})"
+    value, low, high = (
+        f"{row[key]:z.{_digits(explanation)}f}" for key in ("prediction", "low", "high")
+    )
+    return f"{f'{value} {explanation.target.unit}'.strip()} ({lead}{low} to {high})"
+
+
+def _digits(explanation: Any) -> int:
+    """Enough for three digits of the largest term, and for two of the interval's width."""
+    if explanation.target.classes:
+        return 2
+    rows, steps = explanation.predictions, explanation.contributions.contribution
+    digits = _decimals(
+        max(rows.prediction.abs().max(), abs(explanation.baseline), steps.abs().max())
+    )
+    return min(max(digits, _decimals((rows.high - rows.low).max()) - 1), digits + 3)
+
+
+def _show_reasons(explanation: Any, site: int, in_full: bool) -> None:
+    digits, (baseline, value) = _digits(explanation), explanation.span(site)
+    found = of_site(explanation.contributions, site)
+    groups = wording.shorten(list(zip(found.group, found.contribution, strict=True)), MOST_GROUPS)
+    steps, has_bonds = groups, in_full and len(explanation.bonds)
+    if has_bonds:
+        steps = wording.list_steps(
+            of_site(explanation.bonds, site), of_site(explanation.atoms, site)
+        )
+    largest = max(abs(step) for _, step in steps)
+    answer = explanation.predictions.prediction[site]
+    end = f"probability of {answer}" if explanation.target.classes else "prediction"
+    bars = [
+        (f"  {name}", f"{step:+z.{digits}f}", _signed_bar(step, largest)) for name, step in steps
+    ]
+    _aligned(
+        [("baseline", f"{baseline:z.{digits}f}", ""), *bars, (end, f"{value:z.{digits}f}", "")],
+        "<><",
+    )
+    show()
+    if has_bonds:
+        _show_list("By features: ", [f"{name} {step:+z.{digits}f}" for name, step in groups])
+    if in_full and len(changes := of_site(explanation.what_if, site)):
+        changes = changes[changes.volume.isna()] if wording.ignores_volume(changes) else changes
+        texts = [f"{each.change} {each.step:+z.{digits}f}" for each in changes.itertuples()]
+        _show_list("What if: ", texts)
+    if explanation.analogues is not None:
+        alike = of_site(explanation.analogues, site, "for_site").head(MOST_ANALOGUES)
+        texts = [_name_analogue(row, digits) for _, row in alike.iterrows()]
+        _show_list("Most alike in training, with their labels: ", texts)
+    if explanation.rules is not None:
+        rules = of_site(explanation.rules, site).rule
+        show("  Rules that it meets:")
+        show(indent("\n".join(rules) or "none: its tree has no clear rule", "    "))
+
+
+def _name_analogue(row: Any, digits: int) -> str:
+    inputs = row.drop(NOT_INPUTS, errors="ignore")
+    about = [str(row.id)] * (row.id != row.formula)
+    about += [f"{row.element} site {row.site}"] if "site" in row else []
+    about += [f"{key} {v if isinstance(v, str) else f'{v:g}'}" for key, v in inputs.items()]
+    value = row.value if isinstance(row.value, str) else f"{row.value:z.{digits}f}"
+    return f"{row.formula} ({', '.join(about)}) {value}" if about else f"{row.formula} {value}"
 
 
 def _show_list(lead: str, items: list[str]) -> None:
-    joined = ", ".join(item.replace(" ", "\0") for item in items) or "none"
+    joined = "; ".join(item.replace(" ", "\0") for item in items) if items else "none"
     text = fill(
-        lead + joined,
-        WIDTH,
-        initial_indent="    ",
-        subsequent_indent="      ",
-        break_on_hyphens=False,
+        lead + joined, WIDTH, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False
     )
     show(text.replace("\0", " "))  # an item is never broken across lines
 
@@ -304,4 +282,4 @@ def _aligned(lines: Sequence[Sequence[str]], sides: str) -> None:
 
 def _paragraph(text: str) -> None:
     if text:
-        show(fill(text, WIDTH))
+        show(fill(text, WIDTH, break_on_hyphens=False))

@@ -106,7 +106,7 @@ class Attribution:
                 steps = {name: size * float(each[place, column]) for name, each in shares.items()}
                 steps[SIZE] = (size - 1) * start[column]
                 steps[rest] = ends[row, column] - start[column] - sum(steps.values())
-                found.append(_ranked(steps))
+                found.append(_ranked(steps, groups.names))
         return found
 
     def _groups_by_rows(self, structure: Structures, features: Any) -> list[tuple[Any, Groups]]:
@@ -205,9 +205,12 @@ def _neutral(features: NetworkFeatures) -> NetworkFeatures:
     return features.with_values(**{n: np.full(len(features), UNHIDDEN[n][1]) for n in names})
 
 
-def _ranked(steps: dict[str, float]) -> list[tuple[str, float]]:
+def _ranked(steps: dict[str, float], groups: list[str]) -> list[tuple[str, float]]:
     """Largest first. Steps that are only rounding go to the largest, so that the sum stays."""
-    ranked = sorted(steps.items(), key=lambda item: -abs(item[1]))
-    (name, largest), others = ranked[0], ranked[1:]
-    kept = [item for item in others if abs(item[1]) > ROUNDING * abs(largest)]
-    return [(name, largest + sum(step for _, step in others[len(kept) :])), *kept]
+    (first, largest), *others = sorted(steps.items(), key=lambda item: -abs(item[1]))
+    kept = [
+        (name, step)
+        for name, step in others
+        if abs(step) > abs(largest) * (1e-12 if name in groups else ROUNDING)
+    ]
+    return [(first, sum(steps.values()) - sum(step for _, step in kept)), *kept]

@@ -10,6 +10,8 @@ from orbifield.explain.overview.curves import Rows
 from orbifield.explain.probing.bond_terms import split_by_bonds
 from orbifield.explain.probing.probe import Probe
 from orbifield.explain.quantities.bonds import in_order
+from orbifield.explain.reasons.claims import confirms_bond
+from orbifield.explain.reasons.knowledge import Knowledge
 from orbifield.learning.disorder.arrangements import arranged_sizes
 from orbifield.learning.model.model import Model
 from orbifield.structures.elements import SYMBOLS
@@ -20,7 +22,7 @@ TERMS = ["centre", "neighbour", "orbitals", "subshells", "draw", "weight", "cont
 
 def rank_bonds(model: Model, rows: Rows, n_jobs: int | None) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The `bonds` and `orbitals` of an `Overview`."""
-    drawn, weights = _draw(rows)
+    (drawn, weights), least = _draw(rows), Knowledge(model).least_clear
 
     def list_terms(draw: int) -> list[tuple]:
         row = drawn[draw]
@@ -28,7 +30,10 @@ def rank_bonds(model: Model, rows: Rows, n_jobs: int | None) -> tuple[pd.DataFra
         site = rows.places[row] - rows.structures.offsets[owner] if model.target.per_site else 0
         probe = Probe.of(model, rows.structures[owner], np.array([site]), column)
         terms = [
-            item for own in split_by_bonds(probe, N_REFERENCES)[0] for item in own.bonds.items()
+            (pair, value)
+            for own in split_by_bonds(probe, N_REFERENCES)[0]
+            for pair, value in own.bonds.items()
+            if confirms_bond(own, pair, probe.per_site, least)
         ]
         lines = []
         for pair, value in terms:
@@ -40,7 +45,9 @@ def rank_bonds(model: Model, rows: Rows, n_jobs: int | None) -> tuple[pd.DataFra
     with blas_threads(1):
         work = track(map_ordered(list_terms, range(len(drawn)), n_jobs), "Explaining", len(drawn))
         terms = pd.DataFrame([line for lines in work for line in lines], columns=TERMS)
-    return _rank(terms, TERMS[:3], model), _rank(terms, ["subshells"], model)
+    bonds, orbitals = _rank(terms, TERMS[:3], model), _rank(terms, ["subshells"], model)
+    bonds.attrs["n_drawn"] = orbitals.attrs["n_drawn"] = len(drawn)
+    return bonds, orbitals
 
 
 def _draw(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
@@ -71,5 +78,4 @@ def _rank(terms: pd.DataFrame, keys: list[str], model: Model) -> pd.DataFrame:
     ].sum()
     # Probabilities of different classes have no common sign.
     table["contribution"] /= table.pop("weight") * (np.nan if model.target.classes else 1)
-    table.attrs["n_drawn"] = terms.draw.nunique()
     return table.sort_values("importance", ascending=False, ignore_index=True)

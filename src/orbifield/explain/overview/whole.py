@@ -40,8 +40,8 @@ class Overview:
     target : Target
     bonds : DataFrame
         centre, neighbour, orbitals, n, importance, contribution; most important first. Of a sample
-        of rows, `n` have the bond. `importance` is the mean size of its contribution over all rows,
-        and `contribution` the mean over those that have it. Empty for an evaluation.
+        of rows, `n` have a confirmed term of the bond. `importance` is its mean size over all rows,
+        and `contribution` its mean over those `n`. Empty for an evaluation.
     orbitals : DataFrame
         The same for each pair of `subshells`, whatever the elements.
     trends : DataFrame

@@ -12,25 +12,28 @@ from typing import NamedTuple
 
 import numpy as np
 
+from orbifield.descriptors.fingerprint.chemistry import properties
 from orbifield.explain.probing.probe import Probe
 from orbifield.explain.probing.stand_ins import ORDINARY, choose_references
 from orbifield.explain.quantities.bonds import in_order
 from orbifield.learning.model.predictor import in_scope
 from orbifield.structures.composition import elements_in
 
-EVERY_SET = 6  # with more elements, sets of three or more are taken together
+EVERY_SET = 6  # with more elements, most sets of three or more are left out
 BUDGET_SITES = 12_000  # to predict for; a large cell gets fewer references
 FEWEST_ABSENT = 3  # training elements that a structure lacks, for a mean over them
-CLEARLY = 3.0
+CLEARLY = 3.0  # times the other end's loss, from which the cation is a bond's neighbour
+SMALL_ATOM = 1.2  # Å of covalent radius; no reference can stand in for the bonds of such atoms
 
 Pair = tuple[int, int]
 
 
 class BondTerms(NamedTuple):
-    """One row's. With what references alone would give, they add up to its prediction."""
+    """One row's terms. Added to the prediction for references alone, they give the row's."""
 
     bonds: dict[Pair, float]  # by centre and neighbour
     atoms: dict[int, float]
+    losses: dict[int, np.ndarray]  # how far the prediction falls with each reference for an element
 
 
 class Game(NamedTuple):
@@ -59,9 +62,11 @@ def split_by_bonds(
     else:
         is_kept = np.array([np.isin(probe.cell.elements, [*each, *fixed]) for each in sets])
         game = Game(probe, sets, is_kept, np.arange(len(sets))[:, None])
-    (dividends, references), kinds, found = _play(game, n_references), probe.kinds, []
+    (values, references), kinds, found = _play(game, n_references), probe.kinds, []
     if not references:
         return [], []
+    dividends = _dividends(sets, values).mean(axis=0)
+    without = {z: sets.index(tuple(n for n in sets[-1] if n != z)) for z in sets[-1]}
     for row, site in enumerate(probe.sites):
         own = kinds.row == site
         pairs = zip(kinds.centre[own].tolist(), kinds.neighbour[own].tolist(), strict=True)
@@ -70,10 +75,26 @@ def split_by_bonds(
         if probe.per_site or fixed:
             centres = [int(probe.cell.numbers[site])] if probe.per_site else fixed
             around = [(a, b) for a, b in shares if a in centres and b not in fixed]
-            found.append(_around_centres(by_set, around))
+            terms = _around_centres(by_set, around)
         else:
-            found.append(_among_all(by_set, shares, _alone(probe, references, dividends[0, 0])))
+            terms = _among_all(by_set, shares, _alone(probe, references, dividends[0, 0]))
+        terms.losses.update({z: values[:, -1, row] - values[:, i, row] for z, i in without.items()})
+        found.append(terms)
     return found, references
+
+
+def replace_in_formula(probe: Probe) -> tuple[dict[int, np.ndarray], list[int]]:
+    """The `losses` of a formula's elements, NaN where there is no answer; and the references."""
+    cell, present = probe.cell, elements_in(probe.cell)
+    references = choose_references(probe.model.domain.elements, present)
+    swaps = [np.where(cell.elements == z, new, cell.species) for z in present for new in references]
+    values = probe.ask(probe.with_species(np.array([cell.species, *swaps])))[:, 0]
+    losses = (values[0] - values[1:]).reshape(len(present), len(references))
+    return dict(zip(present, losses, strict=True)), references
+
+
+def is_small(number: int) -> bool:
+    return bool(properties()["covalent radius"][number] <= SMALL_ATOM)
 
 
 def _indispensable(probe: Probe, present: list[int]) -> list[int]:
@@ -85,12 +106,12 @@ def _indispensable(probe: Probe, present: list[int]) -> list[int]:
 
 def _sets(players: list[int]) -> list[tuple[int, ...]]:
     n = len(players)
-    sizes = range(n + 1) if n <= EVERY_SET else (0, 1, 2, n)
+    sizes = range(n + 1) if n <= EVERY_SET else (0, 1, 2, n - 1, n)
     return [each for size in sizes for each in combinations(players, size)]
 
 
 def _play(game: Game, n_references: int) -> tuple[np.ndarray, list[int]]:
-    """(n_sets, n_rows) dividends, and the references."""
+    """The predictions as (n_references, n_sets, n_rows), and the references."""
     probe, sets, is_kept, places = game
     present, rows = elements_in(probe.cell), np.arange(len(probe.sites))
     absent = choose_references(probe.model.domain.elements, present)
@@ -103,19 +124,24 @@ def _play(game: Game, n_references: int) -> tuple[np.ndarray, list[int]]:
     is_answered = np.isfinite(values).all(axis=(1, 2))
     if not is_answered.any():
         return values, []
-    within = np.array([[set(part) <= set(whole) for part in sets] for whole in sets], float)
-    dividends, references = np.linalg.solve(within, values[is_answered]), references[is_answered]
+    values, references = values[is_answered], references[is_answered]
     if has_enough:
-        return dividends.mean(axis=0), references.tolist()
-    # Any of so few elements may form the bonds that count. Take that with the simplest account.
+        return values, references.tolist()
+    # Any of so few elements may form the bonds that count. Take the one with the smallest terms.
+    dividends = _dividends(sets, values)
     usual = np.median(np.vstack([dividends[:, 0], np.zeros(len(rows))]), axis=0)
     chosen = (abs(dividends[:, 0] - usual) + abs(dividends[:, 1:]).sum(axis=1)).argmin(axis=0)
-    return dividends[chosen, :, rows].T, np.unique(references[chosen]).tolist()
+    return values[chosen, :, rows].T[None], np.unique(references[chosen]).tolist()
+
+
+def _dividends(sets: list[tuple[int, ...]], values: np.ndarray) -> np.ndarray:
+    within = np.array([[set(part) <= set(whole) for part in sets] for whole in sets], float)
+    return np.linalg.solve(within, values)
 
 
 def _colour(probe: Probe, sites: np.ndarray) -> np.ndarray:
-    """Number these sites of the cell so that neighbours differ. The others get -1."""
-    bonds, colours = probe.bonds, np.full(probe.cell.sizes[0], -1)
+    """Number these sites so that no two neighbours have one number. Other sites get -1."""
+    bonds, colours = probe.contacts, np.full(probe.cell.sizes[0], -1)
     for site in np.unique(sites):
         taken = set(colours[bonds.neighbour[slice(*bonds.centre.searchsorted([site, site + 1]))]])
         colours[site] = min(set(range(len(taken) + 1)) - taken)
@@ -159,8 +185,8 @@ def _alone(probe: Probe, references: list[int], start: float) -> dict[int, Alone
 
 
 def _around_centres(dividends: dict[tuple[int, ...], float], pairs: list[Pair]) -> BondTerms:
-    """The centre never goes, so even one element's dividend is that of its bond to the centre."""
-    terms = BondTerms(dict.fromkeys(pairs, 0.0), defaultdict(float))
+    """The centre is never replaced, so an element's dividend belongs to its bond to the centre."""
+    terms = BondTerms(dict.fromkeys(pairs, 0.0), defaultdict(float), {})
     for members, value in dividends.items():
         _share(terms, [pair for pair in pairs if pair[1] in members], members, value)
     return terms
@@ -169,13 +195,13 @@ def _around_centres(dividends: dict[tuple[int, ...], float], pairs: list[Pair]) 
 def _among_all(
     dividends: dict[tuple[int, ...], float], shares: dict[Pair, float], alone: dict[int, Alone]
 ) -> BondTerms:
-    """An atom's own term is what it adds both among its like and among references.
+    """An atom's own term is what it adds both among atoms of its element and among references.
 
     The rest of its element's dividend belongs to its bonds, by their solid angles. For a model that
     is a sum over bonds, this gives each kind its own sum.
     """
     pairs = sorted({in_order(*pair) for pair in shares})
-    terms = BondTerms(dict.fromkeys(pairs, 0.0), defaultdict(float))
+    terms = BondTerms(dict.fromkeys(pairs, 0.0), defaultdict(float), {})
     for members, value in dividends.items():
         if len(members) > 1:
             inside = [(a, b) for a, b in pairs if a != b and a in members and b in members]
@@ -184,6 +210,8 @@ def _among_all(
         (number,) = members
         around = {b: share for (a, b), share in shares.items() if a == number}
         own = float(np.median([0.0, *alone[number]])) if around else value
+        if list(around) == [number] and is_small(number):  # as in silicon, all is in the bonds
+            own = 0.0
         terms.atoms[number] += own
         rest = value - own
         if number in around and len(around) > 1:

@@ -8,7 +8,7 @@ import numpy as np
 from orbifield._progress import tracking
 from orbifield.descriptors.fingerprint.scale import site_radii
 from orbifield.descriptors.voronoi.tessellation import all_faces
-from orbifield.explain.quantities.bonds import Kinds, only_bonds, tally_bonds
+from orbifield.explain.quantities.bonds import Kinds, only_bonds, only_contacts, tally_bonds
 from orbifield.geometry.voronoi import Faces
 from orbifield.learning.data.featurizers import reads_formulas, split_inputs
 from orbifield.learning.disorder.arrangements import arranged_sizes
@@ -53,7 +53,11 @@ class Probe:
     def larger(self) -> "Probe":
         """On a supercell where no atom is its own neighbour, so that it can stay while they go."""
         probe, copies = self, 1
-        while self.is_local and copies < 64 and (probe.bonds.centre == probe.bonds.neighbour).any():
+        while (
+            self.is_local
+            and copies < 64
+            and (probe.contacts.centre == probe.contacts.neighbour).any()
+        ):
             copies *= 2
             cell, parents = repeat_cells(self.cell, copies * int(self.cell.sizes[0]))
             probe = self._moved(cell, parents.searchsorted(self.sites))
@@ -76,12 +80,12 @@ class Probe:
         return int(arranged_sizes(self.cell)[0])
 
     @cached_property
-    def bonds(self) -> Faces:
-        return only_bonds(all_faces(self.cell))
+    def contacts(self) -> Faces:
+        return only_contacts(all_faces(self.cell))
 
     @cached_property
     def kinds(self) -> Kinds:
-        return tally_bonds(self.cell, self.bonds, self.per_site)
+        return tally_bonds(self.cell, only_bonds(self.cell, self.contacts), self.per_site)
 
     def copies(self, n: int) -> Structures:
         return self.cell[np.zeros(n, np.int64)]
@@ -91,12 +95,12 @@ class Probe:
         batch = self.copies(len(species))
         species = species.reshape(batch.species.shape) * (batch.occupancies > 0)
         batch = replace(batch, species=species)
-        if reads_formulas(self.model.featurizer) or not len(self.bonds.centre):
+        if reads_formulas(self.model.featurizer) or not len(self.contacts.centre):
             return batch
-        radii, bonds = site_radii(self.cell), self.bonds
-        reach = radii[bonds.centre] + radii[bonds.neighbour]
-        weights = bonds.solid_angle * (reach / bonds.distance) ** 4
-        by_site = np.bincount(bonds.centre, weights / reach, len(radii))
+        radii, contacts = site_radii(self.cell), self.contacts
+        reach = radii[contacts.centre] + radii[contacts.neighbour]
+        weights = contacts.solid_angle * (reach / contacts.distance) ** 4
+        by_site = np.bincount(contacts.centre, weights / reach, len(radii))
         scales = site_radii(batch).reshape(len(batch), -1) @ by_site / (radii @ by_site)
         return strained(batch, scales[:, None, None] * np.eye(3))
 

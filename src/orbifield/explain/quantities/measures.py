@@ -7,16 +7,24 @@ from typing import NamedTuple
 import numpy as np
 
 from orbifield.descriptors.voronoi.tessellation import voronoi
-from orbifield.explain.quantities.bonds import N_CODES, Kinds, in_order, only_bonds, tally_bonds
+from orbifield.explain.quantities.bonds import (
+    N_CODES,
+    Kinds,
+    in_order,
+    least_by,
+    only_bonds,
+    tally_bonds,
+)
 from orbifield.geometry.neighbours import find_pairs
 from orbifield.geometry.voronoi import Faces
-from orbifield.properties.magnetism.chemistry import fractions_by_number
 from orbifield.structures import Structures
 from orbifield.structures.batch import offsets_from_sizes
+from orbifield.structures.composition import element_fractions
 from orbifield.structures.elements import SPECIES, SYMBOLS
 
 LIKE_REACH = 8.0  # Å, within which like atoms are looked for if they share no bond
 HILL_LIMIT = 3.5  # Å between U atoms, below which their 5f shells overlap and seldom order
+WEIGHTED = "solid-angle-weighted mean"
 
 
 class Sort(IntEnum):
@@ -34,6 +42,7 @@ class Measurable(NamedTuple):
     sort: int
     centre: int = 0
     neighbour: int = 0
+    within: float = 0.0  # Å, for a count of all atoms to that distance and not of bonded ones
 
     @property
     def is_length(self) -> bool:
@@ -50,26 +59,19 @@ class Measurable(NamedTuple):
 
     def name(self, per_site: bool) -> str:
         centre, neighbour = SYMBOLS[self.centre], SYMBOLS[self.neighbour]
+        counted = f"{neighbour} neighbours" + f" of {centre}" * (not per_site)
+        counted = f"{counted} within {self.within:.1f} Å" if self.within else f"bonded {counted}"
+        pair = "–".join(SYMBOLS[number] for number in in_order(self.centre, self.neighbour))
         if not self.neighbour:
             volume = "Voronoi volume" if per_site else "volume per atom"
-            return ("shortest bond", "mean bond length", volume, "number of neighbours")[self.sort]
-        if per_site:
-            names = (
-                "distance to the nearest {}",
-                "mean distance to {}",
-                "",
-                "number of {} neighbours",
-            )
-            return names[self.sort].format(neighbour)
-        pair = "–".join(SYMBOLS[number] for number in in_order(self.centre, self.neighbour))
-        return (
-            f"shortest {pair} distance",
-            f"mean {pair} bond length",
-            "",
-            f"number of {neighbour} neighbours of {centre}",
-            f"fraction of {neighbour}",
-            f"{pair} bonds per atom",
-        )[self.sort]
+            names = ["shortest bond", f"{WEIGHTED} bond length", volume, "number of bonds"]
+            names[-1] += " of an atom" * (not per_site)
+        elif per_site:
+            names = [f"distance to the nearest {neighbour}", f"{WEIGHTED} distance to {neighbour}"]
+        else:
+            names = [f"shortest {pair} distance", f"{WEIGHTED} {pair} bond length"]
+        names += ["", f"number of {counted}", f"fraction of {neighbour}", f"{pair} bonds per atom"]
+        return names[self.sort]
 
 
 U_TO_U = Measurable(Sort.SHORTEST, SPECIES["U"], SPECIES["U"])
@@ -113,20 +115,14 @@ def measure(
 
 
 def measure_formulas(batch: Structures) -> Measures:
-    fractions = fractions_by_number(batch)
+    fractions = element_fractions(batch)
     present = np.flatnonzero(fractions.any(axis=0)).tolist()
     return Measures([Measurable(Sort.FRACTION, 0, z) for z in present], fractions[:, present])
 
 
-def stack(*parts: Measures) -> Measures:
-    quantities = sorted({quantity for part in parts for quantity in part.quantities})
-    tables = [np.column_stack([part.column(each) for each in quantities]) for part in parts]
-    return Measures(quantities, np.vstack(tables))
-
-
 def _entries(batch: Structures, faces: Faces, per_site: bool) -> Iterator[Entries]:
-    """Each is a sort, and the rows, centres, neighbours and values."""
-    bonds = only_bonds(faces)
+    """Each has a sort, and its rows, centres, neighbours and values."""
+    bonds = only_bonds(batch, faces)
     kinds = tally_bonds(batch, bonds, per_site)
     rows = np.arange(len(batch.positions) if per_site else len(batch))
     owners = bonds.centre if per_site else batch.owners[bonds.centre]
@@ -134,14 +130,15 @@ def _entries(batch: Structures, faces: Faces, per_site: bool) -> Iterator[Entrie
     lengths = np.bincount(owners, weights * bonds.distance, len(rows))
     angles = np.bincount(owners, weights, len(rows))
     yield Sort.LENGTH, rows, 0, 0, lengths / np.where(angles > 0, angles, np.nan)
-    yield Sort.SHORTEST, rows, 0, 0, _least(owners, bonds.distance, len(rows))
-    counts = np.bincount(owners, batch.filling[bonds.neighbour], len(rows))
-    yield Sort.NEIGHBOURS, rows, 0, 0, counts if per_site else counts / batch.sizes
+    yield Sort.SHORTEST, rows, 0, 0, least_by(kinds.row, kinds.shortest, len(rows))
+    fractions = element_fractions(batch)
+    per_atom = kinds.number * (1 if per_site else fractions[kinds.row, kinds.centre])
+    yield Sort.NEIGHBOURS, rows, 0, 0, np.bincount(kinds.row, per_atom, len(rows))
     centres = np.zeros_like(kinds.centre) if per_site else kinds.centre
     yield Sort.NEIGHBOURS, kinds.row, centres, kinds.neighbour, kinds.number
     once = centres <= kinds.neighbour
     pairs = kinds.row[once], centres[once], kinds.neighbour[once]
-    yield Sort.LENGTH, *pairs, kinds.length[once]
+    yield Sort.LENGTH, *pairs, kinds.weighted_length[once]
     yield Sort.SHORTEST, *pairs, kinds.shortest[once]
     yield _unbonded_like_atoms(batch, kinds, per_site)
     if per_site:
@@ -149,13 +146,9 @@ def _entries(batch: Structures, faces: Faces, per_site: bool) -> Iterator[Entrie
         yield Sort.VOLUME, rows, 0, 0, np.where(volumes > 0, volumes, np.nan)
         return
     yield Sort.VOLUME, rows, 0, 0, batch.volumes / batch.n_atoms
-    fractions = fractions_by_number(batch)
     holders, numbers = fractions.nonzero()
     yield Sort.FRACTION, holders, 0, numbers, fractions[holders, numbers]
-    per_atom = (
-        kinds.number * fractions[kinds.row, kinds.centre] / (1 + (centres == kinds.neighbour))
-    )
-    yield Sort.BONDS, *pairs, per_atom[once]
+    yield Sort.BONDS, *pairs, (per_atom / (1 + (centres == kinds.neighbour)))[once]
 
 
 def _unbonded_like_atoms(batch: Structures, kinds: Kinds, per_site: bool) -> Entries:
@@ -172,15 +165,9 @@ def _unbonded_like_atoms(batch: Structures, kinds: Kinds, per_site: bool) -> Ent
         used, sizes = np.unique(lattices[sites], return_counts=True)
         boxes = batch.cells[used // N_CODES], batch.pbc[used // N_CODES], offsets_from_sizes(sizes)
         centres, _, vectors = find_pairs(batch.positions[sites], *boxes, LIKE_REACH)
-        nearest = _least(
+        nearest = least_by(
             sites[centres], np.sqrt(np.einsum("pi,pi->p", vectors, vectors)), len(rows)
         )
     keys, places = np.unique(keys[is_alone], return_inverse=True)
-    numbers, values = keys % N_CODES, _least(places, nearest[is_alone], len(keys))
+    numbers, values = keys % N_CODES, least_by(places, nearest[is_alone], len(keys))
     return Sort.SHORTEST, keys // N_CODES, 0 if per_site else numbers, numbers, values
-
-
-def _least(groups: np.ndarray, values: np.ndarray, n_groups: int) -> np.ndarray:
-    least = np.full(n_groups, np.inf)
-    np.minimum.at(least, groups, values)
-    return least

@@ -1,4 +1,4 @@
-"""What a row is compared with: its element's other sites, a known compound, or a chosen one."""
+"""What a row is compared with: its element's other sites, a training compound, or a chosen one."""
 
 from typing import Any, NamedTuple
 
@@ -19,13 +19,15 @@ from orbifield.structures.elements import SYMBOLS
 from orbifield.structures.formulas import parse_formulas
 
 SEARCHED_SUBSTITUTES = 12  # for each element, in search of a training compound
+LABEL, PREDICTED = "training label", "predicted"
 
 
-class Rival(NamedTuple):
+class Comparison(NamedTuple):
     name: str
     structure: Structures  # a formula, if no geometry is known
     rows: np.ndarray  # its sites that count, or one 0
-    value: Any  # their label or prediction
+    value: Any
+    source: str  # what the value is: LABEL or PREDICTED
 
 
 def find_named(model: Model, name: str, given: Structures) -> Structures:
@@ -48,25 +50,31 @@ def find_named(model: Model, name: str, given: Structures) -> Structures:
     return wanted
 
 
-def among_sites(name: str, structure: Structures, values: pd.Series, sites: Any) -> Rival | None:
-    """Those of these sites that have a prediction, with its mean or its commonest class."""
-    values = values[sites].dropna()
-    if values.empty:
+def among_sites(
+    name: str, structure: Structures, like: np.ndarray, values: pd.Series
+) -> Comparison | None:
+    """The sites that have one of `values`, with its mean or its commonest class.
+
+    `like` says which sites of the structure are alike.
+    """
+    if (values := values.dropna()).empty:
         return None
+    sites = values.index.to_numpy()
     value = values.mean() if pd.api.types.is_numeric_dtype(values) else values.mode()[0]
-    return Rival(name, structure, values.index.to_numpy(), value)
+    name = f"the mean of {name}" if np.ptp(like[sites]) else name
+    return Comparison(name, structure, sites, value, PREDICTED)
 
 
-def chosen_rival(other: Structures, predictions: pd.DataFrame, number: int) -> Rival | None:
+def chosen_by_user(other: Structures, predictions: pd.DataFrame, number: int) -> Comparison | None:
     """`number` is the element of the site that is compared, or 0. None if it has no answer."""
-    name, values = predictions.formula[0], predictions.prediction
+    name, values, first = predictions.formula[0], predictions.prediction, np.zeros(1, np.int64)
     if number:
-        name = f"the {SYMBOLS[number]} sites of {name}"
-        return among_sites(name, other, values, other.numbers == number)
-    return None if pd.isna(values[0]) else Rival(name, other, np.zeros(1, np.int64), values[0])
+        name, like = f"the {SYMBOLS[number]} sites of {name}", predictions.like.to_numpy()
+        return among_sites(name, other, like, values[other.numbers == number])
+    return None if pd.isna(values[0]) else Comparison(name, other, first, values[0], PREDICTED)
 
 
-def nearest_example(model: Model, analogues: pd.DataFrame, formula: str) -> Rival | None:
+def nearest_example(model: Model, analogues: pd.DataFrame, formula: str) -> Comparison | None:
     """The first analogue that is another compound."""
     examples = model.examples
     assert examples is not None
@@ -77,18 +85,18 @@ def nearest_example(model: Model, analogues: pd.DataFrame, formula: str) -> Riva
     keys = [key for key in ("id", "formula", "site") if key in others]
     row = np.all([examples.names[key] == first[key] for key in keys], axis=0).argmax()
     known, rows = first.formula + name_inputs(model.inputs, first), np.array([first.get("site", 0)])
-    name = f"{known}, the nearest known compound"
+    name = f"{known}, the nearest training compound"
     if model.target.per_site:
-        name = f"{first.element} in {known}, the nearest known site"
+        name = f"{first.element} in {known}, the nearest training site"
     if examples.geometries is not None and (owner := int(examples.geometries.owners[row])) >= 0:
-        return Rival(name, examples.geometries.structures[owner], rows, first.value)
+        return Comparison(name, examples.geometries.structures[owner], rows, first.value, LABEL)
     if model.target.per_site:
         return None
-    return Rival(name, as_structures([first.formula]), rows, first.value)
+    return Comparison(name, as_structures([first.formula]), rows, first.value, LABEL)
 
 
-def nearest_substitution(probe: Probe) -> Rival | None:
-    """For a model that knows which compounds it learned from, but holds none of them."""
+def nearest_substitution(probe: Probe) -> Comparison | None:
+    """For a model that knows its training formulas, but neither their structures nor labels."""
     model, (swaps, cells) = probe.model, substitute_elements(probe, SEARCHED_SUBSTITUTES)
     is_known = swaps and model.domain.has_seen(cells) & in_scope(model, cells)
     if not np.any(is_known):
@@ -98,5 +106,8 @@ def nearest_substitution(probe: Probe) -> Rival | None:
     row = model.predict(cells[np.where(is_known, gaps, np.inf).argmin()], errors="note").iloc[0]
     if pd.isna(row.prediction):
         return None
-    name = f"{row.formula}, the nearest training compound"
-    return Rival(name, as_structures([row.formula]), np.zeros(1, np.int64), row.prediction)
+    name = f"{row.formula} put in this same structure"
+    if reads_formulas(model.featurizer):
+        name = f"{row.formula}, a formula of the training data"
+    first = np.zeros(1, np.int64)
+    return Comparison(name, as_structures([row.formula]), first, row.prediction, PREDICTED)

@@ -9,27 +9,33 @@ import pandas as pd
 
 from orbifield._progress import tracking
 from orbifield.explain.orbitals import with_subshells
-from orbifield.explain.probing.bond_terms import BondTerms, split_by_bonds
+from orbifield.explain.probing.bond_terms import (
+    BondTerms,
+    replace_in_formula,
+    split_by_bonds,
+)
 from orbifield.explain.probing.changes import try_changes
 from orbifield.explain.probing.lengths import find_slopes
 from orbifield.explain.probing.probe import Probe
-from orbifield.explain.quantities.differences import find_differences
-from orbifield.explain.quantities.measures import Measures, measure, measure_formulas, stack
+from orbifield.explain.quantities.bonds import Kinds
+from orbifield.explain.quantities.differences import Geometry, find_differences
 from orbifield.explain.reasons import comparisons
+from orbifield.explain.reasons.claims import Claim, confirms_bond, is_confirmed, stands_out
 from orbifield.explain.reasons.knowledge import Knowledge
+from orbifield.explain.surroundings import list_sites
 from orbifield.learning.data.featurizers import reads_formulas
 from orbifield.structures import Structures
-from orbifield.structures.building import concatenate
-from orbifield.structures.elements import SYMBOLS
+from orbifield.structures.elements import SPECIES, SYMBOLS
 
 Lines = list[list[tuple[Any, ...]]]  # for each row, its lines of a table
-UNEXPLAINED = "not split"
+UNEXPLAINED, BARE = "not split", "the bare arrangement, with references"
 
 BONDS = {"centre": str, "neighbour": str, "orbitals": str, "count": float, "length": float}
-BONDS |= {"shortest": float, "contribution": float}
+BONDS |= {"shortest": float, "longest": float, "contribution": float, "confirmed": bool}
+ATOMS = {"term": str, "contribution": float, "confirmed": bool}
 LENGTHS = {"quantity": str, "value": float, "slope": float, "fit": float, "trend": float}
-DIFFERENCES = {"against": str, "their_value": object, "quantity": str, "unit": str}
-DIFFERENCES |= {"here": float, "there": float}
+DIFFERENCES = {"against": str, "their_value": object, "their_source": str}
+DIFFERENCES |= {"quantity": str, "unit": str, "here": float, "there": float}
 WHAT_IF = {"change": str, "volume": float, "prediction": float, "step": float}
 
 
@@ -39,6 +45,11 @@ def by_row(rows: pd.DataFrame, lines: Lines, columns: dict[str, Any]) -> pd.Data
     table = pd.DataFrame([line for own in lines for line in own], columns=list(columns))
     names = rows.filter(["site", "element"]).iloc[owners].reset_index(drop=True)
     return names.join(table.astype(columns))
+
+
+def of_site(table: pd.DataFrame, site: int, key: str = "site") -> pd.DataFrame:
+    """The lines of one site; all of them, for a structure target."""
+    return table[table[key] == site] if key in table else table
 
 
 @dataclass
@@ -80,23 +91,70 @@ class Inquiry:
         return split_by_bonds(self.probe) if self.has_geometry and self.probe else ([], [])
 
     @cached_property
+    def geometry(self) -> Geometry:
+        return Geometry(self.structure, self.model.target.per_site, not self.has_geometry)
+
+    @cached_property
     def bonds(self) -> pd.DataFrame:
-        lines = list_bonds(self.probe, self.split[0]) if self.split[0] and self.probe else []
+        if not (self.probe and self.split[0]):
+            return by_row(self.rows, [], BONDS)
+        # Lengths are those of the given cell, whose atoms the probe's may have moved a little.
+        probed, given = _sizes(self.probe.kinds), _sizes(self.geometry.kinds)
+        lines: Lines = []
+        for site, place, terms in zip(self.sites, self.probe.sites, self.split[0], strict=True):
+            lines.append([])
+            for (a, b), value in sorted(terms.bonds.items(), key=lambda item: -abs(item[1])):
+                names = SYMBOLS[a], SYMBOLS[b], f"{with_subshells(a)} – {with_subshells(b)}"
+                sizes = given.get((int(site), a, b)) or probed[place, a, b]
+                is_sure = confirms_bond(
+                    terms, (a, b), self.probe.per_site, self.knowledge.least_clear
+                )
+                lines[-1].append((*names, *sizes, value, is_sure))
         return by_row(self.rows, lines, BONDS)
 
     @cached_property
     def atoms(self) -> pd.DataFrame:
         steps, lines = self.values - self.baseline[self.columns], []
-        for (bonds, atoms), step, number in zip(self.split[0], steps, self.numbers, strict=False):
+        for terms, step, number in zip(self.split[0], steps, self.numbers, strict=False):
             words = "{} atoms further away" if number else "{} atoms themselves"
-            own = [(words.format(SYMBOLS[z]), value) for z, value in atoms.items() if value]
-            rest = (
-                f"the {SYMBOLS[number]} atom and its geometry" if number else "the bare arrangement"
-            )
-            own.append((rest, step - sum(bonds.values()) - sum(atoms.values())))
+            least = self.knowledge.least_clear
+            own = [
+                (words.format(SYMBOLS[z]), value, is_confirmed(value, terms.losses[z], least))
+                for z, value in terms.atoms.items()
+                if value
+            ]
+            rest = f"the {SYMBOLS[number]} atom and its geometry" if number else BARE
+            own.append((rest, step - sum(terms.bonds.values()) - sum(terms.atoms.values()), True))
             lines.append(sorted(own, key=lambda line: -abs(line[1])))
-        lines = lines or [[(UNEXPLAINED, step)] for step in steps]
-        return by_row(self.rows, lines, {"term": str, "contribution": float})
+        return by_row(self.rows, lines or [[(UNEXPLAINED, step, True)] for step in steps], ATOMS)
+
+    def main_bond(self, row: int) -> Claim | None:
+        """The largest bond term, if it is confirmed and no other neighbour does about as much."""
+        bonds = of_site(self.bonds, self.sites[row])
+        if bonds.empty or not bonds.confirmed.iloc[0]:
+            return None
+        top, losses = bonds.iloc[0], self.split[0][row].losses
+        blamed = SPECIES[top.neighbour]
+        if self.model.target.per_site:  # for one atom, or the commonest neighbour would always win
+            counts = zip(bonds.neighbour, bonds["count"], strict=True)
+            effects = {SPECIES[name]: losses[SPECIES[name]] / count for name, count in counts}
+        else:
+            effects = {
+                z: each for z, each in losses.items() if z == blamed or SYMBOLS[z] != top.centre
+            }
+        if not stands_out(top.contribution, effects.pop(blamed), list(effects.values())):
+            return None
+        return Claim(top.orbitals, blamed, top.contribution, -losses[blamed], self.split[1])
+
+    def main_element(self, symbol: str, term: float) -> Claim | None:
+        """The same for an element of a formula."""
+        assert self.probe is not None
+        losses, references = replace_in_formula(self.probe)
+        own = losses.pop(SPECIES[symbol])
+        if not is_confirmed(term, own, self.knowledge.least_clear):
+            return None
+        is_clear = stands_out(term, own, list(losses.values()))
+        return Claim(symbol, SPECIES[symbol], term, -own, references) if is_clear else None
 
     @cached_property
     def lengths(self) -> pd.DataFrame:
@@ -121,25 +179,23 @@ class Inquiry:
     def differences(self) -> pd.DataFrame:
         lines: Lines = []
         for site, number in zip(self.sites.tolist(), self.numbers.tolist(), strict=True):
-            rival = self.find_rival(site, number) if self.probe else None
-            if rival is None:
-                lines.append([])
+            lines.append([])
+            if not (self.probe and (other := self.find_comparison(site, number))):
                 continue
-            measures, row, others = self._measure_with(rival, site)
-            weights = np.bincount(others, minlength=len(measures.table)).astype(np.float64)
-            found = find_differences(measures, row, weights, self.knowledge.trends(number))
-            named = [(q.name(bool(number)), q.unit, *both) for q, *both in found]
-            lines.append([(rival.name, rival.value, *line) for line in named])
+            here, there = self._geometries(other.structure)
+            found = find_differences(here, site, there, other.rows, self.knowledge.trends(number))
+            whose = other.name, other.value, other.source
+            lines[-1] += [(*whose, q.name(bool(number)), q.unit, *both) for q, *both in found]
         return by_row(self.rows, lines, DIFFERENCES)
 
-    def find_rival(self, site: int, number: int) -> comparisons.Rival | None:
+    def find_comparison(self, site: int, number: int) -> comparisons.Comparison | None:
         if self.against is not None:
-            return comparisons.chosen_rival(self.against, self._their_predictions, number)
+            return comparisons.chosen_by_user(self.against, self._their_predictions, number)
         if number:
             others = (self.structure.numbers == number) & (self.like != site)
             name, values = f"the other {SYMBOLS[number]} sites", self.predictions.prediction
-            if rival := comparisons.among_sites(name, self.structure, values, others):
-                return rival
+            if found := comparisons.among_sites(name, self.structure, self.like, values[others]):
+                return found
         if self.analogues is not None:
             own = self.analogues[self.analogues.for_site == site] if number else self.analogues
             return comparisons.nearest_example(self.model, own, self.rows.formula.iloc[0])
@@ -152,45 +208,22 @@ class Inquiry:
         inputs = {each.label: each.read(self.structure)[0] for each in self.model.inputs}
         with tracking(None):
             table = self.model.predict(self.against, inputs=inputs or None)
-        return table.drop_duplicates("site", ignore_index=True) if "site" in table else table
+        if "site" not in table:
+            return table
+        table = table.drop_duplicates("site", ignore_index=True)
+        return table.assign(like=list_sites(self.against).like)
 
-    @cached_property
-    def measures(self) -> Measures:
-        return measure(self.structure, self.model.target.per_site)
-
-    def _measure_with(
-        self, rival: comparisons.Rival, site: int
-    ) -> tuple[Measures, int, np.ndarray]:
-        """One table for both, with the row of `site` and those of the rival."""
-        if rival.structure is self.structure and self.has_geometry:
-            return self.measures, site, rival.rows
-        if not self.has_geometry or rival.structure.is_formula[0]:
-            return (
-                measure_formulas(concatenate([self.structure, rival.structure])),
-                0,
-                np.ones(1, int),
-            )
-        theirs = measure(rival.structure, self.model.target.per_site)
-        return stack(self.measures, theirs), site, len(self.measures.table) + rival.rows
+    def _geometries(self, other: Structures) -> tuple[Geometry, Geometry]:
+        """Of this structure and another, each by its formula if either has no more than that."""
+        if other is self.structure:
+            return self.geometry, self.geometry
+        if other.is_formula[0] or not self.has_geometry:
+            return Geometry(self.structure, False, True), Geometry(other, False, True)
+        return self.geometry, Geometry(other, self.model.target.per_site)
 
 
-def list_bonds(probe: Probe, terms: list[BondTerms]) -> Lines:
-    """The lines of `BONDS` for each row, largest first."""
-    kinds = probe.kinds
+def _sizes(kinds: Kinds) -> dict[tuple[int, ...], tuple[float, ...]]:
+    """The count and the three lengths, by row, centre and neighbour."""
     keys = zip(*(column.tolist() for column in kinds[:3]), strict=True)
-    sizes = dict(
-        zip(keys, zip(kinds.number, kinds.length, kinds.shortest, strict=True), strict=True)
-    )
-    return [
-        [
-            (
-                SYMBOLS[a],
-                SYMBOLS[b],
-                f"{with_subshells(a)} – {with_subshells(b)}",
-                *sizes[site, a, b],
-                value,
-            )
-            for (a, b), value in sorted(own.bonds.items(), key=lambda item: -abs(item[1]))
-        ]
-        for site, own in zip(probe.sites.tolist(), terms, strict=True)
-    ]
+    sizes = zip(kinds.number, kinds.length, kinds.shortest, kinds.longest, strict=True)
+    return dict(zip(keys, sizes, strict=True))

@@ -8,7 +8,9 @@ import pandas as pd
 from orbifield.explain.orbitals import listed
 from orbifield.explain.quantities.measures import HILL_LIMIT, U_TO_U
 from orbifield.explain.quantities.trends import GOVERNS
+from orbifield.explain.reasons.claims import Claim
 from orbifield.explain.reasons.inquiry import Inquiry
+from orbifield.explain.reasons.inquiry import of_site as of_site
 from orbifield.learning.data.targets import Target
 from orbifield.structures.composition import formulas
 from orbifield.structures.elements import SYMBOLS
@@ -17,11 +19,22 @@ NO_SKILL = (
     "On held-out data this model did no better than guessing, so it has no reasons to give, and "
     "what it makes of any feature is noise."
 )
+MODEL_NOTE = "Terms say how this model reaches its answer, not what causes the property."
 BONDS_NOTE = (
-    "A bond joins atoms that share a Voronoi face. Its term is what the model loses when atoms are "
-    "replaced by reference elements, mostly ordinary metals. Subshells are those of neutral atoms, "
-    "and are not computed occupations."
+    "A term is what the model loses when atoms are replaced by reference elements, mostly ordinary "
+    "metals. It is named only if replacing that element bears it out. Subshells are those of "
+    "neutral atoms, not computed occupations."
 )
+ELEMENTS_NOTE = (
+    "The baseline is a typical training label. An element is credited with the change that it "
+    "makes as the formula is built up, abundant ones mostly first, so mere dilution counts too."
+)
+RANKING_NOTE = (
+    "A bond's term is what the model loses when atoms are replaced by reference elements, mostly "
+    "ordinary metals. Only terms that such a replacement bears out are counted."
+)
+RULES_NOTE = "A rule is a pattern in these data, and not a cause."
+UNCONFIRMED = "small or unconfirmed terms"
 SCALE_FREE = "no change (a model of the relaxed crystal ignores the scale of the given cell)"
 FITS = 0.6  # with no trend in training, the fit from which a length is named
 MOST_SAID = 3  # differences
@@ -52,18 +65,29 @@ def name_site(element: str, label: str, wyckoff: str, site: int | str) -> str:
     return f"{name}{f' ({wyckoff})' * bool(wyckoff)}, site {site}"
 
 
+def name_lengths(shortest: float, longest: float) -> str:
+    return "–".join(dict.fromkeys(f"{each:.2f}" for each in (shortest, longest))) + " Å"
+
+
+def count_bonds(bond: Any) -> str:
+    """A row of `Explanation.bonds`, as `18 around Sm at 2.89–3.19 Å`."""
+    whose = (
+        "" if hasattr(bond, "site") or bond.centre == bond.neighbour else f" around {bond.centre}"
+    )
+    return f"{measured(bond.count, '')}{whose} at {name_lengths(bond.shortest, bond.longest)}"
+
+
 def name_bond(bond: Any) -> str:
-    """A row of `Explanation.bonds`, as `Sm 4f/5d – Co 3d, 18 at 3.02 Å`."""
-    return f"{bond.orbitals}, {measured(bond.count, '')} at {bond.length:.2f} Å"
+    return f"{bond.orbitals}, {count_bonds(bond)}"
 
 
 def list_steps(bonds: pd.DataFrame, atoms: pd.DataFrame) -> Steps:
-    """One row's way from the baseline to the prediction: the atoms' terms, and then the bonds."""
-    own = shorten(
-        list(zip(atoms.term, atoms.contribution, strict=True)), MOST_ATOMS, "terms of atoms"
-    )
-    named = [(name_bond(bond), bond.contribution) for bond in bonds.itertuples()]
-    return own + shorten(named, MOST_BONDS, "bonds")
+    """One row's way from the baseline to the prediction, through its confirmed terms."""
+    own = [(atom.term, atom.contribution) for atom in atoms.itertuples() if atom.confirmed]
+    named = [(name_bond(bond), bond.contribution) for bond in bonds.itertuples() if bond.confirmed]
+    steps = shorten(own, MOST_ATOMS, "terms of atoms") + shorten(named, MOST_BONDS, "bonds")
+    rest = [value for table in (bonds, atoms) for value in table.contribution[~table.confirmed]]
+    return steps + [(UNCONFIRMED, sum(rest))] * bool(rest)
 
 
 def shorten(steps: Steps, most: int, what: str = "groups") -> Steps:
@@ -79,11 +103,6 @@ def ignores_volume(what_if: pd.DataFrame) -> bool:
     return bool(len(steps) and steps.max() <= 1e-4 * what_if.prediction.abs().max())
 
 
-def of_site(table: pd.DataFrame, site: int, key: str = "site") -> pd.DataFrame:
-    """The lines of one site; all of them, for a structure target."""
-    return table[table[key] == site] if key in table else table
-
-
 def summarise_row(inquiry: Inquiry, row: int, name: str, groups: pd.DataFrame) -> str:
     """`groups` are the contributions, which stand in for the bonds of a formula."""
     site, target = inquiry.sites[row], inquiry.model.target
@@ -94,12 +113,12 @@ def summarise_row(inquiry: Inquiry, row: int, name: str, groups: pd.DataFrame) -
         return f"{lead} {NO_SKILL}"
     if inquiry.is_by_rule:
         return f"{lead} That is {inquiry.rows.note.iloc[row]}."
-    if inquiry.has_geometry:
-        reasons = _reasons(inquiry, site)
-    else:
-        reasons = [_main_group(group, v, target) for group, v in groups.to_numpy()[:1]]
+    reasons = (
+        _reasons(inquiry, row) if inquiry.has_geometry else _reason_of_formula(inquiry, groups)
+    )
+    reasons = reasons or [_no_reason(inquiry, site)]
     if inquiry.model.declaration.explains_by_hill_limit:
-        reasons.append(_hill(inquiry.measures.column(U_TO_U)[0]))
+        reasons.append(_hill(inquiry.geometry.measures.column(U_TO_U)[0]))
     contrast = _contrast(of_site(inquiry.differences, site), target)
     if inquiry.against is not None and not contrast:
         contrast = _no_contrast(inquiry, row, formulas(inquiry.against)[0])
@@ -125,21 +144,16 @@ def standing_out(inquiry: Inquiry) -> tuple[int, str]:
     )
 
 
-def _reasons(inquiry: Inquiry, site: int) -> list[str]:
+def _reasons(inquiry: Inquiry, row: int) -> list[str]:
+    site, said = inquiry.sites[row], []
     target, least = inquiry.model.target, inquiry.knowledge.least_clear
-    bonds, lengths = of_site(inquiry.bonds, site), of_site(inquiry.lengths, site)
-    said = []
-    for bond in bonds.head(1).itertuples():
-        size = abs(bond.contribution)
-        if size < least:
-            said.append("No kind of bond moves it clearly.")
-            continue
-        each = "" if target.per_site or bond.centre == bond.neighbour else f" around {bond.centre}"
+    if claim := inquiry.main_bond(row):
+        top = next(of_site(inquiry.bonds, site).itertuples())
         said.append(
-            f"Of its bonds, {bond.orbitals} ({measured(bond.count, '')}{each} at "
-            f"{bond.length:.2f} Å) counts most: {_moves(bond.contribution, target)}."
+            f"Of its bonds, {top.orbitals} ({count_bonds(top)}) counts most: "
+            f"{_moves(claim.contribution, target)}. {_evidence(claim, target)}"
         )
-    for length in lengths.head(1).itertuples():
+    for length in of_site(inquiry.lengths, site).head(1).itertuples():
         is_clear = length.fit > FITS and abs(length.slope) * 0.1 > least
         is_flat = target.classes and abs(length.slope) * 0.1 < 0.005  # it would round to 0 points
         if (is_clear or length.trend > GOVERNS) and not is_flat:
@@ -151,10 +165,43 @@ def _reasons(inquiry: Inquiry, site: int) -> list[str]:
     return said
 
 
-def _main_group(name: str, value: float, target: Target) -> str:
-    """An input's name keeps its case, and so cannot open a sentence."""
-    lead = f"{name} counts most" if name in SYMBOLS else f"What counts most is {name}"
-    return f"{lead}: {_moves(value, target)}."
+def _reason_of_formula(inquiry: Inquiry, groups: pd.DataFrame) -> list[str]:
+    target, (name, value) = inquiry.model.target, groups.iloc[0]
+    if name not in SYMBOLS:  # an input, whose name keeps its case and so cannot open a sentence
+        return [f"What counts most is {name}: {_moves(value, target)}."]
+    if claim := inquiry.main_element(name, value):
+        return [f"{name} counts most: {_moves(value, target)}. {_evidence(claim, target)}"]
+    return []
+
+
+def _evidence(claim: Claim, target: Target) -> str:
+    """What the model predicts without the element that is blamed."""
+    others = listed([SYMBOLS[number] for number in claim.references], "or")
+    whose = (
+        "the other "
+        if target.per_site and claim.subject.split()[0] == SYMBOLS[claim.element]
+        else ""
+    )
+    step = float(np.nanmean(claim.steps))
+    return (
+        f"With {others} in place of {whose}{SYMBOLS[claim.element]}, it is "
+        f"{'higher' if step > 0 else 'lower'} by {_size(step, target)}"
+        f"{' on average' * (len(claim.steps) > 1)}."
+    )
+
+
+def _no_reason(inquiry: Inquiry, site: int) -> str:
+    """Where nothing can be blamed, the largest what-if is still a fact about the model."""
+    said = f"No one {'kind of bond' if inquiry.has_geometry else 'element'} stands out."
+    changes = of_site(inquiry.what_if, site)
+    swaps = changes[changes.volume.isna() & (changes.step.abs() > inquiry.knowledge.least_clear)]
+    if swaps.empty or inquiry.model.target.per_site:
+        return said
+    first = swaps.loc[swaps.step.abs().idxmax()]
+    return (
+        f"{said} Of the like elements tried, {first.change} does most: "
+        f"{_moves(first.step, inquiry.model.target)}."
+    )
 
 
 def _size(value: float, target: Target) -> str:
@@ -176,16 +223,16 @@ def _hill(distance: float) -> str:
     return f"Its U–U distance of {distance:.2f} Å is {side} the Hill limit of {HILL_LIMIT} Å."
 
 
-def name_rival(line: Any, target: Target) -> str:
+def name_comparison(line: Any, target: Target) -> str:
     """From a row of `Explanation.differences`."""
     value = line.their_value if target.classes else amount(line.their_value, target)
-    return f"{line.against} ({value})"
+    return f"{line.against} ({line.their_source}: {value})"
 
 
 def _contrast(differences: pd.DataFrame, target: Target) -> str:
     if differences.empty:
         return ""
-    rival = name_rival(differences.iloc[0], target)
+    theirs = name_comparison(differences.iloc[0], target)
     fractions = differences[differences.quantity.str.startswith(FRACTION)]
     new, old = (fractions[fractions[key] == 0].quantity for key in ("there", "here"))
     said = []
@@ -193,14 +240,14 @@ def _contrast(differences: pd.DataFrame, target: Target) -> str:
         differences = differences.drop([*new.index, *old.index])
         said = [f"{listed(list(new))} in place of {listed(list(old))}".replace(FRACTION, "")]
     said += map(_differs, differences.head(MOST_SAID - len(said)).itertuples())
-    return f"Against {rival}, it has {listed(said)}."
+    return f"Against {theirs}, it has {listed(said)}."
 
 
 def _no_contrast(inquiry: Inquiry, row: int, other: str) -> str:
     """Why nothing is said of the structure that the user chose to compare with."""
     number = int(inquiry.numbers[row])
-    if rival := inquiry.find_rival(int(inquiry.sites[row]), number):
-        return f"In all that was measured, it is much the same as {rival.name}."
+    if theirs := inquiry.find_comparison(int(inquiry.sites[row]), number):
+        return f"In all that was measured, it is much the same as {theirs.name}."
     if number:
         return f"{other} has no {SYMBOLS[number]} site with a prediction to compare with."
     return f"The model has no answer for {other}, so the two are not compared."

@@ -22,7 +22,7 @@ DECLARATIONS = [
         quantity="formation energy (eV/atom)",
         lowest_structure_wins=True,
         caption="The formation energy in eV/atom once the crystal has relaxed, at 0 K, as the "
-        "Materials Project computes it with DFT.",
+        "Materials Project computes it with DFT. A lower energy is more stable.",
         needs_crystal=True,
     ),
     Declaration(
@@ -31,8 +31,8 @@ DECLARATIONS = [
         short="E hull",
         unit="eV/atom",
         quantity="distance to the convex hull (eV/atom)",
-        caption="The distance to the convex hull in eV/atom, at 0 K; 0 or less is stable. A known "
-        "stable compound is itself on the hull, and so comes out near 0.",
+        caption="The distance to the convex hull in eV/atom, at 0 K. Lower is more stable, and 0 "
+        "or less is stable. A known stable compound is itself on the hull, so it comes out near 0.",
         extras=(Extra("p_stable", "chance of being stable", ".0%", short="stable", on_card=True),),
         needs_crystal=True,
         lowest_structure_wins=True,

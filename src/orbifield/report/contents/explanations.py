@@ -8,10 +8,12 @@ import pandas as pd
 
 from orbifield.explain.reasons.wording import (
     BONDS_NOTE,
+    ELEMENTS_NOTE,
+    MODEL_NOTE,
+    RULES_NOTE,
     measured,
-    name_rival,
+    name_comparison,
     of_site,
-    standing_out,
 )
 from orbifield.explain.results import Explanation
 from orbifield.explain.rules import Leaf, RuleTree
@@ -24,7 +26,6 @@ from orbifield.report.site_rows import merge_equivalent, with_site_names
 
 MOST_EXPLAINED = 30  # structures
 WATERFALLS = 6  # for one structure's sites; there are fewer if there are many structures
-MOST_UNCONFIRMED = 12  # trees
 MOST_LINES = 2000  # of each of a structure's tables
 
 
@@ -36,6 +37,7 @@ def explanations_report(explanations: Sequence[Explanation]) -> Report:
     opening: list[Any] = [
         Caution(caveat) for caveat in dict.fromkeys(e.caveat for e in explanations) if caveat
     ]
+    opening.append(f"{MODEL_NOTE} {ELEMENTS_NOTE if first.by_elements else BONDS_NOTE}")
     if len(shown) < len(explanations):
         opening.append(
             Caution(f"Only the first {len(shown)} of {len(explanations):,} structures are drawn.")
@@ -65,6 +67,7 @@ def importance_report(frame: pd.DataFrame) -> Report:
             (
                 "",
                 [
+                    MODEL_NOTE,
                     importance_item(frame),
                     Table(frame.reset_index(drop=True), "All groups", "", labels),
                 ],
@@ -76,15 +79,7 @@ def importance_report(frame: pd.DataFrame) -> Report:
 def trees_report(trees: Sequence[RuleTree]) -> Report:
     drawn = [figures.tree(tree) for tree in trees if not isinstance(tree.root, Leaf)]
     plain = [
-        (
-            tree.element or "all",
-            tree.n_cases,
-            tree.n_structures or None,
-            tree.root.label,
-            tree.root.positive,
-            tree.root.negative,
-            tree.doubt,
-        )
+        (tree.element or "all", tree.evidence, str(tree.root), tree.doubt)
         for tree in trees
         if isinstance(tree.root, Leaf)
     ]
@@ -94,13 +89,11 @@ def trees_report(trees: Sequence[RuleTree]) -> Report:
     )
     if trees[0].by_elements:
         meaning = "A rule tests the atomic fraction of one element, or an input."
-    sections: list[tuple[str, list[Any]]] = [("", [meaning, *drawn])]
+    sections: list[tuple[str, list[Any]]] = [("", [f"{meaning} {RULES_NOTE}", *drawn])]
     if plain:
-        columns = ["element", "cases", "structures", "commonest", "P", "N", "why"]
+        frame = pd.DataFrame(plain, columns=["element", "evidence", "commonest", "why"])
         reading = "P cases are in the commonest band or class, and N are not."
-        doubted = sorted((t for t in trees if t.unconfirmed), key=lambda tree: -tree.n_structures)
-        items = [Table(pd.DataFrame(plain, columns=columns), "No clear rule", reading)]
-        sections.append(("", [*items, *map(figures.tree, doubted[:MOST_UNCONFIRMED])]))
+        sections.append(("", [Table(frame, "No clear rule", reading)]))
     n_cases = sum(tree.n_cases for tree in trees)
     title = f"Rules for {trees[0].target}" if trees[0].target else "Rules in the data"
     return Report(title, f"Decision trees on {n_cases:,} cases", sections)
@@ -140,18 +133,22 @@ def _contents(explanation: Explanation, n_waterfalls: int) -> list[Any]:
             made.labels = {**made.labels, **labels}
             items.append(made)
 
+    bonds = explanation.bonds
+    terms = bonds["contribution"].where(bonds["confirmed"])
     add(
         _comparison(explanation),
         "What sets it apart",
-        "The quantities that differ most. In brackets is the known or predicted value there.",
+        "The quantities that differ most. Neighbours are counted to one distance on both sides.",
     )
     add(
-        explanation.bonds.drop(columns=["centre", "neighbour"]),
+        bonds.drop(columns=["centre", "neighbour", "confirmed"]).assign(contribution=terms),
         "Bonds",
-        f"{BONDS_NOTE} The references here are {', '.join(explanation.references)}. A count is of "
-        "the second element around one atom of the first.",
+        "A count is of all atoms of the second element around one of the first, out to the longest "
+        "length. A blank term is small or unconfirmed. The references are "
+        f"{', '.join(explanation.references)}.",
         length="mean length (Å)",
         shortest="shortest (Å)",
+        longest="longest (Å)",
     )
     if len(answered) > 1:
         changes = explanation.what_if.drop(columns="volume")
@@ -161,12 +158,12 @@ def _contents(explanation: Explanation, n_waterfalls: int) -> list[Any]:
     add(
         explanation.analogues,
         "Most similar in training",
-        "With their known values. Distance is between features, and has no unit.",
+        "With their training labels. Distance is between features, and has no unit.",
     )
     add(
         explanation.neighbours,
-        "Neighbours",
-        "A weight is the solid angle of the shared Voronoi face, over the site's largest.",
+        "Voronoi faces",
+        "Not every face is a bond. A weight is its solid angle, over the site's largest.",
         distance="distance (Å)",
     )
     return items
@@ -178,7 +175,8 @@ def _figures(explanation: Explanation, sites: list[int]) -> list[Any]:
     if explanation.inquiry.rows.empty:
         return drawn
     if len(explanation.bonds):
-        drawn += [figures.orbital_map(explanation), *(figures.bonds(explanation, s) for s in sites)]
+        drawn += [figures.orbital_map(explanation)] if explanation.bonds["confirmed"].any() else []
+        drawn += [figures.bonds(explanation, site) for site in sites]
         sites = sites[:1]
     drawn += [figures.contributions(explanation, site) for site in sites]
     if len(of_site(explanation.what_if, sites[0])):
@@ -194,7 +192,7 @@ def _by_interest(explanation: Explanation) -> list[int]:
     if not explanation.target.per_site or inquiry.rows.empty:
         return [0]
     sizes = bonds["contribution"].abs().groupby(bonds["site"]).max()
-    first = inquiry.sites[standing_out(inquiry)[0]]
+    first = explanation.find_site()
     return sorted(inquiry.sites.tolist(), key=lambda s: (s != first, -sizes.get(s, 0.0)))
 
 
@@ -205,7 +203,7 @@ def _comparison(explanation: Explanation) -> pd.DataFrame:
         quantity=found["quantity"],
         here=[measured(line.here, line.unit) for line in lines],
         there=[measured(line.there, line.unit) for line in lines],
-        against=[name_rival(line, explanation.target) for line in lines],
+        against=[name_comparison(line, explanation.target) for line in lines],
     )
 
 

@@ -46,8 +46,8 @@ def bonds(explanation: Explanation, site: int | None = None) -> go.Figure:
     """The same way as in `contributions`, by atoms and kinds of bond."""
     site, where = pick_row(explanation, site)
     steps = list_steps(of_site(explanation.bonds, site), of_site(explanation.atoms, site))
-    # A count and its length stay on one line.
-    steps = [(re.sub(r"(\S+) at (\S+) Å", "\\1\xa0at\xa0\\2\xa0Å", name), v) for name, v in steps]
+    # A length stays on one line.
+    steps = [(re.sub(r"at (\S+) Å", "at\xa0\\1\xa0Å", name), v) for name, v in steps]
     figure = _waterfall(explanation, site, steps, f"Atoms and bonds{where}", "each atom or bond")
     if explanation.target.per_site:
         figure.layout.meta = {"reading": explanation.summary_of(site)}

@@ -20,9 +20,11 @@ MOST_BINS, BIN_POINTS = 12, 10
 
 def orbital_map(explanation: Explanation) -> go.Figure:
     """The term of each pair of subshells; for a site target, a row for each kind of site."""
-    bonds, target = explanation.bonds, explanation.target
+    bonds, target = explanation.bonds.query("confirmed"), explanation.target
     if bonds.empty:
-        raise OrbifieldError(f"the explanation of {explanation.structure.ids[0]} has no bonds")
+        raise OrbifieldError(
+            f"the explanation of {explanation.structure.ids[0]} has no confirmed bond"
+        )
     ends = bonds["orbitals"].str.split(" – ", expand=True).set_axis(["row", "column"], axis=1)
     cells = ends.assign(z=bonds["contribution"], hover=list(map(name_bond, bonds.itertuples())))
     if target.per_site:
@@ -58,7 +60,7 @@ def orbital_map(explanation: Explanation) -> go.Figure:
             )
         ],
         f"Orbital map{t.thinned(len(drawn), len(rows))}",
-        "What each kind of bond adds in this model; a gap is a pair with no bond. The subshells "
+        "What each kind of bond adds in this model; a gap has no confirmed term. The subshells "
         "are those of neutral atoms." + " Each unlike pair is drawn twice." * (not target.per_site),
         xaxis=t.labelled(columns, 8, side="top", showline=False) | t.axis("neighbour"),
         yaxis=t.labelled(drawn, range=[len(drawn) - 0.5, -0.5], showline=False),

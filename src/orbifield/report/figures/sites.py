@@ -97,9 +97,12 @@ def _shells(
 def _bond_terms(explanation: Explanation) -> np.ndarray | None:
     """By site and neighbour's atomic number, as a share of the largest; NaN for no bond."""
     bonds, numbers = explanation.bonds, explanation.structure.numbers
-    if not bonds["contribution"].any():
+    if not bonds["confirmed"].any():
         return None
-    terms, sizes = np.zeros((len(numbers), len(SYMBOLS))), bonds["contribution"]
+    terms, sizes = (
+        np.zeros((len(numbers), len(SYMBOLS))),
+        bonds["contribution"] * bonds["confirmed"],
+    )
     centres, neighbours = (bonds[key].map(SPECIES) for key in ("centre", "neighbour"))
     if explanation.target.per_site:
         terms[bonds["site"], neighbours] = sizes

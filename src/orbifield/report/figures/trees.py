@@ -55,6 +55,7 @@ def tree(rule_tree: RuleTree) -> go.Figure:
             "Follow the answers from the left. At a leaf, P cases are in its band or class, and N "
             "are not."
         )
+    reading = f"{rule_tree.evidence}. {reading}"
     if rule_tree.unconfirmed:
         reading = f"These are not rules. {rule_tree.doubt} {reading}"
     return t.make(
