@@ -7,7 +7,7 @@ import logging
 import sys
 from pathlib import Path
 
-from bundled import phases, curie, elements, magnets, sites, stability, uranium
+from bundled import curie, elements, magnets, phases, sites, stability, uranium
 from bundled.types import making as types
 
 from orbifield import Model, ModelSet

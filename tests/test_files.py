@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from orbifield._files import atomic_path, check_output
+from orbifield._files import atomic_path, check_output, hide_folders
 from orbifield.errors import OrbifieldError
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs links, pipes and modes")
@@ -52,6 +52,21 @@ def test_a_link_stays_and_its_target_is_written(tmp_path, old, exists):
         old.unlink()
     write(link)
     assert link.is_symlink() and old.read_text() == "new"
+
+
+def test_absolute_paths_are_hidden(tmp_path, monkeypatch):
+    for name in ("Jane O'Neil/secret alloy", "work/runs"):
+        (tmp_path / name).mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "work")
+    away, here = tmp_path / "Jane O'Neil" / "secret alloy", tmp_path / "work"
+    for text, shown in {
+        f"{away}/a.cif, {here}/runs/b.cif, {here}/c.cif": "a.cif, runs/b.cif, c.cif",
+        f"1<{away}/gap.orbi<2": "1<gap.orbi<2",
+        f"{away}/": "secret alloy/",
+    }.items():
+        assert hide_folders(text) == shown
+    for text in ("eV/atom", "W /m /K", "(a)/tmp/b", "tcp://host:1/x", "runs/b.cif"):
+        assert hide_folders(text) == text
 
 
 def test_a_loop_of_links_is_named(tmp_path):

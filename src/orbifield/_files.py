@@ -1,11 +1,12 @@
-"""Safe output: a file appears whole or not at all, and spares what was not meant to go."""
+"""Safe output: a file appears whole or not at all."""
 
 import os
+import re
 import secrets
 import shutil
 import stat
 import tempfile
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from orbifield.errors import OrbifieldError
 
 PathLike = str | os.PathLike[str]
 DRAFT_NAME_LENGTH = 60  # characters of the output's name; a whole name may have 255 bytes
+_ROOT = re.compile(r"(?<![\w.:/\\)])(/|[A-Za-z]:[/\\])")
+_SLASH = re.compile(r"[/\\](?=[^\s'])")
 
 
 @contextmanager
@@ -41,11 +44,25 @@ def check_output(path: PathLike, suffixes: Collection[str] | None = None) -> Non
             _create_draft(Path(os.path.realpath(path)), 0o600).unlink()
 
 
-def refuse_overwriting(output: PathLike, list_inputs: Callable[[], Iterable[PathLike]]) -> None:
-    if os.path.isfile(output) and any(
-        os.path.exists(file) and os.path.samefile(output, file) for file in list_inputs()
-    ):
-        raise OrbifieldError(f"{output}: the output would overwrite an input: choose another name")
+def hide_folders(text: str) -> str:
+    """Text for others to read, without absolute paths: they name users and their projects.
+
+    A path becomes relative if it is below the working folder, and else keeps only its last name.
+    """
+    if not (root := _ROOT.search(text)):
+        return text
+    start = end = root.start()
+    # Names may hold spaces, so only the disk can tell where the folders end.
+    for slash in _SLASH.finditer(text, root.end()):
+        if not os.path.isdir(text[start : slash.end()]):
+            break
+        end = slash.end()
+    if end == start:
+        return text[: root.end()] + hide_folders(text[root.end() :])
+    folder, here = Path(os.path.realpath(text[start:end])), Path.cwd()
+    is_below = here in folder.parents and here != here.parent
+    kept = f"{folder.relative_to(here)}{os.sep}" if is_below else ""
+    return text[:start] + kept + hide_folders(text[end:])
 
 
 @contextmanager

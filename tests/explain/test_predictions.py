@@ -171,7 +171,7 @@ def test_neighbours_and_matrix_of_iron(spins):
 
 def test_a_training_row_is_its_own_first_analogue(toys, spins, tmp_path):
     model = of.train(toys, "energy", "ofm-knn")
-    model.save(tmp_path / "m.orbi")
+    model.save(tmp_path / "m.orbi", keep_examples=True)
     found = of.explain_predictions(tmp_path / "m.orbi", toys[7])[0].analogues
     assert (found.id[0], found.value[0]) == ("toy7", toys.info["energy"][7])
     assert found.distance[0] < 1e-3 and found.distance.is_monotonic_increasing

@@ -6,6 +6,7 @@ from typing import Any
 
 from typer import Context
 
+from orbifield._files import hide_folders
 from orbifield.cli.display.console import show
 from orbifield.errors import Failure
 
@@ -35,12 +36,16 @@ def command_line(context: Context) -> str:
     for parameter in context.command.params:
         value = context.params[str(parameter.name)]
         if parameter.param_type_name == "argument":
-            words += [shlex.quote(str(file)) for file in value[:MOST_FILES]]
+            words += [_typed(file) for file in value[:MOST_FILES]]
             words += [f"[and {len(value) - MOST_FILES:,} more]"] * (len(value) > MOST_FILES)
         elif isinstance(value, bool):
             if value != parameter.default:
                 words.append((parameter.opts if value else parameter.secondary_opts)[0])
         elif value not in (None, ""):
             for one in value if isinstance(value, list | tuple) else [value]:
-                words += [parameter.opts[0], shlex.quote(str(one))]
+                words += [parameter.opts[0], _typed(one)]
     return " ".join(words)
+
+
+def _typed(value: object) -> str:
+    return shlex.quote(hide_folders(str(value)))

@@ -24,7 +24,8 @@ class Estimator:
 
     classifies = False
     reads_graph = False  # `X` is then the features themselves, and not their table
-    holds_rows = False
+    holds_rows = False  # their features
+    holds_labels = False
     builds_on_folds = False  # whether `refit` uses the copies that were fitted on folds
 
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:

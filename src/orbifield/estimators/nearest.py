@@ -41,7 +41,7 @@ class _Neighbours(Estimator):
         The choices in use.
     """
 
-    holds_rows = True
+    holds_rows = holds_labels = True
 
     def __init__(
         self,

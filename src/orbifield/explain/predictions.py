@@ -14,6 +14,7 @@ from orbifield.descriptors.checks import find_geometry_failures, find_undescribe
 from orbifield.errors import Failure, OnFailure, OrbifieldError, StructureError, report_failures
 from orbifield.explain import surroundings
 from orbifield.explain.attribution.shares import Attribution, find_element_trees
+from orbifield.explain.importance.labelled import with_known
 from orbifield.explain.reasons.comparisons import find_named
 from orbifield.explain.reasons.inquiry import Inquiry, by_row
 from orbifield.explain.reasons.knowledge import Knowledge
@@ -38,6 +39,7 @@ def explain_predictions(
     structures: StructuresLike,
     *,
     against: StructuresLike | str | None = None,
+    known: StructuresLike | None = None,
     inputs: Mapping[str, Any] | None = None,
     on_failure: OnFailure = None,
     n_jobs: int | None = None,
@@ -53,6 +55,8 @@ def explain_predictions(
         What to compare with. An id or formula is looked up among `structures`, and then among the
         model's training rows. By default it is the nearest training compound, and for a site the
         other sites of its element.
+    known : structures with the model's target and inputs as keys
+        The training rows, which a saved model holds only with `keep_examples`.
     inputs : dict
         Values of the model's inputs, as for `Model.predict`.
     on_failure : function
@@ -62,6 +66,13 @@ def explain_predictions(
         Threads; -1 is all cores.
     """
     models = as_trained(model).models
+    told = on_failure and (lambda failure: None)  # the other targets refuse the same ones
+    if known is not None:
+        known = as_structures(known)
+        models = [
+            with_known(each, known, told if number else on_failure, n_jobs)
+            for number, each in enumerate(models)
+        ]
     structures = at_values(as_structures(structures), models[0].inputs, inputs)[0]
     if (find := models[0].declaration.find_cells) and len(structures) <= MAX_STRUCTURES:
         structures = with_likeliest_cells(structures, find, n_jobs)
@@ -71,7 +82,6 @@ def explain_predictions(
             f"{MAX_STRUCTURES:,}): pick some, or give a target for the importance of each group"
         )
     other = _read_against(models[0], against, structures)
-    told = on_failure and (lambda failure: None)  # the other targets refuse the same ones
     return [
         explanation
         for number, each in enumerate(models)

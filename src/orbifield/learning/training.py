@@ -9,12 +9,11 @@ from numpy.typing import ArrayLike
 from orbifield._threads import blas_threads
 from orbifield.errors import OnFailure
 from orbifield.learning.data.dataset import make_datasets
-from orbifield.learning.data.featurizers import reads_formulas
 from orbifield.learning.evaluation import Evaluation
 from orbifield.learning.experiment import Experiment, describe_together
 from orbifield.learning.flaws import warn_of_flaws
 from orbifield.learning.model.domain import Domain
-from orbifield.learning.model.examples import Examples, Geometries
+from orbifield.learning.model.examples import Examples
 from orbifield.learning.model.model import Model
 from orbifield.learning.model.model_set import ModelSet
 from orbifield.learning.recipes import find_recipe
@@ -33,7 +32,7 @@ def train(
     absolute: bool = False,
     unit: str = "",
     group_by: str | ArrayLike | None = None,
-    keep_examples: bool = True,
+    keep_examples: bool | None = None,
     hold_out_all: bool = False,
     seed: int = 0,
     on_failure: OnFailure = None,
@@ -64,10 +63,12 @@ def train(
     group_by : "formula", "system", "prototype", "none", a key, or a value for each structure
         What stays on one side of a split, besides the sites and the near copies of one structure.
         "none" shuffles even those, which flatters the score.
-    keep_examples : bool
-        If False, the model holds no ids, formulas or structures of the training data. Each leaf of
-        a tree is a mean of at least five rows. `auto` then does without its kernel. It still
-        predicts its training structures well, so this does not keep their labels secret.
+    keep_examples : bool or None
+        The ids, labels and structures of the training data, which explanations compare with. By
+        default the model holds them, but they are neither saved nor pickled. If True, they are.
+        False is stricter than the default: the model holds no hashes of formulas, each leaf of a
+        tree is a mean of at least five rows, and `auto` does without its kernel. Any model predicts
+        its training structures well, so none keeps their labels secret.
     hold_out_all : bool
         Validate on every row. By default large data are validated on a sample, which is quicker.
     seed : int
@@ -99,21 +100,25 @@ def train(
 
 
 def _fit_model(
-    experiment: Experiment, keep_examples: bool, every_fold: bool, seed: int, n_jobs: int | None
+    experiment: Experiment,
+    keep_examples: bool | None,
+    every_fold: bool,
+    seed: int,
+    n_jobs: int | None,
 ) -> Model:
-    dataset = experiment.dataset
+    dataset, is_strict = experiment.dataset, keep_examples is not None and not keep_examples
     warn_of_flaws(experiment, dataset.caveat)
     ensemble, held_out = experiment.fit(
         np.arange(len(dataset)),
-        keep_examples=keep_examples,
+        keep_examples=not is_strict,
         every_fold=every_fold,
         seed=seed,
         n_jobs=n_jobs,
     )
     assert held_out is not None
     with blas_threads(1):
-        domain = Domain.of(experiment, keep_examples)
-        examples = _examples(experiment, domain) if keep_examples else None
+        domain = Domain.of(experiment, ensemble, keep_compounds=not is_strict)
+        examples = None if is_strict else Examples.of(experiment, domain.space)
     split = (
         {"folds": len(held_out.by_split)}
         if len(held_out.rows) == len(dataset)
@@ -131,13 +136,5 @@ def _fit_model(
         scores=held_out.scores() | validation.settings | {"n_groups": dataset.n_groups},
         examples=examples,
         validation=validation,
-    )
-
-
-def _examples(experiment: Experiment, domain: Domain) -> Examples:
-    dataset, first = experiment.dataset, np.unique(experiment.equivalents, return_index=True)[1]
-    coordinates = domain.space.place(experiment.features.summary)[0]
-    geometries = None if reads_formulas(experiment.featurizer) else Geometries.of(dataset, first)
-    return Examples(
-        dataset.name_rows(first), dataset.y[first], coordinates.astype(np.float32), geometries
+        saves_examples=bool(keep_examples),
     )

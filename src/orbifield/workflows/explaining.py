@@ -1,5 +1,6 @@
 """`explain` from files: of each prediction, of a model on labelled rows, or of the labels."""
 
+import logging
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -23,23 +24,44 @@ from orbifield.workflows.labelled import read_labelled
 
 MOST_IN_FULL = 20  # structures; of more, there is an overview too
 
+log = logging.getLogger("orbifield")
+
 
 def explain_files(
     paths: Any,
     model: Trained,
     against: str | None,
+    known: Sequence[PathLike] | None,
+    labels: PathLike | None,
     inputs: Mapping[str, Any] | None,
     reading: Mapping[str, Any],
     **common: Any,
 ) -> tuple[list[Explanation], Overview | None]:
-    """`reading` holds options of `read`, and `common` is `on_failure` and `n_jobs`."""
+    """`labels` are for the `known` files. `reading` holds options of `read`, and `common` is
+    `on_failure` and `n_jobs`."""
     structures = read(paths, **reading, **common)
     other = read(against, **reading) if against and os.path.exists(against) else against
-    found = explain_predictions(model, structures, against=other, inputs=inputs, **common)
+    first, examples = model.models[0], None
+    if known:
+        examples = read_labelled(
+            known,
+            [each.target.name for each in model.models],
+            labels,
+            inputs=[each.name for each in first.inputs],
+            keep_formulas=reads_formulas(first.featurizer),
+            task="classification" if all(each.target.classes for each in model.models) else None,
+            **reading,
+            **common,
+        )
+    elif first.examples is None and not first.name:
+        log.info("To compare with the training data, give them with --known")
+    found = explain_predictions(
+        model, structures, against=other, known=examples, inputs=inputs, **common
+    )
     answered = [each.structure for each in found if len(each.inquiry.rows)]
     if len(found) <= MOST_IN_FULL or model.models[1:] or not answered or found[0].by_elements:
         return found, None
-    return found, explain_model(model.models[0], concatenate(answered), n_jobs=common["n_jobs"])
+    return found, explain_model(first, concatenate(answered), n_jobs=common["n_jobs"])
 
 
 def explain_model_on_files(

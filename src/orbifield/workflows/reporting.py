@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import pandas as pd
 import pyarrow as pa
 
-from orbifield._files import PathLike, check_output, refuse_overwriting
+from orbifield._files import PathLike, check_output
 from orbifield.discover.phases.diagram import PhaseDiagram
 from orbifield.discover.ranking.screening import Screening
 from orbifield.errors import Failure, OrbifieldError
@@ -39,6 +39,7 @@ from orbifield.report.contents.common import Report
 from orbifield.structures import Structures, as_structures
 from orbifield.structures.building import concatenate
 from orbifield.structures.types import StructuresLike
+from orbifield.workflows.writers.guard import PAGE_SUFFIXES, refuse_inputs
 
 Analysis = TypeVar("Analysis")
 
@@ -85,20 +86,15 @@ def write_report(
     n_jobs : int or None
         Threads; -1 is all cores.
     """
-    check_report(path)
+    check_output(path, PAGE_SUFFIXES)
     if isinstance(model, str | os.PathLike):
-        refuse_overwriting(path, lambda: [model])
+        refuse_inputs(path, [model])
     trained = None if model is None else as_trained(model)
     batch = None if structures is None else as_structures(structures)
     report = _report_of(result, trained, batch, n_jobs)
     if isinstance(trained, Model):
         report.warn_of(trained)
     _write(report, path, command, failures)
-
-
-def check_report(path: PathLike) -> None:
-    """Refuse, before any work, a report that could not be written."""
-    check_output(path, (".html", ".htm"))
 
 
 @dataclass

@@ -177,8 +177,9 @@ def test_the_default_model_names_a_planted_bond(alloys):
 
 
 def test_a_saved_default_model_names_a_planted_length_and_its_nearest_compound(alloys, tmp_path):
-    of.train(alloys[1:], -(alloys.volumes[1:] ** (1 / 3)), unit="Å").save(tmp_path / "m.orbi")
-    (found,) = of.explain_predictions(tmp_path / "m.orbi", alloys[0])
+    known = replace(alloys[1:], info={"length": -(alloys.volumes[1:] ** (1 / 3))})
+    of.train(known, "length", unit="Å").save(tmp_path / "m.orbi")
+    (found,) = of.explain_predictions(tmp_path / "m.orbi", alloys[0], known=known)
     assert found.lengths.trend[0] > 0.9 and found.summary.split(". ")[1].startswith("It falls as")
     nearest = found.analogues[found.analogues.formula != found.predictions.formula[0]].iloc[0]
     assert found.differences.against[0].startswith(nearest.formula)

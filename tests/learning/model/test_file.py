@@ -145,7 +145,7 @@ def test_arrays_of_one_part_must_fit_together(saved, tmp_path):
 def test_the_schema_holds_every_argument_of_its_class(tag):
     arguments = set(inspect.signature(PARTS[tag].build_class()).parameters)
     stored = {attribute for _, attribute, _ in PARTS[tag].named_fields() if attribute[-1] != "_"}
-    assert stored == arguments - {"n_jobs", "title", "validation", "declaration"}
+    assert stored == arguments - {"n_jobs", "title", "validation", "declaration", "saves_examples"}
 
 
 def test_a_stored_model_keeps_the_fingerprint_that_it_learned_on(tmp_path):

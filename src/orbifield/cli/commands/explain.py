@@ -40,6 +40,14 @@ def explain(
             "position. By default, the one that stands out.",
         ),
     ] = None,
+    known: Annotated[
+        list[str] | None,
+        Option(
+            metavar="FILE",
+            help="The training data, to compare with. A saved model lacks them. They hold the "
+            "model's target, or --labels does. Repeatable.",
+        ),
+    ] = None,
     report: o.Report = None,
     labels: o.Labels = None,
     task: o.Task = None,
@@ -71,15 +79,17 @@ def explain(
 
     if model is None and target is None:
         raise BadParameter("give --model, --target, or both")
-    if target is None and (labels or elements or absolute):
+    if target is None and ((labels and not known) or elements or absolute):
         raise BadParameter("--labels, --elements and --absolute describe a --target")
     if model is not None and (task or unit):
         raise BadParameter("a model has its own task and unit, so leave out --task and --unit")
     if model is not None and target is not None and inputs:
         raise BadParameter("with --model and --target, the inputs come from the labelled rows")
-    if target is not None and (against is not None or site is not None):
-        raise BadParameter("--against and --site are about predictions, so leave out --target")
-    check_outputs([*files, labels, model, against], report=report)
+    if target is not None and (against is not None or site is not None or known):
+        raise BadParameter(
+            "--against, --known and --site are about predictions, so leave out --target"
+        )
+    check_outputs([*files, *(known or ()), labels, model, against], report=report)
     reading = {"accept": accept, "formula_column": formula_column, "amounts": amounts}
     sites: dict[str, Any] = {"elements": elements, "absolute": absolute}
     loaded, failures = None, Failures("Skipped" if skip_bad else "Failed")
@@ -90,6 +100,8 @@ def explain(
             files,
             load(str(model)),
             against,
+            known,
+            labels,
             values,
             reading,
             on_failure=failures.add,

@@ -32,8 +32,14 @@ def train(
     unit: o.Unit = "",
     group_by: o.GroupBy = None,
     examples: Annotated[
-        bool, Option(help="Whether the model may hold its training rows, ids and labels.")
-    ] = True,
+        bool | None,
+        Option(
+            "--keep-examples/--no-examples",
+            "--examples",
+            help="Save the training ids, labels and structures too; or, stricter than the "
+            "default, not even their features.",
+        ),
+    ] = None,
     skip_bad: o.SkipBad = False,
     accept: o.Accept = None,
     formula_column: o.FormulaColumn = None,
@@ -48,6 +54,7 @@ def train(
       orbifield train examples/ --labels examples/labels.csv --target melting_point -o tm.orbi
       orbifield train table.xlsx --target ZT --input temperature -o zt.orbi --report zt.html
     """
+    from orbifield.learning.model.model import describe_saved
     from orbifield.workflows.learning import train_files
 
     check_outputs([*files, labels], model=output, report=report, predictions=predictions)
@@ -73,7 +80,7 @@ def train(
             **common,
         )
     show_evaluations(model.validation, model.models)
-    show(f"\nSaved {output}")
+    show(f"\nSaved {output}\n{describe_saved(model)}".rstrip())
     _write_predictions(model.validation, predictions)
     if report:
         write_report(model, report, context, skipped, jobs)

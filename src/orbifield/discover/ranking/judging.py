@@ -54,8 +54,8 @@ class Judge:
         for name, model in self.measured.items():
             if model.domain.compounds is None:
                 raise OrbifieldError(
-                    f"{name} keeps no examples, so it cannot tell what is measured: "
-                    "train it with them to explore"
+                    f"{name} was trained with --no-examples, so it cannot tell what is measured: "
+                    "train it without that to explore"
                 )
 
     @cached_property

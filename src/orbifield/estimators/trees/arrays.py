@@ -14,6 +14,7 @@ from orbifield.estimators.inputs import as_rows
 
 LEAF = -1
 CROWD = 5  # rows in a leaf, among which no one label shows
+LABEL_STEPS = 16  # to the labels' mean deviation, in the rounded values of a model's trees
 CHUNK_ROWS = 1024
 
 
@@ -64,6 +65,23 @@ class TreeModel(Estimator):
     def fit_copy(self, rows: TrainingRows, n_jobs: int | None) -> Estimator:
         weights = np.ones(len(rows.y)) if self.counts_rows else rows.weights
         return super().fit_copy(rows._replace(weights=weights), n_jobs)
+
+    def refit(self, by_fold: Sequence[Any], rows: TrainingRows, n_jobs: int | None) -> Estimator:
+        """The final trees, with rounded values: a leaf of one row would hold its exact label."""
+        fitted = self.fit_copy(rows, n_jobs)
+        if self.classifies or not isinstance(fitted, TreeModel):
+            return fitted
+        trees, mean = fitted.as_trees(), float(rows.y.mean())
+        values = trees.values.astype(np.float64) + fitted.centre_
+        step = np.abs(rows.y - np.median(rows.y)).mean() / LABEL_STEPS
+        if step and not self.counts_rows:
+            # A label that many rows share, such as a gap of 0, stays on the grid.
+            labels, counts = np.unique(rows.y, return_counts=True)
+            origin = labels[counts.argmax()] if counts.max() >= CROWD else mean
+            values = origin + step * np.rint((values - origin) / step)
+        fitted.centre_ = mean  # the median was a label too
+        fitted._keep(trees._replace(values=(values - mean).astype(np.float32)))
+        return fitted
 
     def _keep(self, trees: Trees) -> None:
         for name, array in trees._asdict().items():

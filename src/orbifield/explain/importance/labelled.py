@@ -10,8 +10,10 @@ import pandas as pd
 from orbifield.errors import OnFailure, OrbifieldError, report_failures
 from orbifield.learning.data.dataset import Dataset, make_dataset
 from orbifield.learning.experiment import Experiment
+from orbifield.learning.model.examples import Examples
 from orbifield.learning.model.model import Model
 from orbifield.learning.model.predictor import find_refusals, in_scope
+from orbifield.learning.recipes.base import Recipe
 from orbifield.structures.composition import alphabetical, formulas
 
 OWN_ROWS = "an evaluation has its own rows: give structures only with a model"
@@ -55,10 +57,28 @@ def find_labelled(
     return _with_classes(dataset, own.classes).keep(kept)
 
 
+def describe_for(model: Model, labelled: Dataset, n_jobs: int | None) -> Experiment:
+    recipe = Recipe(model.recipe, lambda *_: model.featurizer, lambda _: model.ensemble.members)
+    return Experiment.describe(labelled, recipe, n_jobs)
+
+
+def with_known(model: Model, known: Any, on_failure: OnFailure, n_jobs: int | None) -> Model:
+    """A copy whose examples are these labelled structures."""
+    elements = model.target.elements or None
+    labelled = find_labelled(model, known, None, elements, False, on_failure, n_jobs)
+    experiment = describe_for(model, labelled, n_jobs)
+    experiment.dataset = replace(labelled, inputs=model.inputs)
+    return replace(model, examples=Examples.of(experiment, model.domain.space))
+
+
 def share_in_training(model: Model, experiment: Experiment, rows: np.ndarray) -> float:
-    """The share of `rows` that have the formula and the features of a row that the model holds."""
+    """The share of `rows` that have the formula and the features of a training row.
+
+    A model without its examples can tell only by the formula.
+    """
     dataset, known = experiment.dataset, model.examples
-    assert known is not None
+    if known is None:
+        return float(model.domain.has_seen(dataset.structures)[dataset.owners[rows]].mean())
     names = formulas(dataset.structures[dataset.owners[rows]])
     features = experiment.features.take(experiment.equivalents[rows])
     places = model.domain.space.place(features.summary)[0]

@@ -11,7 +11,12 @@ from orbifield._threads import blas_threads
 from orbifield.errors import OnFailure, OrbifieldError
 from orbifield.explain.attribution.groups import group_columns, mark_columns
 from orbifield.explain.attribution.masking import Masker
-from orbifield.explain.importance.labelled import OWN_ROWS, find_labelled, share_in_training
+from orbifield.explain.importance.labelled import (
+    OWN_ROWS,
+    describe_for,
+    find_labelled,
+    share_in_training,
+)
 from orbifield.explain.importance.refitting import refit_ensemble, shuffle_groups, standard_error
 from orbifield.explain.importance.shuffling import measure_rises
 from orbifield.learning.data.dataset import Dataset
@@ -20,7 +25,6 @@ from orbifield.learning.ensemble.ensemble import Ensemble
 from orbifield.learning.evaluation import Evaluation
 from orbifield.learning.experiment import Experiment
 from orbifield.learning.model.model import Model
-from orbifield.learning.recipes.base import Recipe
 from orbifield.properties.catalogue import as_model
 from orbifield.structures.composition import elements_in
 from orbifield.structures.types import StructuresLike, TargetLike
@@ -77,16 +81,18 @@ def group_importance(
 
 def labelled_importance(model: Model, labelled: Dataset, n_jobs: int | None) -> pd.DataFrame:
     """`group_importance` on the rows from `find_labelled`."""
-    recipe = Recipe(model.recipe, lambda *_: model.featurizer, lambda _: model.ensemble.members)
-    experiment = Experiment.describe(labelled, recipe, n_jobs)
+    experiment = describe_for(model, labelled, n_jobs)
     trials = [(model.ensemble, np.arange(len(labelled)))]
     table, rows = _measure(experiment, trials, model.domain.elements, "labelled", n_jobs)
-    if model.examples is None:
+    if model.examples is None and model.domain.compounds is None:
         table.attrs["summary"] += (
             " The model holds no training rows, so it cannot tell if it saw these."
         )
     elif share := share_in_training(model, experiment, rows):
-        warning = f"The model was trained on {share:.0%} of these rows, which inflates importance."
+        what = "rows" if model.examples else "rows' formulas"
+        warning = (
+            f"The model was trained on {share:.0%} of these {what}, which inflates importance."
+        )
         log.warning("Warning: %s", warning)
         table.attrs["summary"] += f" {warning}"
     return table

@@ -45,7 +45,7 @@ def find_named(model: Model, name: str, given: Structures) -> Structures:
     if formula is None or not reads_formulas(model.featurizer):
         raise OrbifieldError(
             f"there is nothing called {name!r} to compare with: give a structure file, or the id "
-            "or formula of a structure that is being explained or that the model holds"
+            "or formula of a structure that is being explained or is among those of --known"
         )
     return wanted
 

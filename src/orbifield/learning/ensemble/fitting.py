@@ -24,7 +24,7 @@ from orbifield.learning.ensemble.ensemble import (
     ask_members,
     join_predictions,
 )
-from orbifield.learning.ensemble.transform import TargetTransform, choose_transform
+from orbifield.learning.ensemble.transform import TargetTransform, choose_transform, near_median
 
 INNER_FOLDS = 5
 ONE_FOLD_ROWS = 3500  # from here on, networks are validated on one fold and not on each
@@ -51,7 +51,7 @@ def start_ensemble(rows: TrainingRows, n_classes: int, allowed: Collection[str])
         transform,
         [float(y.min() - margin), float(y.max() + margin)],
         0.0 if rows.y.min() >= 0 else -np.inf,
-        float(np.median(rows.y / transform.divisors(rows.sizes))),
+        near_median(rows.y / transform.divisors(rows.sizes)),
     )
 
 

@@ -117,7 +117,7 @@ def _least_skewed(
 
 def _curves(values: np.ndarray, size: str) -> list[TargetTransform]:
     curves = [TargetTransform(size)]
-    low, centre, high = np.percentile(values, [25, 50, 75]).tolist()
+    (low, high), centre = np.percentile(values, [25, 75]).tolist(), near_median(values)
     if values.min() >= 0:
         curves.append(TargetTransform(size, "sqrt"))
     if values.min() > 0:
@@ -125,3 +125,8 @@ def _curves(values: np.ndarray, size: str) -> list[TargetTransform]:
     if high > low and np.abs(values - centre).max() > 10 * (high - low):
         curves.append(TargetTransform(size, "asinh", centre, high - low))
     return curves
+
+
+def near_median(values: np.ndarray) -> float:
+    """For a number that a model file holds. The median itself would be one row's label."""
+    return float(np.percentile(values, [47, 53]).mean())

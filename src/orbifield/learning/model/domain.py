@@ -9,6 +9,7 @@ from orbifield.estimators.features import Features
 from orbifield.learning.data.compounds import compound_hashes
 from orbifield.learning.data.featurizers import is_local, reads_formulas
 from orbifield.learning.data.targets import is_among
+from orbifield.learning.ensemble.ensemble import Ensemble
 from orbifield.learning.flags import Flag, Flags, Level
 from orbifield.learning.model.measured import Measured
 from orbifield.learning.model.space import Space, fit_space
@@ -42,7 +43,7 @@ class Domain:
     averages_disorder: bool = False  # a disordered cell is predicted from ordered arrangements
 
     @classmethod
-    def of(cls, experiment: "Experiment", keep_compounds: bool) -> "Domain":
+    def of(cls, experiment: "Experiment", ensemble: Ensemble, keep_compounds: bool) -> "Domain":
         structures, sites = experiment.dataset.structures, experiment.dataset.sites
         elements = elements_in(structures)
         first = np.unique(experiment.dataset.owners, return_index=True)[1]
@@ -61,7 +62,7 @@ class Domain:
             fit_space(experiment.features),
             None if takes_all else fit_volumes(structures[distinct], shapes),
             np.unique(compound_hashes(structures)) if keep_compounds else None,
-            Measured.of(experiment.dataset) if keep_compounds and takes_all else None,
+            Measured.of(experiment, ensemble) if keep_compounds and takes_all else None,
             is_local(experiment.featurizer) and not structures.is_disordered.any(),
         )
 

@@ -1,4 +1,4 @@
-"""The training rows that a model keeps, to show beside a prediction."""
+"""The labelled rows that an explanation compares with. By default they are not saved."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from orbifield.learning.data.featurizers import reads_formulas
 from orbifield.structures import Structures
 from orbifield.structures.batch import offsets_from_sizes
 from orbifield.structures.elements import SYMBOLS
@@ -13,6 +14,8 @@ from orbifield.structures.types import Columns
 
 if TYPE_CHECKING:  # only training needs it
     from orbifield.learning.data.dataset import Dataset
+    from orbifield.learning.experiment import Experiment
+    from orbifield.learning.model.space import Space
 
 MOST_SITES = 250_000  # about 3 MB of a model file
 
@@ -76,3 +79,12 @@ class Examples:
     y: np.ndarray
     coordinates: np.ndarray  # in `Domain.space`
     geometries: Geometries | None = None
+
+    @classmethod
+    def of(cls, experiment: "Experiment", space: "Space") -> "Examples":
+        dataset, first = experiment.dataset, np.unique(experiment.equivalents, return_index=True)[1]
+        coordinates = space.place(experiment.features.summary)[0].astype(np.float32)
+        geometries = (
+            None if reads_formulas(experiment.featurizer) else Geometries.of(dataset, first)
+        )
+        return cls(dataset.name_rows(first), dataset.y[first], coordinates, geometries)

@@ -7,7 +7,9 @@ Fields = dict[str, Any]  # of one part, as the manifest holds them
 
 # For each tag that has changed since format 2: from the part's fields to `{tag: fields}`. The parts
 # inside it have been rewritten by then. `properties` adds those of the bundled models.
-FROM_FORMAT_2: dict[str, Callable[[Fields], Fields]] = {}
+FROM_FORMAT_2: dict[str, Callable[[Fields], Fields]] = {
+    "measured-ranges": lambda fields: {"measured-ranges": fields | {"are_labels": True}},
+}
 
 # Format 1 named classes and their attributes.
 _TAGS = {

@@ -1,6 +1,6 @@
 """`Model`: what `train` and `load` return."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast
 
@@ -34,10 +34,18 @@ class Trained:
         """One table from the predictions of each of `models`."""
         raise NotImplementedError
 
-    def save(self, path: PathLike) -> None:
-        """Write a file that `load` reads, in this and every later version."""
+    def save(self, path: PathLike, *, keep_examples: bool | None = None) -> None:
+        """Write a file that `load` reads, in this and every later version.
+
+        It holds the ids, labels and structures of the training data only with `keep_examples`,
+        given here or to `train`.
+        """
         with atomic_path(path) as draft, draft.open("wb") as file:
-            write_model(self, file)
+            write_model(self.map_models(lambda model: _as_saved(model, keep_examples)), file)
+
+    def map_models(self, change: Callable[["Model"], "Model"]) -> "Trained":
+        """A copy in which each of `models` is changed."""
+        raise NotImplementedError
 
     def with_reference(self, reference: PathLike | StructuresLike) -> "Model":
         """For `stability`: a copy that takes the exact hull of these known phases.
@@ -98,6 +106,7 @@ class Model(Predictor, Trained):
     scores: dict[str, Any]
     examples: Examples | None
     validation: "Evaluation | None" = None
+    saves_examples: bool = False
 
     def __post_init__(self) -> None:
         # Format 1 has the formulas of its examples, but no hashes. A molecule's bonds are lost.
@@ -110,7 +119,11 @@ class Model(Predictor, Trained):
         return f"<Model of {self.target.label}: {self.recipe}, {score} {self.scores[score]:.3g}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"validation": None}  # it holds all training structures and features
+        examples = self.examples if self.saves_examples else None
+        return vars(self) | {"validation": None, "examples": examples}
+
+    def map_models(self, change: Callable[["Model"], "Model"]) -> "Model":
+        return change(self)
 
     @property
     def remarks(self) -> list[str]:
@@ -141,6 +154,41 @@ class Tabulated(NamedTuple):
     failures: list[Failure]
     origins: np.ndarray  # the given structure behind each of those that `results` are for
     results: Predictions
+
+
+def _as_saved(model: Model, keep_examples: bool | None) -> Model:
+    if model.saves_examples if keep_examples is None else keep_examples:
+        return model
+    domain = model.domain
+    if domain.measured and domain.measured.are_labels:
+        domain = replace(domain, measured=None)
+    return replace(model, examples=None, domain=domain)
+
+
+def describe_saved(trained: Trained) -> str:
+    """What the model's file gives away of the training data, in one line."""
+    if any(model.saves_examples for model in trained.models):
+        return "The file holds the ids, labels and structures of the training data."
+    ensembles = [model.ensemble for model in trained.models]
+    ensembles += [each.refinement.ensemble for each in ensembles if each.refinement]
+    members = [member for each in ensembles for member in each.members]
+    if any(member.holds_labels for member in members):
+        return (
+            "The file holds no ids or structures, but this recipe needs each training row's "
+            "features and label. For a model without them, use auto with --no-examples."
+        )
+    if any(member.holds_rows for member in members):
+        return (
+            "The file holds no ids, labels or structures, but its kernel holds each training "
+            "row's features, from which labels can be worked out. Stricter: auto with "
+            "--no-examples."
+        )
+    if trained.models[0].domain.compounds is None:
+        return ""
+    return (
+        "The file holds no ids, labels or structures, but it fits single training rows closely. "
+        "Stricter: --no-examples."
+    )
 
 
 def predict_table(

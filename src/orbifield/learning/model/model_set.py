@@ -1,6 +1,6 @@
 """`ModelSet`: the models of several targets, as one file and one table."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -30,6 +30,9 @@ class ModelSet(Trained):
 
     def __repr__(self) -> str:
         return "\n".join(map(repr, self.models))
+
+    def map_models(self, change: Callable[[Model], Model]) -> "ModelSet":
+        return ModelSet(list(map(change, self.models)))
 
     def __iter__(self) -> Iterator[Model]:
         return iter(self.models)

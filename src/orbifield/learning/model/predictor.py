@@ -148,7 +148,9 @@ def _answer_as_given(
     sizes = np.ones((len(features), 3)) if is_plain else measure_sizes(chunk)
     prediction = model.ensemble.predict(features, sizes)
     if model.domain.measured is not None:
-        prediction = model.domain.measured.widen(prediction, chunk, model.inputs)
+        prediction = model.domain.measured.widen(
+            prediction, chunk, model.inputs, model.ensemble.floor
+        )
     if model.ensemble.refinement is not None:
         prediction = refine(model.ensemble.refinement, prediction, chunk, n_jobs)
     owners = np.empty(len(features), np.int64)

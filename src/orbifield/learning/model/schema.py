@@ -194,7 +194,7 @@ _MODEL_PARTS = {
     "measured-ranges": Part(
         "measured",
         "learning.model.measured.Measured",
-        {"keys": array("u", "rows"), "ranges": _floats("rows", 2)},
+        {"keys": array("u", "rows"), "ranges": _floats("rows", 2), "are_labels": FLAG},
     ),
     "expected-volumes": Part(
         "volumes",

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 import orbifield
+from orbifield._files import hide_folders
 from orbifield.errors import Failure
 from orbifield.learning.data.targets import Target
 from orbifield.learning.ensemble.calibration import COVERAGE
@@ -60,7 +61,8 @@ class Report:
         """The sections, with the inputs that failed, the terms used, and how to repeat the run."""
         versions = {"orbifield": orbifield.__version__, "Python": platform.python_version()}
         versions |= {name: version(name) for name in PACKAGES}
-        repeat = [Command(command)] * bool(command) + [self.settings] * bool(self.settings)
+        settings = {name: hide_folders(str(value)) for name, value in self.settings.items()}
+        repeat = [Command(hide_folders(command))] * bool(command) + [settings] * bool(settings)
         used = [each for heading, items in self.sections for each in (heading, *items)]
         terms = define_terms([self.title, self.subtitle, *used, self.settings])
         ending: list[tuple[str, list[Any]]] = [("Terms", [Terms(terms)])] if terms else []
@@ -69,7 +71,10 @@ class Report:
             return self.sections + ending
         warning = Caution(f"{len(failures):,} of the inputs could not be used; see “Failures”.")
         shown = pd.DataFrame(
-            [(failure.source, failure.id, failure.cause) for failure in failures[:MOST_FAILURES]],
+            [
+                (hide_folders(each.source), each.id, hide_folders(each.cause))
+                for each in failures[:MOST_FAILURES]
+            ],
             columns=["file", "id", "cause"],
         )
         shown = shown.loc[:, shown.astype(bool).any()]
