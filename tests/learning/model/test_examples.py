@@ -4,6 +4,7 @@ import io
 import json
 import pickle
 import zipfile
+from copy import deepcopy
 
 import numpy as np
 import pandas as pd
@@ -116,3 +117,8 @@ def test_known_compounds_explain_as_kept_ones_do(private, tmp_path, target, opti
     assert bare.analogues is None and len(kept.analogues)
     pd.testing.assert_frame_equal(given.analogues, kept.analogues)
     assert given.summary == kept.summary
+
+
+def test_a_deep_copy_keeps_the_examples():
+    model = of.train(toy_crystals(12), "energy", "ofm-krr")
+    assert deepcopy(model).examples.y.tolist() == model.examples.y.tolist()

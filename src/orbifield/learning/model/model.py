@@ -1,6 +1,7 @@
 """`Model`: what `train` and `load` return."""
 
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast
 
@@ -41,9 +42,9 @@ class Trained:
         given here or to `train`.
         """
         with atomic_path(path) as draft, draft.open("wb") as file:
-            write_model(self.map_models(lambda model: _as_saved(model, keep_examples)), file)
+            write_model(self._map_models(lambda model: _as_saved(model, keep_examples)), file)
 
-    def map_models(self, change: Callable[["Model"], "Model"]) -> "Trained":
+    def _map_models(self, change: Callable[["Model"], "Model"]) -> "Trained":
         """A copy in which each of `models` is changed."""
         raise NotImplementedError
 
@@ -118,11 +119,15 @@ class Model(Predictor, Trained):
         score = "accuracy" if self.target.classes else "mae"
         return f"<Model of {self.target.label}: {self.recipe}, {score} {self.scores[score]:.3g}>"
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Model":
+        """A copy stays in memory, so unlike a pickle it keeps the examples."""
+        return replace(self, **deepcopy(vars(self) | {"validation": None}, memo))
+
     def __getstate__(self) -> dict[str, Any]:
         examples = self.examples if self.saves_examples else None
         return vars(self) | {"validation": None, "examples": examples}
 
-    def map_models(self, change: Callable[["Model"], "Model"]) -> "Model":
+    def _map_models(self, change: Callable[["Model"], "Model"]) -> "Model":
         return change(self)
 
     @property

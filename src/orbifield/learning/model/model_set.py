@@ -31,7 +31,7 @@ class ModelSet(Trained):
     def __repr__(self) -> str:
         return "\n".join(map(repr, self.models))
 
-    def map_models(self, change: Callable[[Model], Model]) -> "ModelSet":
+    def _map_models(self, change: Callable[[Model], Model]) -> "ModelSet":
         return ModelSet(list(map(change, self.models)))
 
     def __iter__(self) -> Iterator[Model]:
