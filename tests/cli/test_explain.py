@@ -32,7 +32,7 @@ def test_the_printed_steps_lead_from_baseline_to_prediction(explain):
     assert sum(terms) == pytest.approx(total, abs=0.005 * len(terms))
     assert (
         "eV (90% interval" in out
-        and "Most alike in training" in out
+        and "6 around U" in out
         and "neutral atoms" in " ".join(out.split())
     )
 
@@ -63,6 +63,7 @@ def test_a_site_is_picked_by_label_position_or_number(explain):
     assert "\nFe6 (4c), site 60: the model" in explain(f"{line} 4c")[1]
     status, _, err = explain(f"{line} 8j")
     assert status == 1 and "several kinds of site called '8j'" in err and "Fe4 (8j)" in err
+    assert "not for sites" in explain("examples/Fe.cif --model volume --site 0")[2]
 
 
 def test_a_comparison_is_a_file_or_a_name(explain):

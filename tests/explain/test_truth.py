@@ -205,6 +205,7 @@ def test_covalent_bonds_are_credited_or_left_unnamed():
     assert boride.bonds[boride.bonds.confirmed].orbitals[0] == "Ti 3d – B 2p"
     assert not boride.bonds.set_index("orbitals").confirmed["B 2p – B 2p"]
     assert "B 2p – B 2p" not in str(of.figures.bonds(boride).to_dict())
+    assert of.figures.orbital_map(boride).data[0].text[0, 0] == "?"
 
 
 def test_a_prediction_is_never_quoted_as_a_label(alloys):

@@ -162,6 +162,8 @@ class Explanation:
         if name is None:
             has_rows = self.target.per_site and len(self.inquiry.rows)
             return int(self.inquiry.sites[wording.standing_out(self.inquiry)[0]]) if has_rows else 0
+        if not self.target.per_site:
+            raise OrbifieldError(f"{self.model} predicts for whole structures, and not for sites")
         columns = (self.sites.site.astype(str), *(self._names[key] for key in ("label", "wyckoff")))
         kinds = {
             self.row_of(int(site)) for each in columns for site in np.flatnonzero(each == name)

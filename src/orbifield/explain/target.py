@@ -94,26 +94,21 @@ def find_rules(dataset: Dataset, n_jobs: int | None) -> list[RuleTree]:
         rows = np.flatnonzero(centres == SPECIES.get(tree.element, 0))
         y, groups = dataset.y[rows], dataset.groups[rows]
         tree = replace(tree, by_elements=by_elements, n_structures=len(np.unique(groups)))
-        if y.var() <= (0 if target.classes else FAINT * dataset.y.var()) and not _has_rules(tree):
+        is_flat = y.var() <= (0 if target.classes else FAINT * dataset.y.var())
+        if is_flat and isinstance(tree.root, Leaf):
             found.append(replace(tree, doubt="The values hardly differ."))
             continue
         table = X[rows] * (np.arange(X.shape[1]) > 0)  # without the centre, it gives one tree
         table = table.tocsr() if scipy.sparse.issparse(table) else table
         tree, holds = _score(tree, kind(), table, y, groups, len(target.classes))
-        if not (holds and _has_rules(tree)):
-            best = tree.root
-            if not _has_rules(tree):
-                best = read(kind(n_splits=UNCONFIRMED_SPLITS).fit(X[rows], y, groups), X[rows], y)[
-                    0
-                ].root
-            bare = read(kind(min_samples_leaf=len(y)).fit(X[rows], y), X[rows], y)[0].root
-            tree = _in_doubt(replace(tree, root=bare) if _has_rules(tree) else tree, best)
+        if isinstance(tree.root, Leaf):
+            (best,) = read(kind(n_splits=UNCONFIRMED_SPLITS).fit(X[rows], y, groups), X[rows], y)
+            tree = _in_doubt(tree, best.root)
+        elif not holds:
+            (bare,) = read(kind(min_samples_leaf=len(y)).fit(X[rows], y), X[rows], y)
+            tree = _in_doubt(replace(tree, root=bare.root), tree.root)
         found.append(tree)
     return found
-
-
-def _has_rules(tree: RuleTree) -> bool:
-    return isinstance(tree.root, Branch)
 
 
 def _score(

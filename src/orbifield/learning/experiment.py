@@ -141,9 +141,9 @@ class Experiment:
         return Refinement(self.structural.featurizer, ensemble, share, stretch), tested
 
     def _scatter_width(self, ensemble: Ensemble, rows: np.ndarray, tested: HeldOut) -> float:
-        """How far repeated measurements scatter, up to the usual width of an interval.
+        """The least half-width of an interval: how far repeated measurements scatter.
 
-        Held-out errors hold that scatter already, but a training compound would be too sure.
+        Without it, the interval of a training compound would be narrower than that scatter.
         """
         sets = np.unique(self.dataset.repeats[rows], return_inverse=True)[1]
         if tested.prediction.interval is None or len(rows) - len(np.unique(sets)) < FEWEST_REPEATS:

@@ -29,7 +29,7 @@ def show_explanations(explanations: Sequence[Any], site_name: str | None = None)
     in_full = [
         each for each, place in zip(explanations, places, strict=True) if place < MOST_IN_FULL
     ]
-    sites = [each.find_site(site_name if each.target.per_site else None) for each in explanations]
+    sites = [each.find_site(site_name) for each in explanations]
     for number, (each, place, site) in enumerate(zip(explanations, places, sites, strict=True)):
         if not place:
             show("\n" * (number > 0) + f"{_label(each)}, by the model {each.model}")
@@ -228,8 +228,7 @@ def _show_reasons(explanation: Any, site: int, in_full: bool) -> None:
     show()
     if has_bonds:
         _show_list("By features: ", [f"{name} {step:+z.{digits}f}" for name, step in groups])
-    if in_full and len(changes := of_site(explanation.what_if, site)):
-        changes = changes[changes.volume.isna()] if wording.ignores_volume(changes) else changes
+    if in_full and len(changes := wording.real_changes(of_site(explanation.what_if, site))):
         texts = [f"{each.change} {each.step:+z.{digits}f}" for each in changes.itertuples()]
         _show_list("What if: ", texts)
     if explanation.analogues is not None:

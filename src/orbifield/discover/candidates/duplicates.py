@@ -111,7 +111,7 @@ def _least_hash(labels: np.ndarray, match: Match) -> np.ndarray:
 
 
 def _compositions(series: Sequence[Series]) -> tuple[np.ndarray, np.ndarray]:
-    """Where each series starts, and a random projection of each composition; NaN if empty."""
+    """Where each series starts, and a number that equal compositions share; NaN if no atoms."""
     offsets = offsets_from_sizes([len(own.numbers) for own in series])
     projections = np.empty(offsets[-1])
     for own, out in zip(series, np.split(projections, offsets[1:-1]), strict=False):

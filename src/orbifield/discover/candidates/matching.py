@@ -54,7 +54,7 @@ class StructureTypes:
 
 
 def _match(example: Crystal, other: Crystal) -> np.ndarray:
-    """For each way of laying `other` over `example`, which of its kinds lies on each kind."""
+    """A row for each way to overlay the crystals: the kind of `other` on each of `example`."""
     counts, other_counts = np.bincount(example.kinds), np.bincount(other.kinds)
     anchor = counts[example.kinds].argmin()
     wanted = example.fractions - example.fractions[anchor]

@@ -143,7 +143,7 @@ class Parent:
         return picked[::-1]
 
     def mixes(self, numbers: np.ndarray) -> Mixes:
-        """The sublattices of candidates. All are empty where more is replaced than there is."""
+        """What each candidate's sublattices hold; nothing, if it replaces more atoms than exist."""
         own, held = self.layout.occupancies[self.firsts], self.layout.elements[self.firsts]
         width = own.shape[1]
         shape = (len(numbers), len(own), width + len(self.choices))

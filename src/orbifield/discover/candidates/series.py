@@ -23,7 +23,7 @@ CHUNK_MIXES = 50_000
 
 @dataclass
 class Series:
-    """Combinations of a parent's options: as they are, or each in every one of `orderings`."""
+    """Some candidates of a parent, by number. With `orderings`, each comes in all of those."""
 
     parent: Parent
     numbers: np.ndarray
@@ -119,7 +119,7 @@ def each_mixes(parent: Parent, numbers: np.ndarray) -> Iterator[tuple[slice, Mix
 
 
 def split_by_orderings(series: Series, max_cells: int | None) -> list[Series]:
-    """Candidates that differ only in their elements share their orderings, yet to be found."""
+    """Group the candidates that differ only in their elements, and so have the same orderings."""
     parent, numbers = series.parent, series.numbers
     if parent.one.is_formula[0]:
         return [series]

@@ -219,7 +219,7 @@ def _find_orderings(series: Sequence[Series], max_cells: int | None) -> list[Ser
 
 
 def _gather(series: Sequence[Series]) -> Iterator[list[SeriesChunk]]:
-    """Small chunks together, since a call of the model has a fixed cost."""
+    """Join small chunks, since each call of the model has a fixed cost."""
     chunks: list[SeriesChunk] = []
     cost = 0
     for chunk in chain.from_iterable(own.chunks() for own in series):

@@ -90,9 +90,10 @@ class VolumeScaler:
 
 
 def _end_members(parent: Parent, mixes: Mixes) -> EndMembers:
-    """One number, uniform on [0, 1), picks the species of all sublattices at once.
+    """Split each candidate into end members, whose weighted mean has its composition.
 
-    So the end members of a candidate grow as the sum of its mixed sublattices, not their product.
+    One number from 0 to 1 picks the species of all sublattices at once. So the number of end
+    members is about the sum of the sublattices' species, and not their product.
     """
     order = np.argsort(mixes.species - 1, axis=2)  # as bytes, which puts the padding last
     species = np.pad(np.take_along_axis(mixes.species, order, 2), ((0, 0), (0, 0), (0, 1)))

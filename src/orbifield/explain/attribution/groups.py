@@ -30,9 +30,9 @@ class Groups(NamedTuple):
         return self.names == self.if_absent
 
     def merge_equal_pairs(self, marks: np.ndarray) -> "Groups":
-        """Orbital pairs whose columns have the same `marks` become one, named by the rarest pair.
+        """Merge the orbital pairs whose columns are equal, and so cannot be told apart.
 
-        Marks that are not zero stand for a column's values, which no model can then tell apart.
+        `marks` are from `mark_columns`. A merged group has the name of its rarest pair.
         """
         first = np.unique(self.codes, return_index=True)[1]
         pairs = [

@@ -170,7 +170,7 @@ def _keep_centres(probe: Probe, sets: list[tuple[int, ...]]) -> tuple[np.ndarray
 
 
 def _alone(probe: Probe, references: list[int], start: float) -> dict[int, Alone]:
-    """From copies with one element on every site, and with a few of its atoms kept apart."""
+    """Each element's own effect: on every site, and as lone atoms among references."""
     larger, present = probe.larger, elements_in(probe.cell)
     cell, species, thinning = larger.cell, [], []
     for number in present:
@@ -235,6 +235,6 @@ def _share(terms: BondTerms, pairs: list[Pair], members: tuple[int, ...], value:
 
 
 def _orient(pair: Pair, value: float, losses: dict[int, float]) -> Pair:
-    """The neighbour is the anion, unless it is clearly the other end that has to be replaced."""
+    """The pair as (centre, neighbour): the anion last, unless the cation clearly matters more."""
     centre, neighbour = (np.sign(value) * losses[number] for number in pair)
     return pair[::-1] if centre > max(CLEARLY * neighbour, 0) else pair

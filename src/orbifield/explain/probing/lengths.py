@@ -60,6 +60,6 @@ def find_slopes(probe: Probe, trends: list[dict[Measurable, Trend]]) -> list[lis
 
 
 def _likelihood(found: Slope) -> float:
-    """Of equals, a short bond that is named by its elements."""
+    """How likely the prediction follows this length. Ties go to short bonds of named elements."""
     named = 1 + 0.05 * bool(found.quantity.neighbour)
     return found.fit**0.25 * (0.2 + found.trend) ** 3 * named / found.value**0.1

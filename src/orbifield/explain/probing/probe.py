@@ -51,7 +51,7 @@ class Probe:
 
     @cached_property
     def larger(self) -> "Probe":
-        """On a supercell where no atom is its own neighbour, so that it can stay while they go."""
+        """On a supercell where no atom touches its own image, which can then be replaced alone."""
         probe, copies = self, 1
         while (
             self.is_local

@@ -35,7 +35,6 @@ RANKING_NOTE = (
 )
 RULES_NOTE = "A rule is a pattern in these data, and not a cause."
 UNCONFIRMED = "small or unconfirmed terms"
-SCALE_FREE = "no change (a model of the relaxed crystal ignores the scale of the given cell)"
 FITS = 0.6  # with no trend in training, the fit from which a length is named
 MOST_SAID = 3  # differences
 MOST_ATOMS, MOST_BONDS = 4, 8
@@ -98,9 +97,11 @@ def shorten(steps: Steps, most: int, what: str = "groups") -> Steps:
     return [*steps[:most], (f"{len(rest):,} other {what}", sum(step for _, step in rest))]
 
 
-def ignores_volume(what_if: pd.DataFrame) -> bool:
+def real_changes(what_if: pd.DataFrame) -> pd.DataFrame:
+    """Without the changes of volume, if the model ignores the scale of a cell."""
     steps = what_if.step[what_if.volume.notna()].abs()
-    return bool(len(steps) and steps.max() <= 1e-4 * what_if.prediction.abs().max())
+    is_ignored = steps.max() <= 1e-4 * what_if.prediction.abs().max()
+    return what_if[what_if.volume.isna()] if is_ignored else what_if
 
 
 def summarise_row(inquiry: Inquiry, row: int, name: str, groups: pd.DataFrame) -> str:

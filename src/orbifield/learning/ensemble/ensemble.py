@@ -71,7 +71,7 @@ class Ensemble:
         )
 
     def uncertainty_measures(self, values: np.ndarray, uncertainties: np.ndarray) -> np.ndarray:
-        """The members' own, their disagreement, and how large and unusual the value is."""
+        """What errors grow with: members' uncertainties, their disagreement, and extreme values."""
         mean = self.average(values, self.weights)
         disagreement = self.weights @ np.abs(values - self.weights @ values)
         return np.column_stack(

@@ -15,7 +15,7 @@ LEAST_GAIN = 0.01  # the share of the held-out error that the structures must re
 def refine(
     refinement: Refinement, whole: Prediction, chunk: Structures, n_jobs: int | None
 ) -> Prediction:
-    """For checked rows. Those that are not crystals which it can describe stay as they are."""
+    """Mix the prediction from structures into `whole`, for the rows that are usable crystals."""
     rows = np.flatnonzero(chunk.is_bulk)
     if len(rows):
         rows = np.delete(rows, list(refinement.featurizer.find_failures(chunk[rows])))

@@ -14,6 +14,7 @@ from orbifield.explain.reasons.wording import (
     measured,
     name_comparison,
     of_site,
+    real_changes,
 )
 from orbifield.explain.results import Explanation
 from orbifield.explain.rules import Leaf, RuleTree
@@ -151,7 +152,7 @@ def _contents(explanation: Explanation, n_waterfalls: int) -> list[Any]:
         longest="longest (Å)",
     )
     if len(answered) > 1:
-        changes = explanation.what_if.drop(columns="volume")
+        changes = real_changes(explanation.what_if).drop(columns="volume")
         add(changes, "What if, at all sites", "The step is the change in the prediction.")
         add(explanation.contributions, "Contributions", "By group of features, at all sites.")
     add(explanation.rules, "Rules met", "From the root of the tree down.")
@@ -175,8 +176,7 @@ def _figures(explanation: Explanation, sites: list[int]) -> list[Any]:
     if explanation.inquiry.rows.empty:
         return drawn
     if len(explanation.bonds):
-        drawn += [figures.orbital_map(explanation)] if explanation.bonds["confirmed"].any() else []
-        drawn += [figures.bonds(explanation, site) for site in sites]
+        drawn += [figures.orbital_map(explanation), *(figures.bonds(explanation, s) for s in sites)]
         sites = sites[:1]
     drawn += [figures.contributions(explanation, site) for site in sites]
     if len(of_site(explanation.what_if, sites[0])):

@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 from orbifield.errors import OrbifieldError
 from orbifield.explain.overview.whole import Overview
 from orbifield.explain.quantities.measures import HILL_LIMIT, U_TO_U
-from orbifield.explain.reasons.wording import SCALE_FREE, ignores_volume, name_bond, of_site
+from orbifield.explain.reasons.wording import name_bond, of_site, real_changes
 from orbifield.explain.results import Explanation
 from orbifield.report.figures import theme as t
 from orbifield.report.figures.explained import MOST_GROUPS, name_quantity, pick_row
@@ -20,13 +20,12 @@ MOST_BINS, BIN_POINTS = 12, 10
 
 def orbital_map(explanation: Explanation) -> go.Figure:
     """The term of each pair of subshells; for a site target, a row for each kind of site."""
-    bonds, target = explanation.bonds.query("confirmed"), explanation.target
+    bonds, target = explanation.bonds, explanation.target
     if bonds.empty:
-        raise OrbifieldError(
-            f"the explanation of {explanation.structure.ids[0]} has no confirmed bond"
-        )
+        raise OrbifieldError(f"the explanation of {explanation.structure.ids[0]} has no bonds")
     ends = bonds["orbitals"].str.split(" – ", expand=True).set_axis(["row", "column"], axis=1)
-    cells = ends.assign(z=bonds["contribution"], hover=list(map(name_bond, bonds.itertuples())))
+    terms = bonds["contribution"] * bonds["confirmed"]
+    cells = ends.assign(z=terms, hover=list(map(name_bond, bonds.itertuples())))
     if target.per_site:
         cells["row"] = [explanation.site_names[site] for site in bonds["site"]]
     else:
@@ -41,6 +40,7 @@ def orbital_map(explanation: Explanation) -> go.Figure:
     largest = z.abs().max().max() or 1.0
     decimals = max(0, 2 - int(np.floor(np.log10(largest))))
     texts = z.map(lambda v: "" if pd.isna(v) else f"{v:+z.{decimals}f}".replace("-", "−"))
+    texts = texts.mask(z == 0, "?")
     unit = "probability" if target.classes else target.unit
     return t.make(
         [
@@ -60,8 +60,10 @@ def orbital_map(explanation: Explanation) -> go.Figure:
             )
         ],
         f"Orbital map{t.thinned(len(drawn), len(rows))}",
-        "What each kind of bond adds in this model; a gap has no confirmed term. The subshells "
-        "are those of neutral atoms." + " Each unlike pair is drawn twice." * (not target.per_site),
+        "What each kind of bond adds in this model; a gap is no bond, and ? is a small or "
+        "unconfirmed term. The subshells are those of neutral atoms."
+        + " Each unlike pair is drawn twice."
+        * (not target.per_site),
         xaxis=t.labelled(columns, 8, side="top", showline=False) | t.axis("neighbour"),
         yaxis=t.labelled(drawn, range=[len(drawn) - 0.5, -0.5], showline=False),
         height=220 + max(34 * len(drawn), 150),
@@ -71,14 +73,14 @@ def orbital_map(explanation: Explanation) -> go.Figure:
 def what_if(explanation: Explanation, site: int | None = None) -> go.Figure:
     """How the prediction moves with the volume, and with the likeliest substitutions."""
     site, where = pick_row(explanation, site)
-    changes = of_site(explanation.what_if, site)
+    tried = of_site(explanation.what_if, site)
     reading = (
         "A substitution replaces every atom of an element, in a cell scaled by covalent radii."
     )
     if explanation.by_elements:
         reading = "A substitution replaces all of an element."
-    if ignores_volume(changes):
-        changes, reading = changes[changes["volume"].isna()], f"{reading} Volume: {SCALE_FREE}."
+    if len(changes := real_changes(tried)) < len(tried):
+        reading += " This model is of the relaxed crystal, and ignores the given volume."
     drawn = changes.head(MOST_CHANGES)
     return t.bars(
         drawn["change"].tolist(),
