@@ -12,7 +12,7 @@ import numpy as np
 from orbifield._files import PathLike, check_output
 from orbifield._progress import track
 from orbifield.discover.candidates.request import parse_request
-from orbifield.discover.candidates.substitution import Candidates
+from orbifield.discover.candidates.substitution import Substitutions
 from orbifield.errors import OnFailure, OrbifieldError
 from orbifield.structures import Structures, read, write
 from orbifield.structures.acceptance import Accept
@@ -72,7 +72,7 @@ def substitute_files(
             f"{output}: the parent {structures.ids[structures.is_formula][0]} is only a formula, "
             "so its candidates go to a table: end the name in .csv"
         )
-    candidates = Candidates(structures, request, orderings, max_cells, on_failure)
+    candidates = Substitutions(structures, request, orderings, max_cells, on_failure)
     log.info(f"Making {len(candidates):,} candidate{'s' * (len(candidates) > 1)}")
     if is_table and not structures.is_formula.all():
         log.warning("A table holds only their formulas. For their structures, write .extxyz")

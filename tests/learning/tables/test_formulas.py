@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from ase.build import bulk
-from samples import rock_salt, water
+from samples import rock_salt, toy_crystals, water
 
 import orbifield as of
 from orbifield.estimators.features import TableFeatures, TrainingRows
@@ -34,7 +34,7 @@ def test_a_structure_counts_as_its_formula(model):
 
 def test_a_model_of_structures_says_so():
     with pytest.raises(of.StructureError, match="needs a structure"):
-        of.load("uranium-order").predict(["UO2"])
+        of.train(toy_crystals(12), "energy", "ofm-krr").predict(["UO2"])
 
 
 def test_doping_series_stay_together(compounds):

@@ -42,7 +42,7 @@ class Supercell(NamedTuple):
     slots: np.ndarray  # (n_orderings, n_mixed): which species of its sublattice each holds
 
 
-class Orderings:
+class SupercellOrderings:
     """Making one checks the limits; `find` does the work. The crystal's kinds are sublattices.
 
     Sublattices with the same mix must be of one kind, and their atoms then mingle.

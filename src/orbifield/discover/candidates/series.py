@@ -9,7 +9,7 @@ import numpy as np
 from orbifield._threads import cut_evenly
 from orbifield.discover.candidates.crystal import as_crystal
 from orbifield.discover.candidates.mixes import Mixes, group_rows, hash_rows, partitions
-from orbifield.discover.candidates.orderings import Orderings
+from orbifield.discover.candidates.orderings import SupercellOrderings
 from orbifield.discover.candidates.parent import Parent
 from orbifield.errors import OrbifieldError
 from orbifield.structures import Structures
@@ -27,7 +27,7 @@ class Series:
 
     parent: Parent
     numbers: np.ndarray
-    orderings: Orderings | None = None
+    orderings: SupercellOrderings | None = None
     dropped: list[int] = field(default_factory=list)  # duplicates, by their place in the series
 
     @property
@@ -139,14 +139,14 @@ def split_by_orderings(series: Series, max_cells: int | None) -> list[Series]:
     ]
 
 
-def _orderings(parent: Parent, example: np.ndarray, max_cells: int | None) -> Orderings:
+def _orderings(parent: Parent, example: np.ndarray, max_cells: int | None) -> SupercellOrderings:
     if not parent.one.is_bulk[0]:
         raise parent.lacks_symmetry("orderings")
     mixes = parent.mixes(example)
     kinds = partitions(mixes.labels())[0, parent.sublattices]
     crystal = as_crystal(fill(parent, mixes), kinds[kinds >= 0])
     try:
-        return Orderings(crystal, mixes, max_cells)
+        return SupercellOrderings(crystal, mixes, max_cells)
     except OrbifieldError as error:
         name = parent.names(example)[0][0]
         raise OrbifieldError(f"cannot list the orderings of {name}: {error}") from None

@@ -83,7 +83,7 @@ def substitute(
     ['Sm→Y 0.5', 'Sm→Ce 0.5']
     """
     request = parse_request(replace, insert, fraction, holes)
-    candidates = Candidates(as_structures(parents), request, orderings, max_cells, on_failure)
+    candidates = Substitutions(as_structures(parents), request, orderings, max_cells, on_failure)
     if (n_sites := sum(len(own) * own.size for own in candidates.series)) > MAX_SITES_HELD:
         raise OrbifieldError(
             f"these {len(candidates):,} candidates have {n_sites:,} sites, too many to hold in "
@@ -92,7 +92,7 @@ def substitute(
     return concatenate(list(candidates.batches(keep_volume, n_jobs)))
 
 
-class Candidates:
+class Substitutions:
     """All that a request gives, checked and counted but not yet built."""
 
     def __init__(

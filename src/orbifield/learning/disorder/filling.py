@@ -12,7 +12,7 @@ import numpy as np
 
 from orbifield._jit import kernel
 from orbifield.learning.disorder.shuffling import shuffle_atoms
-from orbifield.learning.disorder.supercells import find_rivals, find_shells, repeat_cells
+from orbifield.learning.disorder.supercells import find_clashes, find_shells, repeat_cells
 from orbifield.structures import Structures
 from orbifield.structures.batch import FULL, join_ranges
 from orbifield.structures.composition import number_mixes
@@ -47,7 +47,7 @@ def fill_supercells(batch: Structures, least_sites: int) -> Filled:
     full = supercells[parents]
     codes = np.zeros(len(full.positions), np.uint8)
     shuffle_atoms(
-        (supercells.offsets, mixes, classes, neighbours, shells, find_rivals(supercells)),
+        (supercells.offsets, mixes, classes, neighbours, shells, find_clashes(supercells)),
         (mix_offsets, species, shares[:, 0] > 0),
         np.diff(np.floor(own_edges).astype(np.int64), axis=1),
         np.column_stack([parents, 1 + (middles > 0.5)]),

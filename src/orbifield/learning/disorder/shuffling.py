@@ -9,7 +9,7 @@ from orbifield._jit import kernel
 from orbifield.learning.disorder.supercells import N_SHELLS
 
 SWAPS_PER_SITE, MOST_SWAPS = 8, 4000
-ESCAPES = 4000  # places that an atom tries, to get away from a rival
+ESCAPES = 4000  # places that an atom tries, to get away from one that is too close
 CLASS_WEIGHT = 20.0  # of the right share of a species on each set of equivalent sites
 
 
@@ -22,7 +22,7 @@ def shuffle_atoms(
     `seeds` has a row an arrangement: its supercell, and the seed. `counts` has a row for each mix
     of each arrangement.
     """
-    offsets, site_mixes, classes, neighbours, shells, rivals = supercells
+    offsets, site_mixes, classes, neighbours, shells, clashes = supercells
     mix_offsets, species, may_be_empty = mixes
     written = counted = 0
     for row in range(len(seeds)):
@@ -41,9 +41,9 @@ def shuffle_atoms(
         state = np.full(1, seeds[row, 1], np.uint64)
         labels, members, starts = _deal(own_mixes, slots, counts[counted:], state)
         near = (neighbours.offsets[first : end + 1], neighbours.others, shells, first)
-        far = (rivals.offsets[first : end + 1], rivals.others, first)
+        far = (clashes.offsets[first : end + 1], clashes.others, first)
         pools = (own_mixes, members, starts)
-        _part_rivals(labels, pools, far, state)
+        _resolve_clashes(labels, pools, far, state)
         _match_pairs(labels, chances, own_classes - own_classes.min(), pools, near, far, state)
         for i in range(len(labels)):
             if may_be_empty[low + own_mixes[i]] and _clashes(labels, i, far):
@@ -88,8 +88,8 @@ def _deal(mixes: np.ndarray, slots: np.ndarray, counts: np.ndarray, state: np.nd
 
 
 @kernel
-def _part_rivals(labels: np.ndarray, pools: tuple, far: tuple, state: np.ndarray) -> None:
-    """Move each atom that has a rival to a free place of its mix, if there is one."""
+def _resolve_clashes(labels: np.ndarray, pools: tuple, far: tuple, state: np.ndarray) -> None:
+    """Move each atom that is too close to another to a free place of its mix, if there is one."""
     mixes, members, starts = pools
     for _ in range(2):
         for i in range(len(labels)):
@@ -171,9 +171,9 @@ def _add(tally: np.ndarray, index: int, step: float) -> float:
 
 @kernel
 def _clashes(labels: np.ndarray, i: int, far: tuple) -> bool:
-    offsets, rivals, first = far
+    offsets, clashes, first = far
     for link in range(offsets[i], offsets[i + 1]):
-        if labels[i] and labels[rivals[link] - first]:
+        if labels[i] and labels[clashes[link] - first]:
             return True
     return False
 

@@ -72,7 +72,7 @@ def find_shells(batch: Structures, mixes: np.ndarray) -> tuple[Links, np.ndarray
     )
 
 
-def find_rivals(batch: Structures) -> Links:
+def find_clashes(batch: Structures) -> Links:
     """For each site, those that are too near to be filled with it."""
     has_vacancies, cores = batch.sum_sites(batch.filling < FULL) > 0, core_radii(batch)
     sites, holed = np.flatnonzero(has_vacancies[batch.owners]), batch[has_vacancies]

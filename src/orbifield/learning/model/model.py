@@ -121,7 +121,8 @@ class Model(Predictor, Trained):
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Model":
         """A copy stays in memory, so unlike a pickle it keeps the examples."""
-        return replace(self, **deepcopy(vars(self) | {"validation": None}, memo))
+        state: dict[str, Any] = vars(self) | {"validation": None}
+        return replace(self, **deepcopy(state, memo))
 
     def __getstate__(self) -> dict[str, Any]:
         examples = self.examples if self.saves_examples else None

@@ -67,7 +67,7 @@ def _solve_all(
 ) -> None:
     starts, filed = index
     offsets, numbers, _, _ = phases
-    places, rivals, work = scratch
+    places, competitors, work = scratch
     for row in range(len(found.energies)):
         first, end = found.offsets[row], found.offsets[row + 1]
         for a in range(first, end):
@@ -81,11 +81,11 @@ def _solve_all(
                     for entry in range(offsets[phase], offsets[phase + 1]):
                         inside &= places[numbers[entry]] >= 0
                     if inside:
-                        rivals[count] = phase
+                        competitors[count] = phase
                         count += 1
         basis, shares = found.phases[first:end], found.shares[first:end]
         found.energies[row] = _simplex(
-            phases, wanted[first:end], places, rivals[:count], work, basis, shares
+            phases, wanted[first:end], places, competitors[:count], work, basis, shares
         )
         for a in range(first, end):
             places[wanted[a]] = -1
@@ -96,7 +96,7 @@ def _simplex(
     phases: tuple,
     wanted: np.ndarray,
     places: np.ndarray,
-    rivals: np.ndarray,
+    competitors: np.ndarray,
     work: np.ndarray,
     basis: np.ndarray,
     shares: np.ndarray,
@@ -118,7 +118,7 @@ def _simplex(
         for number in wanted:  # an element that has left may have to come back
             if -potentials[places[number]] < gain:
                 entering, gain = -number, -potentials[places[number]]
-        for phase in rivals:
+        for phase in competitors:
             height = energies[phase]
             for entry in range(offsets[phase], offsets[phase + 1]):
                 height -= fractions[entry] * potentials[places[numbers[entry]]]

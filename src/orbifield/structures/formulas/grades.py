@@ -36,6 +36,7 @@ _NAMES = "|".join(
 _GRADE = re.compile(rf"\n({_NAMES})(?= ?\(|\n)")
 _DASHED = re.compile(r"-(?<=[A-Za-z]-)[\d.]+[A-Z][a-z]?(?=[-\n])")  # Ti-6Al-4V
 LARGE = 5  # few compounds have so many atoms beside one of the base metal
+MOST_ALLOYED = 75  # percent; a grade leaves more than the rest to its base metal
 MANY, SOME = 0.25, 0.02  # shares of the table
 
 
@@ -78,6 +79,8 @@ def _is_large(name: str) -> bool:
     is_reduced = 100 % sum(numbers) == 0  # from atomic percent, as Ti14Nb5V
     first = numbers[0] if name[2].isdigit() else numbers[1]
     if re.fullmatch(r"(Fe|Co|Ni)1?\d[A-Z][a-z]?", name):  # Fe7Co and Fe15Cr are usual supercells
+        return False
+    if sum(numbers) > MOST_ALLOYED:
         return False
     is_steel = re.match(r"Fe0[.,]\d+C\d", name) is not None  # Fe0.2C1.5Mn
     return (first >= LARGE or is_steel) and not is_reduced and not _is_complete(name)

@@ -33,7 +33,7 @@ class Term(NamedTuple):
     """A symbol or a bracket, and the number after it."""
 
     symbol: str  # empty for a bracket
-    inside: list["Part"]
+    inside: list["Component"]
     number: float | None
 
     @property
@@ -41,7 +41,7 @@ class Term(NamedTuple):
         return 1.0 if self.number is None else self.number
 
 
-class Part(NamedTuple):
+class Component(NamedTuple):
     """One substance of a mixture, with the sign and the number before it."""
 
     sign: str
@@ -50,20 +50,20 @@ class Part(NamedTuple):
     terms: list[Term]
 
 
-def parse(text: str) -> list[Part] | None:
+def parse(text: str) -> list[Component] | None:
     """None if the text is not in the grammar."""
     parts, end = _mixture(text, 0, 0)
     return parts if parts and end == len(text) else None
 
 
-def _mixture(text: str, at: int, depth: int) -> tuple[list[Part], int]:
+def _mixture(text: str, at: int, depth: int) -> tuple[list[Component], int]:
     """The parts from `at` on, and where they end; none if they are malformed."""
     parts, sign = [], ""
     while share := _SHARE.match(text, at):
         terms, at = _terms(text, share.end(), depth)
         if not terms:
             break
-        parts.append(Part(sign, _value(share[1]), share[2] or share[3] or "", terms))
+        parts.append(Component(sign, _value(share[1]), share[2] or share[3] or "", terms))
         if (sign := text[at : at + 1]) not in ("-", "+", "*"):
             return parts, at
         at += 1

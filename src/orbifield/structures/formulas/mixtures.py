@@ -5,7 +5,7 @@ from itertools import accumulate, pairwise
 
 from orbifield.errors import OrbifieldError
 from orbifield.structures.formulas.brackets import add_terms, is_in_percent
-from orbifield.structures.formulas.grammar import Part, Term
+from orbifield.structures.formulas.grammar import Component, Term
 from orbifield.structures.formulas.percentages import (
     ANIONS,
     MEASURED,
@@ -26,7 +26,7 @@ MOST_ADDED = 0.1
 MOST_IN_RATIO = 4  # hydrides are mixed in small molar ratios, as 2LiBH4-MgH2
 
 
-def read_mixture(parts: Sequence[Part], stated: str = "", amounts: Amounts = None) -> Counts:
+def read_mixture(parts: Sequence[Component], stated: str = "", amounts: Amounts = None) -> Counts:
     """`stated` is the unit at the end of the text. `amounts` serves where the text has none."""
     if all(part.share is None and part.sign != "*" for part in parts):
         terms = [term for part in parts for term in part.terms]
@@ -68,7 +68,7 @@ def _choose_unit(units: set[str], amounts: Amounts, substances: Sequence[Counts]
     raise OrbifieldError(f"may be in weight percent or in atomic percent: {WHICH_PERCENT}{ratio}")
 
 
-def _is_in_moles(parts: Sequence[Part], substances: Sequence[Counts]) -> bool:
+def _is_in_moles(parts: Sequence[Component], substances: Sequence[Counts]) -> bool:
     """Whether numbers without a unit can only be multiples of formula units."""
     has_element = any(len(atoms) == 1 for atoms in substances)
     if all(part.sign == "*" for part in parts[1:]):

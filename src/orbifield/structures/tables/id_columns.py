@@ -70,11 +70,11 @@ def find_id_column(
         or columns
     )
     best = max(columns, key=lambda column: column.reach)
-    for rival in columns:
-        if (rival.reach == best.reach or _may_be_ids(rival, best.reach)) and rival.contradicts(
+    for other in columns:
+        if (other.reach == best.reach or _may_be_ids(other, best.reach)) and other.contradicts(
             best
         ):
-            raise _disagreement(best, rival, "head only the right one 'id'")
+            raise _disagreement(best, other, "head only the right one 'id'")
     return best
 
 

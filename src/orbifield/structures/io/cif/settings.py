@@ -114,6 +114,6 @@ def _closest_contact(listed: Listed, images: Images, cell: np.ndarray) -> float:
     for site in np.flatnonzero(images.operators == 0)[:200]:
         steps = fractions - fractions[site]
         distances = np.linalg.norm((steps - np.rint(steps)) @ cell, axis=1)
-        rivals = (filling + filling[site] > MAX_FILLING) & (distances > 0.05)
-        closest = min(closest, (distances / (radii + radii[site]))[rivals].min(initial=math.inf))
+        clashes = (filling + filling[site] > MAX_FILLING) & (distances > 0.05)
+        closest = min(closest, (distances / (radii + radii[site]))[clashes].min(initial=math.inf))
     return closest
