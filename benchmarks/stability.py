@@ -1,7 +1,8 @@
-"""The figures of formation-energy, stability and volume: stability.py DATA_DIR [PART...]
+"""The figures of the six models of a relaxed crystal: stability.py DATA_DIR [PART...]
 
-The parts are unrelaxed, relaxed, hull, chgnet and mp-only; by default, the first three. `relaxed`
-and `hull` need pymatgen, and `chgnet` that package. `mp-only` trains for about ten minutes.
+The parts are unrelaxed, relaxed, outside, known, gaps, moduli, peer-volumes, hull, chgnet and
+mp-only; by default, the first six. The next two need pymatgen, and `chgnet` that package.
+`mp-only` trains for about ten minutes.
 Times are CPU times. Set OMP_NUM_THREADS=1 and OPENBLAS_NUM_THREADS=1.
 """
 
@@ -10,26 +11,38 @@ import time
 import warnings
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import replace
-from itertools import combinations
+from functools import cache, partial
+from itertools import combinations, product
 from pathlib import Path
 from typing import Any
 
+import ase.build
 import numpy as np
 import pandas as pd
 
 import orbifield as of
-from orbifield.learning.data.featurizers import describe_in_chunks
+from orbifield.estimators.network.bond_networks import BondNetworks
+from orbifield.learning.model.predicting import predict_together
+from orbifield.properties.crystals.chemistry import classify
 from orbifield.properties.crystals.hull import Hull
-from orbifield.properties.crystals.relaxation import ENERGY, RelaxationFeaturizer
-from orbifield.structures.composition import element_amounts
+from orbifield.structures.building import concatenate, strained
+from orbifield.structures.composition import composition_keys, element_amounts, systems
+from orbifield.structures.elements import SYMBOLS
 
 sys.path.append(str(Path(__file__).parents[1] / "scripts"))
-from bundled import relaxation, stability
-from bundled.crystals import read_crystals
+from bundled import more_crystals, relaxation
+from bundled.crystals import Crystals, describe, read_crystals
+from bundled.more_crystals import ON_HULL, MoreCrystals, heights, read_hull, system_lots, unseen
+from bundled.stability import NAMES
 
 MP_ONLY_STEPS = 3000
 PEER_SYSTEMS, PEER_CELLS, RELAXED_BY_CHGNET = 1000, 300, 50
+
+
+@cache
+def splits(data: Path) -> tuple[Crystals, MoreCrystals]:
+    crystals = read_crystals(data)
+    return crystals, more_crystals.read_more_crystals(data, crystals)
 
 
 def timed(call: Callable[[], Any]) -> tuple[Any, float]:
@@ -41,14 +54,30 @@ def f1(called: np.ndarray, true: np.ndarray) -> float:
     return 2 * np.sum(called & true) / (called.sum() + true.sum())
 
 
-def errors_of(table: pd.DataFrame, true: np.ndarray) -> str:
+def errors_of(table: pd.DataFrame, true: np.ndarray, in_percent: bool = False) -> str:
     answered = table.prediction.notna().to_numpy()
     table, true = table[answered], true[answered]
+    relative = f", or {np.abs(table.prediction / true - 1).mean():.2%}" if in_percent else ""
     return (
         f"n {len(true):,} ({sum(~answered)} blank), "
-        f"MAE {np.abs(table.prediction - true).mean():.4f}, "
+        f"MAE {np.abs(table.prediction - true).mean():.4f}{relative}, "
         f"coverage {np.mean((table.low <= true) & (true <= table.high)):.1%}"
     )
+
+
+def print_by_class(table: pd.DataFrame, true: np.ndarray, cells: of.Structures) -> None:
+    for name, shares in classify(describe(cells)[0]).items():
+        if (rows := shares > 0.5).sum() >= 20:
+            print(f"  {name}: {errors_of(table[rows], true[rows])}")
+
+
+def print_polymorphs(energies: pd.Series, cells: of.Structures) -> None:
+    """Whether the cell that is called the lowest of its formula is within 0.025 eV/atom of it."""
+    table = pd.DataFrame({"said": energies, "true": cells.info["formation_energy"]}).dropna()
+    groups = table.groupby(composition_keys(cells)[table.index])
+    misses = table.true[groups.said.idxmin()].to_numpy() - groups.true.min()
+    misses = misses[groups.size() >= 3]
+    print(f"  the lowest of 3 or more polymorphs: {np.mean(misses <= 0.025):.1%} of {len(misses)}")
 
 
 def discovery_f1(energies: np.ndarray, cells: of.Structures) -> float:
@@ -67,6 +96,11 @@ def unrelaxed(data: Path) -> None:
         f"F1 {discovery_f1(table.prediction.to_numpy(), cells):.3f}, "
         f"{seconds / len(cells) * 1e6:.0f} µs a crystal"
     )
+    print_by_class(table, cells.info["formation_energy"], cells)
+    print_polymorphs(table.prediction, cells)
+    models, few = list(map(of.load, NAMES)), cells[::5]
+    one, six = (timed(partial(predict_together, some, few))[1] for some in (models[:1], models))
+    print(f"all six models take {six / one:.2f} times as long as one")
     distances = cells.info["e_above_hull"]
     is_stable = distances <= 0
     for label, reference in (("learned hull", None), ("mp_hull.csv", data / "mp_hull.csv")):
@@ -80,37 +114,130 @@ def unrelaxed(data: Path) -> None:
             f"  stable among the best 4%: {is_stable[lowest].mean():.1%} by distance, "
             f"{is_stable[best].mean():.1%} by p_stable (which says {chances[best].mean():.1%})"
         )
+        if reference is None:
+            lowest = read_hull(data)[1].mixtures(amounts := element_amounts(cells)).energies
+            is_whole = of.load("stability").featurizer.hull.predict(amounts)[0] > lowest - 0.05
+            called = table.prediction.to_numpy() <= 0
+            print(
+                f"  without the {np.mean(~is_whole):.1%} where it lies 0.05 under mp_hull.csv: "
+                f"F1 {f1(called[is_whole], is_stable[is_whole]):.3f}"
+            )
         bins = pd.DataFrame({"said": chances, "true": is_stable}).groupby(chances // 0.2).mean()
         print("  said, true:", ", ".join(f"{a:.2f} {b:.2f}" for a, b in bins.to_numpy()))
 
 
+def rescaled_test_cells(data: Path) -> tuple[of.Structures, np.ndarray]:
+    """Those within 0.1 eV/atom of the hull, each rescaled by up to 8%, and their true volumes."""
+    crystals = splits(data)[0]
+    true = unseen(crystals.relaxed_test, crystals.relaxed)
+    true = true[true.info["e_above_hull"] <= 0.1]
+    factors = np.random.default_rng(0).uniform(0.92, 1.08, len(true))
+    return strained(true, factors[:, None, None] * np.eye(3)), true.volumes / true.n_atoms
+
+
 def relaxed(data: Path) -> None:
+    print("Unseen formulas of the Materials Project, near the hull and rescaled.")
+    cells, volumes = rescaled_test_cells(data)
+    table, true = of.load("formation-energy").predict(cells), cells.info["formation_energy"]
+    print(f"formation-energy: {errors_of(table, true)}")
+    print_by_class(table, true, cells)
+    print(f"volume: {errors_of(of.load('volume').predict(cells), volumes, in_percent=True)}")
+
+
+def outside(data: Path) -> None:
+    crystals, more = splits(data)
+    cells, true = more.later.test, more.later.test.info["formation_energy"]
+    table = of.load("formation-energy").predict(cells)
+    print(f"mp_later: {errors_of(table, true)}, bias {np.mean(table.prediction - true):.4f}")
+    is_new = ~pd.Index(systems(cells)).isin(systems(concatenate(crystals[:2])))
+    print(f"  systems that no other source has either: {errors_of(table[is_new], true[is_new])}")
+    print_by_class(table, true, cells)
+    table, true = of.load("volume").predict(cells), cells.volumes / cells.n_atoms
+    print(f"  volume: {errors_of(table, true, in_percent=True)}")
+    cells = more.substituted.test
+    table = of.load("volume").predict(cells)
+    print(f"wbm_pairs, volume: {errors_of(table, cells.info['volume'], in_percent=True)}")
+
+
+def known(data: Path) -> None:
+    print("Crystals like those of training, which users look at first.")
+    model, cells = of.load("stability"), splits(data)[0].relaxed[::5]
+    chances = model.predict(cells).p_stable.to_numpy()
+    distances = heights(cells, read_hull(data)[1])
+    is_stable, is_far = distances <= ON_HULL, distances > 0.05
+    print(
+        f"of {is_stable.sum():,} on the hull, {np.mean(chances[is_stable] < 0.2):.1%} get a "
+        f"p_stable under 0.2; of those 0.05 above it, {np.mean(chances[is_far] > 0.5):.1%} over 0.5"
+    )
+    elements = more_crystals.simple_elements(model.domain.elements)
+    table = model.predict(elements).set_index("formula")
+    print(
+        f"{len(table)} elements in ASE's reference structures: 0 is outside the interval of "
+        f"{table.index[(table.low > 0) | (table.high < 0)].tolist()}; the least p_stable are "
+        f"{table.p_stable.nsmallest(6).round(2).to_dict()}"
+    )
+    metals, anions = (
+        (SYMBOLS[z] for z in range(57, 72)),
+        ("N", "P", "As", "Sb", "Bi", "S", "Se", "Te"),
+    )
+    pairs = list(product(metals, anions))
+    for kind in ("rocksalt", "zincblende"):
+        table = model.predict([ase.build.bulk("".join(pair), kind, a=6) for pair in pairs])
+        print(
+            f"{len(pairs)} rare-earth pnictides and chalcogenides as {kind}: lowest "
+            f"{table.prediction.min():.3f}, highest p_stable {table.p_stable.max():.3f}"
+        )
+
+
+def gaps(data: Path) -> None:
+    (crystals, more), model = splits(data), of.load("band-gap")
+    cells, true = more.gaps.test, more.gaps.test.info["gap_hse"]
+    table, is_hidden = model.predict(cells), system_lots(cells) < more_crystals.WITHOUT_PBE
+    for label, rows in (
+        ("all", np.ones(len(cells), bool)),
+        ("PBE gap mostly seen", ~is_hidden),
+        ("no PBE gap of the system seen", is_hidden),
+        ("with a gap", true > 0),
+    ):
+        print(f"HSE06, {label}: {errors_of(table[rows], true[rows])}")
+    print(f"  metal or not: {np.mean((table.prediction == 0) == (true < 0.01)):.1%} right")
+    cells = unseen(crystals.relaxed_test, crystals.relaxed)
+    errors = (model.predict(cells).pbe - cells.info["band_gap"]).abs().dropna()
+    print(f"PBE, unseen formulas: n {len(errors):,}, MAE {errors.mean():.3f}")
+
+    measured, cells = (
+        of.read(data / "matbench_expt_gap.csv"),
+        concatenate([crystals.relaxed, more.missing]),
+    )
+    energies = pd.Series(cells.info["formation_energy"])
+    lowest = energies.groupby(composition_keys(cells)).idxmin()
+    rows = lowest.reindex(composition_keys(measured)).to_numpy()
+    true = measured.info["gap_expt"][~np.isnan(rows)]
+    table = model.predict(cells[rows[~np.isnan(rows)].astype(np.int64)])
+    print(f"Measured gaps, with the lowest structure of training: {errors_of(table, true)}")
+    print(
+        f"  those above 0: {errors_of(table[true > 0], true[true > 0])}; "
+        f"MAE of the column pbe {(table.pbe - true)[true > 0].abs().mean():.3f}"
+    )
+
+
+def moduli(data: Path) -> None:
+    cells = splits(data)[1].moduli.test
+    for name, key in (("bulk-modulus", "log_kvrh"), ("shear-modulus", "log_gvrh")):
+        table, logs = of.load(name).predict(cells), cells.info[key]
+        error = np.abs(np.log10(table.prediction) - logs).mean()
+        print(f"{name}: {errors_of(table, 10**logs)}, MAE of log10 {error:.4f}")
+
+
+def peer_volumes(data: Path) -> None:
     from pymatgen.analysis.structure_prediction.volume_predictor import DLSVolumePredictor
 
-    print("Unseen formulas of the Materials Project, each cell rescaled by up to 8%.")
-    true = read_crystals(data).relaxed_test
-    factors = np.random.default_rng(0).uniform(0.92, 1.08, len(true))
-    cells = replace(
-        true,
-        positions=true.positions * factors[true.owners, None],
-        cells=true.cells * factors[:, None, None],
-    )
-    near, volumes = true.info["e_above_hull"] <= 0.1, true.volumes / true.n_atoms
-    energy, volume = of.load("formation-energy"), of.load("volume").predict(cells)
-    table, seconds = timed(lambda: energy.predict(cells))
-    for label, rows in (("all", np.ones(len(true), bool)), ("within 0.1 of the hull", near)):
-        print(
-            f"{label}\n  formation-energy: "
-            f"{errors_of(table[rows], true.info['formation_energy'][rows])}\n"
-            f"  volume: {errors_of(volume[rows], volumes[rows])}, "
-            f"mean error {np.abs(volume.prediction / volumes - 1)[rows].mean():.2%}"
-        )
-    print(f"{seconds / len(cells) * 1e6:.0f} µs a crystal of {cells.sizes.mean():.0f} sites")
-    rows = np.flatnonzero(near & volume.prediction.notna())
-    rows = np.random.default_rng(0).choice(rows, PEER_CELLS, replace=False)
+    cells, volumes = rescaled_test_cells(data)
+    ours = of.load("volume").predict(cells).prediction
+    rows = np.random.default_rng(0).choice(np.flatnonzero(ours.notna()), PEER_CELLS, replace=False)
     theirs = [DLSVolumePredictor().predict(cell) / len(cell) for cell in cells[rows].to_pymatgen()]
-    for label, found in (("volume", volume.prediction[rows]), ("DLSVolumePredictor", theirs)):
-        print(f"{label}, {len(rows)} of those: {np.abs(found / volumes[rows] - 1).mean():.2%}")
+    for label, found in (("volume", ours[rows]), ("DLSVolumePredictor", theirs)):
+        print(f"{label}, {len(rows)} crystals: {np.abs(found / volumes[rows] - 1).mean():.2%}")
 
 
 def hull(data: Path) -> None:
@@ -191,10 +318,11 @@ def chgnet(data: Path) -> None:
 
 def mp_only(data: Path) -> None:
     crystals, cells = read_crystals(data), of.read(data / "wbm_test.extxyz.xz")
-    lessons = relaxation.prepare(crystals.relaxed, crystals.unrelaxed[:0])
-    weights = relaxation.train(lessons, relaxation.SCHEDULE._replace(steps=MP_ONLY_STEPS))
-    featurizer = RelaxationFeaturizer(stability.halve([weights]))
-    energies = describe_in_chunks(featurizer, cells, None, None)[0].values[:, 0, ENERGY]
+    training = relaxation.prepare(crystals.relaxed, crystals.unrelaxed[:0])
+    weights = relaxation.train(training, relaxation.SCHEDULE._replace(steps=MP_ONLY_STEPS))
+    energies = BondNetworks([weights], relaxation.OUTPUTS).run(describe(cells)[0])[0]["energy"][
+        :, 0
+    ]
     print(
         "One network, trained on the Materials Project alone, on WBM: "
         f"MAE {np.abs(energies - cells.info['formation_energy']).mean():.4f}, "
@@ -206,7 +334,18 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     parts = {
         part.__name__.replace("_", "-"): part
-        for part in (unrelaxed, relaxed, hull, chgnet, mp_only)
+        for part in (
+            unrelaxed,
+            relaxed,
+            outside,
+            known,
+            gaps,
+            moduli,
+            peer_volumes,
+            hull,
+            chgnet,
+            mp_only,
+        )
     }
-    for name in sys.argv[2:] or list(parts)[:3]:
+    for name in sys.argv[2:] or list(parts)[:6]:
         parts[name](Path(sys.argv[1]))

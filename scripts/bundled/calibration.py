@@ -1,74 +1,91 @@
-"""Intervals and probabilities for the relaxation networks, from crystals that were held out."""
+"""Intervals and probabilities for the relaxation network, from crystals that were held out."""
 
-from itertools import product
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import minimize
 from sklearn.linear_model import LogisticRegression
 
-from orbifield.learning.ensemble.calibration import COVERAGE, fit_widths
-from orbifield.learning.ensemble.ensemble import Ensemble, Prediction, ask_members
+from orbifield.learning.ensemble.calibration import COVERAGE, IntervalWidths
+from orbifield.learning.ensemble.ensemble import Ensemble, Prediction
 from orbifield.learning.ensemble.transform import TargetTransform
-from orbifield.properties.crystals.models import standard_distances
-from orbifield.properties.crystals.relaxation import Relaxation
-from orbifield.properties.readout import Readout
+from orbifield.properties.bond_features import NetworkFeatures
+from orbifield.properties.crystals.chemistry import CLASSES
+from orbifield.properties.readout import Factors, Readout
 
-CAUTIONS = np.geomspace(0.5, 3, 19)
-HULL_CAUTIONS = np.geomspace(0.25, 2, 7)
-ON_HULL = 0.002  # eV/atom; the labels of known compounds are rounded, and of several releases
+WIDENING = ("unrelaxed", "distance", *CLASSES)  # each may widen or narrow an interval by a factor
+SMOOTHING = 0.03  # of the corner of the quantile loss, in the log of an error
+PRIOR = 0.5  # how firmly a factor is held at 1; it is about what a few rows could say
 
 
 class Labelled(NamedTuple):
-    features: Relaxation
+    features: NetworkFeatures
     y: np.ndarray
 
-
-def calibrate(relaxed: Labelled, unrelaxed: Labelled, is_volume: bool = False) -> Ensemble:
-    """The ensemble whose intervals are narrowest, among those that hold for each kind of cell."""
-    kinds = relaxed, unrelaxed
-    both = Labelled(Relaxation.join([k.features for k in kinds]), np.hstack([k.y for k in kinds]))
-    is_relaxed = np.arange(len(both.y)) < len(relaxed.y)
-    weights = 1 / np.where(is_relaxed, len(relaxed.y), len(unrelaxed.y))
-
-    def cost(ensemble: Ensemble) -> float:
-        low, high = predict(ensemble, both.features).interval.T
-        covered = (low <= both.y) & (both.y <= high)
-        misses = sum(abs(covered[rows].mean() - COVERAGE) for rows in (is_relaxed, ~is_relaxed))
-        return np.log(high - low).mean() + 10 * misses
-
-    trials = product(CAUTIONS, HULL_CAUTIONS if both.features.hull_errors.any() else [1.0])
-    return min((_fit(both, weights, is_volume, *cautions) for cautions in trials), key=cost)
+    def take(self, rows: np.ndarray) -> "Labelled":
+        return Labelled(self.features.take(np.flatnonzero(rows)), self.y[rows])
 
 
-def fit_odds(ensemble: Ensemble, known: Labelled, new: Labelled) -> np.ndarray:
-    """`StabilityModel.odds`."""
-    odds = []
-    for (features, y), limit in ((new, 0.0), (known, ON_HULL)):
-        distances = standard_distances(predict(ensemble, features))
-        fitted = LogisticRegression(C=100).fit(distances[:, None], y <= limit)
-        odds.append([fitted.intercept_[0], fitted.coef_[0, 0]])
-    return np.array(odds)
-
-
-def predict(ensemble: Ensemble, features: Relaxation) -> Prediction:
-    return ensemble.predict(features, np.ones((len(features), 3)))
-
-
-def _fit(
-    rows: Labelled, weights: np.ndarray, is_volume: bool, caution: float, hull_caution: float
+def calibrate(
+    terms: Factors,
+    sources: Sequence[Labelled],
+    other_errors: Sequence[str] = (),
+    curve: str = "identity",
+    floor: float = -np.inf,
 ) -> Ensemble:
-    n = rows.features.values.shape[1]
-    ensemble = Ensemble(
-        [Readout(network, is_volume, caution, hull_caution) for network in range(n)],
-        np.full(n, 1 / n),
+    """An ensemble that gives the sum of `terms`, with an interval from the network's own error.
+
+    The width is a quantile regression of the log of held-out errors, which makes it hold in each
+    class of chemistry. A small source counts for more than its size, so that it holds there too.
+    """
+    features = NetworkFeatures.join([source.features for source in sources])
+    y = np.concatenate([source.y for source in sources])
+    weights = np.concatenate([np.full(len(each.y), len(each.y) ** -0.7) for each in sources])
+    transform, error = TargetTransform(curve=curve), f"{next(iter(terms))}_error"
+
+    def build(logs: np.ndarray) -> tuple[Readout, IntervalWidths]:
+        least, power, *factors = np.exp(logs[1:]).tolist()
+        widening = dict(zip(WIDENING, factors, strict=False))
+        others = dict(zip(other_errors, factors[len(WIDENING) :], strict=True))
+        # Of an ensemble's four measures of uncertainty, only the member's own counts.
+        widths = IntervalWidths(
+            floors=np.array([0.2 * least * usual, 1, 1, 1]),
+            centres=np.array([np.log(usual), 0, 0, 0]),
+            powers=np.array([power, 0, 0, 0]),
+            knots=np.zeros(1),
+            log_widths=logs[:1] + np.log(3 * usual),
+        )
+        return Readout(terms, error, widening, others), widths
+
+    def loss(logs: np.ndarray) -> float:
+        readout, widths = build(logs)
+        measures = readout.predict_with_uncertainty(features)[1][:, None].repeat(4, axis=1)
+        excess = log_errors - np.log(widths(measures))
+        losses = SMOOTHING * np.logaddexp(0, excess / SMOOTHING) - (1 - COVERAGE) * excess
+        return np.average(losses, weights=weights) + PRIOR * (logs[1:] @ logs[1:]) / len(y)
+
+    values, expected = Readout(terms, error, {}, {}).predict_with_uncertainty(features)
+    usual = np.median(expected)
+    log_errors = np.log(np.abs(values.clip(floor) - transform.apply_curve(y)) + 1e-3 * usual)
+    readout, widths = build(minimize(loss, np.zeros(3 + len(WIDENING) + len(other_errors))).x)
+    return Ensemble(
+        [readout],
+        np.ones(1),
         n_classes=0,
-        transform=TargetTransform(curve="log" if is_volume else "identity"),
-        limits=[-20.0, 20.0],
-        floor=-np.inf,
-        typical=float(np.median(rows.y)),
+        transform=transform,
+        limits=[-30.0, 30.0],
+        floor=floor,
+        typical=float(np.median(y)),
+        widths=widths,
     )
-    values, uncertainties = ask_members(ensemble.members, rows.features, 0)
-    errors = np.abs(ensemble.weights @ values - ensemble.transform.apply_curve(rows.y))
-    measures = ensemble.uncertainty_measures(values, uncertainties)
-    ensemble.widths = fit_widths(measures, errors, weights, len(errors))
-    return ensemble
+
+
+def fit_odds(evidence: np.ndarray, is_true: np.ndarray) -> np.ndarray:
+    """The weights of a logistic regression. The first column of `evidence` is a constant."""
+    fitted = LogisticRegression(C=100, max_iter=1000).fit(evidence[:, 1:], is_true)
+    return np.append(fitted.intercept_, fitted.coef_)
+
+
+def predict(ensemble: Ensemble, features: NetworkFeatures) -> Prediction:
+    return ensemble.predict(features, np.ones((len(features), 3)))

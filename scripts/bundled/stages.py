@@ -35,9 +35,14 @@ def keep(path: Path, train: Callable[[], Weights], *inputs: object) -> Weights:
     return dict(np.load(kept))
 
 
+def halve(weights: Weights) -> Weights:
+    """In half precision, which costs no accuracy."""
+    return {name: value.astype(np.float16) for name, value in weights.items()}
+
+
 def ship(name: str, weights: Weights, seen: Structures, **others: np.ndarray) -> None:
     """Write weights that training starts from. They are no model, so they lie beside the code."""
-    arrays = {key: value.astype(np.float16) for key, value in weights.items()} | others
+    arrays = halve(weights) | others
     arrays["compounds"] = np.unique(compound_hashes(seen).astype(np.uint32))
     with atomic_path(Path(network.__file__).with_name(name)) as draft, draft.open("wb") as file:
         np.savez_compressed(file, allow_pickle=False, **arrays)

@@ -1,6 +1,7 @@
 """Model-labelled bulk and shear moduli, which teach the pretrained network what is stiff.
 
-They come from CHGNet 0.3.0 (Deng et al., Nat. Mach. Intell. 5, 1031, 2023): `pip install chgnet`.
+They come from CHGNet 0.3.0 (Deng et al., Nat. Mach. Intell. 5, 1031, 2023),
+which is in the dependency group `training`.
 """
 
 import numpy as np

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 import orbifield as of
-from bundled.crystals import _lots, count_elements, read_crystals
+from bundled.crystals import count_elements, draw_lots, read_crystals
 from bundled.stages import keep
 from bundled.types import affinities, clusters, fitting, names, orderings, parameters
 from bundled.types.ranking import Trials, fit_ranking, join_trials, try_compounds
@@ -54,7 +54,7 @@ class Maker:
         tested = [split.relaxed_calibration, split.relaxed_test]
         held = set(formulas(concatenate([*tested, of.read(sorted(data.glob("csp*")))])))
         own = formulas(self.crystals)
-        teaches = (_lots(own) < TEACHING_LOTS) & (count_elements(self.crystals) > 1)
+        teaches = (draw_lots(own) < TEACHING_LOTS) & (count_elements(self.crystals) > 1)
         tiers = np.where([each in held for each in own], HELD, TEACHING * teaches)
         self.crystals.info.update(formula=own, tier=tiers)
         self.mp_large = self.crystals[self.crystals.info["source"] == 0]
@@ -83,9 +83,9 @@ class Maker:
         """Half of the compounds come again with a reference, which holds a few of them."""
         info, types = self.mp_large.info, self.library(COMMON)
         truths = standard_cells(_stable(self.mp_large[info["tier"] == TEACHING]))
-        is_given = (info["tier"] == TEACHING) & (_lots(info["formula"]) % 16 == 0)
+        is_given = (info["tier"] == TEACHING) & (draw_lots(info["formula"]) % 16 == 0)
         templates = as_templates(self.mp_large[(info["tier"] == COMMON) | is_given])
-        again = truths[_lots(truths.info["formula"]) % 2 == 0]
+        again = truths[draw_lots(truths.info["formula"]) % 2 == 0]
         return join_trials(
             [try_compounds([types], truths), try_compounds([types, templates], again)]
         )

@@ -7,8 +7,8 @@ from orbifield.discover.phases.diagram import Known, PhaseDiagram, find_phases
 from orbifield.discover.phases.systems import parse_systems, subsystems
 from orbifield.errors import OrbifieldError
 from orbifield.properties.catalogue import load
-from orbifield.properties.crystals.models import StabilityModel
 from orbifield.properties.crystals.reference import find_energies
+from orbifield.properties.crystals.stability import StabilityModel
 from orbifield.properties.structure_types.library import bundled_library
 from orbifield.properties.structure_types.proposals import Proposer
 from orbifield.properties.structure_types.ranking import bundled_ranking

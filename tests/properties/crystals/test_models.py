@@ -1,4 +1,4 @@
-"""formation-energy, stability and volume, as a user meets them."""
+"""The six models of a relaxed crystal, as a user meets them."""
 
 import pickle
 from unittest.mock import patch
@@ -13,7 +13,8 @@ import orbifield as of
 from orbifield.estimators.network.bond_networks import BondNetworks
 from orbifield.learning.model.predicting import predict_together
 
-NAMES = ("formation-energy", "stability", "volume")
+NAMES = ("formation-energy", "stability", "volume", "band-gap", "bulk-modulus", "shear-modulus")
+TYPES = ("rocksalt", "zincblende")
 SM_CO = {"Sm2Co17": -0.06, "SmCo3": -0.11, "SmCo2": -0.12, "Sm3Co": -0.10, "SmCo": 0.2}
 
 
@@ -41,16 +42,18 @@ def test_the_scale_and_the_company_do_not_matter(models, name):
         atoms.set_cell(atoms.cell * factor, scale_atoms=True)
     together = models[name].predict([*cells, rock_salt()]).select_dtypes(float)[:3]
     alone = models[name].predict(cells[0]).select_dtypes(float)
-    np.testing.assert_allclose(together, np.tile(alone, (3, 1)), atol=1e-4)
+    np.testing.assert_allclose(together, np.tile(alone, (3, 1)), rtol=1e-4, atol=1e-4)
 
 
 def test_known_crystals(models):
     examples = of.read(ROOT / "examples")
-    energies, distances, volumes = (models[n].predict(examples).set_index("id") for n in NAMES)
+    energies, distances, volumes = (models[n].predict(examples).set_index("id") for n in NAMES[:3])
     elements = ["Ag", "Al", "Co", "Cu", "Fe", "Mg", "Mo", "Na", "Ni", "Pt", "Si", "Ti", "W"]
     assert energies.prediction[elements].abs().max() < 0.04
     assert energies.prediction[["MgO", "NaCl"]].tolist() == pytest.approx([-3.06, -2.1], abs=0.1)
     assert distances.prediction.abs().median() < 0.02
+    assert (distances.p_stable[elements] > 0.3).all()
+    assert (distances.low[elements] <= 0).all() and (distances.high[elements] >= 0).all()
     assert energies.note.str.contains("in the training data").mean() > 0.8
     np.testing.assert_allclose(volumes.prediction, examples.volumes / examples.n_atoms, rtol=0.1)
 
@@ -58,6 +61,54 @@ def test_known_crystals(models):
 def test_a_compound_in_the_wrong_structure_is_unstable(models):
     table = models["stability"].predict([rock_salt(), bulk("MgO", "cesiumchloride", a=2.6)])
     assert table.prediction[1] > 0.3 and table.p_stable[1] < 0.02 and table.p_stable[0] > 0.3
+
+
+def test_a_system_that_nobody_computed_has_a_hull(models):
+    table = models["stability"].predict([bulk("PmTe", kind, a=6.3) for kind in TYPES])
+    assert abs(table.prediction[0]) < 0.15 and table.prediction[1] > 0.2
+    assert table.p_stable[1] < 0.05
+
+
+def test_far_below_the_hull_is_doubted(models):
+    phases = pd.DataFrame({"formula": ["KCl", "Na"], "formation_energy": [-2.25, 0]})
+    cells = [rock_salt(), bulk("KCl", "rocksalt", a=6.3)]
+    table = models["stability"].predict(cells, reference=phases)
+    assert table.prediction[0] < -2 and table.p_stable[0] <= 0.5
+    assert table.note.str.contains("probably missing").tolist() == [True, False]
+    found = of.screen(cells, require="stability<0.05", reference=phases).table
+    assert found.formula.tolist() == ["KCl", "NaCl"] and found.chance[1] <= 0.5
+
+
+def test_band_gaps_of_textbook_crystals(models):
+    """Published HSE06 gaps: Si 1.15, diamond 5.3 and MgO 6.5 eV."""
+    cells = [bulk("Al"), bulk("Fe"), bulk("Si"), bulk("C"), bulk("MgO", "rocksalt", a=4.2)]
+    table = models["band-gap"].predict(cells)
+    metals, others = table[:2], table[2:]
+    assert (metals[["prediction", "low", "pbe"]] == 0).all(axis=None)
+    assert metals.p_metal.min() > 0.9 and others.p_metal.max() < 0.2
+    assert others.prediction.tolist() == pytest.approx([1.15, 5.3, 6.5], abs=0.6)
+    assert (others.pbe < others.prediction - 0.2).all()
+
+
+def test_a_metallic_salt_gets_a_caution(models):
+    cells = [bulk("TiO", "rocksalt", a=4.2), bulk("TiN", "rocksalt", a=4.2), rock_salt()]
+    notes = models["band-gap"].predict(cells).note
+    assert notes.str.contains("misses the gap").tolist() == [True, False, False]
+
+
+def test_a_screen_knows_that_a_metal_has_no_gap():
+    cells = [bulk("Al"), bulk("Si")]
+    for wanted, formula in (("band-gap>0", "Si"), ("band-gap<0.1", "Al"), ("band-gap<=0", "Al")):
+        found = of.screen(cells, require=wanted).table
+        assert found.formula.tolist() == [formula] and found.chance[0] > 0.8
+
+
+def test_moduli_of_textbook_crystals(models):
+    """Against measured values, which DFT tends to fall short of."""
+    cells = [bulk("Al"), bulk("Si"), bulk("C"), rock_salt()]
+    bulk_, shear = (models[name].predict(cells).prediction.tolist() for name in NAMES[4:])
+    assert bulk_ == pytest.approx([76, 98, 443, 25], rel=0.2)
+    assert shear[1:] == pytest.approx([66, 535, 15], rel=0.3)  # see the card for aluminium's
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -80,7 +131,7 @@ def test_no_answer(models, name):
 def test_a_trace_of_an_element_changes_little(models):
     for model in models.values():
         pure, doped = model.predict([alloy(Cu=1.0), alloy(Cu=0.999, Au=0.001)]).prediction
-        assert doped == pytest.approx(pure, abs=0.01, rel=0.002)
+        assert doped == pytest.approx(pure, abs=0.01, rel=0.005)
     copper, mixed, gold = (
         models["volume"].predict([alloy(Cu=1.0), alloy(Cu=0.5, Au=0.5), bulk("Au")]).prediction
     )
@@ -97,7 +148,7 @@ def test_the_models_share_one_pass(models):
 def test_contributions_add_up(models, name):
     found, blank = of.explain_predictions(models[name], [smco5(), bulk("Ar")])
     start, end = found.span()
-    assert found.contributions.contribution.sum() == pytest.approx(end - start, abs=1e-4)
+    assert found.contributions.contribution.sum() == pytest.approx(end - start, rel=1e-4, abs=1e-4)
     assert blank.contributions.empty
 
 

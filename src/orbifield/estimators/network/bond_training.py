@@ -30,6 +30,7 @@ class Schedule(NamedTuple):
     rate: float
     decay: float
     limits: tuple[float, float]  # the first and the last
+    held: int = 0  # of the steps, those before the rate and the limit begin to fall
 
 
 def train_network(
@@ -46,17 +47,23 @@ def train_network(
     optimiser = WhiteningOptimiser(weights, schedule.decay)
     with blas_threads(1):
         for step, batch in zip(range(schedule.steps), batches, strict=False):
-            done = step / schedule.steps
+            done = max(step - schedule.held, 0) / (schedule.steps - schedule.held)
             run = BondPass(weights, batch.graph)
             pull = loss_gradient(run, batch, np.interp(done, (0, 1), schedule.limits))
             rate = schedule.rate * min((step + 1) / WARM_UP_STEPS, 1.002 - done)
             optimiser.step(run.gradients(pull), rate)
 
 
-def _loss_gradient(run: BondPass, batch: Batch, limit: float) -> np.ndarray:
-    values, expected = split_outputs(run.output)
-    errors = values - batch.targets
+def absolute_loss_gradient(
+    errors: np.ndarray, expected: np.ndarray, weights: np.ndarray, limit: float
+) -> np.ndarray:
+    """With respect to the values, and then to the logs of their `expected` errors."""
     of_values = errors / np.hypot(errors, limit)
     of_logs = ERROR_WEIGHT * np.maximum(1 - np.abs(errors) / expected, -4)  # Laplace's likelihood
-    pull = np.hstack([batch.weights * of_values, batch.weights * of_logs]) / len(values)
+    pull = np.hstack([weights * of_values, weights * of_logs]) / len(errors)
     return np.nan_to_num(pull).astype(np.float32)
+
+
+def _loss_gradient(run: BondPass, batch: Batch, limit: float) -> np.ndarray:
+    values, expected = split_outputs(run.output)
+    return absolute_loss_gradient(values - batch.targets, expected, batch.weights, limit)

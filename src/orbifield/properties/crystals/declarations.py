@@ -4,15 +4,33 @@ import numpy as np
 
 from orbifield.learning.model.answer import Answer, Extra
 from orbifield.learning.model.declaration import ChanceBelow, Declaration
+from orbifield.properties.crystals.stability import chance_below_hull
 
 
-def _chance_below_hull(answer: Answer, limit: float, by_interval: ChanceBelow) -> np.ndarray:
-    """The chance at the hull itself is calibrated apart, and bounds that at any other limit."""
-    chance, stable = by_interval(answer.prediction, limit), answer.extras["p_stable"]
-    return stable if limit == 0 else (np.maximum if limit > 0 else np.minimum)(chance, stable)
+def _chance_below_gap(answer: Answer, limit: float, by_interval: ChanceBelow) -> np.ndarray:
+    """A metal's gap is 0, and so under any limit."""
+    metal = answer.extras["p_metal"]
+    if limit <= 0:
+        return metal
+    return metal + (1 - metal) * by_interval(answer.prediction, limit)
 
 
-DECLARATIONS = [
+def _modulus(kind: str, short: str) -> Declaration:
+    return Declaration(
+        name=f"{kind}-modulus",
+        title=f"{kind} modulus",
+        short=short,
+        is_minor=True,
+        unit="GPa",
+        digits=0,
+        quantity=f"{kind} modulus (GPa)",
+        caption=f"The {kind} modulus in GPa of a dense polycrystal (the Voigt-Reuss-Hill average) "
+        "at 0 K, as DFT gives it. That tends to be about a tenth below the measured one.",
+        needs_crystal=True,
+    )
+
+
+DECLARATIONS: list[Declaration] = [
     Declaration(
         name="formation-energy",
         title="formation energy",
@@ -37,7 +55,7 @@ DECLARATIONS = [
         needs_crystal=True,
         lowest_structure_wins=True,
         takes_reference=True,
-        chance_below=_chance_below_hull,
+        chance_below=chance_below_hull,
     ),
     Declaration(
         name="volume",
@@ -51,4 +69,23 @@ DECLARATIONS = [
         "few percent above the measured one.",
         needs_crystal=True,
     ),
+    Declaration(
+        name="band-gap",
+        title="band gap",
+        short="gap",
+        unit="eV",
+        digits=2,
+        quantity="band gap at the HSE06 level (eV)",
+        caption="The band gap in eV, as DFT gives it with the hybrid functional HSE06; 0 is a "
+        "metal. Measured gaps of wide-gap insulators are larger.",
+        extras=(
+            Extra("pbe", "gap with PBE (eV)"),
+            Extra("p_metal", "chance of being a metal", ".0%", on_card=True),
+        ),
+        needs_crystal=True,
+        chance_below=_chance_below_gap,
+        added_term="more likely a metal than not",
+    ),
+    _modulus("bulk", "bulk"),
+    _modulus("shear", "shear"),
 ]

@@ -1,6 +1,6 @@
 """The parts of the crystal models in a model file. See `learning.model.schema`."""
 
-from orbifield.learning.model.kinds import WHOLE, array, list_of, optional
+from orbifield.learning.model.kinds import NUMBER, WHOLE, array, list_of, optional
 from orbifield.learning.model.migration import Fields, name_outputs
 from orbifield.learning.model.schema import Part, model_part, part
 from orbifield.structures.elements import SYMBOLS
@@ -10,11 +10,17 @@ PARTS = {
         "properties.network_model.NetworkModel", featurizer=part("relaxation")
     ),
     "stability-model": model_part(
-        "properties.crystals.models.StabilityModel",
+        "properties.crystals.stability.StabilityModel",
         featurizer=part("relaxation"),
         odds=array("f", 2, 2),
+        deepest=NUMBER,
         exact_ensemble=part("ensemble"),
         exact_odds=array("f", 2, 2),
+    ),
+    "band-gap-model": model_part(
+        "properties.crystals.band_gap.BandGapModel",
+        featurizer=part("relaxation"),
+        odds=array("f", 3),
     ),
     "relaxation-featurizer": Part(
         "relaxation",
@@ -57,5 +63,6 @@ FROM_FORMAT_2 = {
     "relaxation-featurizer": lambda old: {
         "relaxation-featurizer": name_outputs(old, "energy", "volume", "distance", "unrelaxed")
     },
+    "stability-model": lambda old: {"stability-model": old | {"deepest": {"float": "-inf"}}},
     "learned-hull": lambda old: {"learned-hull": name_outputs(old, "hull")},
 }

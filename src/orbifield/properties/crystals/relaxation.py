@@ -4,19 +4,29 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from orbifield.estimators.network.bond_networks import Outputs
 from orbifield.learning.data.featurizers import Cache
-from orbifield.properties.bond_features import BondFeaturizer, NetworkFeatures
+from orbifield.properties.bond_features import VOLUME_GAIN, Bonded, BondFeaturizer, NetworkFeatures
+from orbifield.properties.crystals.chemistry import classify
 from orbifield.properties.crystals.learned_hull import LearnedHull
 from orbifield.properties.crystals.reference import Reference
 from orbifield.structures import Structures
 from orbifield.structures.composition import element_amounts
+from orbifield.structures.types import Columns
 
-RELAXATION_OUTPUTS = [
-    "energy",  # of formation
-    "volume",  # its log over that at the usual bond lengths, times VOLUME_GAIN
-    "distance",  # to the hull; it only helps the networks to learn
-    "unrelaxed",  # from 0 to 1: how much the cell looks like the unrelaxed ones of training
-]
+# The network's outputs. Each is its quantity times a gain, which gives all errors a similar size.
+GAINS = {
+    "energy": 1.0,  # of formation, in eV/atom
+    "volume": VOLUME_GAIN,  # its log over that at the usual bond lengths
+    "distance": 1.0,  # to the hull, roughly
+    "unrelaxed": 1.0,  # from 0 to 1: how much the cell looks like the unrelaxed ones of training
+    "on_hull": 0.1,  # log odds; it only helps the network to learn
+    "metal": 0.1,  # log odds, with PBE
+    "pbe_gap": 0.12,  # in eV, and below zero for a metal
+    "hse_gap": 0.12,
+    "bulk_modulus": 0.4,  # log10 of GPa
+    "shear_modulus": 0.4,
+}
 
 
 @dataclass
@@ -29,6 +39,9 @@ class RelaxationFeaturizer(BondFeaturizer):
     def find_failures(self, structures: Structures) -> dict[int, str]:
         causes = self.reference.find_failures(structures) if self.reference else {}
         return causes | super().find_failures(structures)
+
+    def read_cells(self, bonded: Bonded, outputs: Outputs) -> Columns:
+        return super().read_cells(bonded, outputs) | classify(bonded.graph)
 
     def describe_rows(
         self, chunk: Structures, n_jobs: int | None, cache: Cache | None

@@ -8,6 +8,7 @@ import numpy as np
 from orbifield.learning.ensemble.ensemble import Ensemble, Prediction
 from orbifield.learning.flags import Flag, Level
 from orbifield.learning.model.answer import Answer, Extra
+from orbifield.learning.model.declaration import ChanceBelow
 from orbifield.properties.bond_features import NetworkFeatures
 from orbifield.properties.crystals.reference import lies_too_low, read_reference
 from orbifield.properties.crystals.relaxation import RelaxationFeaturizer
@@ -18,6 +19,8 @@ from orbifield.structures.composition import element_amounts
 HOLE = 0.1  # eV/atom by which a reference's hull may lie above the learned one, besides its error
 INCOMPLETE = Flag(Level.FAR, "the reference seems to lack stable phases of these elements")
 TOO_LOW = Flag(Level.CAUTION, "the reference's competing phases lie unusually low: check them")
+TOO_DEEP = Flag(Level.FAR, "so far below the hull that competing phases are probably missing")
+EVEN_CHANCE = 0.5
 DECOMPOSITION = Extra("decomposition", "competing phases", "s", on_card=True)
 
 
@@ -25,12 +28,13 @@ DECOMPOSITION = Extra("decomposition", "competing phases", "s", on_card=True)
 class StabilityModel(NetworkModel):
     """The signed distance to the hull. An exact hull has a calibration of its own.
 
-    `odds` holds an intercept and a slope for a new compound, and for a known one: a known stable
-    compound is itself on the hull, so that its distance is 0 and no less.
+    `odds` weighs `stability_evidence`, in one row for a new compound and in another for a known
+    one: a known stable compound is itself on the hull, so that its distance is 0 and no less.
     """
 
     featurizer: RelaxationFeaturizer
     odds: np.ndarray
+    deepest: float  # in eV/atom; a lower distance shows that the hull lacks phases
     exact_ensemble: Ensemble
     exact_odds: np.ndarray
 
@@ -51,10 +55,11 @@ class StabilityModel(NetworkModel):
             self.declaration = replace(self.declaration, extras=extras)
 
     def _complete(self, answer: Answer, chunk: Structures, features: NetworkFeatures) -> Answer:
-        distances = standard_distances(answer.prediction)
-        chances = 1 / (1 + np.exp(-self.odds[:, 0] - np.outer(distances, self.odds[:, 1])))
-        known = self.domain.has_seen(chunk) * (1 - features["unrelaxed"].clip(0, 1))
-        answer.extras["p_stable"] = (1 - known) * chances[:, 0] + known * chances[:, 1]
+        new, known = 1 / (1 + np.exp(-self.odds @ stability_evidence(answer.prediction).T))
+        is_known = self.domain.has_seen(chunk) * (1 - features["unrelaxed"].clip(0, 1))
+        chances = (1 - is_known) * new + is_known * known
+        answer.flags.add(answer.prediction.value < self.deepest, TOO_DEEP)
+        answer.extras["p_stable"] = _doubt_if_too_deep(chances, answer)
         reference, learned = self.featurizer.reference, self.featurizer.hull
         if reference and learned:
             amounts = element_amounts(chunk)
@@ -65,7 +70,19 @@ class StabilityModel(NetworkModel):
         return answer
 
 
-def standard_distances(prediction: Prediction) -> np.ndarray:
-    """Distances to the hull against their intervals, with the long tails of the errors drawn in."""
+def stability_evidence(prediction: Prediction) -> np.ndarray:
+    """A constant, and the distance against its interval, with the errors' long tails drawn in."""
     assert prediction.interval is not None
-    return np.arcsinh(4 * prediction.value / np.diff(prediction.interval)[:, 0])
+    distances = np.arcsinh(4 * prediction.value / np.diff(prediction.interval)[:, 0])
+    return np.column_stack([np.ones(len(distances)), distances])
+
+
+def chance_below_hull(answer: Answer, limit: float, by_interval: ChanceBelow) -> np.ndarray:
+    """The chance at the hull itself is calibrated apart, and bounds that at any other limit."""
+    chance, stable = by_interval(answer.prediction, limit), answer.extras["p_stable"]
+    chance = stable if limit == 0 else (np.maximum if limit > 0 else np.minimum)(chance, stable)
+    return _doubt_if_too_deep(chance, answer)
+
+
+def _doubt_if_too_deep(chances: np.ndarray, answer: Answer) -> np.ndarray:
+    return np.where(answer.flags.has(TOO_DEEP), np.minimum(chances, EVEN_CHANCE), chances)

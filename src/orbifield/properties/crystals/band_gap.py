@@ -1,0 +1,41 @@
+"""`band-gap`: the gap at the HSE06 level, that at the PBE level, and the chance of a metal."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from orbifield.learning.flags import Flag, Level
+from orbifield.learning.model.answer import Answer
+from orbifield.properties.bond_features import NetworkFeatures
+from orbifield.properties.crystals.relaxation import GAINS
+from orbifield.properties.network_model import NetworkModel
+from orbifield.structures import Structures
+
+CORRELATED = Flag(Level.CAUTION, "DFT often misses the gap of such a d or f compound")
+SMALL_GAP = 0.3  # eV; beyond it, a gap tells less and less more about being a metal
+
+
+@dataclass(repr=False, kw_only=True)
+class BandGapModel(NetworkModel):
+    """The network's gaps go on below zero for metals. `odds` weighs `metal_evidence`."""
+
+    odds: np.ndarray
+
+    def _complete(self, answer: Answer, chunk: Structures, features: NetworkFeatures) -> Answer:
+        gaps, intervals = answer.prediction
+        assert intervals is not None
+        chances = 1 / (1 + np.exp(-metal_evidence(features) @ self.odds))
+        is_metal = (chances > 0.5) | (gaps == 0)
+        gaps[is_metal] = 0
+        intervals[is_metal | (chances > 0.1), 0] = 0
+        salt = features["3d_oxide"] + features["halide"] + features["oxide"] * features["f_element"]
+        answer.flags.add(is_metal & (salt > 0.5), CORRELATED)
+        pbe = features["pbe_gap"] / GAINS["pbe_gap"]
+        answer.extras.update(pbe=pbe.clip(0, gaps), p_metal=chances)  # PBE's gap is the narrower
+        return answer
+
+
+def metal_evidence(features: NetworkFeatures) -> np.ndarray:
+    """A constant, the HSE06 gap with its tails drawn in, and the log odds of a metal with PBE."""
+    gaps = np.arcsinh(features["hse_gap"] / GAINS["hse_gap"] / SMALL_GAP)
+    return np.column_stack([np.ones(len(gaps)), gaps, features["metal"] / GAINS["metal"]])
