@@ -25,7 +25,7 @@ def _modulus(kind: str, short: str) -> Declaration:
         digits=0,
         quantity=f"{kind} modulus (GPa)",
         caption=f"The {kind} modulus in GPa of a dense polycrystal (the Voigt-Reuss-Hill average) "
-        "at 0 K, as DFT gives it. That tends to be about a tenth below the measured one.",
+        "at 0 K, as DFT gives it. That tends to be below the measured one.",
         needs_crystal=True,
     )
 
