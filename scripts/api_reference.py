@@ -8,7 +8,7 @@ PLACE = "<!-- public names -->"
 
 
 def on_page_markdown(markdown: str, **_: object) -> str:
-    names = sorted(orbifield.__all__, key=str.casefold)
+    names = sorted(vars(orbifield)["__all__"], key=str.casefold)
     return markdown.replace(PLACE, "\n\n".join(f"::: orbifield.{name}" for name in names))
 
 

@@ -6,6 +6,7 @@ Run it once for a new model format: freeze_released_models.py tests/released_mod
 import sys
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -45,7 +46,7 @@ def from_tables(crystals: list) -> dict[str, of.Model]:
     table = pd.DataFrame({"formula": 3 * formulas, "temperature": np.repeat([300, 300, 500], 12)})
     table = table.assign(gap=rng.random(36), hardness=rng.random(36))
     refined, structural = of.train(table, "gap"), of.train(crystals, "energy", NETWORK)
-    del refined.ensemble.members[1].networks_[1:]  # for a small file
+    del cast(SiteNetwork, refined.ensemble.members[1]).networks_[1:]  # for a small file
     refined.ensemble.refinement = Refinement(structural.featurizer, structural.ensemble, 0.5, 0.9)
     trees = replace(COMPOSITION, estimators=FINGERPRINTS.estimators)
     return {
@@ -56,7 +57,8 @@ def from_tables(crystals: list) -> dict[str, of.Model]:
 
 def with_small_networks(name: str, crystals: of.Structures) -> of.Model:
     """A bundled model with tiny random networks in place of its own."""
-    model, rng = of.load(name), np.random.default_rng(0)
+    model: Any = of.load(name)
+    rng = np.random.default_rng(0)
 
     def networks(widths: Widths, outputs: list[str]) -> BondNetworks:
         angular, head = (0,) * bool(widths.l_max), int(not widths.per_node)
@@ -66,7 +68,9 @@ def with_small_networks(name: str, crystals: of.Structures) -> of.Model:
         )
 
     outputs = model.featurizer.networks.outputs
-    changes = {"networks": networks(bond_widths(outputs, model.featurizer.per_node), outputs)}
+    changes: dict[str, Any] = {
+        "networks": networks(bond_widths(outputs, model.featurizer.per_node), outputs)
+    }
     if name == "stability":
         known = {"formula": ["FeO", "CoO", "NiO", "UO2", "NiAl"], "formation_energy": ENERGIES}
         model = model.with_reference(pd.DataFrame(known))
@@ -88,7 +92,9 @@ def main(folder: Path) -> None:
     for atoms in probes:
         atoms.info["temperature"] = 412.5
     of.write(of.as_structures(probes), folder / "structures.extxyz")
-    kinds = {name: (crystals, "energy", name) for name in RECIPES if name != "composition"}
+    kinds: dict[str, tuple] = {
+        name: (crystals, "energy", name) for name in RECIPES if name != "composition"
+    }
     kinds |= {
         f"{name}-classes": (crystals, "kind", name)
         for name in ("auto", "ofm-krr", "ofm-knn", "ofm-tree")
@@ -103,7 +109,7 @@ def main(folder: Path) -> None:
         name: of.train(structures, target, recipe, absolute=target == "spin")
         for name, (structures, target, recipe) in kinds.items()
     }
-    for name in ("volume", "stability", "magnetization", "site-moment"):
+    for name in ("volume", "stability", "band-gap", "magnetization", "site-moment"):
         models[f"bonds-{name}"] = with_small_networks(name, of.as_structures(crystals))
     for name, model in models.items():
         model.save(folder / f"{name}.orbi")

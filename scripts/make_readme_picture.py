@@ -30,6 +30,7 @@ def main(data: Path) -> None:
     metals.arrays["moment"] = np.abs(metals.arrays["magmom_dft"])
     model = of.train(metals, "moment", elements="Fe", unit="μB")
     (why,) = of.explain_predictions(model, of.read(ROOT / "examples" / "Nd2Fe14B.cif"))
+    assert why.site_values is not None and model.validation is not None
     site = int(why.site_values.idxmax())
     figures = [of.figures.structure(why), of.figures.bonds(why, site)]
     figures += [of.figures.orbital_map(why), of.figures.parity(model.validation)]
