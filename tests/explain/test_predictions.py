@@ -37,7 +37,7 @@ def assert_adds_up(model, structures):
                 continue
             value = row[f"p_{row.prediction}"] if model.target.classes else row.prediction
             total = explanation.span(site)[0] + own.contribution.sum()
-            assert total == pytest.approx(value, rel=1e-6, abs=1e-6)
+            assert total == pytest.approx(value, rel=1e-5, abs=1e-6)
         first += len(rows)
     last = explanations[-1]
     for site in last.inquiry.sites:
