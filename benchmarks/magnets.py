@@ -13,8 +13,10 @@ import numpy as np
 import pandas as pd
 from ase import Atoms
 from ase.build import bulk
+from textbook_magnets import ORDERS, ferrimagnets
 
 import orbifield as of
+from orbifield.learning.model.predicting import predict_together
 from orbifield.properties.magnetism.chemistry import TESLA
 from orbifield.structures.elements import SPECIES, element_property
 
@@ -46,7 +48,7 @@ def large_random_cell(host: str, guest: str, lattice: str, share: float) -> Atom
 
 def per_atom(model: of.Model, cells) -> float:
     row = model.predict(cells).iloc[0]
-    return row.prediction * row.volume_per_atom / TESLA
+    return row.if_ferromagnetic * row.volume_per_atom / TESLA
 
 
 def slater_pauling(model: of.Model) -> None:
@@ -69,6 +71,7 @@ def heuslers(model: of.Model) -> None:
             electrons = group[atoms.numbers].sum() - 10
             rows.append((atoms, electrons))
     table = model.predict([atoms for atoms, _ in rows]).assign(electrons=[n for _, n in rows])
+    table["muB_per_formula"] = 4 * table.if_ferromagnetic * table.volume_per_atom / TESLA
     misses = (table.muB_per_formula - (table.electrons - 24).abs()).abs()
     n_known = table.note.str.contains("in the training").sum()
     print(
@@ -117,9 +120,67 @@ def disorder(models: dict[str, of.Model]) -> None:
         print(f"{name}: {1e3 * (time.process_time() - start) / len(series):.1f} ms a 2-14-1 alloy")
 
 
+def textbook_orders() -> None:
+    print("Textbook orders, model-labelled, from the formula")
+    for order, formulas in ORDERS.items():
+        table = of.load("magnetic-order").predict(formulas.split())
+        wrong = table[table.prediction != order]
+        n_seen, misses = (
+            table.note.str.contains("in the training").sum(),
+            wrong.formula + " " + wrong.prediction,
+        )
+        print(
+            f"  {order}: {len(table) - len(wrong)} of {len(table)} ({n_seen} in training). Wrong:",
+            *misses,
+            sep="  ",
+        )
+
+
+def textbook_ferrimagnets(model: of.Model) -> None:
+    cells, known = zip(*ferrimagnets(), strict=True)
+    table = pd.concat(map(model.predict, cells)).assign(known=known).set_index("formula")
+    is_near = (table.muB_per_formula - table.known).abs() <= np.maximum(table.known / 4, 0.5)
+    print(f"Textbook ferrimagnets, model-labelled: {is_near.sum()} of {len(table)} are near")
+    print(table[["muB_per_formula", "known", "p_FM"]].round(2).to_string())
+
+
+def antiferromagnets(data: Path) -> None:
+    """Neighbours are too easy, so this asks for whole cells."""
+    cells = of.read(data / "magnetic_structures.extxyz.xz")
+    cells = cells[(cells.info["order"] == "AFM") & (cells.info["collinear"] == 1)]
+    signs = np.nan_to_num(of.load("site-moment").predict(cells, errors="note").sign.to_numpy())
+    moments = cells.arrays["moment"] * (signs != 0)[:, None]
+    sums = np.column_stack([cells.sum_sites(signs * along) for along in moments.T])
+    total = cells.sum_sites(np.linalg.norm(moments, axis=1))
+    is_afm = of.load("magnetic-order").predict(cells, errors="note").prediction == "AFM"
+    is_right = (np.linalg.norm(sums, axis=1) > 0.9 * total)[(total > 0) & is_afm]
+    print(f"Of {len(cells)} collinear AFM, {len(is_right)} get signs, {is_right.sum()} all right")
+
+
+def cost_of_order(data: Path) -> None:
+    """Against the networks alone, which is what magnetization took before it knew the order."""
+    model, order = of.load("magnetization"), of.load("magnetic-order")
+    sets = {
+        "networks alone": [replace(model, order=None)],
+        "magnetization": [model],
+        "with magnetic-order": [model, order],
+    }
+    for name in ("wbm_test", "magnetic_order"):
+        cells, times = of.read(data / f"{name}.extxyz.xz")[:2000], dict.fromkeys(sets, np.inf)
+        for _, (label, models) in product(range(3), sets.items()):
+            start = time.process_time()
+            predict_together(models, cells[np.arange(len(cells))])
+            times[label] = min(times[label], (time.process_time() - start) / len(cells))
+        print(f"µs a crystal of {name}:", ", ".join(f"{k} {1e6 * t:.0f}" for k, t in times.items()))
+
+
 if __name__ == "__main__":
     models = {name: of.load(name) for name in ("magnetization", "site-moment", "formation-energy")}
     slater_pauling(models["magnetization"])
     heuslers(models["magnetization"])
     two_fourteen_one(models["magnetization"], Path(sys.argv[1]))
     disorder(models)
+    textbook_orders()
+    textbook_ferrimagnets(models["magnetization"])
+    antiferromagnets(Path(sys.argv[1]))
+    cost_of_order(Path(sys.argv[1]))

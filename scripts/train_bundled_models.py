@@ -7,7 +7,7 @@ import logging
 import sys
 from pathlib import Path
 
-from bundled import curie, elements, magnets, phases, sites, stability, uranium
+from bundled import elements, magnets, phases, sites, stability
 from bundled.types import making as types
 
 from orbifield import Model, ModelSet
@@ -18,10 +18,8 @@ from orbifield.properties.catalogue import BUNDLED, GROUPS
 MAKERS = {
     stability.NAMES: stability.make,
     (sites.NAME,): sites.make,  # it needs `volume`
-    magnets.NAMES: magnets.make,
     (elements.NAME,): elements.make,  # before the Curie model, which starts from it
-    (curie.NAME,): curie.make,
-    ("uranium-order",): uranium.make,
+    magnets.NAMES: magnets.make,
     (types.NAME,): types.make,  # it needs `formation-energy` and `volume`
     (phases.NAME,): phases.make,  # it needs the types
 }

@@ -7,9 +7,14 @@ from pathlib import Path
 import numpy as np
 
 import orbifield as of
-from orbifield.properties.magnetism.chemistry import MAGNETIC_3D, fractions_by_number, saltiness
+from orbifield.properties.magnetism.chemistry import MAGNETIC_3D, saltiness
 from orbifield.structures import Structures
-from orbifield.structures.composition import element_amounts, formula_units, systems
+from orbifield.structures.composition import (
+    element_amounts,
+    element_fractions,
+    formula_units,
+    systems,
+)
 from orbifield.structures.elements import SPECIES
 from orbifield.structures.primitive import primitive_cells
 
@@ -52,7 +57,7 @@ def _from_sites(cells: Structures) -> Structures:
 
 
 def _from_cell_moments(cells: Structures) -> Structures:
-    amounts, fractions = element_amounts(cells), fractions_by_number(cells)
+    amounts, fractions = element_amounts(cells), element_fractions(cells)
     net = cells.info["cell_moment"] - HALF_FILLED_4F * amounts[:, EU]
     # With Gd, a total does not tell whether its 4f spin was added or subtracted. Eu has no other
     # source, so its spin is taken as parallel, as these runs started, unless the total denies it.
@@ -71,5 +76,5 @@ def _labelled(cells: Structures, net: np.ndarray, spins: np.ndarray | None = Non
 
 
 def is_3d_metal(cells: Structures) -> np.ndarray:
-    fractions = fractions_by_number(cells)
+    fractions = element_fractions(cells)
     return (saltiness(fractions) < 0.5) & fractions[:, MAGNETIC_3D].any(axis=1)

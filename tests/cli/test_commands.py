@@ -87,7 +87,6 @@ def test_predict_without_a_model_gives_all_that_apply(run):
     run("predict examples -o all.csv")
     counts = pd.read_csv("all.csv").groupby("model").id.nunique()
     assert counts.to_dict() == dict.fromkeys(BUNDLED, 24) | {
-        "curie-temperature": 9,
         "uranium-order": 3,
     }
 

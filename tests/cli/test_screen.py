@@ -33,7 +33,7 @@ def test_the_list_goes_to_a_table_a_folder_and_a_page(run_line, folder):
     assert status == 0 and "20 of 40 candidates pass" in out
     assert list(table)[:3] == ["id", "formula", "rank"] and table["formula"].str.endswith("O").all()
     assert {"energy", "energy_low", "energy_high", "kind", "chance", "in_training"} <= set(table)
-    assert sorted(path.name for path in (folder / "best").iterdir()) == table["file"].tolist()
+    assert sorted(path.name for path in (folder / "best").glob("*.vasp")) == table["file"].tolist()
     page = (folder / "best.html").read_text()
     assert all(f"<h2>{name}</h2>" in page for name in ("The list", "Funnel", "Structures"))
 

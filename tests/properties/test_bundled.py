@@ -13,10 +13,10 @@ from samples import ROOT, shared, water
 
 import orbifield as of
 from orbifield.learning.bundled import bundled_path
-from orbifield.learning.data import featurizers as features
 from orbifield.learning.model.predicting import predict_together
+from orbifield.properties import bond_features
 from orbifield.properties.catalogue import BUNDLED
-from orbifield.properties.magnetism.uranium import is_hexavalent
+from orbifield.properties.magnetism.order.uranium import is_hexavalent
 from orbifield.structures.building import concatenate
 from orbifield.structures.composition import formulas
 
@@ -34,7 +34,7 @@ def moments(examples):
 @pytest.mark.parametrize("name", BUNDLED)
 def test_small_and_without_training_rows(name):
     model = of.load(name)
-    assert bundled_path(name).stat().st_size <= 15e6
+    assert bundled_path(name).stat().st_size <= 5e6
     assert model.examples is None and all(
         m.reference_rows() is None for m in model.ensemble.members
     )
@@ -104,7 +104,7 @@ def test_the_answer_for_hexavalent_uranium_agrees_with_its_note():
     assert table.loc[1, ["prediction", "p_PM", "confidence"]].isna().all()
     by_rule, blank = of.explain_predictions("uranium-order", salts)
     start, end = by_rule.span()
-    assert by_rule.contributions.contribution.tolist() == pytest.approx([end - start])
+    assert by_rule.contributions.contribution.sum() == pytest.approx(end - start)
     assert blank.contributions.empty
 
 
@@ -123,11 +123,12 @@ def test_models_that_predict_together_share_a_graph_and_agree(examples, monkeypa
     models = [of.load(name) for name in BUNDLED]
     batch = concatenate([examples, of.as_structures([water()])])
     alone = [model.predict(batch, errors="note") for model in models]
-    build = Mock(wraps=features.build_site_graph)
-    monkeypatch.setattr(features, "build_site_graph", build)
+    build = Mock(wraps=bond_features.build_bond_graph)
+    monkeypatch.setattr(bond_features, "build_bond_graph", build)
     results = predict_together(models, batch)
     (failure,) = results.failures
-    assert build.call_count == 1 and "molecule" in failure.cause
+    # Once for the crystals' models, and once for those that also take the molecule or only uranium
+    assert build.call_count == 3 and "molecule" in failure.cause
     for found, expected in zip(results, alone, strict=True):
         pd.testing.assert_frame_equal(pd.DataFrame(found.columns()), expected, atol=1e-4)
 

@@ -89,14 +89,13 @@ def test_bundled_models_show_their_caveats_and_notes(folder):
         target = of.load(name).target
         assert joined[target.label] == pytest.approx(own["prediction"].tolist(), abs=0.01)
         assert joined[f"{target.title}, low"] == pytest.approx(own["low"].tolist(), abs=0.01)
-    assert "training data" not in joined["note"][0] and "actinide" in joined["note"][1]
+    assert "training data" not in joined["note"][0]
     assert moments["CIF label"] == ["Sm1", "Co1", "Co2", "U1", "O1"]
     assert moments["Wyckoff"] == ["1a", "2c", "3g", "4a", "8c"]
     assert moments["site"] == ["0", "1–2", "3–5", "0–3", "4–11"]
     assert moments["equivalent sites"] == [1, 2, 3, 4, 8]
     assert "4f moment" in moments["note"][0]
-    orders = joined[of.load("uranium-order").target.label]
-    assert not orders[0] and orders[1] in ("AFM", "FM", "PM")
+    assert joined[of.load("magnetic-order").target.label] == ["FM", "AFM"]
     assert failures["file"] == ["bad.cif"]
 
     of.write_report(of.load("uranium-order").predict(toy_crystals(1)[0][1:]), folder / "blank.html")

@@ -10,7 +10,8 @@ from orbifield._files import PathLike
 from orbifield._progress import track, tracking
 from orbifield._sparse import dense
 from orbifield._threads import blas_threads, map_ordered
-from orbifield.descriptors.checks import find_geometry_failures, find_undescribed_elements
+from orbifield.descriptors.checks import find_undescribed_elements
+from orbifield.descriptors.composition.checks import find_broken_structures
 from orbifield.errors import Failure, OnFailure, OrbifieldError, StructureError, report_failures
 from orbifield.explain import surroundings
 from orbifield.explain.attribution.shares import Attribution, find_element_trees
@@ -147,7 +148,7 @@ def _find_failures(model: Model, structures: Structures) -> dict[int, str]:
     }
     undescribed = find_undescribed_elements(structures)
     return (
-        large | undescribed | find_geometry_failures(structures) | find_refusals(model, structures)
+        large | undescribed | find_broken_structures(structures) | find_refusals(model, structures)
     )
 
 
@@ -163,7 +164,7 @@ def _explain(
     predictions = pd.DataFrame(found.columns())
     is_by_rule = bool(found.answer.flags.has_level(Level.RULE).any())
     sites, neighbours = pd.DataFrame(columns=["site", "element", "like"]), pd.DataFrame()
-    if not attribution.by_elements:
+    if not (attribution.by_elements or structure.is_formula[0]):
         sites = surroundings.list_sites(structure)
         neighbours = surroundings.list_neighbours(structure, sites)
     if target.per_site:  # of a mixed site, the main element

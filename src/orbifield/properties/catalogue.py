@@ -41,6 +41,8 @@ def declare(model: Model) -> Model:
     """With the declaration of the bundled model of its name, if there is one."""
     if (declaration := BUNDLED.get(model.name)) is None:
         return model
+    if declaration.earlier and declaration.earlier[0](model):
+        declaration = declaration.earlier[1]
     if declaration.needs_crystal:
         extras = (*declaration.extras, STRUCTURE, P_STRUCTURE)
         declaration = replace(declaration, extras=extras, find_cells=find_likely_cells)

@@ -23,7 +23,7 @@ class NetworkModel(Model):
     featurizer: BondFeaturizer
 
     def _answer(self, chunk: Structures, cache: Cache, n_jobs: int | None) -> Answer:
-        features = self.featurizer.describe_rows(chunk, n_jobs, cache)
+        features = self._describe(chunk, cache, n_jobs)
         prediction = self.ensemble.predict(features, np.ones((len(features), 3)))
         flags = self.domain.flag_rows(chunk, row_owners(self, chunk), features)
         answer = self._complete(Answer(prediction, flags), chunk, features)
@@ -33,6 +33,10 @@ class NetworkModel(Model):
                 why = f"no answer: the training data has too little {symbols[-1]}"
                 answer.withdraw([index], Flag(Level.BLANK, why))
         return answer
+
+    def _describe(self, chunk: Structures, cache: Cache, n_jobs: int | None) -> NetworkFeatures:
+        """A subclass may add named values for `_complete`."""
+        return self.featurizer.describe_rows(chunk, n_jobs, cache)
 
     def _complete(self, answer: Answer, chunk: Structures, features: NetworkFeatures) -> Answer:
         """From what the ensemble says to the model's answer. `features` must stay unchanged."""

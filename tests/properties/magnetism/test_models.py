@@ -47,9 +47,10 @@ def test_ferrimagnets_and_non_magnets(magnetization):
     np.testing.assert_allclose(table.muB_per_formula[1:], [0, 2], atol=0.2)
 
 
-def test_an_oxide_admits_that_its_order_is_unknown(magnetization):
+def test_an_antiferromagnet_has_no_magnetization(magnetization):
     row = magnetization.predict(bulk("MnO", "rocksalt", a=4.45)).iloc[0]
-    assert row.low == 0 and row.high > 2 and "order unknown" in row.note
+    assert row.prediction == row.low == row.muB_per_formula == 0 and row.if_ferromagnetic > 0
+    assert "likely an antiferromagnet" in row.note
 
 
 def test_the_scale_of_a_cell_does_not_matter(magnetization, mixed):
@@ -68,8 +69,8 @@ def test_a_disordered_cell_agrees_with_a_large_random_supercell(magnetization, m
     large = bulk("Fe", cubic=True).repeat(7)
     large.numbers[np.random.default_rng(0).permutation(len(large)) % 2 == 0] = 24
     small, moments = mixed(bulk("Fe"), Fe={"Fe": 0.5, "Cr": 0.5}), of.load("site-moment")
-    for model in (magnetization, moments):
-        one, other = (model.predict(cell).prediction.mean() for cell in (small, large))
+    for model, column in ((magnetization, "if_ferromagnetic"), (moments, "prediction")):
+        one, other = (model.predict(cell)[column].mean() for cell in (small, large))
         assert one == pytest.approx(other, abs=0.05)
 
 
@@ -107,7 +108,7 @@ def test_curie_temperatures_need_only_a_formula():
     table = model.predict(["Nd2Fe14B", "SmCo5", "GdAl2", "NaCl"])
     np.testing.assert_allclose(table.prediction[:3], [585, 1000, 170], rtol=0.15)
     assert table.prediction.isna()[3] and table.note[3].startswith("no answer")
-    assert SEEN.text in table.note[1] and table.quantity.str.contains("if it is a ferro").all()
+    assert SEEN.text in table.note[1]
     assert model.predict(smco5()).prediction[0] == pytest.approx(table.prediction[1])
 
 
@@ -115,5 +116,5 @@ def test_with_no_model_a_formula_gets_those_that_can_answer(tmp_path):
     (tmp_path / "list.csv").write_text("formula\nFe3Pt\nNaCl\n")
     of.predict_files([tmp_path / "list.csv", ROOT / "examples/Ni.cif"], tmp_path / "out.csv")
     table = pd.read_csv(tmp_path / "out.csv")
-    assert table.model[table.formula != "Ni"].tolist() == ["curie-temperature"] * 2
-    assert {"magnetization", "curie-temperature"} < set(table.model[table.formula == "Ni"])
+    models = table.groupby("formula").model.agg(set)
+    assert all({"magnetic-order", "magnetization", "curie-temperature"} < own for own in models)

@@ -4,16 +4,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orbifield.learning.ensemble.ensemble import Prediction
-from orbifield.properties.magnetism.chemistry import can_be_magnetic, fractions_by_number
+from orbifield.properties.magnetism.chemistry import can_be_magnetic
 from orbifield.properties.magnetism.moments import net_moments
-from orbifield.properties.magnetism.rare_earths import FREE_IONS, find_ions
+from orbifield.properties.magnetism.rare_earths import FREE_IONS, find_shells
 from orbifield.properties.magnetism.spins import Sums
+from orbifield.properties.magnetism.valence import find_valences
+from orbifield.structures.composition import element_fractions
 from orbifield.structures.elements import SPECIES
 from orbifield.structures.formulas import parse_formulas
 
 
 def fractions(*formulas):
-    return fractions_by_number(parse_formulas(list(formulas))[0])
+    return element_fractions(parse_formulas(list(formulas))[0])
+
+
+def shells(formula):
+    return find_shells(fractions(formula), find_valences(fractions(formula)))
 
 
 def net(formula, atoms, spin, on_3d=True):
@@ -21,7 +27,10 @@ def net(formula, atoms, spin, on_3d=True):
     value, zero = np.array([spin / atoms]), np.zeros(1)
     spins = Prediction(value, np.outer(value, [0.95, 1.05]))
     found = net_moments(
-        fractions(formula), spins, Sums(value, value, value * on_3d, zero, zero, zero)
+        fractions(formula),
+        shells(formula),
+        spins,
+        Sums(value, value, value * on_3d, zero, zero, zero),
     )
     notes = "; ".join(flag.text for flag, rows in found.marks.items() if rows[0])
     return atoms * found.moment.value[0], atoms * found.moment.interval[0], notes
@@ -43,8 +52,25 @@ def test_free_ions_have_the_textbook_moments():
     ],
 )
 def test_valences(formula, element, local):
-    found = find_ions(fractions(formula), np.zeros(1)).local[0, SPECIES[element] - SPECIES["La"]]
-    assert found == pytest.approx(local)
+    found = shells(formula).local[0, SPECIES[element] - SPECIES["La"]]
+    assert found == pytest.approx(local, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("formula", "element", "moment"),
+    [
+        *[("YbTiO3", "Yb", 4), ("SmTiO3", "Sm", 5 / 7), ("EuTiO3", "Eu", 7), ("Eu2Ti2O7", "Eu", 0)],
+        *[("TbO2", "Tb", 7), ("BaTbO3", "Tb", 7), ("Tb2O3", "Tb", 9), ("TbMnO3", "Tb", 9)],
+        *[
+            ("PrO2", "Pr", 15 / 7),
+            ("PrNiO3", "Pr", 3.2),
+            ("CeO2", "Ce", 0),
+            ("CeVO4", "Ce", 15 / 7),
+        ],
+    ],
+)
+def test_the_moment_of_an_ion_follows_its_charge(formula, element, moment):
+    assert shells(formula).moments[0, SPECIES[element] - SPECIES["La"]] == pytest.approx(moment)
 
 
 def test_light_ions_add_to_a_3d_magnet_and_heavy_ones_oppose_it():

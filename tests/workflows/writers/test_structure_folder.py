@@ -38,7 +38,8 @@ def test_poscars_are_what_vasp_takes(tmp_path):
     given = [mirrored, water(), fcc111("Pt", (1, 1, 3))]
     batch = replace(of.as_structures([*given, "FeCo"]), ids=np.array(["../x"] * 4, object))
     *names, last = write_folder(batch, tmp_path, "poscar")
-    assert last is None and sorted(path.name for path in tmp_path.iterdir()) == names
+    assert last is None and sorted(path.name for path in tmp_path.glob("*.vasp")) == names
+    assert (tmp_path / "01_NaCl.magmom").read_text().endswith("ISPIN = 2\nMAGMOM = 2*0.1\n")
     for name, atoms in zip(names, given, strict=True):
         read = ase.io.read(tmp_path / name)
         assert read.cell.handedness > 0

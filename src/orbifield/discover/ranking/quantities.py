@@ -61,6 +61,8 @@ class Quantity:
     def column(self, key: str) -> str:
         """What a column of the model's own table is called in the screen's."""
         is_own = key in ("low", "high", "note") or key.removeprefix("p_") in self.classes
+        extras = self.model.declaration.extras if self.model else ()
+        is_own |= any(extra.is_own for extra in extras if extra.name == key)
         return self.name if key == "prediction" else f"{self.name}_{key}" if is_own else key
 
     def columns(self, answer: Answer) -> Columns:

@@ -34,7 +34,7 @@ def chance_of(requirement: Requirement, answer: Answer) -> np.ndarray:
     by_interval = partial(chance_by_interval, floor=floor, widening=widening)
 
     def chance_below(limit: float) -> np.ndarray:
-        if own_reading and np.isfinite(limit):
+        if own_reading:
             return own_reading(answer, limit, by_interval)
         return by_interval(answer.prediction, limit)
 

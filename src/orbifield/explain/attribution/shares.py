@@ -18,6 +18,7 @@ from orbifield.explain.attribution.references import find_references
 from orbifield.explain.attribution.shapley import Plan, plan_by_abundance, plan_coalitions
 from orbifield.learning.data.featurizers import reads_formulas
 from orbifield.learning.ensemble.transform import measure_sizes
+from orbifield.learning.model.declaration import Declaration
 from orbifield.learning.model.model import Model
 from orbifield.properties.bond_features import BondFeaturizer, NetworkFeatures
 from orbifield.structures import Structures
@@ -61,7 +62,7 @@ class Attribution:
     @property
     def name_of_rest(self) -> str:
         """Of what the model adds to its ensemble's answer."""
-        if self.by_hiding:
+        if self.by_hiding or self.model.declaration.added_term != Declaration.added_term:
             return self.model.declaration.added_term
         return "its structure" if self.by_elements else "real atoms in place of averaged ones"
 

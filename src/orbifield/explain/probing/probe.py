@@ -68,7 +68,11 @@ class Probe:
         """Whether the model looks at surroundings, and not at the cell as it is written."""
         descriptors = getattr(split_inputs(self.model.featurizer)[0], "descriptors", [])
         is_pooled = all(getattr(each, "pooling", "sum") != "sum" for each in descriptors)
-        return is_pooled and not reads_formulas(self.model.featurizer)
+        return is_pooled and not self.is_by_formula
+
+    @property
+    def is_by_formula(self) -> bool:
+        return reads_formulas(self.model.featurizer) or bool(self.cell.is_formula[0])
 
     @property
     def per_site(self) -> bool:
@@ -95,7 +99,7 @@ class Probe:
         batch = self.copies(len(species))
         species = species.reshape(batch.species.shape) * (batch.occupancies > 0)
         batch = replace(batch, species=species)
-        if reads_formulas(self.model.featurizer) or not len(self.contacts.centre):
+        if self.is_by_formula or not len(self.contacts.centre):
             return batch
         radii, contacts = site_radii(self.cell), self.contacts
         reach = radii[contacts.centre] + radii[contacts.neighbour]

@@ -9,10 +9,9 @@ from orbifield.errors import OrbifieldError
 from orbifield.explain.probing.changes import substitute_elements
 from orbifield.explain.probing.probe import Probe
 from orbifield.explain.probing.stand_ins import unlikeness
-from orbifield.learning.data.featurizers import reads_formulas
 from orbifield.learning.data.inputs import name_inputs
 from orbifield.learning.model.model import Model
-from orbifield.learning.model.predictor import in_scope
+from orbifield.learning.model.predictor import find_refusals, in_scope
 from orbifield.structures import Structures, as_structures
 from orbifield.structures.composition import alphabetical, element_amounts, formulas
 from orbifield.structures.elements import SYMBOLS
@@ -42,7 +41,7 @@ def find_named(model: Model, name: str, given: Structures) -> Structures:
         for found in (examples.names["id"] == name, examples.names["formula"] == formula):
             if (found := found & (owners >= 0)).any():
                 return examples.geometries.structures[int(owners[found.argmax()])]
-    if formula is None or not reads_formulas(model.featurizer):
+    if formula is None or find_refusals(model, wanted):
         raise OrbifieldError(
             f"there is nothing called {name!r} to compare with: give a structure file, or the id "
             "or formula of a structure that is being explained or is among those of --known"
@@ -107,7 +106,7 @@ def nearest_substitution(probe: Probe) -> Comparison | None:
     if pd.isna(row.prediction):
         return None
     name = f"{row.formula} put in this same structure"
-    if reads_formulas(model.featurizer):
+    if probe.is_by_formula:
         name = f"{row.formula}, a formula of the training data"
     first = np.zeros(1, np.int64)
     return Comparison(name, as_structures([row.formula]), first, row.prediction, PREDICTED)

@@ -84,7 +84,7 @@ class Inquiry:
 
     @property
     def has_geometry(self) -> bool:
-        return not reads_formulas(self.model.featurizer)
+        return not (reads_formulas(self.model.featurizer) or self.structure.is_formula[0])
 
     @cached_property
     def split(self) -> tuple[list[BondTerms], list[int]]:

@@ -118,7 +118,7 @@ def summarise_row(inquiry: Inquiry, row: int, name: str, groups: pd.DataFrame) -
         _reasons(inquiry, row) if inquiry.has_geometry else _reason_of_formula(inquiry, groups)
     )
     reasons = reasons or [_no_reason(inquiry, site)]
-    if inquiry.model.declaration.explains_by_hill_limit:
+    if inquiry.model.declaration.explains_by_hill_limit and inquiry.has_geometry:
         reasons.append(_hill(inquiry.geometry.measures.column(U_TO_U)[0]))
     contrast = _contrast(of_site(inquiry.differences, site), target)
     if inquiry.against is not None and not contrast:

@@ -21,6 +21,7 @@ class Extra(NamedTuple):
     style: str = ".2f"  # a format specification; "s" makes it a column of text
     short: str = ""  # if given, it has this heading in the overview of all models
     on_card: bool = False  # whether the card of one compound shows it
+    is_own: bool = False  # other models have one of this name, so a screen puts the model's first
 
 
 # What a model of crystals assumed for a formula

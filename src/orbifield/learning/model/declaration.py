@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -58,5 +58,7 @@ class Declaration:
     amend: Callable[[Answer, Target, Structures, np.ndarray], None] | None = None
     # For `screen`, if the interval does not tell all: the chance that true values are under a limit
     chance_below: Callable[[Answer, float, ChanceBelow], np.ndarray] | None = None
+    # Which saved copies are from before the model changed its meaning, and how those are declared
+    earlier: "tuple[Callable[[Any], bool], Declaration] | None" = None
     explains_by_hill_limit: bool = False
     added_term: str = "physics added to the networks' answer"  # its name in an explanation

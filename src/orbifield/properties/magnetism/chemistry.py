@@ -3,8 +3,6 @@
 import numpy as np
 
 from orbifield.descriptors.composition.charges import assign_charges
-from orbifield.structures import Structures
-from orbifield.structures.composition import element_amounts
 from orbifield.structures.elements import SPECIES, parse_elements
 
 TESLA = 11.654064  # μ0·μB in T·Å³
@@ -15,11 +13,6 @@ EARLY_METALS = parse_elements("Ti V Nb Mo Ta W Re")  # whose highest charge empt
 LATE_IONS = parse_elements("Tc Ru Rh Os Ir")
 # The share of anions between which a metal with interstitial atoms turns into a salt
 METAL, SALT = 0.26, 0.40
-
-
-def fractions_by_number(batch: Structures) -> np.ndarray:
-    with np.errstate(invalid="ignore"):  # a structure that fails may have no atom
-        return np.nan_to_num(element_amounts(batch) / batch.n_atoms[:, None])
 
 
 def ramp(values: np.ndarray, start: float, end: float) -> np.ndarray:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orbifield.properties.magnetism.chemistry import formal_charges, ramp, saltiness
+from orbifield.properties.magnetism.chemistry import ramp, saltiness
+from orbifield.properties.magnetism.valence import Valences
 from orbifield.structures.elements import SPECIES, parse_elements
 
 LANTHANIDES = slice(SPECIES["La"], SPECIES["Lu"] + 1)
@@ -25,40 +26,47 @@ def hunds_moment(electrons: np.ndarray) -> np.ndarray:
     return gj * (total > 0)
 
 
-_ELECTRONS = np.arange(15) + (np.arange(15) == EU)  # trivalent, but Eu has a moment only as Eu²⁺
-FREE_IONS = hunds_moment(_ELECTRONS)
+COUNTS = np.arange(15)  # of 4f electrons, which are also those of each trivalent ion
+MOMENTS = hunds_moment(COUNTS)
+FREE_IONS = MOMENTS[COUNTS + (COUNTS == EU)]  # trivalent, but Eu has a moment only as Eu²⁺
 # A 4f spin opposes a 3d neighbour's. The moment of a light ion opposes its own spin.
-ALONG_3D = np.where(_ELECTRONS < 7, 1.0, -1.0)
+ALONG_3D = np.where(COUNTS < EU, 1.0, -1.0)
+# (g - 1)² J (J + 1), to which the ordering temperature of a rare-earth metal is proportional
+DE_GENNES = np.array(
+    [0, 0.18, 0.8, 1.84, 3.2, 4.46, 15.75, 15.75, 10.5, 7.08, 4.5, 2.55, 1.17, 0.32, 0]
+)
+# In a salt, crystal fields outweigh the exchange, and leave this share of gJ. Each is the median
+# over MAGNDATA's salts, or 0.5 where it has none.
+IN_CRYSTAL_FIELD = np.array(
+    [1, 0.18, 0.1, 0.52, 0.5, 0.86, 0.95, 0.96, 0.77, 0.8, 0.52, 0.62, 0.31, 0.25, 1]
+)
 
 
-class Ions(NamedTuple):
-    local: np.ndarray  # the share of each element's atoms that have the free ion's moment
-    uncertainty: np.ndarray  # of that share
+class Shells(NamedTuple):
+    moments: np.ndarray  # in μB, the mean over each element's atoms
+    uncertainty: np.ndarray  # as a share of the free ion's moment
+
+    @property
+    def local(self) -> np.ndarray:
+        """The share of each element's atoms that have a 4f moment."""
+        return (self.moments / (FREE_IONS + 1e-300)).clip(max=1)
 
 
-def find_ions(fractions: np.ndarray, cerium_spins: np.ndarray) -> Ions:
-    """`cerium_spins` are in μB a Ce atom, by DFT: it does know the valence of Ce in a salt."""
+def find_shells(fractions: np.ndarray, ions: Valences) -> Shells:
+    """In a salt the balance of charges sets the valence, and in a metal the partners do."""
     salt, late = saltiness(fractions), fractions[:, LATE_METALS].sum(axis=1)
-    metal, trivalent = 1 - salt, _trivalent_share(fractions, salt > 0)
-    local, uncertainty = np.ones((len(salt), 15)), np.zeros((len(salt), 15))
-    local[:, CE] = salt * ramp(cerium_spins, 0.15, 0.6) + metal * (1 - ramp(late, 0.3, 0.5))
-    local[:, SM] = salt * trivalent + metal
-    local[:, EU] = salt * (1 - trivalent) + metal * (1 - ramp(late, 0.6, 0.8))
-    local[:, YB] = salt * trivalent + metal * ramp(late, 0.3, 0.5)
-    uncertainty[:, CE] = metal * local[:, CE]  # the Kondo effect may screen it
-    uncertainty[:, SM] = local[:, SM]  # its next multiplet mixes in, and lowers the moment
+    metal, terms = 1 - salt, (ions.numbers >= LANTHANIDES.start) & (ions.numbers < LANTHANIDES.stop)
+    columns = ions.numbers[terms] - LANTHANIDES.start
+    in_salt, in_metal = np.zeros((len(salt), 15)), np.tile(FREE_IONS, (len(salt), 1))
+    electrons = columns + 3 - ions.charges[terms]
+    in_salt[ions.owners[terms], columns] = np.interp(electrons, COUNTS, MOMENTS)
+    in_metal[:, CE] *= 1 - ramp(late, 0.3, 0.5)
+    in_metal[:, EU] *= 1 - ramp(late, 0.6, 0.8)
+    in_metal[:, YB] *= ramp(late, 0.3, 0.5)
+    moments = salt[:, None] * in_salt + metal[:, None] * in_metal
+    uncertainty = np.zeros_like(moments)
+    uncertainty[:, CE] = metal * moments[:, CE] / FREE_IONS[CE]  # the Kondo effect may screen it
+    uncertainty[:, SM] = moments[:, SM] / FREE_IONS[SM]  # its next multiplet mixes in
     uncertainty[:, EU] = metal * ramp(late, 0.2, 0.5)
     uncertainty[:, YB] = metal
-    return Ions(local, uncertainty)
-
-
-def _trivalent_share(fractions: np.ndarray, is_salt: np.ndarray) -> np.ndarray:
-    """Of Sm, Eu and Yb, if they balance the commonest charges of the other ions."""
-    variable = SPECIES["La"] + np.array([SM, EU, YB])
-    amounts, shares = fractions[:, variable].sum(axis=1), np.ones(len(fractions))
-    rows = np.flatnonzero(is_salt & (amounts > 0))
-    if len(rows):
-        owners, numbers, terms, charges = formal_charges(fractions[rows])
-        others = np.bincount(owners, terms * charges[:, 1] * ~np.isin(numbers, variable))
-        shares[rows] = ramp(-others / amounts[rows], 2, 3)
-    return shares
+    return Shells(moments, uncertainty)

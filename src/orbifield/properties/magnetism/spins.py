@@ -64,7 +64,7 @@ class SpinFeaturizer(BondFeaturizer):
             sizes * is_cerium,
             means["spin"] * is_cerium,
         )
-        volumes = np.exp(bonded.log_volumes + atoms @ means["volume"] / VOLUME_GAIN)
+        volumes = relaxed_volumes(bonded, outputs, atoms)
         sums = dict(zip(Sums._fields, (atoms @ np.column_stack(terms)).T, strict=True))
         return super().read_cells(bonded, outputs) | sums | {"relaxed_volume": volumes}
 
@@ -92,6 +92,11 @@ class SpinFeaturizer(BondFeaturizer):
 def signs_of_error(moments: np.ndarray, sizes: np.ndarray, spins: np.ndarray) -> Columns:
     """Errors are large where a moment is weak, and where spins cancel."""
     return {"weakness": 1 / (moments + 0.5), "cancellation": np.abs(sizes - spins.clip(0))}
+
+
+def relaxed_volumes(bonded: Bonded, outputs: Outputs, atoms: scipy.sparse.csr_array) -> np.ndarray:
+    """In Å³ an atom. `atoms` are the graph's `atom_means`."""
+    return np.exp(bonded.log_volumes + atoms @ outputs.values["volume"].mean(axis=1) / VOLUME_GAIN)
 
 
 def atom_means(graph: BondGraph) -> scipy.sparse.csr_array:

@@ -19,6 +19,8 @@ from orbifield._files import PathLike, atomic_path, check_output
 from orbifield.discover.ranking.ordered_cells import ordered_cell
 from orbifield.discover.ranking.quantities import ORIGIN_KEYS
 from orbifield.errors import OrbifieldError
+from orbifield.properties.catalogue import load
+from orbifield.properties.magnetism.vasp_moments import format_magmom
 from orbifield.structures import Structures
 from orbifield.structures.composition import composition_keys, formulas
 from orbifield.structures.disorder import take_rows
@@ -26,7 +28,7 @@ from orbifield.structures.io.cif.writer import format_cif
 
 SUFFIXES = {"cif": ".cif", "poscar": ".vasp", "symmetric": ".cif"}
 LONGEST_NAME = 80
-_LISTED = re.compile(r"\d+_[A-Z][A-Za-z0-9.]*\.(cif|vasp)")
+_LISTED = re.compile(r"\d+_[A-Z][A-Za-z0-9.]*\.(cif|vasp|magmom)")
 
 log = logging.getLogger("orbifield")
 
@@ -59,9 +61,11 @@ def write_folder(structures: Structures, folder: PathLike, form: str = "cif") ->
     """Write `01_SmCo5.cif` and so on, and return each name. A formula alone has none.
 
     The forms `cif` and `poscar` are ordered and in P1, for DFT. `symmetric` keeps mixed sites.
+    Beside a POSCAR lies `01_SmCo5.magmom`, with the spins to start from.
     """
     earlier, width = check_folder(folder), max(len(str(len(structures))), 2)
     writers = {"cif": _as_cif, "poscar": _as_poscar, "symmetric": _as_symmetric_cif}
+    site_moment = load("site-moment") if form == "poscar" else None
     files: dict[str, bytes] = {}
     names: list[str | None] = [None] * len(structures)
     for row in np.flatnonzero(~structures.is_formula).tolist():
@@ -72,6 +76,8 @@ def write_folder(structures: Structures, folder: PathLike, form: str = "cif") ->
         if composition_keys(cell)[0] != composition_keys(given)[0]:
             log.info("%s", f"{name} is the nearest ordered cell to {formulas(given)[0]}")
         files[name] = _signed(writers[form](cell))
+        if site_moment and (lines := format_magmom(site_moment, _by_element(cell))):
+            files[str(Path(name).with_suffix(".magmom"))] = _signed(lines.encode())
     if n_formulas := names.count(None):
         log.info("%s", f"Rows that have only a formula, and so get no file: {n_formulas:,}")
     if not files:

@@ -30,7 +30,7 @@ OTHER_IONS = Flag(Level.BLANK, "no answer: likely U(VI), so only its other ions 
 
 
 def has_uranium(batch: Structures) -> np.ndarray:
-    return element_amounts(batch)[:, SPECIES["U"]] > 0
+    return batch.sum_sites((batch.elements == SPECIES["U"]).any(axis=1)) > 0
 
 
 def overrule_hexavalent(
@@ -42,6 +42,14 @@ def overrule_hexavalent(
     answer.prediction.value[rows] = np.array(target.classes) == "PM"
     answer.flags.replace(rows, NO_MOMENT)
     answer.withdraw(rows[has_other_moments(batch[rows])], OTHER_IONS)
+
+
+def has_no_moment(batch: Structures) -> np.ndarray:
+    """Whether it has U(VI), and no other ion that may be magnetic."""
+    found = has_uranium(batch)
+    if len(rows := np.flatnonzero(found)):
+        found[rows] = is_hexavalent(batch[rows]) & ~has_other_moments(batch[rows])
+    return found
 
 
 def has_other_moments(batch: Structures) -> np.ndarray:
@@ -59,7 +67,8 @@ def is_hexavalent(batch: Structures) -> np.ndarray:
     uranium = amounts[:, SPECIES["U"]]
     oxidised = amounts[:, [SPECIES[symbol] for symbol in ("O", "F", "Cl")]].any(axis=1)
     hexavalent = (uranium > 0) & oxidised & (-(amounts @ charges) > 5.75 * uranium)
-    candidates = np.flatnonzero((uranium > 0) & (amounts[:, SPECIES["O"]] > 0) & ~hexavalent)
+    is_open = (uranium > 0) & (amounts[:, SPECIES["O"]] > 0) & ~hexavalent
+    candidates = np.flatnonzero(is_open & ~batch.is_formula)
     if len(candidates) == 0:
         return hexavalent
     part = batch[candidates]

@@ -1,0 +1,1 @@
+"""Whether a compound orders, how, and at what temperature."""
