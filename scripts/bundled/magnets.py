@@ -78,10 +78,10 @@ def train_spins(computed: dict[str, Structures], work: Path) -> list[Weights]:
 def train_curie(data: Path, work: Path) -> of.Model:
     def train() -> Weights:
         write_model(curie.train(of.read(data / "curie.csv")), file := io.BytesIO())
-        return {"file": np.frombuffer(file.getbuffer(), np.uint8)}
+        return {"archive": np.frombuffer(file.getbuffer(), np.uint8)}
 
     kept = keep(work / "curie.npz", train, data / "curie.csv", curie, read_pretrained(ON_ELEMENTS))
-    (work / "curie.orbi").write_bytes(kept["file"].tobytes())
+    (work / "curie.orbi").write_bytes(kept["archive"].tobytes())
     return of.load(work / "curie.orbi")
 
 

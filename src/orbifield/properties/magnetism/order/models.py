@@ -20,6 +20,8 @@ from orbifield.structures.composition import element_fractions
 DOUBT = 0.05  # an order with a greater chance falls within a 90% interval
 UNSURE = 0.8  # under this chance of the likeliest answer, the user is cautioned
 LIKELY = {AFM: "likely an antiferromagnet", NM: "likely no magnetic order"}
+# Such a blank is the right answer, and so no caution.
+NO_POINT = {order: Flag(Level.INFO, f"no answer: {why}") for order, why in LIKELY.items()}
 IN_DOUBT = Flag(Level.CAUTION, "its magnetic order is in doubt")
 CLOSE_PACKED = Flag(Level.INFO, "a close-packed alloy with too few d electrons for a ferromagnet")
 AS_CURIE, AS_NEEL = Flag(Level.INFO, "a Curie point"), Flag(Level.INFO, "a Néel point")
@@ -75,8 +77,8 @@ class CurieModel(Model):
         assert answer.prediction.interval is not None
         answer.prediction.interval[chances[:, FM] < 1 - DOUBT, 0] = 0
         flag_doubt(answer.flags, chances)
-        for order, why in LIKELY.items():
-            answer.withdraw(likeliest == order, Flag(Level.BLANK, f"no answer: {why}"))
+        for order in NO_POINT:
+            answer.withdraw(likeliest == order, NO_POINT[order])
         is_possible = (likeliest != NM) | can_be_magnetic(element_fractions(chunk))
         value = np.where(is_possible, assumed.prediction.value, np.nan)
         return replace(answer, extras={"if_ferromagnetic": value, "p_FM": chances[:, FM].copy()})
@@ -113,5 +115,5 @@ class OrderingTemperatureModel(Model):
             "if_antiferromagnetic": neel.prediction.value,
         }
         answer = Answer(found, answer.flags, extras)
-        answer.withdraw(likeliest == NM, Flag(Level.BLANK, f"no answer: {LIKELY[NM]}"))
+        answer.withdraw(likeliest == NM, NO_POINT[NM])
         return answer
