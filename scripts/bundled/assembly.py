@@ -22,6 +22,7 @@ from orbifield.properties.catalogue import BUNDLED
 from orbifield.properties.crystals.band_gap import BandGapModel, metal_evidence
 from orbifield.properties.crystals.hull import Hull
 from orbifield.properties.crystals.learned_hull import LearnedHull
+from orbifield.properties.crystals.moduli import ModuliFeaturizer
 from orbifield.properties.crystals.relaxation import GAINS, RelaxationFeaturizer
 from orbifield.properties.crystals.stability import StabilityModel, stability_evidence
 from orbifield.properties.network_model import NetworkModel
@@ -35,6 +36,8 @@ STRIDE = 25  # one training crystal in so many maps the domain, and the odds of 
 # releases differ by as much, and so reorder such polymorphs.
 KNOWN_STABLE = 0.01
 DEEPEST = -0.15  # eV/atom; hardly a new compound lies further below a well-studied hull
+SHARES = np.linspace(0, 0.9, 10)  # of the vote, which are tried for the second opinion on a modulus
+LN_10 = np.log(10)
 METAL_GAP = 0.01  # eV; a smaller computed gap is noise
 
 
@@ -42,6 +45,7 @@ def assemble(
     crystals: Crystals,
     more: MoreCrystals,
     networks: BondNetworks,
+    small_networks: BondNetworks,
     learned: LearnedHull,
     exact: Hull,
 ) -> list[of.Model]:
@@ -63,15 +67,20 @@ def assemble(
     volume = calibrate(
         {"volume": 1 / GAINS["volume"], "log_volume": 1.0}, volumes, ["energy_error"], "log"
     )
+    of_moduli = ModuliFeaturizer(networks, small_networks=small_networks)
     known = concatenate([crystals.relaxed, more.missing])[:: STRIDE // 5]
     return [
         NetworkModel(**maker.fields("formation-energy", energy, energies[0])),
         _stability(maker, sources, maker.answerable(known), learned, exact),
         NetworkModel(**maker.fields("volume", volume, volumes[0])),
         _band_gap(maker, more.gaps),
-        _modulus(maker, more.moduli, "bulk", "log_kvrh"),
-        _modulus(maker, more.moduli, "shear", "log_gvrh"),
+        _modulus(maker, of_moduli, more.moduli, "bulk", "log_kvrh"),
+        _modulus(maker, of_moduli, more.moduli, "shear", "log_gvrh"),
     ]
+
+
+def describe_crystals(featurizer: RelaxationFeaturizer, cells: Structures) -> NetworkFeatures:
+    return cast(NetworkFeatures, describe_in_chunks(featurizer, cells, None, None)[0])
 
 
 Described = tuple[Structures, NetworkFeatures]
@@ -90,15 +99,12 @@ class _Maker:
             has_molecules=False,
             has_disorder=False,
             averages_disorder=True,
-            space=fit_space(self.describe(training[::STRIDE])),
+            space=fit_space(describe_crystals(self.featurizer, training[::STRIDE])),
             compounds=np.unique(compound_hashes(training)),
         )
 
-    def describe(self, cells: Structures) -> NetworkFeatures:
-        return cast(NetworkFeatures, describe_in_chunks(self.featurizer, cells, None, None)[0])
-
     def answerable(self, cells: Structures) -> Described:
-        features = self.describe(cells)
+        features = describe_crystals(self.featurizer, cells)
         is_known = cells.sum_sites(~np.isin(cells.numbers, self.domain.elements)) == 0
         rows = np.flatnonzero(is_known & ~features.has_vacuum)
         return cells[rows], features.take(rows)
@@ -172,11 +178,19 @@ def _band_gap(maker: _Maker, gaps: Split) -> BandGapModel:
     return BandGapModel(**maker.fields("band-gap", ensemble, rows, gaps.training), odds=odds)
 
 
-def _modulus(maker: _Maker, moduli: Split, kind: str, key: str) -> NetworkModel:
-    cells, features = maker.answerable(moduli.calibration)
-    rows, output = Labelled(features, 10 ** cells.info[key]), f"{kind}_modulus"
-    ensemble = calibrate({output: np.log(10) / GAINS[output]}, [rows], ["energy_error"], "log")
-    return NetworkModel(**maker.fields(f"{kind}-modulus", ensemble, rows, moduli.training))
+def _modulus(
+    maker: _Maker, featurizer: ModuliFeaturizer, moduli: Split, kind: str, key: str
+) -> NetworkModel:
+    cells, output = maker.answerable(moduli.calibration)[0], f"{kind}_modulus"
+    features = describe_crystals(featurizer, cells)
+    first, second = features[output] / GAINS[output], features[f"second_{output}"]
+    share = min(SHARES, key=lambda s: np.abs((1 - s) * first + s * second - cells.info[key]).mean())
+    terms = {output: (1 - share) * LN_10 / GAINS[output], f"second_{output}": share * LN_10}
+    rows = Labelled(features, 10 ** cells.info[key])
+    ensemble = calibrate(terms, [rows], ["energy_error"], "log")
+    fields = maker.fields(f"{kind}-modulus", ensemble, rows, moduli.training)
+    fields["featurizer"] = featurizer
+    return NetworkModel(**fields)
 
 
 def _scores(ensemble: Ensemble, tested: Labelled) -> dict[str, Any]:

@@ -1,13 +1,13 @@
 """The stages of the six models of a relaxed crystal, which share their network."""
 
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import scipy.sparse
 
 import orbifield as of
-from bundled import hull, more_crystals, relaxation, six_properties, substitution
-from bundled.assembly import assemble
+from bundled import hull, more_crystals, relaxation, second_opinion, six_properties, substitution
+from bundled.assembly import assemble, describe_crystals
 from bundled.crystals import Crystals, read_crystals
 from bundled.hull import Phases
 from bundled.more_crystals import ON_HULL, heights, read_hull, read_more_crystals
@@ -17,6 +17,8 @@ from orbifield.estimators.network.layers import Weights
 from orbifield.properties.crystals.declarations import DECLARATIONS
 from orbifield.properties.crystals.hull import Hull
 from orbifield.properties.crystals.learned_hull import LearnedHull
+from orbifield.properties.crystals.moduli import SECOND_OUTPUTS
+from orbifield.properties.crystals.relaxation import RelaxationFeaturizer
 
 NAMES = tuple(each.name for each in DECLARATIONS)
 
@@ -30,14 +32,25 @@ def make(data: Path, work: Path) -> list[of.Model]:
         lambda: six_properties.train(six_properties.prepare(crystals, more, exact, second), second),
         *(crystals, more, phases, second, six_properties, more_crystals, substitution),
     )
-    learned = _train_hull(crystals, Phases.of(phases), second, work)
+    networks = BondNetworks([halve(last)], six_properties.OUTPUTS)
+    small = _train_second_opinion(more.moduli.training, networks, work)
+    learned = halve(_train_hull(crystals, Phases.of(phases), second, work))
     return assemble(
-        crystals,
-        more,
-        BondNetworks([halve(last)], six_properties.OUTPUTS),
-        LearnedHull(BondNetworks([halve(learned)], ["hull"])),
-        exact,
+        crystals, more, networks, small, LearnedHull(BondNetworks([learned], ["hull"])), exact
     )
+
+
+def _train_second_opinion(cells: of.Structures, networks: BondNetworks, work: Path) -> BondNetworks:
+    features = describe_crystals(RelaxationFeaturizer(networks), cells)
+    trained = [
+        keep(
+            work / f"second-opinion-{seed}.npz",
+            partial(second_opinion.train, cells, features, seed),
+            *(cells, networks, second_opinion),
+        )
+        for seed in range(second_opinion.N_NETWORKS)
+    ]
+    return BondNetworks(list(map(halve, trained)), SECOND_OUTPUTS)
 
 
 def _train_energies(crystals: Crystals, work: Path) -> Weights:

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from ase.build import bulk
-from bundled import calibration, hull, relaxation, six_properties, stability
+from bundled import calibration, hull, relaxation, second_opinion, six_properties, stability
 from bundled.crystals import describe
 from bundled.substitution import substituted_copies
 from hypothesis import given, settings
@@ -85,7 +85,7 @@ def test_every_stage_runs_and_a_second_run_reuses_it(tmp_path, monkeypatch):
     for name, stride in SLICES.items():
         of.write(of.read(shared(f"data/{name}"))[::stride], tmp_path / name)
     (tmp_path / "mp_hull.csv").symlink_to(shared("data/mp_hull.csv"))
-    for module in (relaxation, six_properties, hull):
+    for module in (relaxation, six_properties, second_opinion, hull):
         for name in (name for name in vars(module) if name.endswith("SCHEDULE")):
             monkeypatch.setattr(module, name, getattr(module, name)._replace(steps=3, held=0))
     monkeypatch.setattr(hull, "BINARY_TYPES", 1)
@@ -98,4 +98,4 @@ def test_every_stage_runs_and_a_second_run_reuses_it(tmp_path, monkeypatch):
 
     monkeypatch.setattr(stability, "assemble", lambda *parts: [])
     stability.make(tmp_path, work)
-    assert len(list(work.iterdir())) == 5
+    assert len(list(work.iterdir())) == 8

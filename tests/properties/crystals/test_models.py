@@ -96,6 +96,13 @@ def test_a_metallic_salt_gets_a_caution(models):
     assert notes.str.contains("misses the gap").tolist() == [True, False, False]
 
 
+def test_a_doubtful_gap_is_marked(models):
+    table = models["band-gap"].predict(of.read(shared("data/wbm_test.extxyz.xz"))[::20])
+    is_marked = table.note.str.contains("may well be a metal")
+    assert 0 < is_marked.mean() < 0.05 and table.p_metal[is_marked].between(1 / 3, 0.5).all()
+    assert (table.low[is_marked] == 0).all() and (table.prediction[is_marked] > 0).all()
+
+
 def test_a_screen_knows_that_a_metal_has_no_gap():
     cells = [bulk("Al"), bulk("Si")]
     for wanted, formula in (("band-gap>0", "Si"), ("band-gap<0.1", "Al"), ("band-gap<=0", "Al")):
@@ -141,7 +148,7 @@ def test_a_trace_of_an_element_changes_little(models):
 def test_the_models_share_one_pass(models):
     with patch.object(BondNetworks, "run", autospec=True, side_effect=BondNetworks.run) as run:
         predict_together(list(models.values()), of.as_structures([smco5()]))
-    assert run.call_count == 2  # the other is the hull's
+    assert run.call_count == 3  # the others are the hull's, and the small ones of the moduli
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -12,6 +12,8 @@ from orbifield.properties.network_model import NetworkModel
 from orbifield.structures import Structures
 
 CORRELATED = Flag(Level.CAUTION, "DFT often misses the gap of such a d or f compound")
+DOUBTFUL = Flag(Level.CAUTION, "it may well be a metal")
+CLOSED_GAP = 0.1  # eV, over which a predicted gap goes from closed to open
 SMALL_GAP = 0.3  # eV; beyond it, a gap tells less and less more about being a metal
 
 
@@ -30,12 +32,17 @@ class BandGapModel(NetworkModel):
         intervals[is_metal | (chances > 0.1), 0] = 0
         salt = features["3d_oxide"] + features["halide"] + features["oxide"] * features["f_element"]
         answer.flags.add(is_metal & (salt > 0.5), CORRELATED)
+        answer.flags.add(~is_metal & (chances > 1 / 3), DOUBTFUL)
         pbe = features["pbe_gap"] / GAINS["pbe_gap"]
         answer.extras.update(pbe=pbe.clip(0, gaps), p_metal=chances)  # PBE's gap is the narrower
         return answer
 
 
 def metal_evidence(features: NetworkFeatures) -> np.ndarray:
-    """A constant, the HSE06 gap with its tails drawn in, and the log odds of a metal with PBE."""
-    gaps = np.arcsinh(features["hse_gap"] / GAINS["hse_gap"] / SMALL_GAP)
-    return np.column_stack([np.ones(len(gaps)), gaps, features["metal"] / GAINS["metal"]])
+    """A constant, the HSE06 gap with its tails drawn in, the log odds of a metal with PBE, and
+    whether it is an intermetallic with no PBE gap, where HSE06 hardly ever opens one.
+    """
+    hse, pbe = (features[name] / GAINS[name] for name in ("hse_gap", "pbe_gap"))
+    is_closed = features["intermetallic"] * (1 - np.tanh(pbe / CLOSED_GAP)) / 2
+    log_odds = features["metal"] / GAINS["metal"]
+    return np.column_stack([np.ones(len(hse)), np.arcsinh(hse / SMALL_GAP), log_odds, is_closed])

@@ -20,7 +20,7 @@ PARTS = {
     "band-gap-model": model_part(
         "properties.crystals.band_gap.BandGapModel",
         featurizer=part("relaxation"),
-        odds=array("f", 3),
+        odds=array("f", 4),
     ),
     "relaxation-featurizer": Part(
         "relaxation",
@@ -30,6 +30,11 @@ PARTS = {
             "hull": optional(part("hull")),
             "reference": optional(part("reference")),
         },
+    ),
+    "moduli-featurizer": Part(
+        "relaxation",
+        "properties.crystals.moduli.ModuliFeaturizer",
+        {"networks": part("networks"), "small_networks": part("networks")},
     ),
     "learned-hull": Part(
         "hull", "properties.crystals.learned_hull.LearnedHull", {"networks": part("networks")}
