@@ -12,7 +12,7 @@ from orbifield.properties.magnetism.order.trees import EvidenceTrees
 Packed = TypeVar("Packed", bound=EvidenceTrees)
 
 
-class Plan(NamedTuple):
+class BoostPlan(NamedTuple):
     rounds: int
     trees: int  # in each round
     rate: float
@@ -30,7 +30,7 @@ class TreeSum(NamedTuple):
 
 
 def boost(
-    X: np.ndarray, residual: Callable[[np.ndarray], np.ndarray], start: float, plan: Plan
+    X: np.ndarray, residual: Callable[[np.ndarray], np.ndarray], start: float, plan: BoostPlan
 ) -> TreeSum:
     """Each round fits the `residual` of the sum so far. No leaf is small enough to show a label."""
     found, parts, offset = np.full(len(X), start), [], start

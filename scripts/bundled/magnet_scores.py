@@ -11,9 +11,9 @@ from sklearn.model_selection import GroupKFold
 
 import orbifield as of
 from bundled import order
-from bundled.boosting import Plan, pack
+from bundled.boosting import BoostPlan, pack
 from bundled.magnet_data import N_FOLDS, assign_folds
-from bundled.order_data import MEASURED, URANIUM, OrderRows, Sources, without_fold
+from bundled.order_data import MEASURED, URANIUM, OrderRows, OrderSources, without_fold
 from bundled.stages import log
 from orbifield.estimators.features import TableFeatures
 from orbifield.learning.data.compounds import compound_hashes
@@ -119,7 +119,7 @@ def predict_held_out(model: MagnetizationModel, fitted: Fits, cells: Structures)
     return pd.concat(tables).reindex(range(len(cells)))
 
 
-def log_moments(data: Path, sources: Sources, model: MagnetizationModel, fitted: Fits) -> None:
+def log_moments(data: Path, sources: OrderSources, model: MagnetizationModel, fitted: Fits) -> None:
     cells = sources.crystals
     table = predict_held_out(model, fitted, cells).assign(order=cells.info["order"])
     afm = table[table.order == "AFM"].dropna(subset="prediction")
@@ -148,7 +148,7 @@ def log_new_prototypes(uranium: Structures, rows: OrderRows, n_formula_columns: 
     """Uranium compounds, by trees that saw no uranium compound of their structure type."""
     types = anonymous_formulas(uranium) + uranium.info["space_group"].astype(str)
     compounds, about, right = compound_hashes(uranium), rows.about, 0
-    unused = Plan(1, 1, 1.0, 1, 0.1)
+    unused = BoostPlan(1, 1, 1.0, 1, 0.1)
     plans = order.PLANS._replace(neel=unused, crystal_neel=unused)
     for _, hidden in GroupKFold(5).split(types, groups=types):
         is_hidden = about.compound.isin(compounds[hidden].tolist())

@@ -86,7 +86,7 @@ def train_curie(data: Path, work: Path) -> of.Model:
 
 
 def assemble(
-    sources: order_data.Sources,
+    sources: order_data.OrderSources,
     featurizer: OrderFeaturizer,
     rows: OrderRows,
     fitted: dict[int | None, order.Fitted],

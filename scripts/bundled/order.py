@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
-from bundled.boosting import Plan, TreeSum, boost, fix_column, pack
+from bundled.boosting import BoostPlan, TreeSum, boost, fix_column, pack
 from bundled.order_data import DFT, DOPED, MEASURED, URANIUM, OrderRows
 from orbifield.estimators.features import TableFeatures
 from orbifield.learning.ensemble.calibration import fit_widths
@@ -21,17 +21,17 @@ from orbifield.properties.magnetism.order.trees import EvidenceTrees, OrderTrees
 
 
 class Plans(NamedTuple):
-    orders: Plan  # whether moments form and order
-    parallel: Plan  # whether they then leave a net moment
-    neel: Plan
-    crystal_neel: Plan
+    orders: BoostPlan  # whether moments form and order
+    parallel: BoostPlan  # whether they then leave a net moment
+    neel: BoostPlan
+    crystal_neel: BoostPlan
 
 
 PLANS = Plans(
-    Plan(60, 1, 2.5, 11, 0.2),
-    Plan(100, 2, 1.5, 9, 0.2),
-    Plan(8, 6, 0.5, None, 0.3),
-    Plan(8, 12, 0.5, None, 0.3),
+    BoostPlan(60, 1, 2.5, 11, 0.2),
+    BoostPlan(100, 2, 1.5, 9, 0.2),
+    BoostPlan(8, 6, 0.5, None, 0.3),
+    BoostPlan(8, 12, 0.5, None, 0.3),
 )
 VOTES = 0.6, 0.45, 0.65  # of the trees on the crystal, against those on its formula
 DFT_WEIGHT, AFM_WEIGHT, URANIUM_WEIGHT = 0.8, 2.5, 2.0  # against 1 for a measured ferromagnet
@@ -71,7 +71,7 @@ def grow(rows: OrderRows, n_formula_columns: int, plans: Plans) -> Sums:
 
 
 def _grow(table: np.ndarray, about: pd.DataFrame, plans: Plans) -> Sums:
-    def odds(labels: pd.Series, weights: np.ndarray, plan: Plan) -> TreeSum:
+    def odds(labels: pd.Series, weights: np.ndarray, plan: BoostPlan) -> TreeSum:
         has = labels.notna().to_numpy()
         y, own = labels.to_numpy(np.float64)[has], weights[has]
         return boost(table[has], lambda found: own * (y - expit(found)), 0.0, plan)

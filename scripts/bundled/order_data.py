@@ -37,7 +37,7 @@ NO_MOMENT = 0.002  # μB an atom
 WEAK_SPIN, STRONG_SPIN, OPPOSED_SPIN = 0.4, 1.5, 0.8
 
 
-class Sources(NamedTuple):
+class OrderSources(NamedTuple):
     formulas: Structures
     crystals: Structures
     uranium: Structures
@@ -53,7 +53,7 @@ class OrderRows(NamedTuple):
         return OrderRows(self.table[np.asarray(is_kept)], self.about[np.asarray(is_kept)])
 
 
-def read_sources(data: Path, magnets: dict[str, Structures]) -> Sources:
+def read_sources(data: Path, magnets: dict[str, Structures]) -> OrderSources:
     computed = concatenate([cells for name, cells in magnets.items() if name != "novamag"])
     lots = np.random.default_rng(0).random(len(computed))
     # Most telling are the crystals that have an element of many magnets, and yet no moment.
@@ -63,7 +63,7 @@ def read_sources(data: Path, magnets: dict[str, Structures]) -> Sources:
     is_used &= computed.sizes <= MOST_SITES
     names = "magnetic_order.csv", "magnetic_order.extxyz.xz", "uranium_order.extxyz.gz"
     formulas, crystals, uranium = (of.read(data / name) for name in names)
-    return Sources(formulas, crystals, uranium, computed[is_used])
+    return OrderSources(formulas, crystals, uranium, computed[is_used])
 
 
 def lay_out(networks: BondNetworks, crystals: Structures) -> OrderFeaturizer:
@@ -82,7 +82,7 @@ def without_fold(featurizer: OrderFeaturizer, fold: int) -> OrderFeaturizer:
     return replace(featurizer, spins=own)
 
 
-def describe_rows(sources: Sources, featurizer: OrderFeaturizer) -> OrderRows:
+def describe_rows(sources: OrderSources, featurizer: OrderFeaturizer) -> OrderRows:
     """A compound with a structure has two rows: one with it, and one as a formula."""
     parts = []
 

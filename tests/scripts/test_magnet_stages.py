@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from ase.build import bulk
 from bundled import curie, magnets, order, spins
-from bundled.boosting import Plan, boost, fix_column, pack
+from bundled.boosting import BoostPlan, boost, fix_column, pack
 from samples import shared
 
 import orbifield as of
@@ -28,7 +28,7 @@ def test_packed_trees_give_the_boosted_sum_with_one_column_fixed():
     rng = np.random.default_rng(0)
     X = np.column_stack([rng.random((400, 2)), rng.integers(2, size=400), np.zeros((400, 2))])
     y = X[:, 0] + 2 * X[:, 2]
-    whole = boost(X[:, :3], lambda found: y - found, 0.0, Plan(10, 3, 0.5, 6, 1.0))
+    whole = boost(X[:, :3], lambda found: y - found, 0.0, BoostPlan(10, 3, 0.5, 6, 1.0))
 
     def answer(trees, rows):
         return pack(EvidenceTrees, [trees, trees], [0.5], 5).outputs(rows)[:, 0]
@@ -48,7 +48,7 @@ def test_every_stage_runs(tmp_path, monkeypatch):
         quick = partial(getattr(spins, stage), schedule=spins.SCHEDULE._replace(steps=2))
         monkeypatch.setattr(spins, stage, quick)
     monkeypatch.setattr(spins, "BATCH", 16)
-    monkeypatch.setattr(order, "PLANS", order.Plans(*[Plan(2, 1, 1.0, 3, 0.2)] * 4))
+    monkeypatch.setattr(order, "PLANS", order.Plans(*[BoostPlan(2, 1, 1.0, 3, 0.2)] * 4))
     monkeypatch.setattr(curie, "MADE_UP", 50)
     monkeypatch.setattr(curie, "EPOCHS", 1)
     (work := tmp_path / "work").mkdir()
