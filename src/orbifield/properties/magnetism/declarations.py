@@ -62,7 +62,7 @@ def _is_specialist(model: Any) -> bool:
     return model.recipe == "auto"
 
 
-_P_FM = Extra("p_FM", "chance of FM", ".0%")
+_P_FM = Extra("p_FM", "p(FM)", ".0%")
 _IF_FM = Extra("if_ferromagnetic", "if ferromagnetic", is_own=True)
 _PRIOR = "The probabilities take the three classes to be equally common."
 
