@@ -14,8 +14,9 @@ from orbifield.geometry.overlay import Tolerance, as_shapes, overlay, room_for
 from orbifield.structures import Structures
 
 FEWEST = 3  # compounds that a type is fitted over
-SAME, RELATED = Tolerance(0.13, 6.0, 0.22), Tolerance(0.3, 11.0, 0.45)
-MOST_TRIED, MOST_RELATED = 40, 12  # clusters for one crystal, the nearest first
+SAME = Tolerance(0.13, 6.0, 0.22)
+RELATED = Tolerance(0.3, 11.0, 0.45), Tolerance(0.4, 15.0, 0.6)  # the second if the first fails
+MOST_TRIED, MOST_RELATED = 40, 16  # clusters for one crystal, the nearest first
 CHEMISTRY = 0.02  # the misfit for each mean square by which electronegativities differ
 MOST_UNLIKE = 1.6  # in electronegativity, between the elements on one site of relatives
 
@@ -68,7 +69,11 @@ class Sorter:
         return [cluster for own in by_key.values() for cluster in own.values()]
 
     def add_relatives(
-        self, clusters: list[Cluster], is_worth: np.ndarray, may_help: np.ndarray
+        self,
+        clusters: list[Cluster],
+        is_worth: np.ndarray,
+        may_help: np.ndarray,
+        tolerance: Tolerance,
     ) -> list[Cluster]:
         """Make up the number of each rare cluster whose first crystal `is_worth` it.
 
@@ -84,14 +89,16 @@ class Sorter:
             pulls = np.sort([self.pulls[self._sites(row)] for row in firsts])
             log_edges = self.log_edges[firsts]
             for index, cluster in enumerate(peers):
-                own = helpers[index] or cluster
+                own = helpers[index] if may_help[firsts[index]] else cluster
                 if self.count(own) < FEWEST and is_worth[firsts[index]]:
                     strains = np.abs(log_edges - log_edges[index]).max(axis=1)
                     unlike = np.abs(pulls - pulls[index]).mean(axis=1)
-                    near = np.flatnonzero(may_help[firsts] & (strains < np.log1p(RELATED.strain)))
+                    near = np.flatnonzero(may_help[firsts] & (strains < np.log1p(tolerance.strain)))
                     near = near[np.argsort((strains + unlike / 2)[near])[:MOST_RELATED]]
-                    others = [helpers[other] for other in near if other != index]
-                    cluster = cluster + self._with_relatives(own, others)[len(own) :]
+                    others = [
+                        [m for m in helpers[i] if not m.is_relative] for i in near if i != index
+                    ]
+                    cluster = cluster + self._with_relatives(own, others, tolerance)[len(own) :]
                 found.append(cluster)
         return found
 
@@ -101,11 +108,13 @@ class Sorter:
     def count(self, cluster: Cluster) -> int:
         return len({self.formulas[member.row] for member in cluster})
 
-    def _with_relatives(self, cluster: Cluster, others: list[Cluster]) -> Cluster:
+    def _with_relatives(
+        self, cluster: Cluster, others: list[Cluster], tolerance: Tolerance
+    ) -> Cluster:
         laid = []
         for other in others:
             for member in other[: FEWEST - 1]:
-                misfit, relative = self._lay(cluster[0].row, member.row, True, RELATED)
+                misfit, relative = self._lay(cluster[0].row, member.row, True, tolerance)
                 if not relative:
                     break
                 laid.append((misfit, relative))

@@ -32,7 +32,8 @@ COMMON, TEACHING, HELD = range(3)  # a crystal's tier: the first library that ha
 TEACHING_LOTS = 170  # formulas in a thousand
 MADE_UP = 0.06  # how much a crystal of WBM counts
 NEAR_HULL = 0.04  # eV/atom, to which a rare crystal is worth a type
-UNSTATED = 0.005  # eV/atom, for the sets that give no distance to the hull
+# eV/atom, where a set gives no distance to the hull: if another does for the formula, and if not
+POLYMORPH, ONLY_FORM = 0.05, 0.005
 SOURCES = (
     *("mp_large_*", "mp_later", "formation_energy", "latx", "gap_hse", "moduli", "curie"),
     *("magnetic_order", "matbench_phonons", "csp*", "wbm_t*"),
@@ -104,7 +105,9 @@ class Maker:
         found, info = sorter.sort(), sorter.crystals.info
         learned = affinities.learn(sorter.crystals, found, _weigh(sorter.crystals, TEACHING))
         named = names.name_clusters(sorter, found)
-        found = sorter.add_relatives(found, _is_worth(sorter.crystals), info["tier"] < HELD)
+        is_worth, may_help = _is_worth(sorter.crystals), info["tier"] < HELD
+        for tolerance in clusters.RELATED:
+            found = sorter.add_relatives(found, is_worth, may_help, tolerance)
         return Sorted(sorter.crystals, found, named, learned, {})
 
     def _fit(self, tier: int) -> Weights:
@@ -135,14 +138,19 @@ def read_known(data: Path) -> Structures:
         part = part[[each not in seen for each in part.ids]]
         n = len(part)
         info = {
-            "e_above_hull": np.nan_to_num(
-                part.info.get("e_above_hull", np.full(n, np.nan)), nan=UNSTATED
-            ),
+            "e_above_hull": part.info.get("e_above_hull", np.full(n, np.nan)),
             "source": np.full(n, source),
             "made_up": np.full(n, float(pattern.startswith("wbm"))),
         }
         parts.append(replace(part, info=part.info | info if not source else info, arrays={}))
-    return concatenate(parts)
+    known = concatenate(parts)
+    heights, own = known.info["e_above_hull"], formulas(known)
+    stated, unstated = (
+        set(own[np.isfinite(heights) & (known.info["made_up"] == 0)]),
+        np.isnan(heights),
+    )
+    heights[unstated] = np.where([each in stated for each in own[unstated]], POLYMORPH, ONLY_FORM)
+    return known
 
 
 def make(data: Path, work: Path) -> list[of.Model]:

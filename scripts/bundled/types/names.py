@@ -69,9 +69,11 @@ def name_clusters(sorter: Sorter, clusters: list[Cluster]) -> dict[int, str]:
     keys = list(zip(formulas(parse_formulas(typed)[0]), map(int, groups), strict=True))
     crystals, names = sorter.crystals, {}
     space_groups = crystals.info["space_group"].astype(int)
-    known = list(enumerate(zip(sorter.formulas, space_groups, strict=True)))
-    rows = {key: row for row, key in reversed(known)}
-    first_of = {member.row: cluster[0].row for cluster in clusters for member in cluster}
+    # Of a compound's polytypes in one space group, the commonest is meant.
+    rows, first_of = {}, {}
+    for cluster in sorted(clusters, key=len):
+        for row, *_ in cluster:
+            rows[sorter.formulas[row], space_groups[row]], first_of[row] = row, cluster[0].row
     examples = []
     for key, formula, name in zip(keys, typed, given, strict=True):
         if key in rows:
