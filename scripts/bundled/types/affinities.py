@@ -40,10 +40,11 @@ class Votes(NamedTuple):
 
 
 def learn(crystals: Structures, clusters: list[Cluster], counts: np.ndarray) -> np.ndarray:
-    """(2, 104, 104) logarithms. `counts` are the crystals' weights: 1 for a stable one."""
+    """(2, 104, 104) logarithms. `counts` are the crystals' weights."""
     votes, rows = _as_votes(crystals, clusters, counts > SLIGHT)
+    is_stable = (crystals.info["e_above_hull"] <= 0) & (crystals.info["made_up"] == 0)
     counts = counts[rows]
-    queries = np.flatnonzero((counts == 1) & (np.bincount(votes.clusters)[votes.clusters] > 1))
+    queries = np.flatnonzero(is_stable[rows] & (np.bincount(votes.clusters)[votes.clusters] > 1))
     rng, table = np.random.default_rng(0), standard_properties()
     weights = {
         "by_properties": 0.15 * rng.normal(size=(2, table.shape[1], WIDTH)),

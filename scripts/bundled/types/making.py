@@ -31,7 +31,7 @@ NAME = "structure-types"
 COMMON, TEACHING, HELD = range(3)  # a crystal's tier: the first library that has it
 TEACHING_LOTS = 170  # formulas in a thousand
 MADE_UP = 0.06  # how much a crystal of WBM counts
-NEAR_HULL = 0.04  # eV/atom, to which a rare crystal is worth a type
+NEAR_HULL, FEW_POLYMORPHS = 0.04, 4  # the first in eV/atom
 # eV/atom, where a set gives no distance to the hull: if another does for the formula, and if not
 POLYMORPH, ONLY_FORM = 0.05, 0.005
 SOURCES = (
@@ -69,7 +69,7 @@ class Maker:
         """Of the crystals up to this tier."""
         path, inputs = (
             self.work / f"types-{tier}.npz",
-            (self.crystals, SETTINGS, MADE_UP, NEAR_HULL),
+            (self.crystals, SETTINGS, MADE_UP, NEAR_HULL, FEW_POLYMORPHS),
         )
         return library.from_arrays(keep(path, lambda: self._fit(tier), *inputs))
 
@@ -87,9 +87,8 @@ class Maker:
         is_given = (info["tier"] == TEACHING) & (draw_lots(info["formula"]) % 16 == 0)
         templates = as_templates(self.mp_large[(info["tier"] == COMMON) | is_given])
         again = truths[draw_lots(truths.info["formula"]) % 2 == 0]
-        return join_trials(
-            [try_compounds([types], truths), try_compounds([types, templates], again)]
-        )
+        cases = ([types], truths), ([types, templates], again)
+        return join_trials([try_compounds(*case) for case in cases])
 
     def calibration_trials(self) -> Trials:
         types, truths = self.library(TEACHING), standard_cells(self.calibration)
@@ -174,7 +173,10 @@ def _weigh(crystals: Structures, tier: int) -> np.ndarray:
 
 
 def _is_worth(crystals: Structures) -> np.ndarray:
-    return (crystals.info["e_above_hull"] <= NEAR_HULL) & (crystals.info["made_up"] == 0)
+    """Whether each deserves a rare type. One of many polymorphs is most likely only computed."""
+    heights, made_up = crystals.info["e_above_hull"], crystals.info["made_up"]
+    n_close = library.compare_polymorphs(heights, crystals.info["formula"].astype(str))[1]
+    return (heights <= NEAR_HULL) & (made_up == 0) & (n_close <= FEW_POLYMORPHS)
 
 
 def _stable(crystals: Structures) -> Structures:

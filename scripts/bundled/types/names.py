@@ -10,6 +10,7 @@ from orbifield.structures.composition import formulas
 from orbifield.structures.formulas import parse_formulas
 
 ALIKE = Tolerance(0.2, 8.0, 0.3)
+LOW = 0.04  # eV/atom above the hull
 # A compound that has the type, its space group, and the name if that is not the compound's
 NAMES = """
 Cu 225 fcc; W 229 bcc; Mg 194 hcp; La 194 double hcp; Si 227 diamond; Sn 141 beta-Sn; Sm 166;
@@ -69,11 +70,12 @@ def name_clusters(sorter: Sorter, clusters: list[Cluster]) -> dict[int, str]:
     keys = list(zip(formulas(parse_formulas(typed)[0]), map(int, groups), strict=True))
     crystals, names = sorter.crystals, {}
     space_groups = crystals.info["space_group"].astype(int)
-    # Of a compound's polytypes in one space group, the commonest is meant.
-    rows, first_of = {}, {}
-    for cluster in sorted(clusters, key=len):
-        for row, *_ in cluster:
-            rows[sorter.formulas[row], space_groups[row]], first_of[row] = row, cluster[0].row
+    # Of a compound's low polytypes in one space group, the commonest is meant.
+    first_of = {member.row: cluster[0].row for cluster in clusters for member in cluster}
+    sizes = {cluster[0].row: len(cluster) for cluster in clusters}
+    bands = crystals.info["e_above_hull"].clip(0) // LOW
+    order = sorted(first_of, key=lambda row: (-bands[row], sizes[first_of[row]]))
+    rows = {(sorter.formulas[row], space_groups[row]): row for row in order}
     examples = []
     for key, formula, name in zip(keys, typed, given, strict=True):
         if key in rows:

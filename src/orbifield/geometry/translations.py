@@ -16,9 +16,10 @@ def find_primitive(shapes: Shapes) -> tuple[np.ndarray, np.ndarray]:
     _search(shapes, np.empty((3, 3)), np.empty(most, bool), room_for(most), steps, is_kept)
     # Translations at the edge of the tolerance may not form a lattice.
     sizes = np.diff(shapes.offsets)
-    is_wrong = np.abs(np.linalg.det(steps) * sizes - np.add.reduceat(is_kept, shapes.offsets[:-1]))
-    steps[is_wrong > 0.01] = np.eye(3)
-    return steps @ shapes.cells, is_kept | (is_wrong > 0.01).repeat(sizes)
+    n_kept = np.bincount(np.arange(len(sizes)).repeat(sizes), is_kept, len(sizes))
+    is_wrong = np.abs(np.linalg.det(steps) * sizes - n_kept) > 0.01
+    steps[is_wrong] = np.eye(3)
+    return steps @ shapes.cells, is_kept | is_wrong.repeat(sizes)
 
 
 @kernel

@@ -7,6 +7,7 @@ import numpy as np
 
 from orbifield._progress import tracking
 from orbifield.geometry.overlay import Tolerance, as_shapes, first_alike
+from orbifield.geometry.translations import find_primitive
 from orbifield.properties.structure_types.cells import build_cells
 from orbifield.properties.structure_types.hosts import Hosts
 from orbifield.properties.structure_types.library import TEMPLATE, TypeLibrary
@@ -90,11 +91,14 @@ def describe_matches(library: TypeLibrary, hosts: Hosts, matches: Matches) -> Ca
 def merge_repeats(found: Candidates) -> Candidates:
     """The first of like cells stands for them all, and gets their evidence.
 
-    A user's own crystal of the formula comes first. The result is by host and falling evidence.
+    A user's own crystal of the formula comes first. With mixed sites the most symmetric is next,
+    since disorder evens out small distortions. The result is by host and falling evidence.
     """
-    is_template = found["kind"] == TEMPLATE
-    is_own = is_template & (found["likeness"] > EXACT)
-    order = np.lexsort((-found["evidence"], ~is_own, found["host"]))
+    found = _without_supercells(found)
+    is_template, is_mixed = found["kind"] == TEMPLATE, found.cells.is_disordered
+    is_own = is_template & (found["likeness"] > EXACT) & ~is_mixed
+    symmetry = found["space_group"] * is_mixed
+    order = np.lexsort((-found["evidence"], -symmetry, ~is_own, found["host"]))
     found, is_template, cells = found.take(order), is_template[order], found.cells[order]
     groups = np.append(np.unique(found["host"], return_index=True)[1], len(found))
     shapes = as_shapes(cells.offsets, cells.cells, cells.positions, site_kinds(cells))
@@ -113,3 +117,12 @@ def merge_repeats(found: Candidates) -> Candidates:
     found["name"][firsts[named]] = found["name"][named]
     order = np.lexsort((-found["evidence"], found["host"]))
     return found.take(order[firsts[order] == order])
+
+
+def _without_supercells(found: Candidates) -> Candidates:
+    """Where these elements leave a type all but undistorted, it only repeats a smaller one."""
+    rows = np.flatnonzero((found["space_group"] == 0) & (found["kind"] != TEMPLATE))
+    cells = found.cells[rows]
+    shapes = as_shapes(cells.offsets, cells.cells, cells.positions, site_kinds(cells))
+    is_supercell = cells.sum_sites(~find_primitive(shapes)[1]) > 0
+    return found.take(np.delete(np.arange(len(found)), rows[is_supercell]))

@@ -19,7 +19,8 @@ from orbifield.structures.batch import offsets_from_sizes
 TYPES_FILE = Path(__file__).with_name("types.npz")
 # The kinds of ordering: the type's own, two made-up ones, a user's crystal
 OWN, MERGED, SPLIT, TEMPLATE = range(4)
-HALF_BY_HULL, HALF_BY_POLYMORPH = 0.012, 0.005  # eV/atom at which a crystal counts half
+BY_HULL, BY_POLYMORPH = 0.012, 0.004  # eV/atom; the scales on which weights fall
+CLOSE = 0.06  # eV/atom between polymorphs that DFT may put in the wrong order
 EXACT = ("metrics", "projectors", "expressions")  # the others are stored in half precision
 TRAITS = ("covalent radius", "log polarizability", "electronegativity", "group")
 
@@ -94,11 +95,21 @@ class TypeLibrary:
 
 
 def crystal_weights(heights: np.ndarray, formulas: np.ndarray) -> np.ndarray:
-    """How much known crystals count, by their heights above the hull and above their polymorphs."""
+    """How much known crystals count, by their heights above the hull and above their polymorphs.
+
+    Of many close polymorphs the lowest is partly the luckiest, so they count more alike, and less.
+    """
+    lowest, n_close = compare_polymorphs(heights, formulas)
+    excess = (heights.clip(0) - lowest) / (BY_POLYMORPH * n_close**0.5)
+    return 1 / (1 + lowest / BY_HULL) / (1 + excess) / n_close**0.5
+
+
+def compare_polymorphs(heights: np.ndarray, formulas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each crystal, the least height of its formula, and how many crystals are close to it."""
     formulas, heights = np.unique(formulas, return_inverse=True)[1], heights.clip(0)
     lowest = np.full(len(heights), np.inf)
     np.minimum.at(lowest, formulas, heights)
-    return 1 / (1 + heights / HALF_BY_HULL) / (1 + (heights - lowest[formulas]) / HALF_BY_POLYMORPH)
+    return lowest[formulas], np.bincount(formulas, heights < lowest[formulas] + CLOSE)[formulas]
 
 
 @cache

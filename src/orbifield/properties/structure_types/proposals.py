@@ -15,6 +15,7 @@ from orbifield.properties.structure_types.candidates import (
     ranks,
     with_space_groups,
 )
+from orbifield.properties.structure_types.disorder import allow_for_disorder, choose_hosts
 from orbifield.properties.structure_types.hosts import MOST_SITES, Hosts
 from orbifield.properties.structure_types.library import TypeLibrary, bundled_library
 from orbifield.properties.structure_types.mixing import find_hosts, whole_counts
@@ -25,18 +26,13 @@ from orbifield.properties.structure_types.ranking import (
     score,
 )
 from orbifield.properties.structure_types.relaxing import relax, relaxation_models
-from orbifield.properties.structure_types.search import find_matches
 from orbifield.structures import Structures
 from orbifield.structures.building import concatenate
 from orbifield.structures.composition import element_amounts
 
 CHUNK_FORMULAS = 32
 MATCHED = 64  # for each formula in each library, before repeats are merged
-RELAXED, RELAXED_IF_MIXED = 20, 4  # for each host; mixed sites need large supercells
-MIXED_HOSTS, HOST_RANGE = 3, 8.0  # for each formula: how many, and how far below the best in odds
-SYNTHESIS = 0.1  # eV: Boltzmann's constant times the temperature at which disorder freezes in
-DOUBT = 0.025  # eV/atom of free energy that make one host e times less likely than another
-UNKNOWN_HOST = -7.0  # the log of the odds of a host that was not tried
+RELAXED, RELAXED_IF_MIXED = 20, 5  # for each host; mixed sites need large supercells
 
 
 @dataclass
@@ -84,7 +80,7 @@ class Proposer:
         within = f" in space group {self.space_group}" if self.space_group else ""
         for row in np.setdiff1d(usable, columns["owners"]).tolist():
             causes[row] = f"no known structure type{within} has this ratio of elements"
-        cells = concatenate([part.cells for part in parts])
+        cells = _with_isotopes(concatenate([part.cells for part in parts]), rows, columns["owners"])
         return Proposals(cells, ranks=ranks(columns["owners"]) + 1, causes=causes, **columns)
 
     def try_candidates(self, hosts: Hosts) -> Candidates:
@@ -98,35 +94,19 @@ class Proposer:
         return Candidates(relaxed.cells, columns).take(np.flatnonzero(relaxed.errors > 0))
 
     def _rank(self, amounts: np.ndarray) -> Candidates:
-        hosts = self._choose(find_hosts(self.libraries[0], amounts))
+        hosts = find_hosts(self.libraries[0], amounts)
+        if self.allows_disorder:
+            hosts = choose_hosts(self.libraries, hosts, self.space_group)
+        else:
+            hosts = hosts.take(np.flatnonzero((hosts.entropies == 0) & (hosts.log_odds == 0)))
         found = self.try_candidates(hosts)
         scores = score(self.ranking, describe_candidates(found, hosts))
-        chances = as_chances(scores, found["host"]) * _weigh_hosts(hosts, found)[found["host"]]
+        chances = allow_for_disorder(as_chances(scores, found["host"]), hosts, found)
         found.columns |= {"owner": hosts.owners[found["host"]], "probability": chances}
         order = np.lexsort((-chances, found["owner"]))
         found = found.take(order[ranks(found["owner"][order]) < self.top])
         with_space_groups(found)
         return Candidates(found.cells, {key: found[key] for key in _KEPT})
-
-    def _choose(self, hosts: Hosts) -> Hosts:
-        """Each formula's ordered host, and the few with disorder that look better."""
-        is_ordered = hosts.entropies == 0
-        if not self.allows_disorder:
-            return hosts.take(np.flatnonzero(is_ordered & (hosts.log_odds == 0)))
-        rows = np.flatnonzero(np.isin(hosts.owners, hosts.owners[~is_ordered]))
-        odds = np.full(len(hosts.owners), -np.inf)
-        for library in self.libraries:
-            matches = find_matches(library, hosts.take(rows), 1, self.space_group)
-            np.logaddexp.at(odds, rows[matches.hosts], matches.evidence)
-        odds = odds.clip(max=0) / 2 + hosts.log_odds + hosts.entropies * SYNTHESIS / DOUBT
-        order = np.lexsort((-odds, hosts.owners))
-        owners, odds, is_ordered = hosts.owners[order], odds[order], is_ordered[order]
-        floors = odds[owners.searchsorted(owners)] - HOST_RANGE
-        is_typed = is_ordered & (hosts.log_odds[order] == 0)
-        bars = np.full(len(owners) and owners[-1] + 1, -np.inf)
-        bars[owners[is_typed]] = odds[is_typed]
-        is_good = (odds > np.maximum(floors, bars[owners])) & (ranks(owners) < MIXED_HOSTS)
-        return hosts.take(np.sort(order[is_typed | is_good]))
 
 
 _KEPT = {
@@ -152,17 +132,13 @@ def likeliest_structures(
     return Proposer(libraries, bundled_ranking(), top, space_group or 0).propose(rows, n_jobs)
 
 
-def _weigh_hosts(hosts: Hosts, found: Candidates) -> np.ndarray:
-    """Each host's chance among those of its formula, by its odds and its lowest free energy."""
-    energies = np.full(len(hosts.owners), np.inf)
-    np.minimum.at(energies, found["host"], found["energy"])
-    energies -= SYNTHESIS * hosts.entropies
-    lowest = np.full(hosts.owners.max(initial=0) + 1, 1e9)
-    np.minimum.at(lowest, hosts.owners, energies)
-    excess = (energies - lowest[hosts.owners]) / DOUBT
-    odds = np.exp(hosts.log_odds - excess)
-    best = np.bincount(hosts.owners, odds)[hosts.owners]
-    return odds / (best + np.exp(UNKNOWN_HOST) * (hosts.entropies > 0) + 1e-300)
+def _with_isotopes(cells: Structures, rows: Structures, owners: np.ndarray) -> Structures:
+    """Hydrogen becomes D or T again, where the formula has no lighter isotope."""
+    is_hydrogen = rows.elements == 1
+    lightest = np.full(len(rows), np.iinfo(np.uint8).max)
+    np.minimum.at(lightest, rows.owners[is_hydrogen.nonzero()[0]], rows.species[is_hydrogen])
+    species = np.where(cells.species == 1, lightest[owners][cells.owners, None], cells.species)
+    return replace(cells, species=species)
 
 
 def _find_refusals(rows: Structures) -> dict[int, str]:
