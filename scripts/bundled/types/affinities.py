@@ -75,7 +75,7 @@ def learn(crystals: Structures, clusters: list[Cluster], counts: np.ndarray) -> 
 def _as_votes(
     crystals: Structures, clusters: list[Cluster], is_kept: np.ndarray
 ) -> tuple[Votes, np.ndarray]:
-    by_ratio = defaultdict(list)
+    by_ratio: dict[tuple[int, ...], list[tuple[int, int, np.ndarray]]] = defaultdict(list)
     for index, cluster in enumerate(clusters):
         _, sites, counts = np.unique(cluster[0].numbers, return_index=True, return_counts=True)
         sites, ratio = sites[counts.argsort()], tuple(np.sort(counts) // np.gcd.reduce(counts))

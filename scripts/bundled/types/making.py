@@ -22,7 +22,6 @@ from orbifield.estimators.network.layers import Weights
 from orbifield.properties.structure_types import library
 from orbifield.properties.structure_types.library import TYPES_FILE, TypeLibrary
 from orbifield.properties.structure_types.ranking import RANKING_FILE
-from orbifield.properties.structure_types.templates import as_templates
 from orbifield.structures import Structures
 from orbifield.structures.building import concatenate
 from orbifield.structures.composition import formulas
@@ -85,15 +84,14 @@ class Maker:
         info, types = self.mp_large.info, self.library(COMMON)
         truths = standard_cells(_stable(self.mp_large[info["tier"] == TEACHING]))
         is_given = (info["tier"] == TEACHING) & (draw_lots(info["formula"]) % 16 == 0)
-        templates = as_templates(self.mp_large[(info["tier"] == COMMON) | is_given])
+        reference = self.mp_large[(info["tier"] == COMMON) | is_given]
         again = truths[draw_lots(truths.info["formula"]) % 2 == 0]
-        cases = ([types], truths), ([types, templates], again)
-        return join_trials([try_compounds(*case) for case in cases])
+        return join_trials([try_compounds(truths, types), try_compounds(again, types, reference)])
 
     def calibration_trials(self) -> Trials:
         types, truths = self.library(TEACHING), standard_cells(self.calibration)
-        choices = [types], [types, as_templates(self.reference(TEACHING))]
-        return join_trials([try_compounds(libraries, truths) for libraries in choices])
+        references = None, self.reference(TEACHING)
+        return join_trials([try_compounds(truths, types, each) for each in references])
 
     @cached_property
     def _sorted(self) -> Sorted:
@@ -132,8 +130,8 @@ def read_known(data: Path) -> Structures:
     """mp_large, the crystals of the other sets that it lacks, such as iron, and those of WBM."""
     parts: list[Structures] = []
     for source, pattern in enumerate(SOURCES):
-        part, seen = of.read(sorted(data.glob(f"{pattern}.ext*"))), set()
-        seen.update(*(each.ids for each in parts))
+        part = of.read(sorted(data.glob(f"{pattern}.ext*")))
+        seen = {id_ for each in parts for id_ in each.ids}
         part = part[[each not in seen for each in part.ids]]
         n = len(part)
         info = {

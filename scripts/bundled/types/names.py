@@ -68,7 +68,7 @@ def name_clusters(sorter: Sorter, clusters: list[Cluster]) -> dict[int, str]:
         *((*entry.split(maxsplit=2), "")[:3] for entry in NAMES.strip().split(";")), strict=True
     )
     keys = list(zip(formulas(parse_formulas(typed)[0]), map(int, groups), strict=True))
-    crystals, names = sorter.crystals, {}
+    crystals, names = sorter.crystals, dict[int, str]()
     space_groups = crystals.info["space_group"].astype(int)
     # Of a compound's low polytypes in one space group, the commonest is meant.
     first_of = {member.row: cluster[0].row for cluster in clusters for member in cluster}

@@ -63,7 +63,8 @@ def list_orderings(
 
 def _parts(is_own: np.ndarray, orbits: np.ndarray) -> list[np.ndarray]:
     """The sets of a role's orbits that a second element may take, the smaller ones if many."""
-    own, parts = np.unique(orbits[is_own]).tolist(), []
+    own = np.unique(orbits[is_own]).tolist()
+    parts: list[np.ndarray] = []
     for size in range(1, len(own) // 2 + 1):
         chosen = [c for c in combinations(own, size) if 2 * size < len(own) or own[0] in c]
         if len(parts) + len(chosen) > MOST_SPLITS:

@@ -46,7 +46,8 @@ def _operations(space_group: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 def find_wyckoffs(space_group: int, fractions: np.ndarray) -> Wyckoffs:
     """For a standard primitive cell."""
     rotations, translations, projector = _operations(space_group)
-    orbits, expressions, points = np.full(len(fractions), -1), np.zeros((len(fractions), 3, 4)), []
+    orbits, expressions = np.full(len(fractions), -1), np.zeros((len(fractions), 3, 4))
+    points: list[np.ndarray] = []
     for site, point in enumerate(fractions):
         if orbits[site] >= 0:
             continue

@@ -13,6 +13,7 @@ from orbifield.properties.structure_types.library import TypeLibrary
 from orbifield.properties.structure_types.mixing import find_hosts
 from orbifield.properties.structure_types.proposals import Proposer
 from orbifield.properties.structure_types.ranking import as_chances, describe_candidates, score
+from orbifield.properties.structure_types.templates import as_templates
 from orbifield.structures import Structures
 from orbifield.structures.batch import join_ranges, offsets_from_sizes
 from orbifield.structures.building import concatenate
@@ -43,7 +44,10 @@ def are_right(cells: Structures, truths: Structures, owners: np.ndarray) -> np.n
     return np.isfinite([overlay(shapes, own, row, MATCHER, no_costs, room) for row, own in pairs])
 
 
-def try_compounds(libraries: list[TypeLibrary], truths: Structures) -> Trials:
+def try_compounds(
+    truths: Structures, types: TypeLibrary, reference: Structures | None = None
+) -> Trials:
+    libraries = [types, *filter(None, [as_templates(reference) if reference else None])]
     proposer, parts = Proposer(libraries, {}), []
     for chunk in cut_evenly(len(truths), 64):
         hosts = find_hosts(libraries[0], element_amounts(truths[chunk]))

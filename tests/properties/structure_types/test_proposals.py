@@ -27,6 +27,7 @@ TEXTBOOK = {
     "NaCl": (225, 2, 22.4),
     "MgO": (225, 2, 9.3),
     "GaAs": (216, 2, 22.6),
+    "ZnO": (186, 4, 11.9),
     "Fe2O3": (167, 10, 10.1),
     "LiFePO4": (62, 28, 10.4),
     "SmCo5": (191, 6, 14.3),
@@ -67,6 +68,8 @@ def test_a_formula_gets_the_same_answer_however_it_is_written_and_whatever_is_be
         ("La0.7Sr0.3MnO3", "perovskite", [0.7, 0.3]),
         ("Fe0.65Co0.35", "bcc", [0.65, 0.35]),
         ("Fe65Co35", "bcc", [0.65, 0.35]),
+        ("CrMnFeCoNi", "fcc", [0.2] * 5),
+        ("Fe0.95O", "rock salt", [0.95]),
         ("NbMoTaW", "bcc", [0.25] * 4),
         ("Na0.5Cl0.5", "rock salt", [1]),
     ],
@@ -118,7 +121,11 @@ def test_the_search_adds_up_what_plain_loops_do():
 def test_a_space_group_narrows_the_search():
     found = propose(["ZnS", "Nd2Fe14B"], space_group=186)
     assert set(found.space_groups) == set(space_groups(found.cells)) == {186}
-    assert found.cells.sizes[0] == 4 and "in space group 186" in found.causes[1]
+    assert found.names[0] == "wurtzite" and "in space group 186" in found.causes[1]
+
+
+def test_deuterium_stays_deuterium():
+    assert formulas(propose(["LiD", "LiH"], 1).cells).tolist() == ["LiD", "LiH"]
 
 
 def test_rows_without_a_structure_say_why():

@@ -18,7 +18,7 @@ from orbifield.structures.symmetry import site_kinds, space_groups
 from orbifield.structures.types import Columns
 
 SAME_TYPE = Tolerance(0.12, 4.0, 0.2)  # two thirds of what pymatgen's StructureMatcher allows
-NO_EVIDENCE = -60.0
+NO_EVIDENCE, FAR = -60.0, -4.0  # the second is a likeness
 EXACT = -1e-3  # the likeness of a family with the very same elements, less rounding
 
 
@@ -98,7 +98,11 @@ def merge_repeats(found: Candidates) -> Candidates:
     is_template, is_mixed = found["kind"] == TEMPLATE, found.cells.is_disordered
     is_own = is_template & (found["likeness"] > EXACT) & ~is_mixed
     symmetry = found["space_group"] * is_mixed
-    order = np.lexsort((-found["evidence"], -symmetry, ~is_own, found["host"]))
+    # Where no compound is close, a common type is a better guess than a rare distortion of it.
+    closest = np.full(found["host"].max(initial=0) + 1, FAR)
+    np.maximum.at(closest, found["host"], found["likeness"])
+    trust = found["evidence"] + np.log(found["n_families"]) * closest[found["host"]] / FAR
+    order = np.lexsort((-trust, -symmetry, ~is_own, found["host"]))
     found, is_template, cells = found.take(order), is_template[order], found.cells[order]
     groups = np.append(np.unique(found["host"], return_index=True)[1], len(found))
     shapes = as_shapes(cells.offsets, cells.cells, cells.positions, site_kinds(cells))

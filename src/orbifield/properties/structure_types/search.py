@@ -111,17 +111,16 @@ def _search(
                     likeness = 1.0
                     for piece in range(n_pieces):
                         likeness *= suits[pieces[piece, 0], orders[order, pieces[piece, 1]]]
-                    score = likeness * families.weights[family]
-                    totals[order] += score
-                    if score > best[order]:
-                        best[order], nearest[order] = score, family
+                    totals[order] += likeness * families.weights[family]
+                    if likeness > best[order]:
+                        best[order], nearest[order] = likeness, family
             for order in range(ranges[host, 2], ranges[host, 3]):
                 total, family = totals[order] * orderings.weights[ordering], int(nearest[order])
                 place = _make_room(found[host], scores[host], total)
                 if place >= 0:
                     found[host, place, 0], found[host, place, 1] = ordering, order
                     found[host, place, 2], scores[host, place, 0] = family, total
-                    scores[host, place, 1] = best[order] / families.weights[family]
+                    scores[host, place, 1] = best[order]
 
 
 @kernel(inline=True)
