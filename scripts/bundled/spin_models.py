@@ -186,7 +186,9 @@ def _calibrate(name: str, table: pd.DataFrame) -> tuple[Ensemble, dict[str, Any]
     table["error"], table["covered"] = (table.value - table.y).abs(), False
     for part in np.unique(parts):
         own, others = table[parts == part], table[is_used & (parts != part)]
-        low, high = fit(others).combine(*answers(own), np.ones((len(own), 3))).interval.T
+        intervals = fit(others).combine(*answers(own), np.ones((len(own), 3))).interval
+        assert intervals is not None
+        low, high = intervals.T
         table.loc[own.index, "covered"] = (low <= own.y) & (own.y <= high)
     ensemble = fit(table[is_used])
     if "is_transition_metal" in table:  # the zeros of the anions would flatter the scores
