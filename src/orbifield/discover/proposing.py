@@ -14,7 +14,7 @@ from orbifield.structures.composition import formulas
 
 LIKELY = 0.3  # the least chance of a formula's structures, together, that needs no warning
 UNLIKELY = Flag(Level.FAR, "no known structure type is likely")
-MIXED = Flag(Level.INFO, "mixed or partly empty sites: the probability is rough")
+MIXED = Flag(Level.INFO, "the probability is rough")
 
 
 def with_keys(
@@ -30,7 +30,7 @@ def with_keys(
     flags.add(is_first & (totals < LIKELY), UNLIKELY)
     flags.add(is_first & cells.is_disordered, MIXED)
     inputs = rows.ids[found.owners]
-    info = {
+    info: dict[str, np.ndarray] = {
         "input": inputs,
         "formula": formulas(cells),
         "rank": found.ranks,
@@ -42,7 +42,9 @@ def with_keys(
         "stability": answer.prediction.value,
         "stability_low": answer.prediction.interval[:, 0],
         "stability_high": answer.prediction.interval[:, 1],
-        **answer.extras,
+        **{
+            key: answer.extras[key] for key in ("p_stable", "decomposition") if key in answer.extras
+        },
         "note": flags.notes(),
     }
     return replace(cells, ids=inputs + "_" + found.ranks.astype(str).astype(object), info=info)
