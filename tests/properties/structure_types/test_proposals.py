@@ -95,7 +95,7 @@ def test_every_host_has_the_composition_of_its_formula(hundredths):
 def test_cells_have_their_stated_symmetry_whatever_the_elements():
     library, rng = bundled_library(), np.random.default_rng(0)
     counts = ratio_counts(rng.choice(library.orderings.ratios, 40))
-    elements = np.array([rng.permutation(library.elements)[:8] for _ in counts]) * (counts > 0)
+    elements = np.array([rng.permutation(np.arange(1, 95))[:8] for _ in counts]) * (counts > 0)
     hosts = ordered_hosts(np.arange(40), counts, elements)
     matches = find_matches(library, hosts, 1)
     stated = library.orderings.space_groups[matches.orderings]

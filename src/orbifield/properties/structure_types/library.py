@@ -89,10 +89,6 @@ class TypeLibrary:
         terms = element_traits()[self.families.elements] * self.families.shares[:, None]
         return np.add.reduceat(terms, self.families.share_offsets[:-1])
 
-    @cached_property
-    def elements(self) -> np.ndarray:
-        return np.flatnonzero(np.bincount(self.families.elements))
-
 
 def crystal_weights(heights: np.ndarray, formulas: np.ndarray) -> np.ndarray:
     """How much known crystals count, by their heights above the hull and above their polymorphs.
