@@ -59,7 +59,7 @@ def test_a_finished_run_computes_nothing_and_repeats_its_report(
             on_rows=rows[run].append,
             on_failure=failures[run].append,
         )
-        monkeypatch.setattr(of.Model, "answer", None)
+        monkeypatch.setattr(of.Model, "_answer", None)
     assert summary.n_resumed == summary.n_rows == 48
     assert pa.concat_tables(rows[1]).equals(pa.concat_tables(rows[0]))
     assert failures[1] == failures[0] != []
