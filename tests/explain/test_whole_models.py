@@ -42,7 +42,8 @@ def test_importance_is_measured_on_rows_that_were_not_fitted(alloys, noise, capl
     memorised = of.group_importance(model, alloys, noise)
     assert memorised.importance.max() > 0.05
     assert "trained on 100%" in memorised.attrs["summary"] and "trained on 100%" in caplog.text
-    unknown = of.group_importance(replace(model, examples=None), alloys[:8], noise[:8])
+    blind = replace(model, examples=None, domain=replace(model.domain, compounds=None))
+    unknown = of.group_importance(blind, alloys[:8], noise[:8])
     assert "cannot tell" in unknown.attrs["summary"]
 
 

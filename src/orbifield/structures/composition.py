@@ -79,7 +79,9 @@ def formulas(structures: Structures) -> np.ndarray:
 
 def alphabetical(printed: Iterable[str]) -> np.ndarray:
     """Results of `formulas` with their elements sorted, to compare those of any version."""
-    return np.array(["".join(sorted(re.findall("[A-Z][^A-Z]*", f))) for f in printed], object)
+    return np.array(
+        ["".join(sorted(re.findall("[A-Z][^A-Z]*|^[^A-Z]+", f))) for f in printed], object
+    )
 
 
 def composition_keys(structures: Structures) -> np.ndarray:

@@ -18,7 +18,7 @@ from orbifield.properties.summary import (
     summary_columns,
     summary_flags,
 )
-from orbifield.structures.composition import formulas
+from orbifield.structures.composition import alphabetical, formulas
 
 SHORTEST_NAME = 12  # to which an id or a formula may be cut, so that the table fits
 
@@ -62,13 +62,13 @@ class AllModels:
         show()
         for flag, mark in self.marks.items():
             show_paragraph(f"!{mark} {flag.text}", indent=3)
-        also = f", with {' and '.join(self.left_out)}" if self.left_out else ""
-        show_paragraph(f"For intervals, predict one compound, or write everything with -o{also}.")
+        missing = ", ".join(["intervals", *list(self.left_out)[::-1]])
+        show_paragraph(f"Not shown: {missing}. Predict one compound, or write everything with -o.")
 
     def _show_table(self, results: Predictions) -> None:
         self.has_table, structures = True, results.structures
         names = {"id": structures.ids.tolist(), "formula": formulas(structures).tolist()}
-        if names["id"] == names["formula"]:
+        if (alphabetical(names["id"]) == alphabetical(names["formula"])).all():
             del names["id"]
         if any(assumed := assumed_structures(results)[0].tolist()):
             names["structure"] = [(name or "").partition(" ")[0] for name in assumed]

@@ -12,10 +12,12 @@ from orbifield.discover.ranking.wording import (
     describe_ranking,
     number_notes,
 )
-from orbifield.properties.summary import percent
+from orbifield.properties.summary import format_value
+from orbifield.structures.composition import alphabetical
 
 ROWS_SHOWN = 20  # of a list that also goes to a file
 REASONS_SHOWN = 10
+LOPSIDED = 0.2  # of an interval's width, by which its two sides may differ
 
 
 def show_screening(found: Screening, is_written: bool) -> None:
@@ -37,32 +39,42 @@ def show_screening(found: Screening, is_written: bool) -> None:
         _show_rows(rows.head(ROWS_SHOWN) if is_written else rows, found)
     if len(found.table):
         show()
-        show_paragraph(describe_ranking(found))
+        show_paragraph(f"{describe_ranking(found)} ± is the 90% interval.")
 
 
 def _show_rows(rows: pd.DataFrame, found: Screening) -> None:
-    """Intervals stand beside their values, and notes under the table, to keep it narrow."""
+    """Units stand under their headings, and notes under the table, to keep it narrow."""
     shown: dict[str, Any] = {key: rows[key].tolist() for key in ("rank", "front") if key in rows}
-    if "change" in rows and rows["change"].notna().all():  # such an id only repeats the formula
-        shown |= {key: rows[key].tolist() for key in ("formula", "parent") if key in rows}
-    else:
-        names = ["formula"] if rows["id"].equals(rows["formula"]) else ["id", "formula"]
-        shown |= {key: rows[key].tolist() for key in names}
+    # The id of a candidate from `substitute` only repeats its formula.
+    is_made = "change" in rows and rows["change"].notna().all()
+    if not is_made and (alphabetical(rows["id"]) != alphabetical(rows["formula"])).any():
+        shown["id"] = rows["id"].tolist()
+    shown["formula"] = rows["formula"].tolist()
     if "structure" in rows:
         shown["structure"] = rows["structure"].fillna("").str.partition(" ")[0].tolist()
+    units = {}
     for quantity in (each for each in found.criteria.quantities if each.is_listed):
         shown |= {each.column: rows[each.column].tolist() for each in quantity.inputs}
         keys = [quantity.column(key) for key in ("prediction", "low", "high")]
-        heading = f"{quantity.name} ({quantity.unit})" if quantity.unit else quantity.name
-        shown[heading] = _with_intervals(rows[keys]) if keys[1] in rows else rows[keys[0]].tolist()
+        heading = (quantity.model and quantity.model.declaration.short) or quantity.name
+        heading = quantity.name if heading in shown else heading
+        units[heading] = quantity.unit
+        if keys[1] in rows:
+            shown[heading] = _with_intervals(rows[keys])
+        elif quantity.classes:
+            shown[heading] = rows[keys[0]].tolist()
+        else:
+            shown[heading] = [format_value(value, ".3g") for value in rows[keys[0]]]
     aimed = (aim.column for aim in found.criteria.aims if aim.classes and aim.column in rows)
-    shown |= {column: rows[column].tolist() for column in aimed}
-    if "chance" in rows:
-        shown["chance"] = [percent(chance).rjust(6) for chance in rows["chance"]]
+    for key in [*aimed, *["chance"] * ("chance" in rows)]:
+        shown[key], units[key] = [format_value(chance, "%") for chance in rows[key]], ""
     if not found.explores:
         shown |= describe_novelty(rows)
     marks, footnotes = number_notes(found, len(rows))
-    show_table(shown | {"notes": marks} if footnotes else shown)
+    shown |= {"notes": marks} if footnotes else {}
+    if any(units.values()):
+        shown = {key: [units.get(key, ""), *values] for key, values in shown.items()}
+    show_table(shown, to_the_right=list(units))
     if footnotes:
         show("\n" + "\n".join(footnotes))
     if "why" in rows:
@@ -72,12 +84,14 @@ def _show_rows(rows: pd.DataFrame, found: Screening) -> None:
 
 
 def _with_intervals(rows: pd.DataFrame) -> list[str]:
-    """To the second digit of the usual width."""
+    """To the second digit of the usual width. A lopsided interval is given by its ends."""
     width = (rows.iloc[:, 2] - rows.iloc[:, 1]).dropna().median()
     digits = max(1 - int(f"{width:e}".partition("e")[2] or 0), 0) if width > 1e-9 else 3
-    texts = rows.map(lambda value: f"{value:z.{digits}f}", na_action="ignore")
-    size = max(map(len, texts.iloc[:, 0].dropna()), default=0)
-    return [
-        "" if pd.isna(value) else f"{value:>{size}} ({low} to {high})"
-        for value, low, high in texts.itertuples(index=False)
-    ]
+    style = f"z.{digits}f"
+
+    def spell(value: float, low: float, high: float) -> str:
+        if abs(low + high - 2 * value) > LOPSIDED * (high - low):
+            return f"{value:{style}} ({low:{style}} to {high:{style}})"
+        return f"{value:{style}} ± {(high - low) / 2:{style}}"
+
+    return ["" if pd.isna(row[0]) else spell(*row) for row in rows.itertuples(index=False)]

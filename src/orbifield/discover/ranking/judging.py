@@ -18,12 +18,6 @@ from orbifield.learning.flags import Level
 from orbifield.learning.model.model import Model
 from orbifield.learning.model.predicting import predict_together
 from orbifield.learning.model.predictor import find_refusals
-from orbifield.properties.magnetism.order.models import (
-    CurieModel,
-    OrderingTemperatureModel,
-    OrderModel,
-)
-from orbifield.properties.network_model import NetworkModel
 from orbifield.structures import Structures
 from orbifield.structures.composition import name_rows
 from orbifield.structures.types import Columns
@@ -230,8 +224,8 @@ def _cost_and_kind(quantity: Quantity) -> tuple[int, type]:
     source = quantity.source
     if isinstance(source, Fact):
         return int(source.needs_crystal), Fact
-    if isinstance(source, NetworkModel | OrderModel | CurieModel | OrderingTemperatureModel):
-        return 3, NetworkModel
+    if source.declaration.name:  # the bundled models share their graphs and networks
+        return 3, Model
     return 3 - reads_formulas(source.featurizer), type(split_inputs(source.featurizer)[0])
 
 

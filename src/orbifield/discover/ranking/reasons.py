@@ -28,7 +28,8 @@ def explain_list(choice: Choice, criteria: Criteria, explore: bool) -> list[str]
             weakest = int(chances[:, row].argmin())
             chance = chances[weakest, row]
             doubt = f"the main doubt is {wishes[weakest]} ({percent(chance)} likely)"
-            parts.append("it very likely meets each requirement" if chance >= SURE else doubt)
+            if chance < SURE or not parts:
+                parts.append("it very likely meets each requirement" if chance >= SURE else doubt)
         if rows.tiers[row]:
             parts.append("it comes late for the caution in its note")
         text = "; ".join(parts)
