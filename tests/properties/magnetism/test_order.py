@@ -155,3 +155,11 @@ def test_a_saved_copy_is_whole(tmp_path):
         for model in ("ordering-temperature", tmp_path / "copy.orbi")
     )
     pd.testing.assert_frame_equal(*tables)
+
+
+def test_a_screen_counts_the_chance_of_a_ferromagnet_once():
+    cells = of.read(ROOT / "examples")
+    sure_if_so = ["magnetization>0.001", "curie-temperature>1", "magnetic-order=FM"]
+    found = of.screen(cells, require=sure_if_so).table
+    assert (found.chance <= found.p_FM + 1e-9).all()
+    assert (found.chance > found.p_FM**2).sum() >= 3

@@ -11,7 +11,7 @@ from orbifield.discover.ranking.criteria import Criteria, Requirement
 from orbifield.discover.ranking.facts import Fact
 from orbifield.discover.ranking.pool import Judged
 from orbifield.discover.ranking.quantities import ORIGIN_KEYS, Answers, Quantity
-from orbifield.discover.ranking.uncertainty import chance_of, merit_of, shortfall_of
+from orbifield.discover.ranking.uncertainty import chance_of_all, merit_of, shortfall_of
 from orbifield.errors import Failure, OrbifieldError
 from orbifield.learning.data.featurizers import reads_formulas, split_inputs
 from orbifield.learning.flags import Level
@@ -105,7 +105,7 @@ class Judge:
         with tracking(None):
             answers, cut_at, causes = self._predict(rows)
         has_passed, is_usable = cut_at == len(self.steps), cut_at != UNUSABLE
-        everything = Judged.of(rows, answers, self._chances(answers))
+        everything = Judged.of(rows, answers, chance_of_all(self.requirements, answers))
         passed = self._rank_passed(everything[has_passed])
         misses = None
         if self.requirements and not len(passed):
@@ -133,7 +133,7 @@ class Judge:
         """Give these rows the predictions that a shortcut skipped, and their chances."""
         for stage in self.stages:
             judged.answers |= self._ask(stage, judged.structures)[0]
-        judged.chances = self._chances(judged.answers)
+        judged.chances = chance_of_all(self.requirements, judged.answers)
 
     def _predict(self, rows: Structures) -> tuple[Answers, np.ndarray, dict[int, str]]:
         """The answers, the step that cuts each row, and why each unusable row is so."""
@@ -172,13 +172,6 @@ class Judge:
             is_measured[list(find_refusals(model, rows))] = False
             is_measured[is_measured] = model.domain.has_seen(rows[is_measured])
         return is_measured
-
-    def _chances(self, answers: Answers) -> np.ndarray:
-        """Of meeting every requirement, if the models' errors are independent."""
-        chances = np.ones(len(next(iter(answers.values()))))
-        for each in self.requirements:
-            chances *= chance_of(each, answers[each.quantity.name])
-        return chances
 
     def _rank_passed(self, rows: Judged) -> Judged:
         answers, aims = rows.answers, self.criteria.aims

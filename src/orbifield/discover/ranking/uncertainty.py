@@ -1,5 +1,6 @@
 """What a prediction's interval and flags imply: chances, and values to rank by."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -8,6 +9,7 @@ from scipy.special import stdtr, stdtrit
 
 from orbifield.discover.ranking.criteria import Aim, Requirement
 from orbifield.discover.ranking.facts import Fact
+from orbifield.discover.ranking.quantities import Answers
 from orbifield.learning.ensemble.calibration import COVERAGE
 from orbifield.learning.ensemble.ensemble import Prediction
 from orbifield.learning.flags import Level
@@ -20,6 +22,25 @@ DEGREES, UNSEEN_WIDENING = 4, 1.5
 # the training data, and for one with something new. To explore, it is moved towards the good end.
 CAUTION, UNSEEN_CAUTION, OPTIMISM = 1 / 3, 1.0, 0.5
 _END = stdtrit(DEGREES, (1 + COVERAGE) / 2)
+
+
+def chance_of_all(requirements: Sequence[Requirement], answers: Answers) -> np.ndarray:
+    """The chance of meeting them all, if the models err independently but for a condition."""
+    chances = np.ones(len(next(iter(answers.values()))))
+    cases: dict[str, np.ndarray] = {}  # of meeting them with each condition holding, and not
+    for each in requirements:
+        answer, model = answers[each.quantity.name], each.quantity.model
+        own = chance_of(each, answer)
+        if model is None or (condition := model.declaration.condition) is None:
+            chances *= own
+            continue
+        holds, if_so = condition.chance(answer), chance_of(each, condition.assume(answer))
+        if_not = ((own - holds * if_so) / (1 - holds).clip(1e-12)).clip(0, 1)
+        cases.setdefault(condition.name, np.array([holds, 1 - holds], float))
+        cases[condition.name] *= [if_so, if_not]
+    for both in cases.values():
+        chances *= both.sum(axis=0)
+    return chances
 
 
 def chance_of(requirement: Requirement, answer: Answer) -> np.ndarray:

@@ -35,6 +35,14 @@ class Scope(NamedTuple):
     otherwise: str  # why the others get no answer
 
 
+class Condition(NamedTuple):
+    """What the answers of several models hang on, such as being a ferromagnet."""
+
+    name: str
+    chance: Callable[[Answer], np.ndarray]
+    assume: Callable[[Answer], Answer]  # the answer if it were sure to hold
+
+
 @dataclass(frozen=True, kw_only=True)
 class Declaration:
     name: str = ""
@@ -58,6 +66,7 @@ class Declaration:
     amend: Callable[[Answer, Target, Structures, np.ndarray], None] | None = None
     # For `screen`, if the interval does not tell all: the chance that true values are under a limit
     chance_below: Callable[[Answer, float, ChanceBelow], np.ndarray] | None = None
+    condition: Condition | None = None  # `screen` counts it once among all requirements
     # Which saved copies are from before the model changed its meaning, and how those are declared
     earlier: "tuple[Callable[[Any], bool], Declaration] | None" = None
     explains_by_hill_limit: bool = False

@@ -8,8 +8,9 @@ import numpy as np
 from orbifield.learning.data.targets import Target
 from orbifield.learning.ensemble.ensemble import Prediction
 from orbifield.learning.model.answer import Answer, Extra
-from orbifield.learning.model.declaration import ChanceBelow, Declaration, Scope
+from orbifield.learning.model.declaration import ChanceBelow, Condition, Declaration, Scope
 from orbifield.properties.magnetism.chemistry import TESLA, can_be_magnetic
+from orbifield.properties.magnetism.order.trees import FM
 from orbifield.properties.magnetism.order.uranium import has_uranium, overrule_hexavalent
 from orbifield.structures import Structures
 from orbifield.structures.composition import element_fractions, formula_units
@@ -54,6 +55,14 @@ def _magnetization_below(answer: Answer, limit: float, by_interval: ChanceBelow)
     return 1 - answer.extras["p_FM"] + _ferromagnet_below(answer, limit, by_interval)
 
 
+def _as_ferromagnet(answer: Answer) -> Answer:
+    return replace(answer, extras=answer.extras | {"p_FM": np.ones(len(answer))})
+
+
+def _as_class_fm(answer: Answer) -> Answer:
+    return replace(answer, prediction=Prediction(np.eye(3)[np.full(len(answer), FM)]))
+
+
 def _lacks_order(model: Any) -> bool:
     return getattr(model, "order", None) is None
 
@@ -64,6 +73,8 @@ def _is_specialist(model: Any) -> bool:
 
 _P_FM = Extra("p_FM", "p(FM)", ".0%")
 _IF_FM = Extra("if_ferromagnetic", "if ferromagnetic", is_own=True)
+_IS_FM = Condition("FM", lambda answer: answer.extras["p_FM"], _as_ferromagnet)
+_CLASS_IS_FM = Condition("FM", lambda answer: answer.prediction.value[:, FM], _as_class_fm)
 _PRIOR = "The probabilities take the three classes to be equally common."
 
 # As they were saved in format 2, before they knew the order
@@ -133,6 +144,7 @@ DECLARATIONS = [
         quantity="magnetic order at low temperature",
         caption="The magnetic order at low temperature: FM (ferrimagnets included), AFM, or NM for "
         f"none. {_PRIOR}",
+        condition=_CLASS_IS_FM,
     ),
     Declaration(
         name="ordering-temperature",
@@ -155,6 +167,7 @@ DECLARATIONS = [
         "likely a ferro- or ferrimagnet: collinear spins, with no orbital part, and 4f moments.",
         extras=(*_MAGNETIZATION.extras, _IF_FM, _P_FM),
         chance_below=_magnetization_below,
+        condition=_IS_FM,
         added_term="its order, sublattices and 4f shells",
         earlier=(_lacks_order, _MAGNETIZATION),
     ),
@@ -166,6 +179,7 @@ DECLARATIONS = [
         scope=None,
         extras=(_IF_FM._replace(style=".0f"), _P_FM),
         chance_below=_ferromagnet_below,
+        condition=_IS_FM,
         earlier=(_lacks_order, _CURIE),
     ),
     replace(
