@@ -4,6 +4,7 @@ Run it once for a new model format: freeze_released_models.py tests/released_mod
 """
 
 import sys
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
@@ -22,10 +23,16 @@ from orbifield.learning.recipes import RECIPES
 from orbifield.learning.recipes.auto import COMPOSITION, auto_featurizer
 from orbifield.properties.bond_features import bond_widths
 from orbifield.properties.crystals.learned_hull import HULL_WIDTHS, LearnedHull
+from orbifield.properties.crystals.moduli import SECOND_OUTPUTS, SECOND_WIDTHS
+from orbifield.properties.magnetism.order.featurizer import OrderFeaturizer
+from orbifield.properties.magnetism.order.models import CurieModel
+from orbifield.properties.magnetism.order.trees import EvidenceTrees
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from samples import toy_crystals
 
+BUNDLED = ["volume", "stability", "band-gap", "bulk-modulus"]
+BUNDLED += ["magnetization", "site-moment", "ordering-temperature"]
 ENERGIES = [-1.5, -1.3, -1.2, -3.8, -0.7]
 NETWORK = of.Recipe(
     "auto",
@@ -40,44 +47,81 @@ FINGERPRINTS = of.Recipe(
 
 
 def from_tables(crystals: list) -> dict[str, of.Model]:
-    """Formulas with an input, repeats and two targets; and formulas that structures refine."""
+    """Formulas with an input, repeats or two targets; and formulas that structures refine."""
     rng = np.random.default_rng(0)
     formulas = [metal + other for metal in ("Fe", "Co", "Ni", "U") for other in ("O", "Al", "S")]
     table = pd.DataFrame({"formula": 3 * formulas, "temperature": np.repeat([300, 300, 500], 12)})
     table = table.assign(gap=rng.random(36), hardness=rng.random(36))
     refined, structural = of.train(table, "gap"), of.train(crystals, "energy", NETWORK)
-    del cast(SiteNetwork, refined.ensemble.members[1]).networks_[1:]  # for a small file
+    members = refined.ensemble.members
+    members[1] = cast(Any, members[1]).without_fold(0)  # one network, for a small file
     refined.ensemble.refinement = Refinement(structural.featurizer, structural.ensemble, 0.5, 0.9)
     trees = replace(COMPOSITION, estimators=FINGERPRINTS.estimators)
+    alloys = [
+        f"{a}{b}{n}" for a in ("Fe", "Co", "Ni", "U") for b in ("O", "S") for n in range(1, 9)
+    ]
+    repeats = pd.DataFrame({"formula": [*alloys, "FeO"], "gap": [*rng.random(64), 9.0]})
     return {
+        "repeats": of.train(repeats, "gap", trees),  # no interval covers the last
         "formulas": refined,
-        "inputs": of.train(table, ["gap", "hardness"], trees, inputs="temperature"),
+        "inputs": of.train(
+            table, ["gap", "hardness"], trees, inputs="temperature", keep_examples=True
+        ),
     }
 
 
-def with_small_networks(name: str, crystals: of.Structures) -> of.Model:
-    """A bundled model with tiny random networks in place of its own."""
-    model: Any = of.load(name)
+def tiny_networks(widths: Widths, outputs: list[str]) -> BondNetworks:
     rng = np.random.default_rng(0)
+    angular, head = (0,) * bool(widths.l_max), int(not widths.per_node)
+    weights = initial_weights(Shape(4, 4, 4, 1, angular, head), widths, rng)
+    return BondNetworks([{k: rng.normal(0.05, 0.1, v.shape) for k, v in weights.items()}], outputs)
 
-    def networks(widths: Widths, outputs: list[str]) -> BondNetworks:
-        angular, head = (0,) * bool(widths.l_max), int(not widths.per_node)
-        weights = initial_weights(Shape(4, 4, 4, 1, angular, head), widths, rng)
-        return BondNetworks(
-            [{k: rng.normal(0.05, 0.1, v.shape) for k, v in weights.items()}], outputs
-        )
 
-    outputs = model.featurizer.networks.outputs
+def shrink_featurizer(featurizer: Any) -> Any:
+    if isinstance(featurizer, OrderFeaturizer):
+        return replace(featurizer, spins=shrink_featurizer(featurizer.spins))
+    if not hasattr(featurizer, "networks"):
+        return featurizer
+    outputs = featurizer.networks.outputs
     changes: dict[str, Any] = {
-        "networks": networks(bond_widths(outputs, model.featurizer.per_node), outputs)
+        "networks": tiny_networks(bond_widths(outputs, featurizer.per_node), outputs)
     }
-    if name == "stability":
-        known = {"formula": ["FeO", "CoO", "NiO", "UO2", "NiAl"], "formation_energy": ENERGIES}
-        model = model.with_reference(pd.DataFrame(known))
-        changes["hull"] = LearnedHull(networks(HULL_WIDTHS, ["hull"]))
-    model.featurizer = replace(model.featurizer, **changes)
+    if getattr(featurizer, "hull", None):
+        changes["hull"] = LearnedHull(tiny_networks(HULL_WIDTHS, ["hull"]))
+    if hasattr(featurizer, "small_networks"):
+        changes["small_networks"] = tiny_networks(SECOND_WIDTHS, SECOND_OUTPUTS)
+    return replace(featurizer, **changes)
+
+
+def shrink_member(member: Any) -> Any:
+    """Of boosted trees, the first of each sum."""
+    if not isinstance(member, EvidenceTrees):
+        return member
+    small: Any = type(member)()
+    starts = member.as_trees().starts
+    small.n_features_in_ = member.n_features_in_
+    small.centres_, small.votes_ = member.centres_, member.votes_
+    small.tree_sums_, kept = np.unique(member.tree_sums_, return_index=True)
+    small.tree_starts_ = np.append(0, np.diff(starts)[kept].cumsum())
+    nodes = np.concatenate([np.arange(starts[tree], starts[tree + 1]) for tree in kept])
+    for name in ("tree_columns_", "tree_thresholds_", "tree_children_", "tree_values_"):
+        setattr(small, name, getattr(member, name)[nodes])
+    return small
+
+
+def shrink(model: Any, crystals: of.Structures) -> of.Model:
+    """A bundled model with tiny random networks and a few trees in place of its own."""
+    model.featurizer = shrink_featurizer(model.featurizer)
+    model.ensemble.members = list(map(shrink_member, model.ensemble.members))
+    if isinstance(model, CurieModel):
+        trees = replace(COMPOSITION, estimators=FINGERPRINTS.estimators)
+        table = pd.DataFrame({"formula": ["Fe", "Co", "Ni", "FeO", "CoAl", "NiO"], "T": range(6)})
+        model.ensemble = of.train(table, "T", trees).ensemble
     space = fit_space(model.featurizer.describe(crystals, None)[0])
     model.domain = replace(model.domain, space=space, compounds=model.domain.compounds[:3])
+    for name in ("order", "curie"):
+        if inner := getattr(model, name, None):
+            setattr(model, name, shrink(deepcopy(inner), crystals))
     return model
 
 
@@ -106,11 +150,14 @@ def main(folder: Path) -> None:
         "fingerprints": (crystals, "energy", FINGERPRINTS),
     }
     models = from_tables(crystals) | {
-        name: of.train(structures, target, recipe, absolute=target == "spin")
+        name: of.train(structures, target, recipe, absolute=target == "spin", keep_examples=True)
         for name, (structures, target, recipe) in kinds.items()
     }
-    for name in ("volume", "stability", "band-gap", "magnetization", "site-moment"):
-        models[f"bonds-{name}"] = with_small_networks(name, of.as_structures(crystals))
+    bundled = {name: of.load(name) for name in BUNDLED}
+    known = {"formula": ["FeO", "CoO", "NiO", "UO2", "NiAl"], "formation_energy": ENERGIES}
+    bundled["stability"] = bundled["stability"].with_reference(pd.DataFrame(known))
+    for name, model in bundled.items():
+        models[f"bonds-{name}"] = shrink(model, of.as_structures(crystals))
     for name, model in models.items():
         model.save(folder / f"{name}.orbi")
         table = model.predict(of.read(folder / "structures.extxyz"), errors="note")

@@ -4,7 +4,7 @@ The relaxation network has so few moduli that it learns them by heart. Networks 
 that err in other ways, so the mean of both is better than either.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -22,6 +22,8 @@ SECOND_WIDTHS = _PLAIN._replace(nodes=_PLAIN.nodes + 4)
 @dataclass(kw_only=True)
 class ModuliFeaturizer(RelaxationFeaturizer):
     small_networks: BondNetworks
+    hull: None = field(default=None, init=False)
+    reference: None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
