@@ -44,7 +44,7 @@ def test_screening(visit, path, crystals, energy_model, kind_model):
         replace(crystals, info=origins), minimize=energy_model, maximize=(kind_model, SCRIPT), top=2
     )
     of.write_report(found, path)
-    page = visit(5)  # the trade-off, an effect on each aim, and two structures
+    page = visit(6)  # the trade-off, the funnel, an effect on each aim, and two structures
     assert page.locator("figure h3", has_text="Effect on").count() == 2
     assert f"{SCRIPT}toy" in hover(card(page, "against"))
     assert column(card(page, "Effect of each"), 1)[:3] == ["Co→Fe", "Co→Ni", "Co→U"]

@@ -71,7 +71,7 @@ def test_a_disordered_parent_loses_a_share_of_its_own_amount(make):
 
 
 def test_families_formulas_and_molecules(make):
-    assert len(make("SmCo5", "rare-earths=lanthanides")) == 15
+    assert len(make("SmCo5", "rare-earths=lanthanides")) == 14  # all but Pm
     found = make(["Nd2Fe14B", "Nd4Co28B2"], "Fe,Co=Co,Ni", fraction=0.5)
     assert found.is_formula.all()
     assert formulas(found).tolist() == ["Nd2Fe7Co7B", "Nd2Fe7Ni7B", "Nd4Co28B2", "Nd4Co14Ni14B2"]

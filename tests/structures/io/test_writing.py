@@ -163,7 +163,8 @@ def test_no_file_mirrors_a_left_handed_cell(tmp_path, reader):
     else:
         of.write(given, tmp_path / "a.extxyz")
         read = ase.io.read if reader == "ase" else lambda path: of.read(path).to_ase()[0]
-    assert {hand_of(read(path)) for path in tmp_path.rglob("*.*")} == {152}
+    cells = [path for path in tmp_path.rglob("*.*") if path.suffix != ".magmom"]
+    assert {hand_of(read(path)) for path in cells} == {152}
 
 
 def test_a_left_handed_cell_comes_back_as_given_also_from_earlier_releases(tmp_path):

@@ -14,6 +14,7 @@ from samples import water
 import orbifield as of
 from orbifield._progress import tracking
 from orbifield.errors import GeometryError
+from orbifield.properties.catalogue import BUNDLED
 from orbifield.structures.io import shards
 from orbifield.workflows.streaming import chunks, jobs
 
@@ -70,7 +71,7 @@ def test_all_bundled_models_give_the_same_rows_for_any_layout(library, tmp_path,
     of.predict_files(library, tmp_path / "parts", on_failure=ignore)
     whole = pd.read_parquet(tmp_path / "whole.parquet")
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "parts"), whole, atol=1e-4)
-    assert whole["model"].nunique() == 7
+    assert set(whole["model"]) == set(BUNDLED)
     assert whole["id"].unique().tolist() == of.read(library, on_failure=ignore).ids.tolist()
 
 
