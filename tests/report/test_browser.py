@@ -38,7 +38,7 @@ def save(page, box):
 
 
 def test_screening(visit, path, crystals, energy_model, kind_model):
-    changes = np.array([f"Co→{name}" for name in ("Fe", "Ni", "U")] * 16, object)
+    changes = np.array(["none", "Co→Fe", "Co→Ni", "Co→U"] * 12, object)
     origins = {"parent": np.full(48, SCRIPT, object), "change": changes}
     found = of.screen(
         replace(crystals, info=origins), minimize=energy_model, maximize=(kind_model, SCRIPT), top=2
