@@ -161,6 +161,7 @@ def _stability(
         **fields,
         odds=odds,
         deepest=DEEPEST,
+        known_floor=0.0,
         exact_ensemble=exact_ensemble,
         exact_odds=exact_odds,
     )

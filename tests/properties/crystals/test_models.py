@@ -238,3 +238,16 @@ def test_unrelaxed_crystals_of_unseen_systems(models):
     table, true = models["formation-energy"].predict(cells), cells.info["formation_energy"]
     assert np.abs(table.prediction - true).mean() < 0.03
     assert 0.86 < np.mean((table.low <= true) & (true <= table.high)) < 0.94
+
+
+def test_a_known_formula_gains_no_confidence_from_lying_under_the_hull():
+    """Its own ground state is on the hull, so that only shows an error of the hull."""
+    known = pd.DataFrame({"formula": ["NaCl"], "formation_energy": [-2.02]})
+    salt = bulk("NaCl", "rocksalt", a=5.64)
+    under = of.load("stability").predict(salt, reference=known).iloc[0]
+    nearer = of.load("stability").predict(salt, reference=known.assign(formation_energy=-2.07))
+    assert under.prediction < nearer.prediction[0] < 0
+    assert (
+        0.8 < under.p_stable == pytest.approx(nearer.p_stable[0], abs=1e-3)
+        and under.p_stable < 0.97
+    )

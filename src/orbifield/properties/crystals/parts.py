@@ -14,6 +14,7 @@ PARTS = {
         featurizer=part("relaxation"),
         odds=array("f", 2, 2),
         deepest=NUMBER,
+        known_floor=NUMBER,
         exact_ensemble=part("ensemble"),
         exact_odds=array("f", 2, 2),
     ),
@@ -68,6 +69,8 @@ FROM_FORMAT_2 = {
     "relaxation-featurizer": lambda old: {
         "relaxation-featurizer": name_outputs(old, "energy", "volume", "distance", "unrelaxed")
     },
-    "stability-model": lambda old: {"stability-model": old | {"deepest": {"float": "-inf"}}},
+    "stability-model": lambda old: {
+        "stability-model": old | {key: {"float": "-inf"} for key in ["deepest", "known_floor"]}
+    },
     "learned-hull": lambda old: {"learned-hull": name_outputs(old, "hull")},
 }

@@ -35,6 +35,7 @@ class StabilityModel(NetworkModel):
     featurizer: RelaxationFeaturizer
     odds: np.ndarray
     deepest: float  # in eV/atom; a lower distance shows that the hull lacks phases
+    known_floor: float  # a known formula's distance under this is an error, and adds no confidence
     exact_ensemble: Ensemble
     exact_odds: np.ndarray
 
@@ -55,7 +56,12 @@ class StabilityModel(NetworkModel):
             self.declaration = replace(self.declaration, extras=extras)
 
     def _complete(self, answer: Answer, chunk: Structures, features: NetworkFeatures) -> Answer:
-        new, known = 1 / (1 + np.exp(-self.odds @ stability_evidence(answer.prediction).T))
+        found = answer.prediction
+        floored = Prediction(np.maximum(found.value, self.known_floor), found.interval)
+        new, known = (
+            1 / (1 + np.exp(-stability_evidence(each) @ odds))
+            for each, odds in zip((found, floored), self.odds, strict=True)
+        )
         is_known = self.domain.has_seen(chunk) * (1 - features["unrelaxed"].clip(0, 1))
         chances = (1 - is_known) * new + is_known * known
         answer.flags.add(answer.prediction.value < self.deepest, TOO_DEEP)
