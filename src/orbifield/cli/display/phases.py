@@ -8,7 +8,7 @@ from orbifield.discover.phases.wording import describe_chances, describe_outcome
 from orbifield.properties.summary import percent
 from orbifield.structures.symmetry import name_space_group
 
-PROPOSED_SHOWN, KNOWN_SHOWN, LONGEST = 25, 40, 44
+USUAL_ROWS, MOST_ROWS, LONGEST = 25, 40, 44
 
 
 def show_phases(found: PhaseDiagram) -> None:
@@ -16,14 +16,15 @@ def show_phases(found: PhaseDiagram) -> None:
     is_known = table["source"] == "reference"
     if len(known := table[is_known]):
         show("In the reference:\n")
-        _show_rows(known, KNOWN_SHOWN, with_chances=False)
+        _show_rows(known, MOST_ROWS, with_chances=False)
         show()
     show_paragraph(describe_outcome(found))
     if len(proposed := table[~is_known]):
         show()
-        _show_rows(proposed, PROPOSED_SHOWN, with_chances=True)
+        n_shown = min(max(USUAL_ROWS, (proposed["p_stable"] > 0.5).sum()), MOST_ROWS)
+        _show_rows(proposed, n_shown, with_chances=True)
         show()
-        for note, rows in proposed.head(PROPOSED_SHOWN).groupby("note", sort=False):
+        for note, rows in proposed.head(n_shown).groupby("note", sort=False):
             if note:
                 show_paragraph(f"! {', '.join(rows['formula'])}: {note}", indent=2)
         show_paragraph(f"E hull is in eV/atom, and 0 or less is stable. {describe_chances(found)}")

@@ -26,8 +26,9 @@ BONDS_NOTE = (
     "neutral atoms, not computed occupations."
 )
 ELEMENTS_NOTE = (
-    "The baseline is a typical training label. An element is credited with the change that it "
-    "makes as the formula is built up, abundant ones mostly first, so mere dilution counts too."
+    "The baseline is a typical training label. Where a term names an element, it is the change "
+    "that this makes as the formula is built up, abundant ones mostly first, so mere dilution "
+    "counts too."
 )
 RANKING_NOTE = (
     "A bond's term is what the model loses when atoms are replaced by reference elements, mostly "
