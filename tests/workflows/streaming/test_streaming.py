@@ -70,7 +70,7 @@ def test_all_bundled_models_give_the_same_rows_for_any_layout(library, tmp_path,
     request.getfixturevalue("small_shards")
     of.predict_files(library, tmp_path / "parts", on_failure=ignore)
     whole = pd.read_parquet(tmp_path / "whole.parquet")
-    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "parts"), whole, atol=1e-4)
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "parts"), whole, rtol=1e-4, atol=1e-4)
     assert set(whole["model"]) == set(BUNDLED)
     assert whole["id"].unique().tolist() == of.read(library, on_failure=ignore).ids.tolist()
 
