@@ -126,7 +126,8 @@ class BondFeaturizer:
         """The hidden layer and the answers for each cell, or for each node if rows are sites."""
         errors = {f"{name}_error": errors for name, errors in outputs.errors.items()}
         by_network = outputs.values | errors
-        return outputs.states, {name: values.mean(axis=1) for name, values in by_network.items()}
+        means = np.mean(list(by_network.values()), axis=2)
+        return outputs.states, dict(zip(by_network, means, strict=True))
 
     def derive(self, named: Columns) -> Columns:
         """Values that follow from the means over arrangements."""

@@ -29,6 +29,11 @@ class BondGraph:
     def sizes(self) -> np.ndarray:
         return self.offsets[1:] - self.offsets[:-1]
 
+    @property
+    def most_edges(self) -> int:
+        """Of one node."""
+        return int((self.edge_offsets[1:] - self.edge_offsets[:-1]).max(initial=0))
+
     def take(self, structures: np.ndarray | slice) -> "BondGraph":
         """A slice, with a start and a stop, shares the arrays."""
         offsets, nodes = take_ranges(self.offsets, structures)

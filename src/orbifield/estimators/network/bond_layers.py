@@ -27,6 +27,7 @@ from orbifield.estimators.network.messages import (
     pass_bonds_backward,
     pass_mean,
 )
+from orbifield.estimators.network.products import multiply
 
 COMMON = 32  # signals that a node sends to its whole structure
 ANGULAR = 32  # and those that weigh its bonds' directions
@@ -65,7 +66,7 @@ def are_whole(weights: Weights, widths: Widths) -> bool:
     """Whether weights from a file fit together, and fit such graphs. The kernels trust them."""
     found = {name: np.shape(value) for name, value in dict(weights).items()}
     (hidden, width), (_, message) = found["down0"], found["filter0"]
-    depth, n_blocks = _count(weights, "send"), _count(weights, "up")
+    depth, n_blocks = _count_blocks(tuple(weights))
     angular = tuple(block for block in range(depth) if f"aim{block}" in weights)
     shape = Shape(width, hidden, message, depth, angular, n_blocks - depth)
     return (n_blocks == depth) == widths.per_node and found == _sizes(shape, widths)
@@ -99,10 +100,11 @@ class BondPass:
     def __init__(self, weights: Weights, graph: BondGraph, *, for_gradients: bool = True) -> None:
         self.weights, self.graph, self.for_gradients = weights, graph, for_gradients
         self.edges = graph.edge_offsets, graph.steps
-        self.depth, self.n_blocks = _count(weights, "send"), _count(weights, "up")
+        self.depth, self.n_blocks = _count_blocks(tuple(weights))
         self.kept: dict[str, Any] = {}
         self.element_inputs = _element_inputs()[graph.numbers]
-        state = self.element_inputs @ weights["elements"] + graph.features @ weights["input"]
+        state = multiply(self.element_inputs, weights["elements"])
+        state += multiply(graph.features, weights["input"])
         for block in range(self.n_blocks):
             if block == self.depth:
                 state = self._pool(state)
@@ -145,17 +147,17 @@ class BondPass:
         up, down = self.weights[f"up{block}"], self.weights[f"down{block}"]
         # The normalised state, and then the messages
         joined = np.empty((len(state), len(up)), state.dtype)
-        scales, normal = np.empty(len(state), state.dtype), joined[:, : state.shape[1]]
+        scales = np.empty(len(state), state.dtype)
         normalise(state, joined, scales)
         if block < self.depth:
-            self._receive(block, normal, joined)
+            self._receive(block, joined)
         if f"aim{block}" in self.weights:
-            self._receive_angles(block, normal, joined)
-        hidden = joined @ up
+            self._receive_angles(block, joined)
+        hidden = multiply(joined, up)
         gated = np.empty((len(state), len(down)), state.dtype)
         gate(hidden, self.weights[f"bias{block}"], gated)
         self.kept[f"block{block}"] = joined, scales, hidden, gated
-        return gated @ down
+        return multiply(gated, down)
 
     def _block_backward(self, block: int, d_state: np.ndarray, found: Weights) -> None:
         joined, scales, hidden, gated = self.kept[f"block{block}"]
@@ -174,11 +176,12 @@ class BondPass:
             d_joined[:, :width] += d_sent @ self.weights[name].T
         normalise_backward(joined, scales, d_joined, d_state)
 
-    def _receive(self, block: int, normal: np.ndarray, joined: np.ndarray) -> None:
-        sent = normal @ self.weights[f"send{block}"]
-        filters = self.graph.bonds @ self.weights[f"filter{block}"]
-        pass_bonds(self.edges, sent, filters, joined, normal.shape[1])
-        first = normal.shape[1] + filters.shape[1]
+    def _receive(self, block: int, joined: np.ndarray) -> None:
+        send = self.weights[f"send{block}"]
+        sent = multiply(joined, send)
+        filters = multiply(self.graph.bonds, self.weights[f"filter{block}"])
+        pass_bonds(self.edges, sent, filters, joined, len(send))
+        first = len(send) + filters.shape[1]
         pass_mean(self.graph.offsets, self.graph.shares, sent, joined, (first, first + COMMON))
         self.kept[f"bonds{block}"] = sent, filters
 
@@ -192,10 +195,12 @@ class BondPass:
         d_sent[:-1, -COMMON:] = d_common[self.owners] * self.graph.shares[:, None]
         return d_sent[:-1]
 
-    def _receive_angles(self, block: int, normal: np.ndarray, joined: np.ndarray) -> None:
-        harmonics, n_kept = self.graph.harmonics, len(normal) if self.for_gradients else 1
-        moments = np.empty((n_kept, harmonics.shape[1], ANGULAR), normal.dtype)
-        pass_angles(self.edges, harmonics, normal @ self.weights[f"aim{block}"], moments, joined)
+    def _receive_angles(self, block: int, joined: np.ndarray) -> None:
+        harmonics, n_kept = self.graph.harmonics, len(joined) if self.for_gradients else 1
+        moments = np.empty((n_kept, harmonics.shape[1], ANGULAR), joined.dtype)
+        sent = multiply(joined, self.weights[f"aim{block}"])
+        heard = np.empty((self.graph.most_edges, ANGULAR), joined.dtype)
+        pass_angles(self.edges, harmonics, sent, (moments, heard), joined)
         self.kept[f"angles{block}"] = moments, joined[:, -isqrt(harmonics.shape[1]) * ANGULAR :]
 
     def _receive_angles_backward(self, block: int, d_joined: np.ndarray) -> np.ndarray:
@@ -212,8 +217,10 @@ def split_outputs(outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return values, np.exp(logs.clip(-6, 6) + USUAL_LOG_ERROR)
 
 
-def _count(weights: Weights, kind: str) -> int:
-    return sum(name.startswith(kind) for name in weights)
+@cache
+def _count_blocks(names: tuple[str, ...]) -> tuple[int, ...]:
+    """Those on the nodes, and all."""
+    return tuple(sum(name.startswith(kind) for name in names) for kind in ("send", "up"))
 
 
 @cache

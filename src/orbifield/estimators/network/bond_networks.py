@@ -12,7 +12,7 @@ from orbifield.descriptors.fingerprint.bond_graph import BondGraph
 from orbifield.estimators.network.bond_layers import BondPass, Widths, are_whole, split_outputs
 from orbifield.estimators.network.layers import Weights
 
-CHUNK_NODES, EDGES_A_NODE = 640, 8  # few enough for a block's arrays to stay in the cache
+CHUNK_NODES, EDGES_A_NODE = 1280, 8  # few enough for a block's arrays to stay in the cache
 
 
 class Outputs(NamedTuple):

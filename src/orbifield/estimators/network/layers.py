@@ -12,6 +12,7 @@ import scipy.sparse
 from orbifield._jit import REORDER, kernel
 from orbifield._threads import cut_evenly
 from orbifield.descriptors.fingerprint.graph import N_CHANNELS, SiteGraph
+from orbifield.estimators.network.products import multiply
 
 Weights = dict[str, np.ndarray]
 CHUNK_NODES = 4096  # of a large cell, updated at once
@@ -79,7 +80,7 @@ class Pass:
             graph.edge_channels,
         )
         self.blocks: list[_Block] = []
-        state = inputs @ weights["input"]
+        state = multiply(inputs, weights["input"])
         depth = sum(name.startswith("send") for name in weights)
         for index in range(depth):
             state += self._block(index, state)
@@ -104,7 +105,7 @@ class Pass:
         joined, scales = np.zeros((n, len(up)), state.dtype), np.empty(n, state.dtype)
         normalise(state, joined, scales)
         if len(up) > width:
-            _exchange(self.edges, joined[:, :width] @ self.weights[f"send{index}"], joined, False)
+            _exchange(self.edges, multiply(joined, self.weights[f"send{index}"]), joined, False)
         if self.for_gradients or n <= CHUNK_NODES:
             return self._update(index, state, joined, scales)
         change = np.empty_like(state)
@@ -117,11 +118,11 @@ class Pass:
     ) -> np.ndarray:
         """What each node adds to its state, once it has its messages."""
         up = self.weights[f"up{index}"]
-        hidden, gated = joined @ up, np.empty_like(state)
+        hidden, gated = multiply(joined, up), np.empty_like(state)
         gate(hidden, self.weights[f"bias{index}"], gated)
         if self.for_gradients:
             self.blocks.append(_Block(joined, scales, hidden, gated))
-        return gated @ self.weights[f"down{index}"]
+        return multiply(gated, self.weights[f"down{index}"])
 
     def _block_backward(self, index: int, d_state: np.ndarray, found: Weights) -> None:
         joined, scales, hidden, gated = self.blocks[index]

@@ -7,6 +7,7 @@ node or several, and every choice of cell gives the same answer.
 import numpy as np
 
 from orbifield._jit import REORDER, kernel
+from orbifield.estimators.network.products import fill_tiles
 
 HALF, QUARTER, FLOOR = np.float32(0.5), np.float32(0.25), np.float32(0.01)
 
@@ -77,31 +78,22 @@ def pass_mean(
 
 @kernel(fastmath=REORDER)
 def pass_angles(
-    edges: tuple, harmonics: np.ndarray, sent: np.ndarray, kept: np.ndarray, joined: np.ndarray
+    edges: tuple, harmonics: np.ndarray, sent: np.ndarray, scratch: tuple, joined: np.ndarray
 ) -> None:
     """Steinhardt's q_l in the last columns, with each bond weighted by its neighbour's signal.
 
-    `kept` gets each node's moments, or if it has one row, serves them all in turn.
+    `kept` gets each node's moments, or if it has one row, serves them all in turn. `heard` has a
+    row for each edge of one node.
     """
-    edge_offsets, steps = edges
-    n_harmonics, size = harmonics.shape[1], np.uint64(sent.shape[1])
-    l_max = int(np.sqrt(n_harmonics))
+    (edge_offsets, steps), (kept, heard) = edges, scratch
+    size, l_max = np.uint64(sent.shape[1]), int(np.sqrt(harmonics.shape[1]))
     for i in range(len(sent)):
-        moments = kept[min(i, len(kept) - 1)]
-        for m in range(np.uint64(n_harmonics)):
+        moments, first, end = kept[min(i, len(kept) - 1)], edge_offsets[i], edge_offsets[i + 1]
+        for k in range(end - first):
+            j = np.uint64(i + steps[first + k])
             for c in range(size):
-                moments[m, c] = 0
-        # Four edges at a time, as loads and stores of the moments would take longer than the sums
-        last = edge_offsets[i + 1] - 1
-        for p in range(edge_offsets[i], last + 1, 4):
-            q, r, s = min(p + 1, last), min(p + 2, last), min(p + 3, last)
-            of_p, of_q = sent[i + steps[p]], sent[i + steps[q]]
-            of_r, of_s = sent[i + steps[r]], sent[i + steps[s]]
-            for m in range(np.uint64(n_harmonics)):
-                w, x = harmonics[p, m], harmonics[q, m] * np.float32(q > p)
-                y, z = harmonics[r, m] * np.float32(r > q), harmonics[s, m] * np.float32(s > r)
-                for c in range(size):
-                    moments[m, c] += w * of_p[c] + x * of_q[c] + y * of_r[c] + z * of_s[c]
+                heard[k, c] = sent[j, c]
+        fill_tiles(harmonics[first:end].T, heard[: end - first], moments)
         for row in range(l_max):
             received = joined[i, (row - l_max) * sent.shape[1] :]
             for c in range(size):

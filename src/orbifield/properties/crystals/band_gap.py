@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
 from orbifield.learning.flags import Flag, Level
 from orbifield.learning.model.answer import Answer
@@ -26,7 +27,7 @@ class BandGapModel(NetworkModel):
     def _complete(self, answer: Answer, chunk: Structures, features: NetworkFeatures) -> Answer:
         gaps, intervals = answer.prediction
         assert intervals is not None
-        chances = 1 / (1 + np.exp(-metal_evidence(features) @ self.odds))
+        chances = expit(metal_evidence(features) @ self.odds)
         is_metal = (chances > 0.5) | (gaps == 0)
         gaps[is_metal] = 0
         intervals[is_metal | (chances > 0.1), 0] = 0

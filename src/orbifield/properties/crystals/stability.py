@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from orbifield.learning.ensemble.ensemble import Ensemble, Prediction
 from orbifield.learning.flags import Flag, Level
@@ -59,7 +60,7 @@ class StabilityModel(NetworkModel):
         found = answer.prediction
         floored = Prediction(np.maximum(found.value, self.known_floor), found.interval)
         new, known = (
-            1 / (1 + np.exp(-stability_evidence(each) @ odds))
+            expit(stability_evidence(each) @ odds)
             for each, odds in zip((found, floored), self.odds, strict=True)
         )
         is_known = self.domain.has_seen(chunk) * (1 - features["unrelaxed"].clip(0, 1))

@@ -84,7 +84,9 @@ class CurieModel(Model):
         return replace(answer, extras={"if_ferromagnetic": value, "p_FM": chances[:, FM].copy()})
 
     def _assuming(self, chunk: Structures, cache: Cache, n_jobs: int | None) -> Answer:
-        return super()._answer(chunk, cache, n_jobs)
+        """`ordering-temperature` holds a copy of this model, which its calibration tells."""
+        key = "curie", self.ensemble.weights.tobytes(), self.scores["mae"]
+        return compute_once(cache, key, lambda: Model._answer(self, chunk, cache, n_jobs))
 
 
 @dataclass(repr=False, kw_only=True)
