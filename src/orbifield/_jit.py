@@ -12,6 +12,7 @@ from typing import Any
 import numba
 from numba.core import event
 
+from orbifield._compiler import KernelCompiler, ignore_constants
 from orbifield._kernel_cache import KernelCache
 
 # Lets sums vectorise and fuse. It keeps NaN and infinity meaningful, unlike `fastmath=True`.
@@ -45,8 +46,11 @@ def kernel(
         "forceinline": inline,
         "no_cpython_wrapper": inline,
         "no_cfunc_wrapper": True,
+        "pipeline_class": KernelCompiler,
     }
     compiled = numba.njit(**options)(function)
+    if not numba.config.DISABLE_JIT:
+        ignore_constants(compiled)
     with suppress(RuntimeError):  # a read-only install with no writable home
         compiled._cache = KernelCache(function)
     return compiled

@@ -12,7 +12,7 @@ from orbifield.descriptors.voronoi.vacancies import Vacancies
 from orbifield.errors import GeometryError, StructureError
 from orbifield.geometry.voronoi import Faces, Sites, Tessellator, join_faces
 from orbifield.structures import Structures, as_structures
-from orbifield.structures.batch import FULL
+from orbifield.structures.batch import FULL, join_ranges
 from orbifield.structures.types import StructuresLike
 
 Result = TypeVar("Result")
@@ -41,20 +41,36 @@ def voronoi(structures: StructuresLike, n_jobs: int | None = None) -> Faces:
 
 def all_faces(batch: Structures, n_jobs: int | None = None) -> Faces:
     """The faces of a checked batch."""
-    if not _share_geometry(batch):
+    is_new = ~_repeat_geometry(batch)
+    if is_new.all():
         return join_faces(list(map_faces(batch, lambda _, faces: faces, n_jobs)))
-    first = all_faces(batch[0], n_jobs)
-    faces = Faces(*(np.concatenate([column] * len(batch)) for column in first))
-    shifts = batch.offsets[:-1].repeat(len(first.centre))
+    distinct, originals = batch[is_new], is_new.cumsum() - 1
+    try:
+        found = all_faces(distinct, n_jobs)
+    except GeometryError as error:
+        ((index, cause),) = error.causes.items()
+        raise GeometryError(int(np.flatnonzero(is_new)[index]), cause) from None
+    starts = found.centre.searchsorted(distinct.offsets)
+    counts = np.diff(starts)[originals]
+    rows = join_ranges(starts[originals], counts)
+    faces = Faces(*(column.take(rows, 0) for column in found))
+    shifts = (batch.offsets[:-1] - distinct.offsets[originals]).repeat(counts)
     return faces._replace(centre=faces.centre + shifts, neighbour=faces.neighbour + shifts)
 
 
-def _share_geometry(batch: Structures) -> bool:
-    """Whether the structures differ only in their elements, as the candidates of one parent do."""
-    if len(batch) < 2 or np.ptp(batch.sizes) or (batch.filling < FULL).any():
-        return False
-    arrays = batch.cells, batch.pbc, batch.positions.reshape(len(batch), -1)
-    return all((array == array[0]).all() for array in arrays)
+def _repeat_geometry(batch: Structures) -> np.ndarray:
+    """Which structures differ from the one before only in their elements, as candidates do."""
+    repeats = np.zeros(len(batch), bool)
+    if len(batch) > 1:
+        cells, pbc, sizes = batch.cells, batch.pbc, batch.sizes
+        repeats[1:] = (cells[1:] == cells[:-1]).all((1, 2)) & (pbc[1:] == pbc[:-1]).all(1)
+        repeats[1:] &= sizes[1:] == sizes[:-1]
+    if repeats.any():
+        before = np.arange(len(batch.positions)) - (batch.sizes * repeats)[batch.owners]
+        is_odd = (batch.positions != batch.positions[before]).any(axis=1)
+        is_odd |= np.minimum(batch.filling, batch.filling[before]) < FULL
+        repeats &= batch.sum_sites(is_odd) == 0
+    return repeats
 
 
 def map_faces(

@@ -75,25 +75,21 @@ def _arrange(
     sums = np.bincount(places, couplings[apart], len(pairs))
     order = np.argsort(-np.abs(sums).round(6), kind="stable")
     signs, roots = np.ones(n), np.arange(n)
-    _join_and_flip(
-        pairs[order] // n, pairs[order] % n, sums[order].astype(np.float64), signs, roots
-    )
+    paths = pairs[order] // n, pairs[order] % n, sums[order].astype(np.float64)
+    _join(paths, signs, roots, np.ones(n, np.int64), np.arange(n))
+    _flip(*paths, signs)
     return np.where(np.bincount(roots, signs * spins, n)[roots] < -1e-9, -signs, signs), roots
 
 
-@kernel(allocates=True)
-def _join_and_flip(
-    first: np.ndarray,
-    second: np.ndarray,
-    couplings: np.ndarray,
-    signs: np.ndarray,
-    roots: np.ndarray,
+@kernel
+def _join(
+    paths: tuple, signs: np.ndarray, roots: np.ndarray, members: np.ndarray, following: np.ndarray
 ) -> None:
     """Satisfy the strongest couplings first, along a spanning tree, which leaves no domain wall.
-    Then flip single spins while that lowers the energy.
+
+    Each set is a ring of its spins, by `following`.
     """
-    n = len(signs)
-    members, following = np.ones(n, np.int64), np.arange(n)  # each set is a ring of its spins
+    first, second, couplings = paths
     for k in range(len(couplings)):
         i, j = first[k], second[k]
         if roots[i] == roots[j]:
@@ -108,16 +104,14 @@ def _join_and_flip(
         members[roots[i]] += count
         following[i], following[j] = following[j], following[i]
 
-    costs, flips = np.empty(n), np.ones(n, np.bool_)
-    while flips.any():
-        costs[:] = 0.0
-        for k in range(len(couplings)):
-            energy = couplings[k] * signs[first[k]] * signs[second[k]]
-            costs[first[k]] += energy
-            costs[second[k]] += energy
+
+def _flip(first: np.ndarray, second: np.ndarray, couplings: np.ndarray, signs: np.ndarray) -> None:
+    """Flip single spins while that lowers the energy. Of two neighbours, only the worse off."""
+    while True:
+        energies = couplings * signs[first] * signs[second]
+        costs = np.bincount(first, energies, len(signs)) + np.bincount(second, energies, len(signs))
         flips = costs > 1e-6
-        for k in range(len(couplings)):  # of two neighbours, only the worse off
-            flips[first[k] if costs[first[k]] < costs[second[k]] else second[k]] = False
-        for i in range(n):
-            if flips[i]:
-                signs[i] = -signs[i]
+        flips[np.where(costs[first] < costs[second], first, second)] = False
+        if not flips.any():
+            return
+        signs[flips] *= -1
