@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import ase.build
 import ase.data
 import numpy as np
+import pandas as pd
 
 import orbifield as of
 from bundled.crystals import Crystals, count_elements, draw_lots
@@ -22,6 +24,7 @@ from orbifield.structures.elements import SYMBOLS
 LATER_LOTS, PROPERTY_LOTS, PAIR_LOTS = (200, 340), (120, 200), (500, 1000)
 WITHOUT_PBE = 40  # these first lots test the HSE06 gap with no PBE gap of their system learned
 ON_HULL = 0.002  # eV/atom; the labels of known compounds are rounded, and of several releases
+FAILED = 0.15  # eV/atom; see `mend_hull`
 OLDER_HEIGHT = 0.1  # eV/atom; higher above the hull, the distances of 2018 are too often outdated
 
 
@@ -64,9 +67,31 @@ def read_more_crystals(data: Path, crystals: Crystals) -> MoreCrystals:
     )
 
 
+@cache
 def read_hull(data: Path) -> tuple[Structures, Hull]:
-    phases = of.read(data / "mp_hull.csv")
-    return phases, Hull(element_amounts(phases), phases.info["formation_energy"])
+    crystals = of.read(sorted(data.glob("mp_large_*.extxyz.xz")))
+    phases = mend_hull(of.read(data / "mp_hull.csv"), crystals[crystals.info["suspect"] == 0])
+    return phases, _hull_of(phases)
+
+
+def mend_hull(phases: Structures, crystals: Structures) -> Structures:
+    """Without failed calculations, and with the crystals that those had pushed off the hull.
+
+    A failure lies far below every crystal of its formula, and below the other phases' hull.
+    """
+    energies, of_crystals = phases.info["formation_energy"], crystals.info["formation_energy"]
+    lowest = pd.Series(of_crystals).groupby(composition_keys(crystals)).min()
+    is_failed = lowest.reindex(composition_keys(phases)).to_numpy() > energies + FAILED
+    is_failed[is_failed] = heights(phases[is_failed], _hull_of(phases[~is_failed])) < -FAILED
+    failed = element_amounts(phases[is_failed]) > 0
+    is_touched = ((element_amounts(crystals) > 0) @ failed.T.astype(int) == failed.sum(1)).any(1)
+    both = concatenate([phases[~is_failed], crystals[is_touched]])
+    is_given = np.arange(len(both)) < np.count_nonzero(~is_failed)
+    return both[is_given | (heights(both, _hull_of(both)) <= ON_HULL)]
+
+
+def _hull_of(phases: Structures) -> Hull:
+    return Hull(element_amounts(phases), phases.info["formation_energy"])
 
 
 def heights(cells: Structures, hull: Hull) -> np.ndarray:

@@ -1,10 +1,12 @@
 """The training of the crystal models, in its parts and from end to end on a slice of the data."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from ase.build import bulk
 from bundled import calibration, hull, relaxation, second_opinion, six_properties, stability
 from bundled.crystals import describe
+from bundled.more_crystals import mend_hull
 from bundled.substitution import substituted_copies
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -26,6 +28,18 @@ SLICES = {
     "moduli.extxyz.xz": 20,
     "wbm_pairs.extxyz.xz": 1,
 }
+
+
+def test_a_failed_calculation_leaves_the_hull_to_the_crystals_that_it_hid():
+    def table(**energies):
+        columns = {"formula": list(energies), "formation_energy": list(energies.values())}
+        return of.as_structures(pd.DataFrame(columns))
+
+    phases = table(CoSb=-1.5, NiSb=-0.3, FeO=-1.4, Fe2O3=-1.7)
+    crystals = table(CoSb=-0.2, CoSb3=-0.15, Co3Sb=0.1, NiSb=-0.25, FeO=-1.2)
+    mended = mend_hull(phases, crystals)
+    found = dict(zip(formulas(mended), mended.info["formation_energy"], strict=True))
+    assert found == {"NiSb": -0.3, "FeO": -1.4, "Fe2O3": -1.7, "CoSb": -0.2, "CoSb3": -0.15}
 
 
 def test_a_grown_network_starts_as_the_same_function():

@@ -51,6 +51,7 @@ def phases(
         checked = cast(StabilityModel, stability.with_reference(rows)).featurizer.reference
         assert checked is not None
         _check_elements(elements, checked.elements, "the reference has no phase with {}")
+        rows = checked.without_strays(rows)
         libraries += filter(None, [as_templates(rows)])
         known = Known.within(rows, find_energies(rows), subsystems(chosen))
     return find_phases(chosen, known, Proposer(libraries, bundled_ranking()), stability, n_jobs)

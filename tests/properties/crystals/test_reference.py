@@ -71,3 +71,12 @@ def test_the_materials_projects_hull_passes_but_not_with_one_system_shifted(stab
     rows.info["formation_energy"] -= np.where(systems(rows) == "Fe-O", 0.25, 0)
     with pytest.raises(of.OrbifieldError, match="Fe-O: Fe2O3"):
         stability.with_reference(rows)
+
+
+def test_a_failed_calculation_in_a_whole_database_is_left_out(stability, caplog):
+    rows = of.read(shared("data/mp_hull.csv"))
+    rows.info["formation_energy"] *= np.where(systems(rows) == "Cl-K", 2, 1)
+    table = stability.predict("KCl", reference=rows)
+    assert "KCl at -4.5" in caplog.text and "lack stable phases" in table.note[0]
+    found = of.phases("K-Cl", reference=rows).table.set_index("formula")
+    assert found.source["KCl"] == "proposed"

@@ -29,7 +29,7 @@ SCALES_DIFFER = 0.08, 0.03  # by more than the first in eV/atom, plus the second
 # Real data have compounds below the learned hull, and further in less explored systems: a lone one
 # by up to 0.27 eV/atom with two elements and 0.44 with more, and a whole system by 0.15.
 LONE_DEPTH, SHARED_DEPTH = 0.15, 0.08  # eV/atom for each element of the compound
-MOST_NAMED = 12
+MOST_NAMED, PHASES_A_STRAY = 12, 1000
 THERMO_TYPES = ("GGA_GGA+U", "GGA", "GGA+U")
 ADVICE = "Give formation energies in eV/atom, with the Materials Project's settings and corrections"
 TRACE = 1e-7  # a smaller share of a mixture is rounding
@@ -54,6 +54,11 @@ class Reference:
             index: f"the reference has no phase with {' or '.join(sorted(symbols))}"
             for index, symbols in names.items()
         }
+
+    def without_strays(self, rows: Structures) -> Structures:
+        """The rows that it was read from, but for those that were left out as too low."""
+        lowest = self.hull.mixtures(scipy.sparse.csr_array(element_amounts(rows))).energies
+        return rows[~(find_energies(rows) < lowest - LONE_DEPTH)]
 
     def name(self, mixtures: Mixtures) -> np.ndarray:
         """Each mixture as `Sm2Co17 (63%) + SmCo3 (37%)`, in shares of the atoms."""
@@ -99,7 +104,12 @@ def _as_reference(rows: Structures, learned: LearnedHull, known: list[int]) -> R
         if len(low := judged[lies_too_low(energies[judged], expected, errors)]):
             own = systems(rows)
             doubted = np.flatnonzero(np.isin(own, own[low]))
-            _check_systems(rows[doubted], energies[doubted], np.isin(doubted, on_hull), learned)
+            wrong = _find_wrong(
+                rows[doubted], energies[doubted], np.isin(doubted, on_hull), learned
+            )
+            if len(wrong):
+                _refuse_unless_stray(wrong, len(on_hull))
+                return _as_reference(rows.without(doubted[wrong.index].tolist()), learned, known)
         _check_scale(energies[judged], expected, errors, are_stable=len(on_hull) > 0)
     elements = np.unique(amounts.indices).tolist()
     return Reference(formulas(rows[on_hull]), amounts[on_hull], energies[on_hull], elements)
@@ -169,10 +179,10 @@ def _allowance(expected: np.ndarray, errors: np.ndarray) -> np.ndarray:
     return fixed - relative * expected + 4 * errors
 
 
-def _check_systems(
+def _find_wrong(
     rows: Structures, energies: np.ndarray, on_hull: np.ndarray, learned: LearnedHull
-) -> None:
-    """Refuse a chemical system whose compounds lie too low together, or one by very much.
+) -> pd.DataFrame:
+    """The compounds of a chemical system that lie too low together, or one by very much.
 
     Energies that are too high look like missing phases, and get that note when they matter.
     """
@@ -195,17 +205,23 @@ def _check_systems(
     by_system = low.groupby("system")
     share = low.system.map(table[table.on_hull].groupby("system").is_low.mean())
     are_together = (by_system.formula.transform("size") > 1) & (share > 0.5)
-    wrong = low[are_together | by_system.is_far.transform("any")]
-    if len(wrong):
-        lines = [
-            f"{row.system}: {row.formula} at {row.energy:.3g} is {row.depth:.2f} too low"
-            for row in wrong.head(MOST_NAMED).sort_values("system", kind="stable").itertuples()
-        ]
-        lines += [f"and {len(wrong) - MOST_NAMED:,} more"] * (len(wrong) > MOST_NAMED)
+    return low[are_together | by_system.is_far.transform("any")]
+
+
+def _refuse_unless_stray(wrong: pd.DataFrame, n_phases: int) -> None:
+    """A whole database has a few failed calculations, which are only to be left out."""
+    lines = [
+        f"{row.system}: {row.formula} at {row.energy:.3g} is {row.depth:.2f} too low"
+        for row in wrong.head(MOST_NAMED).sort_values("system", kind="stable").itertuples()
+    ]
+    lines += [f"and {len(wrong) - MOST_NAMED:,} more"] * (len(wrong) > MOST_NAMED)
+    named = "".join(f"\n  {line}" for line in lines)
+    if wrong.system.duplicated().any() or len(wrong) * PHASES_A_STRAY > n_phases:
         raise OrbifieldError(
             "rows of the reference are on another scale, far below where the Materials Project's "
-            f"hull would be. {ADVICE}:\n  " + "\n  ".join(lines)
+            f"hull would be. {ADVICE}:{named}"
         )
+    log.warning("%s", f"Warning: these rows of the reference look failed, and are left out:{named}")
 
 
 def _check_scale(

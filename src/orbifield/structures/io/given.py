@@ -31,6 +31,8 @@ def as_structures(
     >>> as_structures(["Nd2Fe14B", "Ca(OH)₂", "examples/Fe.cif"]).n_atoms.tolist()
     [17.0, 5.0, 2.0]
     """
+    if isinstance(items, Structures):
+        return items
     given: Any = items
     from_paths = partial(read, formula_column=formula_column, amounts=amounts)
     from_others = partial(from_objects, options=TableOptions(formula_column, amounts))
