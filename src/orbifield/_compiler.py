@@ -5,7 +5,6 @@ from typing import Any
 from numba import types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
-from numba.core.registry import CPUDispatcher
 
 
 class KernelCompiler(Compiler):
@@ -21,7 +20,7 @@ class _Library(JITCodeLibrary):
         module.data_layout = self._codegen._data_layout
 
 
-def ignore_constants(kernel: CPUDispatcher) -> None:
+def ignore_constants(kernel: Any) -> None:
     """Numba would compile the kernel again for each constant that another one passes to it."""
     find = kernel.get_call_template
     kernel.get_call_template = lambda args, named: find(list(map(types.unliteral, args)), named)

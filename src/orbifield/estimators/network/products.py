@@ -7,15 +7,16 @@ OpenBLAS, and a factor of two where OpenBLAS uses its narrower kernels.
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
-from numba import config, types
+from llvmlite import ir
+from numba import types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import lower_builtin, type_callable
 
 from orbifield._jit import kernel
 
 TILE_ROWS, VECTOR_BYTES = 8, 64  # a tile is two vectors wide
-HAS_WIDE_VECTORS = not config.CPU_NAME and binding.get_host_cpu_features().get("avx512f", False)
+HAS_WIDE_VECTORS = "+avx512f" in get_host_cpu_features()
 
 
 def multiply(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
