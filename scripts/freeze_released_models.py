@@ -14,9 +14,13 @@ import pandas as pd
 from ase.build import bulk, molecule
 
 import orbifield as of
+from orbifield.estimators.kernels.informed import InformedKernel
+from orbifield.estimators.network import layers
 from orbifield.estimators.network.bond_layers import Shape, Widths, initial_weights
 from orbifield.estimators.network.bond_networks import BondNetworks
+from orbifield.estimators.network.element_network import ElementNetwork
 from orbifield.estimators.network.site_network import SiteNetwork
+from orbifield.learning.data.featurizers import CompositionFeaturizer
 from orbifield.learning.ensemble.ensemble import Refinement
 from orbifield.learning.model.space import fit_space
 from orbifield.learning.recipes import RECIPES
@@ -55,6 +59,7 @@ def from_tables(crystals: list) -> dict[str, of.Model]:
     refined, structural = of.train(table, "gap"), of.train(crystals, "energy", NETWORK)
     members = refined.ensemble.members
     members[1] = cast(Any, members[1]).without_fold(0)  # one network, for a small file
+    members[2] = informed_kernel(table)
     refined.ensemble.refinement = Refinement(structural.featurizer, structural.ensemble, 0.5, 0.9)
     trees = replace(COMPOSITION, estimators=FINGERPRINTS.estimators)
     alloys = [
@@ -68,6 +73,17 @@ def from_tables(crystals: list) -> dict[str, of.Model]:
             table, ["gap", "hardness"], trees, inputs="temperature", keep_examples=True
         ),
     }
+
+
+def informed_kernel(table: pd.DataFrame) -> InformedKernel:
+    """With a tiny random network in place of the pretrained one."""
+    features = CompositionFeaturizer().describe(of.as_structures(table), None)[0]
+    kernel, rng = InformedKernel(), np.random.default_rng(0)
+    kernel.network_ = ElementNetwork.frozen()
+    n_inputs, n_outputs = len(kernel.network_.networks_[0]["input"]), len(kernel.network_.mean_)
+    weights = layers.initial_weights(n_inputs, n_outputs, 4, 1, rng)
+    kernel.network_.networks_ = [{k: rng.normal(0, 0.1, v.shape) for k, v in weights.items()}]
+    return kernel.fit(features, table.gap)
 
 
 def tiny_networks(widths: Widths, outputs: list[str]) -> BondNetworks:

@@ -11,10 +11,7 @@ import joblib
 import numpy as np
 
 from orbifield._files import atomic_path
-from orbifield.estimators import network
 from orbifield.estimators.network.layers import Weights
-from orbifield.learning.data.compounds import compound_hashes
-from orbifield.structures import Structures
 
 log = logging.getLogger("orbifield")
 
@@ -38,14 +35,6 @@ def keep(path: Path, train: Callable[[], Weights], *inputs: object) -> Weights:
 def halve(weights: Weights) -> Weights:
     """In half precision, which costs no accuracy."""
     return {name: value.astype(np.float16) for name, value in weights.items()}
-
-
-def ship(name: str, weights: Weights, seen: Structures, **others: np.ndarray) -> None:
-    """Write weights that training starts from. They are no model, so they lie beside the code."""
-    arrays = halve(weights) | others
-    arrays["compounds"] = np.unique(compound_hashes(seen).astype(np.uint32))
-    with atomic_path(Path(network.__file__).with_name(name)) as draft, draft.open("wb") as file:
-        np.savez_compressed(file, allow_pickle=False, **arrays)
 
 
 def _contents(value: object) -> object:

@@ -4,7 +4,7 @@ import ast
 from importlib import import_module
 from pathlib import Path
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # `__init__.pyi` lists the public names. They load on first use, so that `orbifield --help` does not
 # wait for Numba or scikit-learn.

@@ -363,3 +363,11 @@ def test_the_large_networks_learn_from_every_row(monkeypatch):
     errors = model.predict(crystals).prediction - [atoms.info["energy"] for atoms in crystals]
     assert model.scores["mae"] > 2 and errors.abs().mean() < 0.3 and errors[held].abs().mean() < 1.3
     assert len(of.group_importance(model))
+
+
+def test_evaluate_gives_intervals_where_auto_is_one_network(toys, monkeypatch):
+    for name in ("EXACT_ROWS", "ONE_FOLD_ROWS"):
+        monkeypatch.setattr(f"orbifield.learning.recipes.auto.{name}", 10)
+    monkeypatch.setattr("orbifield.learning.recipes.auto._network_size", lambda _: {"width": 8})
+    table = of.evaluate(toys, "energy", splits=1, test_size=0.2).predictions
+    assert (table.low < table.high).all()

@@ -65,7 +65,7 @@ def evaluate(
         It splits the structures as they were given, and is passed their groups.
     calibrate : bool
         Give every recipe intervals and calibrated probabilities, as `train` does, at five times
-        the cost. An ensemble always has them, as `auto` is for 12,000 numbers or fewer.
+        the cost. `auto` always has intervals.
     client : dask.distributed.Client
         Run the splits on this cluster.
     """

@@ -66,10 +66,13 @@ class Experiment:
         seed: int = 0,
         n_jobs: int | None = None,
     ) -> tuple[Ensemble, HeldOut | None]:
-        """Fit on some of the data set's rows, in rising order. Several members are calibrated."""
+        """Fit on some of the data set's rows, in rising order.
+
+        Several members are always calibrated, and so is one that has a use for the folds.
+        """
         training, places = self.training_rows(rows)
         start, members = self._plan(training, rows, len(training.y), seed, keep_examples)
-        if not calibrate and len(members) == 1:
+        if not calibrate and len(members) == 1 and not members[0].builds_on_folds:
             return fit_evenly(start, members, training, n_jobs), None
         ensemble, folds, prediction = fit_calibrated(
             start, members, training, seed, n_jobs, every_fold or self.structural is not None

@@ -3,13 +3,15 @@ import pytest
 import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import multivariate_normal
 from sklearn import kernel_ridge as peer
 
 from orbifield.errors import OrbifieldError
 from orbifield.estimators.distances import distances_between
+from orbifield.estimators.features import TableFeatures, TrainingRows
 from orbifield.estimators.kernels import ridge as kernel_ridge
 from orbifield.estimators.kernels.closed_form import GroupBlocks, factorise, invert, solve
-from orbifield.estimators.kernels.relevance import RelevanceKernel, error_gradient, matern
+from orbifield.estimators.kernels.relevance import RelevanceKernel, likelihood_gradient, matern
 from orbifield.estimators.kernels.ridge import KernelRidge
 
 
@@ -86,25 +88,33 @@ def test_past_the_exact_size_it_keeps_only_centres(monkeypatch):
     assert len(model.rows_) == 80 and np.abs(model.predict(new) - truth).mean() < 0.02
 
 
-@pytest.mark.parametrize(("roughness", "tolerance"), [(0.0, 1e-4), (0.3, 1e-2)])
+@pytest.mark.parametrize(("roughness", "tolerance"), [(0.0, 1e-4), (0.3, 0.03)])
 def test_the_relevance_gradient_equals_finite_differences(roughness, tolerance):
-    X, y = wave(3, 40)
-    groups = np.arange(40) // 3
+    (X, y), groups = wave(3, 40), np.arange(40) // 3
 
-    def residuals(logs):
+    def loss(logs):
         rows = X * np.exp(logs[:3])
         kernel = matern(distances_between(rows, rows), roughness)[0]
-        return refitted_residuals(kernel, 0.01 * np.exp(2 * logs[3]), y, groups)
+        np.fill_diagonal(kernel, 1 + 0.01 * np.exp(2 * logs[3]))
+        kernel += 0.02 * np.exp(2 * logs[4]) * (groups[:, None] == groups)
+        variance = y @ np.linalg.solve(kernel, y) / len(y)
+        return -multivariate_normal(cov=variance * kernel).logpdf(y)
 
-    error = np.abs(residuals(np.zeros(4))).mean()
-    steps = [
-        [np.hypot(residuals(sign * step), 0.3 * error).mean() for sign in (1, -1)]
-        for step in 1e-4 * np.eye(4)
-    ]
-    by_column, by_noise = error_gradient(X, 0.01, y[:, None], groups, roughness)
-    np.testing.assert_allclose(
-        [*by_column, by_noise], -np.diff(steps)[:, 0] / 2e-4 / error, rtol=tolerance
-    )
+    slopes = [(loss(step) - loss(-step)) / 2e-4 for step in 1e-4 * np.eye(5)]
+    by_column, by_noises = likelihood_gradient(X, [0.01, 0.02], y[:, None], groups, roughness)
+    np.testing.assert_allclose([*by_column, *by_noises], slopes, atol=tolerance)
+
+
+def test_the_kernels_uncertainty_does_not_depend_on_its_scale(monkeypatch):
+    monkeypatch.setattr("orbifield.estimators.kernels.relevance.STEP_ROWS", 100)
+    (X, y), (new, _) = wave(0), wave(1)
+    rows, found = TrainingRows(TableFeatures(X), y, np.arange(len(y)), y, y, y), []
+    for factor in 1, 5:
+        fold = RelevanceKernel().fit(X, y)
+        fold.relevance_ *= factor
+        found.append(fold.refit([fold], rows, None).predict_with_uncertainty(new)[1])
+    np.testing.assert_allclose(*found, rtol=1e-4)
+    assert np.median(found[0]) == pytest.approx(1, abs=0.25)
 
 
 def test_relevance_finds_the_columns_that_matter():

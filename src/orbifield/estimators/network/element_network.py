@@ -1,7 +1,7 @@
 """A network on the elements of a formula, which starts from what it learned of DFT crystals."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -81,10 +81,19 @@ class ElementNetwork(ColumnEstimator):
         return self
 
     @classmethod
-    def pretrained_outputs(cls, X: Any) -> np.ndarray:
-        graph, inputs = _read(X.table)
-        batch = _batch(graph, inputs[:, :0], np.arange(len(graph)), np.float32)
-        return Pass(read_pretrained(cls.source).copy_weights(), *batch, for_gradients=False).output
+    def frozen(cls) -> Self:
+        """The pretrained network as it is, to `describe` with."""
+        network, weights = cls(), read_pretrained(cls.source).weights
+        network.networks_ = [weights]
+        network.mean_, network.scale_ = np.zeros(len(weights["output_bias"])), 1.0
+        return network
+
+    def describe(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The outputs and the last hidden layer of a network that reads no inputs."""
+        (graph, inputs), network = _read(X.table), self._precise_networks[0]
+        batches = _cut_batches(graph, inputs[:, :0])
+        states = np.vstack([Pass(network, *each, for_gradients=False).state for each in batches])
+        return states @ network["output"] + network["output_bias"], states
 
     def _first_weights(self, n_inputs: int, n_outputs: int, rng: np.random.Generator) -> Weights:
         network = read_pretrained(self.source).copy_weights()
@@ -117,13 +126,14 @@ class ElementNetwork(ColumnEstimator):
     def predict_with_uncertainty(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """A fold has only one network, so their spread could not be calibrated."""
         graph, inputs = _read(as_rows(X))
-        outputs = np.empty((len(self.networks_), len(graph), self.n_classes or 1))
-        for chunk in cut_by_cost(np.diff(graph.offsets), PREDICTION_NODES):
-            batch = _batch(graph, inputs, np.arange(chunk.start, chunk.stop), np.float64)
-            outputs[:, chunk] = [
+        found = [
+            [
                 Pass(network, *batch, for_gradients=False).output
                 for network in self._precise_networks
             ]
+            for batch in _cut_batches(graph, inputs)
+        ]
+        outputs = np.concatenate(found, axis=1)
         if self.n_classes:
             return softmax(outputs).mean(axis=0), np.ones(len(graph))
         return self._from_columns(outputs.mean(axis=0)), np.ones(len(graph))
@@ -168,6 +178,11 @@ def train_network(
 
 def _read(X: np.ndarray) -> tuple[SiteGraph, np.ndarray]:
     return build_element_graph(fractions_in(X)), X[:, len(composition_columns()) :]
+
+
+def _cut_batches(graph: SiteGraph, inputs: np.ndarray) -> Iterator[tuple]:
+    for chunk in cut_by_cost(np.diff(graph.offsets), PREDICTION_NODES):
+        yield _batch(graph, inputs, np.arange(chunk.start, chunk.stop), np.float64)
 
 
 def _batch(

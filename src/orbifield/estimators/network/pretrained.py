@@ -1,4 +1,4 @@
-"""The networks that have learned DFT properties of crystals, and that others start from."""
+"""The networks that have learned properties of crystals, and that others start from."""
 
 from functools import cache
 from importlib.resources import files
@@ -8,14 +8,14 @@ import numpy as np
 
 from orbifield.estimators.network.layers import Weights
 
-# scripts/bundled/ writes them. The first four outputs of each are those that DFT labelled.
-ON_SITES, ON_ELEMENTS = "site_network.npz", "element_network.npz"
-N_DFT_OUTPUTS = 4
+ON_SITES, ON_ELEMENTS = "site_network.npz", "element_network.npz"  # scripts/bundled/ writes them
 
 
 class Pretrained(NamedTuple):
     weights: Weights  # in half precision, with a row of "input" for every element
     compounds: np.ndarray  # the low 32 bits of their hashes, sorted
+    is_labelled: np.ndarray  # (n_outputs, n_compounds): whether it could recall that label
+    least_gains: np.ndarray  # (n_outputs, 2): what shows numbers, or classes, to be that property
     centre: np.ndarray  # of the site fingerprint; empty for the network on elements
     scales: np.ndarray
 
@@ -23,8 +23,10 @@ class Pretrained(NamedTuple):
         return {name: value.astype(np.float32) for name, value in self.weights.items()}
 
     def has_seen(self, hashes: np.ndarray) -> np.ndarray:
+        """(n_outputs, n): whether each compound had a label of each property."""
         short = hashes.astype(np.uint32)
-        return self.compounds.take(self.compounds.searchsorted(short), mode="clip") == short
+        places = self.compounds.searchsorted(short).clip(max=len(self.compounds) - 1)
+        return self.is_labelled[:, places] & (self.compounds[places] == short)
 
 
 @cache

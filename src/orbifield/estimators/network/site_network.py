@@ -18,15 +18,16 @@ from orbifield.estimators.network.layers import Pass, Weights, initial_weights
 from orbifield.estimators.network.losses import absolute_gradient, smooth_labels, softmax
 from orbifield.estimators.network.optimiser import Adam, Optimiser, WhiteningOptimiser
 from orbifield.estimators.network.pretrained import ON_SITES, read_pretrained
+from orbifield.structures.elements import LAST_DESCRIBED
 
 RATE, DECAY, PRETRAINED_DECAY, WARM_UP_STEPS = 0.008, 0.05, 0.3, 30
 LAST_EPOCHS, LAST_RATE = 0.25, 0.5  # shares, for all rows after a single split
 LEAST_BATCHES, BATCH_NODES = 10, 2000
-PREDICTION_NODES, STATE_NODES = 1024, 1 << 16  # in one pass, which bounds the memory
+PREDICTION_NODES = 1024  # in one pass, which bounds the memory
 INPUT_LIMIT, ELEMENT_INPUT = 6, 3
 # With fewer rows, a pretrained network is trained by Adam; and with fewer still, more gently.
 FINE_ROWS, FULL_RATE_ROWS = 2000, 1000
-OUTPUT_RIDGE, OUTPUT_ROWS = 500.0, 4000
+OUTPUT_RIDGE, OUTPUT_ROWS = 400.0, 4000
 
 
 class SiteNetwork(ColumnEstimator):
@@ -77,6 +78,7 @@ class SiteNetwork(ColumnEstimator):
     def fit(
         self, X: GraphFeatures, y: np.ndarray, groups: Any = None, sample_weight: Any = None
     ) -> Self:
+        vars(self).pop("_precise_networks", None)
         if not self.n_classes:
             self._to_columns(y)
         structures = np.unique(X.owners)
@@ -84,7 +86,7 @@ class SiteNetwork(ColumnEstimator):
         rngs = np.random.default_rng([self.seed, int(structures.sum())]).spawn(self.n_networks)
         if self.pretrained:
             self._start_pretrained(rngs)
-            with blas_threads(1):  # in single precision, threads would change the rounding
+            with blas_threads(1):  # threads would change the rounding
                 self._fit_outputs(X, y)
         else:
             n_columns = len(self.centre_) + self.n_inputs + int(self.known_elements_.sum())
@@ -95,21 +97,22 @@ class SiteNetwork(ColumnEstimator):
         return self._train(X, y, sample_weight, rngs, self.epochs, 1.0)
 
     @classmethod
-    def pretrained_outputs(cls, X: Any) -> np.ndarray:
-        reader = cls()
-        reader._scale_inputs(X.graph, X.owners)
-        reader._start_pretrained([np.random.default_rng(0)])
-        network = reader.networks_[0]
-        return reader._last_states(X) @ network["output"] + network["output_bias"]
+    def frozen(cls) -> Self:
+        """The pretrained network as it is, to `describe` with."""
+        source, network = read_pretrained(cls.source), cls(n_networks=1, pretrained=True)
+        network.centre_, network.scales_ = source.centre, source.scales
+        network.known_elements_ = np.ones(LAST_DESCRIBED, bool)
+        network.networks_ = [source.weights]
+        return network
 
-    def _last_states(self, X: GraphFeatures) -> np.ndarray:
-        """The first network's last hidden layer, for each row."""
-        network = self.networks_[0]
-        states = np.empty((len(X), len(network["output"])), np.float32)
-        for rows in _cut_rows(X, STATE_NODES):
-            batch = self._read(X.take(rows), np.float32)
+    def describe(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The first network's outputs and last hidden layer, for each row."""
+        network = self._precise_networks[0]
+        states = np.empty((len(X), len(network["output"])))
+        for rows in _cut_rows(X, PREDICTION_NODES):
+            batch = self._read(X.take(rows), np.float64)
             states[rows] = Pass(network, *batch, for_gradients=False).state
-        return states
+        return states @ network["output"] + network["output_bias"], states
 
     def _start_pretrained(self, rngs: list[np.random.Generator]) -> None:
         source = read_pretrained(self.source)
@@ -126,7 +129,7 @@ class SiteNetwork(ColumnEstimator):
     def _fit_outputs(self, X: GraphFeatures, y: np.ndarray) -> None:
         """By ridge regression, so that the first steps do not undo what the network knows."""
         rows = np.arange(0, len(y), 1 + len(y) // OUTPUT_ROWS)
-        states = self._last_states(X.take(rows)).astype(np.float64)
+        states = self.describe(X.take(rows))[1]
         targets, centred = self._targets(y[rows]), states - states.mean(axis=0)
         ridge = (OUTPUT_RIDGE * centred.var(axis=0).mean() + 1e-6) * np.eye(states.shape[1])
         output = np.linalg.solve(centred.T @ centred + ridge, centred.T @ targets)

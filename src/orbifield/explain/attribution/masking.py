@@ -68,8 +68,11 @@ class Masker:
         def masked(as_graph: bool) -> Features:
             if isinstance(self.featurizer, BondFeaturizer):
                 return self.featurizer.hide(own, kept)
-            if as_graph:
-                return _mix_graphs(own, donors, self.groups, kept)
+            if as_graph and isinstance(own, GraphFeatures):
+                mixed = _mix_graphs(own, donors, self.groups, kept)
+                if any(member.holds_rows for member in self.ensemble.members):
+                    mixed.table = masked(False).table
+                return mixed
             mix = _drop_elements if reads_formulas(self.featurizer) else _mix_tables
             return TableFeatures(mix(own.table, donors.table, self.groups.codes, kept))
 

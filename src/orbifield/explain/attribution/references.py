@@ -21,10 +21,10 @@ def find_references(members: Sequence[Any], n_classes: int) -> Features:
     """Rows that all of these members can read."""
     table = np.zeros((1, 0))
     for member in members:
-        if not member.reads_graph:
+        if member.holds_rows or not member.reads_graph:
             table = _typical_rows(member, n_classes)
     for member in members:
-        if member.reads_graph:
+        if member.reads_graph and not member.holds_rows:
             graph, owners = _average_crystal(member.networks[0]), np.zeros(table.shape[0], np.int64)
             found = GraphFeatures(graph, owners, None, np.zeros((1, 1)))  # inputs are standardised
             found.table = table
@@ -36,6 +36,8 @@ def _typical_rows(member: Any, n_classes: int) -> Any:
     """A training row from each slice of the predictions, so their mean is near that of all."""
     if (rows := member.reference_rows()) is None:
         raise OrbifieldError(f"predictions by {member!r:.60} cannot be explained")
+    if rows.shape[0] == 1:
+        return rows
     count = min(rows.shape[0], np.clip(REFERENCE_ENTRIES // max(rows.size, 1), *REFERENCES))
     rows = rows[np.random.default_rng(0).permutation(rows.shape[0])[: CANDIDATES * count]]
     values = member.ask(TableFeatures(rows), n_classes)[0].reshape(rows.shape[0], -1)

@@ -139,7 +139,7 @@ class Attribution:
         masker = Masker(self.model.featurizer, self.ensemble, groups)
         has_graph = isinstance(features, GraphFeatures | NetworkFeatures)
         cost = len(features.graph.features) if has_graph else n_rows
-        if not all(member.reads_graph for member in self.ensemble.members):
+        if any(each.holds_rows or not each.reads_graph for each in self.ensemble.members):
             features.table  # noqa: B018 (built once here, and not for each copy)
         for chunk in cut_evenly(len(asked), 1 + CHUNK_NODES // cost):
             chosen = asked[chunk]

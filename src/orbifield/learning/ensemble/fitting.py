@@ -8,11 +8,10 @@ import numpy as np
 from orbifield._progress import track
 from orbifield._threads import blas_threads, map_ordered
 from orbifield.estimators.base import Estimator
-from orbifield.estimators.features import TrainingRows
+from orbifield.estimators.features import GraphFeatures, TrainingRows
 from orbifield.estimators.kernels.closed_form import EXACT_ROWS
 from orbifield.learning.data.splits import assign_folds
 from orbifield.learning.ensemble.calibration import (
-    COVERAGE,
     fit_sharpness,
     fit_weights,
     fit_widths,
@@ -28,9 +27,6 @@ from orbifield.learning.ensemble.transform import TargetTransform, choose_transf
 
 INNER_FOLDS = 5
 ONE_FOLD_ROWS = 3500  # from here on, networks are validated on one fold and not on each
-# Members that are averaged over folds agree more than those of one fold did, by more than their
-# errors shrink. Without this margin, an ensemble covered 87 to 89% on the development data.
-REFIT_MARGIN = 0.02
 HELD_OUT_ROWS = 700  # enough to set the 90% interval to about 1%
 
 Answers = tuple[np.ndarray, np.ndarray]  # as from `ask_members`
@@ -75,11 +71,10 @@ def fit_calibrated(
 ) -> tuple[Ensemble, np.ndarray, Prediction]:
     """The ensemble; each row's fold, or -1 if it was never held out; and its prediction then."""
     transformed = rows._replace(y=start.transform.forward(rows.y, rows.sizes))
-    once = not every_fold and any(
-        member.builds_on_folds
-        and len(rows.y) >= (ONE_FOLD_ROWS if member.reads_graph else EXACT_ROWS + 1)
-        for member in members
+    is_many = len(rows.y) >= (
+        ONE_FOLD_ROWS if isinstance(rows.features, GraphFeatures) else EXACT_ROWS + 1
     )
+    once = is_many and not every_fold and any(member.builds_on_folds for member in members)
     folds = inner_folds(rows.groups, rows.y if start.n_classes else None, once, seed)
     n_run = 1 if once else int(folds.max()) + 1
 
@@ -100,12 +95,11 @@ def fit_calibrated(
         ]
     order = np.argsort(folds, kind="stable")[: int((folds < n_run).sum())]
     answers = np.concatenate(values, axis=1), np.concatenate(uncertainties, axis=1)
-    coverage = COVERAGE + REFIT_MARGIN * (n_run > 1 and len(members) > 1)
     held = _labels(rows, order)
     places = np.zeros(len(folds), np.int64)
     places[order] = np.arange(len(order))
     return (
-        replace(calibrate(start, answers, held, coverage), members=final),
+        replace(calibrate(start, answers, held), members=final),
         np.where(folds < n_run, folds, -1),
         _cross_calibrate(start, answers, held).take(places),
     )
@@ -121,28 +115,26 @@ def inner_folds(
     return assign_folds(groups, classes, min(n_folds, n_groups), seed)
 
 
-def calibrate(
-    start: Ensemble, answers: Answers, rows: TrainingRows, coverage: float = COVERAGE
-) -> Ensemble:
+def calibrate(start: Ensemble, answers: Answers, rows: TrainingRows) -> Ensemble:
     """Set the weights, and the intervals or probabilities, from answers for held-out rows."""
     (values, uncertainties), y, weights = answers, rows.y, rows.weights
     n_groups, divisors = len(np.unique(rows.groups)), start.transform.divisors(rows.sizes)
+    curved = start.transform.apply_curve
 
     def loss(shares: np.ndarray) -> float:
         if start.n_classes:
             return log_loss(np.tensordot(shares, values, 1), y, weights)
-        errors = np.abs(start.average(values, shares) * divisors - y)
-        return float(np.log(weights @ errors + 1e-300))
+        # On the scale that members learn, where a few large values cannot decide alone
+        return float(np.log(weights @ np.abs(shares @ values - curved(y / divisors)) + 1e-300))
 
     ensemble = replace(start, weights=fit_weights(loss, len(values), n_groups))
     if start.n_classes:
         probabilities = np.tensordot(ensemble.weights, values, 1)
         return replace(ensemble, sharpness=fit_sharpness(probabilities, y, weights, n_groups))
-    curved = start.transform.apply_curve
     errors = np.abs(curved(ensemble.average(values, ensemble.weights)) - curved(y / divisors))
     errors += curved((y + rows.scatter) / divisors) - curved(y / divisors)  # to cover each site
     measures = ensemble.uncertainty_measures(values, uncertainties)
-    return replace(ensemble, widths=fit_widths(measures, errors, weights, n_groups, coverage))
+    return replace(ensemble, widths=fit_widths(measures, errors, weights, n_groups))
 
 
 def _cross_calibrate(start: Ensemble, answers: Answers, rows: TrainingRows) -> Prediction:

@@ -5,34 +5,42 @@ import numpy as np
 from orbifield.estimators.features import TrainingRows
 from orbifield.estimators.inputs import as_columns
 from orbifield.estimators.network.element_network import ElementNetwork
-from orbifield.estimators.network.pretrained import N_DFT_OUTPUTS, read_pretrained
+from orbifield.estimators.network.pretrained import read_pretrained
 from orbifield.estimators.network.site_network import SiteNetwork
 from orbifield.learning.ensemble.trial import hold_out_groups, plain_kernel, trial_rows
 
 LEAST_SEEN, FEWEST_SEEN = 0.2, 5  # a smaller share of the rows cannot move a score much
-LEAST_GAIN, OUTPUT_WEIGHT = 0.3, 5.0
-
+OUTPUT_WEIGHT = 5.0
 
 Network = type[SiteNetwork | ElementNetwork]
 
 
 def would_recall(network: Network, rows: TrainingRows, hashes: np.ndarray, n_classes: int) -> bool:
-    """Whether the network was pretrained on many of these compounds, and on this property.
+    """Whether the network was pretrained on this property, of many of these compounds.
 
-    The sign of the second is that its outputs cut the error of a plain kernel model. That finds a
+    The sign of that is that an output cuts the error of a plain kernel model. That finds a
     property under any name, unit or offset, and as classes. `rows.y` is after the target transform.
     """
-    seen = np.flatnonzero(read_pretrained(network.source).has_seen(hashes))
-    if len(seen) < max(LEAST_SEEN * len(hashes), FEWEST_SEEN):
-        return False
-    sample = rows.take(seen[trial_rows(rows.groups[seen])])
-    return _measure_gain(network, sample, n_classes) > LEAST_GAIN
+    least = read_pretrained(network.source).least_gains[:, int(n_classes > 0)]
+    return bool((_measure_gains(network, rows, hashes, n_classes) > least).any())
 
 
-def _measure_gain(network: Network, rows: TrainingRows, n_classes: int) -> float:
-    """The share of the held-out error that the most telling output removes."""
+def _measure_gains(
+    network: Network, rows: TrainingRows, hashes: np.ndarray, n_classes: int
+) -> np.ndarray:
+    """For each output, the share of the error that it removes on the rows whose label it saw."""
+    has_seen = read_pretrained(network.source).has_seen(hashes)
+    gains, (kinds, places) = np.zeros(len(has_seen)), np.unique(has_seen, False, True, axis=0)
+    for kind, seen in enumerate(map(np.flatnonzero, kinds)):
+        if len(seen) >= max(LEAST_SEEN * len(hashes), FEWEST_SEEN):
+            sample, own = rows.take(seen[trial_rows(rows.groups[seen])]), places.ravel() == kind
+            outputs = network.frozen().describe(sample.features)[0][:, own]
+            gains[own] = _compare(outputs, sample, n_classes)
+    return gains
+
+
+def _compare(outputs: np.ndarray, rows: TrainingRows, n_classes: int) -> np.ndarray:
     targets = as_columns(rows.y, n_classes)
-    outputs = network.pretrained_outputs(rows.features)[:, :N_DFT_OUTPUTS]
 
     def error(kernel: np.ndarray) -> float:
         held_out = hold_out_groups(kernel, targets, rows.groups)
@@ -40,4 +48,4 @@ def _measure_gain(network: Network, rows: TrainingRows, n_classes: int) -> float
 
     plain = plain_kernel(rows.features.table)
     told = [error(plain + OUTPUT_WEIGHT * plain_kernel(each[:, None])) for each in outputs.T]
-    return 1 - min(told) / (error(plain) + 1e-300)
+    return 1 - np.array(told) / (error(plain) + 1e-300)

@@ -9,6 +9,7 @@ Fields = dict[str, Any]  # of one part, as the manifest holds them
 # inside it have been rewritten by then. `properties` adds those of the bundled models.
 FROM_FORMAT_2: dict[str, Callable[[Fields], Fields]] = {
     "measured-ranges": lambda fields: {"measured-ranges": fields | {"are_labels": True}},
+    "relevance-kernel": lambda fields: {"relevance-kernel": fields | {"spacing": 1.0}},
 }
 
 # Format 1 named classes and their attributes.

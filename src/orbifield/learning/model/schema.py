@@ -67,6 +67,9 @@ _MATRIX = {
 _CELL_MATRIX = _MATRIX | {"primitive": FLAG}
 _OUTPUTS = {"n_classes": WHOLE, "mean:mean_": _floats("outputs"), "scale:scale_": NUMBER}
 _NETWORKS = list_of(Kind("the weights of whole networks", lambda value, _: are_whole(value)))
+_ANY_NETWORK = Kind(
+    "a network", lambda value, _: find_tag(value) in ("site-network", "element-network")
+)
 _CLASSES = {"classes:classes_": array("biuf", "outputs")}
 _TREES = {
     "min_samples_leaf": WHOLE,
@@ -88,6 +91,18 @@ _FOREST = _TREES | {
     "oob": FLAG,
     "seed": WHOLE,
     "oob_prediction:oob_prediction_": ANYTHING,
+}
+_RELEVANCE = _OUTPUTS | {
+    "families": ANYTHING,
+    "roughness": NUMBER,
+    "seed": WHOLE,
+    "relevance:relevance_": _floats("columns"),
+    "noise:noise_": NUMBER,
+    "spacing:spacing_": NUMBER,
+    "centre:centre_": _floats("columns"),
+    "scales:scales_": _floats("columns"),
+    "rows:rows_": _floats("rows", "columns"),
+    "dual:dual_": _floats("rows", "outputs"),
 }
 _ELEMENT_TREES = _TREES | {"n_splits": optional(WHOLE), "elements:elements_": array("i", "trees")}
 _NEIGHBOURS = {
@@ -333,20 +348,10 @@ _ESTIMATORS = {
             "dual:dual_": _floats("rows", "outputs"),
         },
     ),
-    "relevance-kernel": (
-        "kernels.relevance.RelevanceKernel",
-        _OUTPUTS
-        | {
-            "families": ANYTHING,
-            "roughness": NUMBER,
-            "seed": WHOLE,
-            "relevance:relevance_": _floats("columns"),
-            "noise:noise_": NUMBER,
-            "centre:centre_": _floats("columns"),
-            "scales:scales_": _floats("columns"),
-            "rows:rows_": _floats("rows", "columns"),
-            "dual:dual_": _floats("rows", "outputs"),
-        },
+    "relevance-kernel": ("kernels.relevance.RelevanceKernel", _RELEVANCE),
+    "informed-kernel": (
+        "kernels.informed.InformedKernel",
+        _RELEVANCE | {"network:network_": _ANY_NETWORK},
     ),
     "neighbours-regressor": ("nearest.NeighboursRegressor", _NEIGHBOURS),
     "neighbours-classifier": ("nearest.NeighboursClassifier", _NEIGHBOURS | _CLASSES),

@@ -4,6 +4,7 @@ from typing import Any
 
 from orbifield.errors import OrbifieldError
 from orbifield.estimators.kernels.closed_form import EXACT_ROWS
+from orbifield.estimators.kernels.informed import InformedKernel
 from orbifield.estimators.kernels.relevance import RelevanceKernel, column_families
 from orbifield.estimators.network.element_network import ElementNetwork
 from orbifield.estimators.network.site_network import SiteNetwork
@@ -45,8 +46,7 @@ def composition_estimators(context: RecipeContext) -> list[Any]:
         ElementNetwork(pretrained=context.may_pretrain(), **common),
     ]
     if context.keep_examples and context.n_rows <= EXACT_ROWS:
-        families = column_families(context.featurizer.columns())
-        members.append(RelevanceKernel(families=families, roughness=0.2, **common))
+        members.append(_kernel(context, roughness=0.2, **common))
     return members
 
 
@@ -87,11 +87,16 @@ def auto_estimators(context: RecipeContext) -> list[Any]:
     if context.n_classes and context.n_rows < FEW_CLASS_LABELS:
         return members
     if context.keep_examples and context.n_rows <= EXACT_ROWS:
-        families = column_families(context.featurizer.columns())
-        members.append(RelevanceKernel(families=families, **common))
+        members.append(_kernel(context, **common))
     if context.n_rows >= (FEW_VALUES if context.keep_examples else FEW_TO_HIDE):
         members.append(SiteNetwork(n_inputs=context.n_inputs, **_network_size(context), **common))
     return members
+
+
+def _kernel(context: RecipeContext, **settings: Any) -> RelevanceKernel:
+    is_informed = context.n_rows >= FEW_VALUES and context.may_pretrain()
+    kind = InformedKernel if is_informed else RelevanceKernel
+    return kind(families=column_families(context.featurizer.columns()), **settings)
 
 
 def _network_size(context: RecipeContext) -> dict[str, Any]:

@@ -113,7 +113,7 @@ class OrderingTemperatureModel(Model):
         found = Prediction(answer.prediction.value, np.column_stack([low.min(0), high.max(0)]))
         answer.flags.add_each({AS_CURIE: is_fm, AS_NEEL: ~is_fm, IN_DOUBT: chances.max(1) < UNSURE})
         extras = {
-            "if_ferromagnetic": curie.prediction.value,
+            "if_ferromagnetic": curie.prediction.value.copy(),
             "if_antiferromagnetic": neel.prediction.value,
         }
         answer = Answer(found, answer.flags, extras)
