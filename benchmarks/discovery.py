@@ -160,31 +160,30 @@ def write_candidates(make, data, size, path):
 
 
 def million(options):
-    """Time and peak memory of the command, from file to file."""
-    print(f"orbifield screen {THREE_MODELS} --jobs {options.jobs}\n")
-    print("| Kind | Candidates | Time (s) | CPU (s) | Peak (MB) |\n|---|--:|--:|--:|--:|")
-    runs = [(alloys, 100)]  # to compile the kernels
-    runs += product((ordered, alloys), options.size or [100_000, 1_000_000])
+    """Time and peak memory of commands, from file to file. `predict` runs every bundled model."""
+    print("| Command | Kind | Candidates | Time (s) | CPU (s) | Peak (MB) |")
+    print("|---|---|--:|--:|--:|--:|")
+    screen, sizes = f"screen {THREE_MODELS}", options.size or [100_000, 1_000_000]
+    runs = [(screen, alloys, size) for size in (100, 10_000)]  # the first compiles the kernels
+    runs += product(["predict"], [ordered], sizes)
     with tempfile.TemporaryDirectory() as folder:
-        path = f"{folder}/candidates.extxyz"
-        command = [sys.executable, "-m", "orbifield", "screen", path, *THREE_MODELS.split()]
-        command += ["--jobs", str(options.jobs), "-o", f"{folder}/best.csv"]
-        for make, size in runs:
+        path, output = f"{folder}/candidates.extxyz", f"{folder}/out.parquet"
+        for words, make, size in runs:
+            command = [sys.executable, "-m", "orbifield", *words.split(), path]
+            command += ["--jobs", str(options.jobs), "-o", output]
             # In a process of its own, since a child's peak memory starts from its parent's.
             with ProcessPoolExecutor(1, get_context("spawn")) as pool:
                 pool.submit(write_candidates, make, options.data, size, path).result()
             start = time.perf_counter()
             with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-                printed = process.stdout.read()
-                usage = os.wait4(process.pid, 0)[2]
-            if f"of {size:,}" not in printed:
-                sys.exit(f"the screen did not get through {size:,} candidates")
+                process.stdout.read()
+                _, status, usage = os.wait4(process.pid, 0)
+            if status:
+                sys.exit(f"{words} did not get through {size:,} candidates")
             seconds, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
             peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-            print(
-                f"| {make.__name__} | {size:,} | {seconds:.0f} | {cpu:.0f} | {peak:.0f} |",
-                flush=True,
-            )
+            cells = words.split()[0], make.__name__, size, seconds, cpu, peak
+            print("| {} | {} | {:,} | {:.0f} | {:.0f} | {:.0f} |".format(*cells), flush=True)
 
 
 def main():

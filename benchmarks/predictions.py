@@ -38,6 +38,10 @@ def cases(data_dir: Path | None) -> Iterator[Case]:
                 inputs.count_sites(sample),
             )
 
+    one = inputs.one_crystal()
+    for name in ("formation-energy", "stability", "magnetic-order", "curie-temperature"):
+        yield Case(f"{name}, one small crystal", partial(of.load(name).predict, one), {}, 1, "call")
+
     models, parent = list(map(of.load, FOR_MAGNETS)), of.read(EXAMPLES / "SmCo5.cif")
     rules = {"Sm": "rare-earths", "Co@2c": "transition-metals", "Co@3g": "Mn,Fe,Ni"}
     for kind, fraction, count in (("ordered", 1, 2000), ("disordered", 0.3, 100)):

@@ -49,7 +49,7 @@ def kernel(
         "pipeline_class": KernelCompiler,
     }
     compiled = numba.njit(**options)(function)
-    if compiled is not function:  # as it is with the JIT off
+    if compiled is not function:  # with the JIT off, nothing is compiled
         ignore_constants(compiled)
     with suppress(RuntimeError):  # a read-only install with no writable home
         compiled._cache = KernelCache(function)

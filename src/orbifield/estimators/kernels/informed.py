@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from orbifield.descriptors.fingerprint.columns import Column
 from orbifield.estimators.features import GraphFeatures
-from orbifield.estimators.kernels.relevance import RelevanceKernel
+from orbifield.estimators.kernels.relevance import RelevanceKernel, column_families
 from orbifield.estimators.network.element_network import ElementNetwork
 from orbifield.estimators.network.site_network import SiteNetwork
 
@@ -22,10 +23,9 @@ class InformedKernel(RelevanceKernel):
         return self.centre_[None, : -sum(self._widths)]
 
     def _tabulate(self, X: Any) -> np.ndarray:
-        if not self.fitted_state().get("network_"):
-            self.network_ = (
-                SiteNetwork if isinstance(X, GraphFeatures) else ElementNetwork
-            ).frozen()
+        if "network_" not in vars(self):
+            kind = SiteNetwork if isinstance(X, GraphFeatures) else ElementNetwork
+            self.network_ = kind.frozen()
         return np.hstack([X.table, *self.network_.describe(X)])
 
     def _standardise(self, X: np.ndarray) -> np.ndarray:
@@ -39,9 +39,10 @@ class InformedKernel(RelevanceKernel):
         """The outputs move together and each alone, and the hidden layer only as a whole."""
         n_states, n_outputs = self._widths
         own = super()._list_families(n_columns - n_states - n_outputs)
-        new = 1 + max((family for families in own for family in families), default=0)
-        outputs = [[new, *range(new + 5 + 3 * k, new + 8 + 3 * k)] for k in range(n_outputs)]
-        return own + outputs + [list(range(new + 1, new + 5))] * n_states
+        first = 1 + max((family for families in own for family in families), default=0)
+        outputs = [Column("", "", f"{k}|outputs", str(k)) for k in range(n_outputs)]
+        added = column_families(outputs + [Column("", "", "state|state", "state")] * n_states)
+        return own + [[first + family for family in families] for families in added]
 
     @property
     def _widths(self) -> tuple[int, ...]:

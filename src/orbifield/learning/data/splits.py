@@ -15,7 +15,7 @@ from orbifield.learning.data.grouping import key_numbers
 MAX_TESTED_ROWS = 200_000_000  # over all splits
 MANY_PARTED = 0.05
 PARTED = (
-    "The given splits part {:.0%} of the test rows from a near copy, or from others of their "
+    "The given splits separate {:.0%} of the test rows from a near copy, or from others of their "
     "group. A wholly new compound will have a larger error."
 )
 
@@ -71,7 +71,7 @@ def plan_splits(
 
 
 def follow_splits(dataset: Dataset, plan: list[Split]) -> Dataset:
-    """Where given splits part near copies, say so, and let the tuning part them alike.
+    """Where given splits separate near copies, say so, and let the tuning part them alike.
 
     It would otherwise set the weights and the intervals for a harder test than this one.
     """
