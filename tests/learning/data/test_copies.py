@@ -96,7 +96,9 @@ def test_one_compounds_series_goes_on_with_a_warning(caplog):
 def test_given_splits_that_part_near_copies_get_a_warning(caplog):
     crystals = [strained(random_atoms(seed, 3), e, e, e) for e in (0, 0.01) for seed in range(8)]
     evaluation = of.evaluate(crystals, np.arange(16.0), "ofm-tree", cv=KFold(2))
-    assert "part 100% of the test rows" in evaluation.caveat and evaluation.caveat in caplog.text
+    assert (
+        "separate 100% of the test rows" in evaluation.caveat and evaluation.caveat in caplog.text
+    )
     assert "16 structures in 8 groups" in of.evaluate(crystals, np.arange(16.0), "ofm-tree").heading
 
 

@@ -48,7 +48,7 @@ def test_tuning_follows_given_splits_that_part_them(compounds):
     doped = compounds.assign(formula=compounds.formula + "Br0.02", fold=1)
     table = pd.concat([compounds.assign(fold=0), doped])
     evaluation = of.evaluate(table, "gap", _forest(), fold_key="fold")
-    assert evaluation.dataset.n_groups == 102 and "part 100% of the test" in evaluation.caveat
+    assert evaluation.dataset.n_groups == 102 and "separate 100% of the test" in evaluation.caveat
 
 
 def test_elements_add_up_and_a_trace_gets_little(model):

@@ -85,9 +85,7 @@ class Parts:
             else:
                 with atomic_path(self.folder / MANIFEST) as draft:
                     draft.write_text(json.dumps(self.manifest, indent=1))
-            for name in (PARTS, MANIFEST, SUCCESS):
-                for draft in self.folder.glob(f".*.{name}"):  # left by runs that were killed
-                    draft.unlink()
+            self._remove_drafts()
         except (OSError, json.JSONDecodeError, UnicodeDecodeError) as error:
             reason = getattr(error, "strerror", f"its {MANIFEST} is damaged")
             raise OrbifieldError(f"{self.folder}: cannot use the output folder: {reason}") from None
@@ -97,7 +95,9 @@ class Parts:
         if error is None:
             with atomic_path(self.folder / SUCCESS):
                 pass
-        elif not any(map(_has_rows, self.folder.glob(PARTS))):
+            return
+        self._remove_drafts()
+        if not any(map(_has_rows, self.folder.glob(PARTS))):
             # Nothing is lost, and the run may be tried again with mended input or settings.
             for path in self.folder.glob(PARTS):
                 path.unlink()
@@ -124,6 +124,12 @@ class Parts:
                 if is_wanted(receipt, wanted):
                     rows = pq.ParquetFile(path).read().replace_schema_metadata()
                 yield Done(receipt, rows)
+
+    def _remove_drafts(self) -> None:
+        """A kill leaves one, and so can Ctrl-C at the moment when it is made."""
+        for name in (PARTS, MANIFEST, SUCCESS):
+            for draft in self.folder.glob(f".*.{name}"):
+                draft.unlink()
 
     def _check_same(self, before: dict[str, Any]) -> None:
         if changed := [
