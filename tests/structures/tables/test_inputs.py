@@ -35,7 +35,7 @@ def as_csv(*rows):
         ("formula,gap\nFe2O3,2.2 eV\nSi,1 eV\n", "gap (eV)"),
         ("formula,gap\nFe2O3,2.2\n\nGap,Formula\n1,Si\n", "gap"),
         ("Fe2O3,2.2\nSi,1\n", "column2"),
-        (gzip.compress(b",formula,gap\n0,Fe2O3,2.2\n1,Si,1\n"), "gap"),
+        (gzip.compress(b",formula,gap\n0,Fe2O3,2.2\n1,Si,1\n", mtime=0), "gap"),
     ],
 )
 def test_tables_of_formulas(load, contents, key):
