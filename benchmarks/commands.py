@@ -40,6 +40,8 @@ def cases(data_dir: Path | None) -> Iterator[Case]:
             "inspect one.cif": ["inspect", one],
             "featurize one.cif": ["featurize", one, "-o", out / "x.csv"],
             "predict one.cif": ["predict", one],
+            "predict Sr2FeMoO6": ["predict", "Sr2FeMoO6"],
+            "phases Y-Fe-B": ["phases", "Y-Fe-B"],
             "explain one.cif": ["explain", one, "--model", "site-moment"],
             "train examples/": ["train", *labelled, "-o", out / "m.orbi"],
             "evaluate examples/": ["evaluate", *labelled],
@@ -51,9 +53,16 @@ def cases(data_dir: Path | None) -> Iterator[Case]:
 
         yield from _batch_cases(out)
 
-        cold = _python("-m", "orbifield", "predict", one, NUMBA_CACHE_DIR=str(out / "cache"))
+        cold = _python(
+            "-m", "orbifield", "predict", "Sr2FeMoO6", NUMBA_CACHE_DIR=str(out / "cache")
+        )
         yield Case(
-            "`orbifield predict one.cif`, first run, compiling", cold, {}, 1, "run", compiles=False
+            "`orbifield predict Sr2FeMoO6`, first run, compiling",
+            cold,
+            {},
+            1,
+            "run",
+            compiles=False,
         )
 
 
