@@ -137,10 +137,7 @@ Scheduler = Annotated[
 ]
 Seed = Annotated[int, Option(min=0, metavar="N", help="For splits and all else that is random.")]
 
-MODEL_HELP = (
-    "A model file, or formation-energy, stability, volume, magnetization, curie-temperature, "
-    "site-moment or uranium-order."
-)
+MODEL_HELP = "A model file, or a bundled model such as stability, band-gap or magnetic-order."
 TARGET_HELP = "A key of the structures, a per-atom array, or a column of --labels."
 Targets = Annotated[
     list[str], Option("--target", metavar="KEY", help=f"{TARGET_HELP} Repeat it for several.")

@@ -178,11 +178,10 @@ class BondFeaturizer:
     ) -> tuple[Arrangements, Bonded, Outputs]:
         """The ordered cells that stand for the chunk, their bonds, and what the networks say."""
         arranged = arrange(chunk, cache)
+        cache = arranged.cache_of_cells(cache)
         with arranged.blaming_parents():
-            bonded = find_bonds(arranged.cells, n_jobs, arranged.cache)
-        outputs = compute_once(
-            arranged.cache, self.networks.digest, lambda: self.networks.run(bonded.graph)
-        )
+            bonded = find_bonds(arranged.cells, n_jobs, cache)
+        outputs = compute_once(cache, self.networks.digest, lambda: self.networks.run(bonded.graph))
         return arranged, bonded, outputs
 
     def _average(

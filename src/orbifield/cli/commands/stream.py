@@ -41,7 +41,7 @@ def predict(
         str | None,
         Option(
             metavar="PATH|NAME",
-            help=f"{o.MODEL_HELP} By default, each of those that applies.",
+            help=f"{o.MODEL_HELP} By default, each bundled model that applies.",
         ),
     ] = None,
     reference: o.Reference = None,

@@ -30,7 +30,14 @@ class Arrangements:
     weights: np.ndarray  # which add up to 1 for each structure
     origins: np.ndarray  # for each atom of `cells`, its site in `batch`
     classes: np.ndarray  # for each site of `batch`, a number that equivalent sites share
-    cache: Cache  # of what has been computed from `cells`
+
+    def cache_of_cells(self, cache: Cache | None) -> Cache | None:
+        """The part of the batch's cache that is for what is computed from `cells`.
+
+        It is no field, since the cache holds the arrangements: such a cycle would keep each
+        chunk's arrays in memory until the garbage collector runs.
+        """
+        return cache if self.cells is self.batch else compute_once(cache, "of arrangements", dict)
 
     @cached_property
     def structure_means(self) -> scipy.sparse.csr_array:
@@ -74,8 +81,7 @@ def arrange(chunk: Structures, cache: Cache | None = None) -> Arrangements:
     if chunk.is_disordered.any():
         return compute_once(cache, "arrangements", lambda: _arrange(chunk))
     rows, sites = np.arange(len(chunk)), np.arange(len(chunk.positions))
-    shared = {} if cache is None else cache
-    return Arrangements(chunk, chunk, rows, np.ones(len(chunk)), sites, sites, shared)
+    return Arrangements(chunk, chunk, rows, np.ones(len(chunk)), sites, sites)
 
 
 def arranged_sizes(batch: Structures) -> np.ndarray:
@@ -118,5 +124,4 @@ def _arrange(chunk: Structures) -> Arrangements:
         np.append(np.ones(len(plain)), filled.weights),
         np.append(plain_sites, mixed_sites[filled.origins]),
         classes,
-        {},
     )

@@ -134,7 +134,7 @@ def _fill(found: Predicted, model: Predictor, rows: Structures, own: Answer) -> 
 
 
 def _answer_as_given(
-    model: Predictor, chunk: Structures, cache: Cache, n_jobs: int | None
+    model: Predictor, chunk: Structures, cache: Cache | None, n_jobs: int | None
 ) -> Answer:
     """With an averaged atom on each mixed site."""
     rows = np.flatnonzero(in_scope(model, chunk))
@@ -164,7 +164,7 @@ def _average_answers(
     """The mean of the answers for each structure's ordered arrangements."""
     arranged, rows = arrange(chunk, cache), np.flatnonzero(in_scope(model, as_rows(model, chunk)))
     with arranged.blaming_parents():
-        own = _answer_as_given(model, arranged.cells, arranged.cache, n_jobs)
+        own = _answer_as_given(model, arranged.cells, arranged.cache_of_cells(cache), n_jobs)
     (values, intervals), answered = own.prediction, np.flatnonzero(in_scope(model, arranged.cells))
     means = arranged.site_means if model.target.per_site else arranged.structure_means
     means = means[rows][:, answered]
