@@ -34,11 +34,14 @@ def phases(
       orbifield phases Y,La,Ce-Fe,Co-B,N -o phases.extxyz
     """
     from orbifield.cli.display.phases import show_phases
+    from orbifield.cli.first_run import compiling_ahead
     from orbifield.cli.results import check_results, write_results
     from orbifield.workflows import phases as workflow
 
     check_results([reference], output, "p_stable", structures=structures, report=report)
-    found = workflow.phases(systems, reference=reference, n_jobs=jobs or -1)
+    n_jobs = jobs or -1
+    with compiling_ahead(n_jobs):
+        found = workflow.phases(systems, reference=reference, n_jobs=n_jobs)
     show_phases(found)
     write_results(found.table, found.structures, output, structures)
     if report:

@@ -47,6 +47,7 @@ def propose(
     import pandas as pd
 
     from orbifield.cli.display.proposals import show_proposals
+    from orbifield.cli.first_run import compiling_ahead
     from orbifield.cli.results import check_results, write_results
     from orbifield.structures import read
     from orbifield.workflows import proposing
@@ -60,14 +61,15 @@ def propose(
         on_failure=failures.add,
         n_jobs=n_jobs,
     )
-    found = proposing.propose(
-        rows,
-        top,
-        space_group=space_group,
-        reference=reference,
-        on_failure=failures.add,
-        n_jobs=n_jobs,
-    )
+    with compiling_ahead(n_jobs):
+        found = proposing.propose(
+            rows,
+            top,
+            space_group=space_group,
+            reference=reference,
+            on_failure=failures.add,
+            n_jobs=n_jobs,
+        )
     if not len(found):
         raise OrbifieldError("no formula got a structure, so nothing was written")
     show_proposals(found, is_written=bool(output))

@@ -65,6 +65,7 @@ def predict(
     """
     from orbifield._cluster import connect
     from orbifield.cli.display.predictions import AllModels, OneModel
+    from orbifield.cli.first_run import compiling_ahead
     from orbifield.learning.model.results import Predictions
     from orbifield.workflows.file_jobs import predict_files
 
@@ -93,7 +94,7 @@ def predict(
         if page:
             page.add_rows(table)
 
-    with connect(scheduler) as client:
+    with connect(scheduler) as client, compiling_ahead(jobs or -1):
         summary = predict_files(
             files,
             output,
