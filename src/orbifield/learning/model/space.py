@@ -10,7 +10,6 @@ from orbifield._sparse import dense
 from orbifield._threads import cut_evenly
 from orbifield.descriptors.equivalence import averager
 from orbifield.estimators.base import column_scales
-from orbifield.estimators.distances import distances_between
 
 SAMPLE_ROWS, SAMPLE_COLUMNS = 6000, 1200
 AXES, CLUSTERS, CLUSTER_ROWS = 32, 256, 6
@@ -36,10 +35,11 @@ class Space:
         for chunk in cut_evenly(len(distances), 2048):
             scaled = (dense(summary[chunk][:, self.columns]) - self.centre) * self.scales
             coordinates[chunk] = along = scaled @ self.axes
-            off_axes = (scaled**2).sum(axis=1) - (along**2).sum(axis=1)
-            distances[chunk] = np.sqrt(
-                distances_between(along, self.clusters).min(axis=1) ** 2 + off_axes.clip(0)
-            )
+            # The clusters lie in the axes, so the rest of a row adds the same to each distance.
+            squares = along @ (-2 * self.clusters.T)
+            squares += (self.clusters**2).sum(axis=1)
+            nearest = squares.min(axis=1) + np.einsum("ij,ij->i", scaled, scaled)
+            distances[chunk] = np.sqrt(nearest.clip(0))
         return coordinates, distances
 
 
