@@ -1,6 +1,6 @@
 import pandas as pd
 import pytest
-from samples import toy_crystals
+from samples import ROOT, toy_crystals
 
 import orbifield as of
 
@@ -83,3 +83,14 @@ def test_mistakes_stop_it_before_any_work(run_line, folder, words, status, messa
     (folder / "in.csv").write_text("formula\nFeO\n")
     found, out, err = run_line(f"screen toy.extxyz {words}")
     assert (found, out) == (status, "") and message in err
+
+
+def test_a_wide_list_gives_up_the_columns_that_only_repeat_requirements(run_line):
+    made = of.substitute(ROOT / "examples" / "Nd2Fe14B.cif", {"Fe": "Co"}, fraction=[0.25, 1])
+    of.write(made, "magnets.extxyz")
+    status, out, _ = run_line(
+        "screen magnets.extxyz --require stability<0.2 --require magnetic-order=FM --require "
+        "symmetry=uniaxial --require price<99 --maximize magnetization --maximize curie-temperature"
+    )
+    assert status == 0 and max(map(len, out.splitlines())) <= 100
+    assert "T Curie" in out and "Only in the table of -o: order, symmetry" in out

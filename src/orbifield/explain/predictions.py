@@ -205,5 +205,6 @@ def _explain(
         inquiry=Inquiry(
             knowledge, structure, predictions, rows, baseline, like, analogues, against, is_by_rule
         ),
+        flags=found.answer.flags,
         rules=by_row(rows, rules, {"rule": str}) if trees else None,
     )

@@ -12,6 +12,7 @@ from orbifield.explain.reasons import wording
 from orbifield.explain.reasons.inquiry import Inquiry
 from orbifield.learning.data.inputs import name_inputs
 from orbifield.learning.data.targets import Target
+from orbifield.learning.flags import Flags
 from orbifield.structures import Structures
 from orbifield.structures.elements import SYMBOLS
 from orbifield.structures.symmetry import name_sites
@@ -97,6 +98,7 @@ class Explanation:
     analogues: pd.DataFrame | None
     site_values: pd.Series | None
     inquiry: Inquiry
+    flags: Flags  # of the model's rows, behind the notes
     rules: pd.DataFrame | None = None
 
     def __repr__(self) -> str:

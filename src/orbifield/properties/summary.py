@@ -21,7 +21,9 @@ class SummaryColumn(NamedTuple):
 def summary_columns(results: Predictions) -> list[SummaryColumn]:
     """Those that the models declare for an overview, even if they are blank."""
     columns = []
-    for found in (each for each in results if each.declaration.short):
+    for found in results:
+        if not (found.declaration.short and found.declaration.in_overview):
+            continue
         about, values = found.declaration, found.answer.prediction.value
         style = f"z.{about.digits}f"
         if found.target.classes:

@@ -34,7 +34,7 @@ class Table:
     by_size: str = ""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Caution:
     """What a reader must not miss."""
 

@@ -65,6 +65,10 @@ def show_table(columns: Mapping[str, Sequence[Any]], to_the_right: Sequence[str]
     show("\n".join(lines))
 
 
+def table_width(columns: Mapping[str, Sequence[Any]]) -> int:
+    return sum(max(map(len, [name, *_as_text(own)])) + 2 for name, own in columns.items()) - 2
+
+
 def _as_text(values: Sequence[Any]) -> list[str]:
     style = _number_style(values)
 

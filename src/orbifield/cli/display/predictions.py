@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from orbifield.cli.display.console import WIDTH, show, show_paragraph, show_table
+from orbifield.cli.display.console import WIDTH, show, show_paragraph, show_table, table_width
 from orbifield.learning.flags import Flag, Level
 from orbifield.learning.model.declaration import Declaration
 from orbifield.learning.model.results import Predicted, Predictions
@@ -81,22 +81,18 @@ class AllModels:
         values = {each.short: _cells(each) for each in columns}
         values = {short: own for short, own in values.items() if any(own[1:])}
         for each in [each for each in columns if each.is_minor and each.short in values][::-1]:
-            if _width(names | values | ends) > WIDTH:
+            if table_width(names | values | ends) > WIDTH:
                 self.left_out[each.title] = None
                 del values[each.short]
         longest = WIDTH
-        if _width(names | values | ends) > WIDTH:
-            longest = max((WIDTH - _width(values | ends)) // len(names) - 2, SHORTEST_NAME)
+        if table_width(names | values | ends) > WIDTH:
+            longest = max((WIDTH - table_width(values | ends)) // len(names) - 2, SHORTEST_NAME)
         table = {key: ["", *(_cut(text, longest) for text in own)] for key, own in names.items()}
         show_table(table | values | ends, to_the_right=list(values))
 
 
 def _cells(column: SummaryColumn) -> list[str]:
     return [column.unit, *(format_value(value, column.style) for value in column.values.tolist())]
-
-
-def _width(table: dict[str, list[str]]) -> int:
-    return sum(max(len(heading), *map(len, own)) + 2 for heading, own in table.items()) - 2
 
 
 def _cut(text: str, length: int) -> str:

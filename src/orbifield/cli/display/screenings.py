@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from orbifield.cli.display.console import show, show_paragraph, show_table
+from orbifield.cli.display.console import WIDTH, show, show_paragraph, show_table, table_width
 from orbifield.discover.ranking.screening import Screening
 from orbifield.discover.ranking.wording import (
     describe_novelty,
@@ -52,13 +52,18 @@ def _show_rows(rows: pd.DataFrame, found: Screening) -> None:
     shown["formula"] = rows["formula"].tolist()
     if "structure" in rows:
         shown["structure"] = rows["structure"].fillna("").str.partition(" ")[0].tolist()
-    units = {}
+    units, classes, facts = {}, [], []
+    aims = [aim.quantity.name for aim in found.criteria.aims]
     for quantity in (each for each in found.criteria.quantities if each.is_listed):
         shown |= {each.column: rows[each.column].tolist() for each in quantity.inputs}
         keys = [quantity.column(key) for key in ("prediction", "low", "high")]
         heading = (quantity.model and quantity.model.declaration.short) or quantity.name
         heading = quantity.name if heading in shown else heading
         units[heading] = quantity.unit
+        # Every listed row meets the requirements. The nearest misses must show which they fail.
+        if len(found.table) and quantity.name not in aims:
+            classes += [heading] * bool(quantity.classes)
+            facts += [heading] * (not quantity.classes and not quantity.model)
         if keys[1] in rows:
             shown[heading] = _with_intervals(rows[keys])
         elif quantity.classes:
@@ -74,13 +79,26 @@ def _show_rows(rows: pd.DataFrame, found: Screening) -> None:
     shown |= {"notes": marks} if footnotes else {}
     if any(units.values()):
         shown = {key: [units.get(key, ""), *values] for key, values in shown.items()}
+    left_out = _fit(shown, [*classes, "front", *facts])
     show_table(shown, to_the_right=list(units))
+    if left_out:
+        show_paragraph(f"Only in the table of -o: {', '.join(left_out)}.")
     if footnotes:
         show("\n" + "\n".join(footnotes))
     if "why" in rows:
         show()
         for row in rows.head(REASONS_SHOWN).itertuples():
             show_paragraph(f"{row.rank}. {row.formula}: {row.why}", indent=3)
+
+
+def _fit(shown: dict[str, Any], least_needed: list[str]) -> list[str]:
+    """Take out columns until the table fits the width, and return their headings."""
+    left_out = []
+    for heading in least_needed:
+        if heading in shown and table_width(shown) > WIDTH:
+            del shown[heading]
+            left_out.append(heading)
+    return left_out
 
 
 def _with_intervals(rows: pd.DataFrame) -> list[str]:

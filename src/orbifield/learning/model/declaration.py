@@ -47,7 +47,8 @@ class Condition(NamedTuple):
 class Declaration:
     name: str = ""
     title: str = ""  # for headings and axes
-    short: str = ""  # heads its column in the overview of all models; without it, there is none
+    short: str = ""  # heads its column in a narrow table
+    in_overview: bool = True  # whether the overview of all models has that column
     is_minor: bool = False  # that column gives way in a terminal that is full
     unit: str = ""
     digits: int = 3  # after the decimal point, in the terminal

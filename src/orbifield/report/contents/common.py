@@ -52,9 +52,10 @@ class Report:
     settings: dict[str, Any] = field(default_factory=dict)
 
     def warn_of(self, model: Model) -> None:
-        """Open with a bundled model's caveat, unless the page has it."""
-        given = [item for _, items in self.sections for item in items if isinstance(item, Caution)]
-        if missing := [each for each in caveats(model) if each not in given]:
+        """Open with a bundled model's caption, unless the page has it."""
+        items = (item for _, items in self.sections for item in items)
+        given = [item for item in items if isinstance(item, str | Caution)]
+        if missing := [each for each in captions(model) if each not in given]:
             self.sections.insert(0, ("", missing))
 
     def closed(self, command: str, failures: Sequence[Failure]) -> list[tuple[str, list[Any]]]:
@@ -82,9 +83,11 @@ class Report:
         return [("", [warning]), *self.sections, ("Failures", [Table(shown, title)]), *ending]
 
 
-def caveats(model: Model | None) -> list[Caution]:
-    """What must be said with a model's numbers: something, if it is bundled."""
-    return [Caution(model.declaration.caption)] if model and model.declaration.caption else []
+def captions(model: Model | None) -> list[str | Caution]:
+    """What a bundled model's numbers mean. It stands out only if the model has a caveat."""
+    if model is None or not (caption := model.declaration.caption):
+        return []
+    return [Caution(caption) if model.declaration.caveat else caption]
 
 
 def table(frame: pd.DataFrame, target: Target | None, title: str = "", reading: str = "") -> Table:

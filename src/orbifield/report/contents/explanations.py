@@ -18,8 +18,16 @@ from orbifield.explain.reasons.wording import (
 )
 from orbifield.explain.results import Explanation
 from orbifield.explain.rules import Leaf, RuleTree
+from orbifield.learning.flags import Level
 from orbifield.report import figures
-from orbifield.report.contents.common import MOST_CELLS, Report, importance_item, sentence, table
+from orbifield.report.contents.common import (
+    MOST_CELLS,
+    Report,
+    captions,
+    importance_item,
+    sentence,
+    table,
+)
 from orbifield.report.contents.models import joined_report
 from orbifield.report.figures.theme import amount, digits
 from orbifield.report.page import Caution, Highlights, Table
@@ -35,9 +43,8 @@ def explanations_report(explanations: Sequence[Explanation]) -> Report:
     if len(by_target) > 1:
         return joined_report(list(map(explanations_report, by_target)), None)
     first, shown = explanations[0], explanations[:MOST_EXPLAINED]
-    opening: list[Any] = [
-        Caution(caveat) for caveat in dict.fromkeys(e.caveat for e in explanations) if caveat
-    ]
+    models = (each.inquiry.model for each in explanations)
+    opening: list[Any] = list(dict.fromkeys(text for model in models for text in captions(model)))
     opening.append(f"{MODEL_NOTE} {ELEMENTS_NOTE if first.by_elements else BONDS_NOTE}")
     if len(shown) < len(explanations):
         opening.append(
@@ -122,7 +129,9 @@ def _contents(explanation: Explanation, n_waterfalls: int) -> list[Any]:
             table(_distinct_rows(explanation).drop(columns=["id", "formula"]), target, "Sites")
         )
     else:
-        items += [Caution(sentence(note) + ".") for note in explanation.predictions["note"] if note]
+        for flag in explanation.flags.distinct():
+            text = f"{sentence(flag.text)}."
+            items.append(Caution(text) if flag.level >= Level.CAUTION else text)
         items += [_answer(explanation)] if len(answered) else []
     sites = _by_interest(explanation)
     items += _figures(explanation, sites[:n_waterfalls])

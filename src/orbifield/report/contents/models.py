@@ -14,7 +14,7 @@ from orbifield.learning.model.model import Model
 from orbifield.report import figures, tallies
 from orbifield.report.contents.common import (
     Report,
-    caveats,
+    captions,
     highlights,
     importance_item,
     sentence,
@@ -140,7 +140,7 @@ def saved_report(model: Model) -> Report:
             (
                 "",
                 [
-                    *caveats(model),
+                    *captions(model),
                     highlights(model.scores, model.target),
                     "A saved model holds only its scores. The report of train has plots.",
                 ],

@@ -10,7 +10,7 @@ from orbifield.report import figures
 from orbifield.report.contents.common import (
     MOST_CELLS,
     Report,
-    caveats,
+    captions,
     highlights,
     sentence,
     table,
@@ -118,7 +118,7 @@ def _contents(
     """A model whose rows are in the table of all models needs no table of its own."""
     target = model.target if model else None
     label = f"predicted {target.label}" if target else "prediction"
-    items: list[Any] = [*caveats(model)]
+    items: list[Any] = [*captions(model)]
     if not is_joined:
         rows, listed = _list_rows(rows, model, structures, sentence(label))
         items.append(listed)

@@ -15,7 +15,7 @@ from orbifield.discover.ranking.wording import (
     describe_ranking,
     number_notes,
 )
-from orbifield.report.contents.common import MOST_CELLS, Report, caveats, table
+from orbifield.report.contents.common import MOST_CELLS, Report, captions, table
 from orbifield.report.figures import screened
 from orbifield.report.figures import theme as t
 from orbifield.report.figures.overview import ranking
@@ -32,14 +32,10 @@ def screening_report(found: Screening) -> Report:
     if len(found.table) and not found.explores and found.table["in_training"].notna().all():
         counts["of them new to the models"] = int((~found.table["in_training"]).sum())
     listed = "To measure next" if found.explores else "The list"
-    warnings = [
-        Caution(f"{each.name}: {caveat.text}")
-        for each in criteria.quantities
-        for caveat in caveats(each.model)
-    ]
-    sections = [
-        ("", [Highlights({name: f"{count:,}" for name, count in counts.items()}), *warnings]),
-        (listed if len(found.table) else "Nearest misses", _list(found)),
+    meanings = [text for each in criteria.quantities for text in captions(each.model)]
+    sections: list[tuple[str, list[Any]]] = [
+        ("", [Highlights({name: f"{count:,}" for name, count in counts.items()})]),
+        (listed if len(found.table) else "Nearest misses", [*_list(found), *meanings]),
         ("Pareto front" if "front" in found.table else "Predictions", _predictions(found)),
         ("Funnel", [screened.funnel(found.funnel)] if len(found.funnel) > 1 else []),
         _effects(found),
@@ -70,22 +66,13 @@ def _list(found: Screening) -> list[Any]:
     marks, footnotes = number_notes(found, len(rows))
     criteria = found.criteria
     values = [*(aim.column for aim in criteria.aims), *(each.name for each in criteria.quantities)]
-    first = [
-        "formula",
-        "rank",
-        "front",
-        "note",
-        *values,
-        "chance",
-        "why",
-        "in_training",
-        "observed",
-    ]
+    first = ["formula", "rank", "front", "note", *values, "chance", "in_training", "observed"]
     first = [key for key in dict.fromkeys(first) if key in rows]
     rows = rows[[*first, *rows.columns.drop([*first, "id"]), "id"]]
     novelty = {key.replace(" ", "_"): own for key, own in describe_novelty(rows).items()}
     rows = rows.assign(**novelty, note=marks)
     is_used = (rows.notna() & (rows.astype(str) != "")).any()
+    is_used &= rows.columns != "why"  # a sentence needs a table of its own
     is_used["id"] = not rows["id"].equals(rows["formula"])
     labels = _labels(found) | {"in_training": "in training", "near_copies": "best near copies"}
     for each in criteria.quantities:
@@ -94,7 +81,11 @@ def _list(found: Screening) -> list[Any]:
     reading += "Low and high are the ends of a 90% interval."
     listed = table(rows.loc[:, is_used], None, "", reading)
     listed.labels, listed.page_rows = {**listed.labels, **labels}, PAGE_ROWS
-    return [outcome if len(found.table) else Caution(outcome), listed, *footnotes]
+    items: list[Any] = [outcome if len(found.table) else Caution(outcome), listed, *footnotes]
+    if "why" in rows:
+        items.append(table(rows[["formula", "rank", "why"]], None, "Why each is listed"))
+        items[-1].page_rows = PAGE_ROWS
+    return items
 
 
 def _predictions(found: Screening) -> list[Any]:
