@@ -166,3 +166,37 @@ def test_compounds_keep_their_formula_in_a_list_by_weight():
     assert batch.n_atoms.tolist() == [5, 2, 21, 1]
     check("PbSb5", by_weight({"Pb": 95, "Sb": 5}), "wt", 1e-3)
     check("Fe0.2C", by_weight({"Fe": 99.8, "C": 0.2}), "wt", 1e-3)
+
+
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [
+        ("(VNbTaMoW)0.2C", "V0.2Nb0.2Ta0.2Mo0.2W0.2C"),
+        ("(VNbTaMoW)1/5Si2", "V0.2Nb0.2Ta0.2Mo0.2W0.2Si2"),
+        ("(VNbTaMoW)0.2C0.5N0.5", "V0.2Nb0.2Ta0.2Mo0.2W0.2C0.5N0.5"),
+        ("(VNbTaMoW)C5", "VNbTaMoWC5"),
+        ("(VNbTaMoW)10C50", "VNbTaMoWC5"),
+        ("(VNbTa)0.33N", "V0.33Nb0.33Ta0.33N"),
+        ("Na(NiFeMn)1/3O2", "Na3NiFeMnO6"),
+        ("Ba(ZrSnTiHf)0.25O3", "Ba4ZrSnTiHfO12"),
+        ("(MgCrMnFeZn)0.6O4", "Mg3Cr3Mn3Fe3Zn3O20"),
+        ("(LaNdSmEu)0.5Zr2O7", "LaNdSmEuZr4O14"),
+        ("La0.8Sr0.2(CrMnFeCoNi)0.2O3", "La4SrCrMnFeCoNiO15"),
+        ("(MgCoNiZn)0.225Li0.1O", "Mg9Co9Ni9Zn9Li4O40"),
+        ("(MgCoNiZn)0.75Li0.25O", "Mg3Co3Ni3Zn3Li4O16"),
+        ("La0.5(CaSrBaPb)0.5MnO3", "La4CaSrBaPbMn8O24"),
+        ("(VNbTaMo)0.9C", "V9Nb9Ta9Mo9C40"),
+        ("(VNbTaMo)0.75Al0.25", "V3Nb3Ta3Mo3Al4"),
+        ("(VNbTaMo)0.5Ti0.5", "VNbTaMoTi4"),
+        ("(VNbTaMo)0.8C0.2", "VNbTaMoC"),
+    ],
+)
+def test_a_bracket_fills_whole_sites(text, meant):
+    check(text, element_fractions(of.as_structures(meant))[0, : len(atomic_masses)])
+
+
+@pytest.mark.parametrize(
+    "text", ["(VNbTaMoW)0.2C0.8", "(VNbTaMoW)0.18C", "(VNbTaMoW)0.8AlC3", "Na0.8(TiMnFeCoNi)0.2O2"]
+)
+def test_an_unclear_bracket_is_refused_with_both_readings(text):
+    assert re.search("write .* if they share .* if each has it", parse_formulas([text])[1][0])

@@ -1,6 +1,7 @@
 """What the number after a bracket means.
 
-It multiplies a compound, as in `Ca(OH)2`. The elements of an alloy share it, as in `(CoCrNi)91Al9`.
+It multiplies a compound, as in `Ca(OH)2`. The elements of an alloy share it, as in `(CoCrNi)91Al9`,
+unless it is the part of each, as in `(TiZrHfNbTa)0.2C`.
 """
 
 import re
@@ -11,6 +12,7 @@ from orbifield.structures.elements import FAMILIES, SYMBOLS
 from orbifield.structures.formulas.grammar import ORGANIC_CATIONS, Term
 from orbifield.structures.formulas.percentages import (
     ANIONS,
+    MEASURED,
     Counts,
     add_up,
     is_compound,
@@ -21,12 +23,14 @@ from orbifield.structures.formulas.percentages import (
 )
 
 _NOT_METALS = ANIONS | {"B", "C", "Si", "Ge", "Sn", "Pb", "P", "As", "Sb", "Bi", "Ga", "In"}
+_LIGANDS = (ANIONS | {"B", "C"}) - {"H", "D"}
 _LIKE_ANIONS = ("S|Se|Te", "Cl|Br|I", "As|Sb|Bi")
 _3D = "Ti|V|Cr|Mn|Fe|Co|Ni|Cu"
 _ONE_FAMILY = "|".join(f"(?:{family}){{2,}}" for family in _LIKE_ANIONS)
 SIMILAR_PAIR = rf"(?:{_ONE_FAMILY}|(?:{_3D})(?:{_3D}|Al))"  # these mostly share a site
 _LAVES_HOSTS = {"Ti", "Zr", "Hf", *(SYMBOLS[number] for number in FAMILIES["rare-earths"])}
 HIGH_ENTROPY = 4  # so many elements on one site are in equal parts, unless a paper says otherwise
+LEAST_FILLED = 0.7  # of a site with vacancies
 
 
 def is_in_percent(atoms: Counts, printed_total: float) -> bool:
@@ -65,6 +69,8 @@ def add_terms(
     ]
     if is_whole(total):
         shared = groups if _counts_atoms(terms, [contents[i] for i in groups], total > 50) else []
+        if shared == [0] and _may_lack_ligands(terms, contents[0]):
+            raise _unclear(terms[0], contents[0])
     elif _is_reduced(terms, contents, size(literal)):
         shared = []
     else:
@@ -92,6 +98,12 @@ def _counts_atoms(terms: Sequence[Term], groups: Sequence[Counts], is_percent: b
             "element, or a mixture such as 0.9GeTe-0.1Bi"
         )
     return False
+
+
+def _may_lack_ligands(terms: Sequence[Term], first: Counts) -> bool:
+    """`(TiZrHfNbTa)0.2C0.8` adds up to 1, but may be a carbide with vacancies."""
+    is_full = len(first) > 2 and is_near(size(first) * terms[0].amount, 1, MEASURED)
+    return is_full and all(term.symbol in _LIGANDS for term in terms[1:])
 
 
 def _is_alloy(atoms: Counts) -> bool:
@@ -126,25 +138,51 @@ def _is_reduced(terms: Sequence[Term], contents: Sequence[Counts], n_atoms: floa
 def _is_shared(index: int, terms: Sequence[Term], contents: Sequence[Counts]) -> bool:
     """Whether a bracket's elements share its number. It raises if that cannot be told."""
     term, atoms = terms[index], contents[index]
-    name = "".join(atoms)
     is_radical = "C" in atoms or atoms.keys() & ANIONS or (is_compound(atoms) and term.number)
-    if is_radical and not re.fullmatch(_ONE_FAMILY, name):
+    if is_radical and not re.fullmatch(_ONE_FAMILY, "".join(atoms)):
         return False
     if term.inside[1:] or any(each.number is not None for each in term.inside[0].terms):
         if term.amount >= 20:
             raise OrbifieldError("has outer numbers that do not add up to 100: mend them")
         return False
     outside = add_up((contents[i], each.amount) for i, each in enumerate(terms) if i != index)
-    ligands = outside.keys() & (ANIONS | {"B", "C"}) - {"H", "D"}
-    if len(atoms) >= HIGH_ENTROPY and sum(map(outside.__getitem__, ligands)) >= 0.8 * term.amount:
-        return True  # (HfZrTiTaNb)C
+    ligands = sum(count for symbol, count in outside.items() if symbol in _LIGANDS)
+    number, filled = term.amount, term.amount * len(atoms)
+    if is_near(filled + size(outside), 100) or outside in ({symbol: filled} for symbol in "CNO"):
+        return False  # (CoCrFeNi)20Al20, (TiZrHfNbTa)C5
+    may_share = len(atoms) >= HIGH_ENTROPY and ligands >= 0.8 * number  # (HfZrTiTaNb)C
+    if number % 1:
+        others = [each for i, each in enumerate(terms) if i != index]
+        partners = sum(each.amount % 1 for each in others if each.symbol not in _LIGANDS)
+        sites = _count_sites(filled) or _count_sites(filled + partners)
+        if _count_sites(number + partners, 0.005):  # (MgCoNiCuZn)0.8Li0.2O
+            may_share &= sites != 1
+        elif sites == 1 or 0 < sites < 2 * ligands - size(outside):  # more ligands than metals
+            return False  # (TiZrHfNbTa)0.2C, (CoCrFeMnNi)0.6O4
+        else:
+            may_share &= number > 1 or (number >= LEAST_FILLED and not sites)
+    if may_share:
+        return True
     if not (outside.keys() & ANIONS or atoms.keys() & ORGANIC_CATIONS.keys()):  # molar ratios
         n_equimolar = sum(each.number is None for each in terms if each.symbol)
-        if len(outside.keys() - _NOT_METALS) > 2 and n_equimolar > 1 and term.amount < 2:
+        if len(outside.keys() - _NOT_METALS) > 2 and n_equimolar > 1 and number < 2:
             return False  # FeCoNi(AlSi)0.2
         if len(atoms) >= HIGH_ENTROPY and term.number is None and size(outside) < 1:
             return False  # Al0.3(CoCrFeNi)
-    example = "".join(f"{symbol}{1 / len(atoms):.3g}" for symbol in atoms)
-    raise OrbifieldError(
-        f"has ({name}), whose elements may share one site: give their amounts, as in ({example})"
+    raise _unclear(term, atoms)
+
+
+def _count_sites(amount: float, tolerance: float = MEASURED) -> int:
+    """The whole number of sites that an amount fills; 0 if it is none."""
+    return round(amount) if abs(amount - round(amount)) <= tolerance else 0
+
+
+def _unclear(term: Term, atoms: Counts) -> OrbifieldError:
+    shared, each = (
+        "".join(f"{symbol}{amount:.3g}" for symbol in atoms)
+        for amount in (term.amount / len(atoms), term.amount)
+    )
+    return OrbifieldError(
+        f"has ({''.join(atoms)}), whose elements may share one site: "
+        f"write {shared} if they share the bracket's number, or {each} if each has it"
     )
