@@ -196,7 +196,7 @@ def test_a_bracket_fills_whole_sites(text, meant):
 
 
 @pytest.mark.parametrize(
-    "text", ["(VNbTaMoW)0.2C0.8", "(VNbTaMoW)0.18C", "(VNbTaMoW)0.8AlC3", "Na0.8(TiMnFeCoNi)0.2O2"]
+    "text", ["(VNbTaMoW)0.2C0.8", "(VNbTaMoW)0.18C", "(VNbTaMoW)0.8AlC3", "Na0.7(NiMn)0.5Fe0.5O2"]
 )
 def test_an_unclear_bracket_is_refused_with_both_readings(text):
     assert re.search("write .* if they share .* if each has it", parse_formulas([text])[1][0])

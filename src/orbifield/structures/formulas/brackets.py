@@ -153,9 +153,11 @@ def _is_shared(index: int, terms: Sequence[Term], contents: Sequence[Counts]) ->
     may_share = len(atoms) >= HIGH_ENTROPY and ligands >= 0.8 * number  # (HfZrTiTaNb)C
     if number % 1:
         others = [each for i, each in enumerate(terms) if i != index]
-        partners = sum(each.amount % 1 for each in others if each.symbol not in _LIGANDS)
+        parts = [each.amount % 1 for each in others if each.symbol not in _LIGANDS]
+        partners = sum(parts)
+        beside = [] if _count_sites(partners) else [partners, *parts]
         sites = _count_sites(filled) or _count_sites(filled + partners)
-        if _count_sites(number + partners, 0.005):  # (MgCoNiCuZn)0.8Li0.2O
+        if any(_count_sites(number + part, 0.005) for part in beside):  # (MgCoNiCuZn)0.8Li0.2O
             may_share &= sites != 1
         elif sites == 1 or 0 < sites < 2 * ligands - size(outside):  # more ligands than metals
             return False  # (TiZrHfNbTa)0.2C, (CoCrFeMnNi)0.6O4
