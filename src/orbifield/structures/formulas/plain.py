@@ -34,6 +34,7 @@ _SUSPECTS = [
         rf"\n(?=[A-Z](?:[A-Z\d. ]|[a-z] ?\d\d\d|aN|i ?6|lSi))(?:{TRADE_NAME}|{CAPITALS})(?=\n)",
         rf"\.\d+{SOLVENT}\n",
         r"OY\n",
+        "NCs",
         rf"\({SIMILAR_PAIR}\)",
     )
 ]

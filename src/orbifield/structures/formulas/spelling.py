@@ -52,6 +52,7 @@ _WORD = (
     r"|bulk|powder|ribbon|ceramic|(?:as.)?(?:cast|spun|grown)|annealed|quenched|sintered|pure"
     r"|undoped|pristine|phase|type|this work|ref\.? ?\d*)"
 )
+_SHAPE = r"(?:N(?:[BCFPRSTW]|PL)|QD|[MS]C|MP)s"  # nanocrystals, quantum dots and so on
 _SPACE_GROUP = r"[PIFRCA](?=.*(?:[-/]|[a-emn]\d?[a-emn]))[-\d/_a-emn]{2,8}"
 # After a dash, a Greek letter is an amount (O7-δ) and a mineral is a second phase (ZrO2-mullite).
 _PREFIX = re.compile(
@@ -61,7 +62,7 @@ _PREFIX = re.compile(
 _SUFFIX = re.compile(
     rf"(?: ?\((?:(?:{_WORD}|{_GREEK})[-,; ]*){{1,4}}\)"
     rf"| \((?:(?:{_STRUCTURE})(?: ?\+ ?(?:{_STRUCTURE}))*|{_SPACE_GROUP}"
-    r"|\d+(?:[-,] ?\d+)*|[a-f])\)"
+    rf"|\d+(?:[-,] ?\d+)*|[a-f]|{_SHAPE})\)| {_SHAPE}"
     rf"|\((?:(?i:[bf]cc|hcp)|C1[45]|C36|[01]{{3,4}})\)| {_WORD}| ?[*†‡§¶ᵃᵇᶜᵈᵉᶠᵍʰ]+)$"
 )
 _CITATION = re.compile(r" ?\[[-–\d, ]+\]$")
@@ -77,7 +78,9 @@ _TRAPS = {
     rf"^(?!.*(?:{_CATION})){CAPITALS}$|^(?!.*[a-z])(?!.*[MF]A.*I).*[BEGMF]A": (
         "is all in capitals, so its elements are unclear: write Si, not SI"
     ),
-    r"\((?:I+|IV|VI*)\)|(?<=\w) (?!\(?(?:OH|CN)\)?$)(?:\([A-Z]+\)|[A-Z]{2,}|\d\d+[KC])$": (
+    r"\((?:I+|IV|VI*)\)|NCs(?![\d.])"
+    r"|(?<=[\w)]) (?:\([A-Z]{2,}s\)|[A-Z]{2,}s)$"
+    r"|(?<=\w) (?!\(?(?:OH|CN)\)?$)(?:\([A-Z]+\)|[A-Z]{2,}|\d\d+[KC])$": (
         "has {}, which looks like a note: remove it"
     ),
     rf"(?<=.)\({_SYMBOL}\)$": "has {}, which looks like a dopant: give its amount",
