@@ -206,3 +206,21 @@ def test_a_formula_needs_its_saved_value(tmp_path, saved):
     else:
         with pytest.raises(of.OrbifieldError, match=r"row 2: T .*never saved.*save it again"):
             interpret_column(found.info["T"], "T", ["PbTe"])
+
+
+@pytest.mark.parametrize("merged", [(), ("H1:I1",)])
+@pytest.mark.parametrize("unit", ["(wt%)", "(mass fraction)"])
+def test_cells_that_a_workbook_shows_in_percent(tmp_path, load, unit, merged):
+    header = [f"Ti {unit}", f"Al {unit}", f"V {unit}", "Strain (%)", "pores", "RA (%)"]
+    rows = [header, ["bal.", 0.06, 0.04, 0.14, 0.02, 30], ["bal.", 0.03, 0.025, 0.07, 0, 40]]
+    book = openpyxl.load_workbook(path := workbook(tmp_path / "t.xlsx", rows, *merged))
+    for row in book.active["A2:F3"]:
+        for cell in row:
+            cell.number_format = '0"%"' if cell.column == 6 else "0.0%"
+    book.save(path)
+    export = ",".join(header) + "\nbal.,6.0%,4.0%,14.0%,2.0%,30%\nbal.,3.0%,2.5%,7.0%,0.0%,40%\n"
+    for found in (load("t.csv", export), stored := of.read(path)):
+        same(found, ["Ti-6Al-4V", "Ti-3Al-2.5V"], "wt")
+        assert found.info["Strain (%)"].tolist() == [14, 7]
+        assert found.info["RA (%)"].tolist() == [30, 40]
+    assert stored.info["pores"].tolist() == [0.02, 0]

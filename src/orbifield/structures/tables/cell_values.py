@@ -41,6 +41,15 @@ class RefusedCell(str):
     message = ""
 
 
+class Percentage(float):
+    """The fraction that a workbook stores for a cell that it shows in percent."""
+
+
+def as_shown(cell: Any) -> Any:
+    """18 for a cell that is shown as 18%."""
+    return float(f"{100 * cell:.15g}") if type(cell) is Percentage else cell
+
+
 def tidy(value: Any) -> str:
     """A cell as text, without stray spaces or typographic forms; 7.0 from a sheet is `7`."""
     if type(value) is not str:

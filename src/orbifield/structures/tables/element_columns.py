@@ -13,7 +13,13 @@ from orbifield.structures.composition import contents, element_amounts, formulas
 from orbifield.structures.elements import SYMBOLS
 from orbifield.structures.formulas import Amounts, formula_rows, parse_formulas
 from orbifield.structures.formulas.percentages import MEASURED, WHICH_PERCENT, molar_mass
-from orbifield.structures.tables.cell_values import NO_LABEL, UNCALCULATED, tidy
+from orbifield.structures.tables.cell_values import (
+    NO_LABEL,
+    UNCALCULATED,
+    Percentage,
+    as_shown,
+    tidy,
+)
 from orbifield.structures.tables.formula_cells import Component, read_component
 from orbifield.structures.tables.numbers import read_number
 from orbifield.structures.tables.sections import SAMPLE_ROWS, Section
@@ -171,12 +177,15 @@ def _read_amounts(section: Section, position: int, unit: str) -> np.ndarray:
         number = read_number(text.lstrip("<≤ "))
         if number is None or not re.fullmatch(r"((wt|at|mol|mass)\.? ?)?%?", number.unit):
             return np.nan
-        value = min(number.values.values()) * scale
+        value = min(number.values.values()) * (1 if "%" in number.unit else scale)
         if text[0] in "<≤":
             return 0.0 if value <= TRACE else np.nan
         return value if 0 <= value < BALANCE else np.nan
 
-    texts = list(map(tidy, section.column(position)))
+    texts = [
+        f"{as_shown(cell)}%" if type(cell) is Percentage else tidy(cell)
+        for cell in section.column(position)
+    ]
     if UNCALCULATED in texts:
         section.read(position, section.header[position])  # which says how to mend it
     values = {text: read(text.casefold()) for text in set(texts)}

@@ -15,6 +15,7 @@ from orbifield.structures.tables.cell_values import (
     CellError,
     ColumnValues,
     RefusedCell,
+    as_shown,
     is_filled,
     is_number,
     read_column,
@@ -30,6 +31,7 @@ MAX_BREAKS = 1_000  # more empty rows than this are spacing, and start no sectio
 _WORD = re.compile(r"[a-z]{3}|^[a-z]|^[A-Z]*[AEGJLMQRXZ][A-Z]*$")  # unlike any formula
 _NOTES_HEADING = re.compile(r"(foot)?notes?|sources?|references?|legend|abbreviations?|remarks?")
 _SUMMARY = re.compile(r"(grand )?totals?|sum|mean|average|median|m(in|ax)(imum)?|std( dev)?\.?")
+_IN_PERCENT = re.compile(r"%|(?<![a-z])(pct|per ?cent)", re.IGNORECASE)
 _PROSE = re.compile(
     r"[a-z]{3}.* .*[a-z]{3}|^\W*(?:[*†‡#]|\[\d+\]).*[a-z]{3}|^(?i:notes?|sources?):"
 )
@@ -74,6 +76,8 @@ class Section:
     def read(self, position: int, name: str, as_classes: bool = False) -> ColumnValues:
         """A column's numbers or classes, with the unit of its header or its cells."""
         cells, unit = self.column(position), split_unit(self.header[position])[1]
+        if not self.sheet.delimiter and _IN_PERCENT.search(self.header[position]):
+            cells = np.fromiter(map(as_shown, cells), object)
         found = read_column(cells, name, self.place, as_classes, self.has_decimal_commas, unit)
         return found._replace(unit=unit or found.unit)
 

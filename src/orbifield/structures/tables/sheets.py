@@ -16,7 +16,7 @@ import numpy as np
 from orbifield.errors import OrbifieldError
 from orbifield.structures.io.detection import suffix_of
 from orbifield.structures.io.streams import MAX_FILE_BYTES, MIB, open_bytes, read_within
-from orbifield.structures.tables.cell_values import UNCALCULATED
+from orbifield.structures.tables.cell_values import UNCALCULATED, Percentage
 
 DELIMITERS = "\t;|,"  # by preference, since a comma may also be a decimal mark
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # by preference
@@ -27,6 +27,8 @@ _SUPERSCRIPTS = str.maketrans("0123456789+-−abcdefgh", "⁰¹²³⁴⁵⁶⁷�
 _FORMULA = rb"<f(?: [^>]*)?(?:/>|>[^<]*</f>)"
 _FORMULA_VALUE = re.compile(_FORMULA + rb"(?:<v>([^<]*))?")
 _EMPTY_TEXT = re.compile(rb't="str"[^>]*>' + _FORMULA + rb"(?!<v>[^<])")
+_PERCENT_STYLE = re.compile(rb'numFmtId="(?:9|10)"|formatCode="[^"]*%')
+_LITERAL = re.compile(r'"[^"]*"|[\\_*].')  # in a number's format: a % there multiplies nothing
 RowTest = Callable[[Sequence[Any]], bool]
 
 
@@ -132,12 +134,14 @@ def _read_workbook(data: bytes) -> list[Sheet]:
         # The quick reader knows no merged cells, nor the formatting of text inside a sheet.
         is_plain = not any(b'"superscript"' in text or b"mergeCell " in text for text in texts)
         has_values = _has_values(texts, archive)
+        styles = [archive.read(name) for name in archive.namelist() if name.endswith("styles.xml")]
+        is_bare = has_values and not any(map(_PERCENT_STYLE.search, styles))
         with warnings.catch_warnings(action="ignore"):  # of styles and extensions that it drops
             book = openpyxl.load_workbook(
                 io.BytesIO(data), read_only=is_plain, data_only=has_values, rich_text=True
             )
             sheets = [
-                _as_sheet(map(_plain_row, _rows(sheet, is_plain, has_values)), sheet.title)
+                _as_sheet(map(_plain_row, _rows(sheet, is_plain, is_bare)), sheet.title)
                 for sheet in book.worksheets
                 if sheet.sheet_state == "visible"
             ]
@@ -154,15 +158,13 @@ def _has_values(sheets: list[bytes], archive: zipfile.ZipFile) -> bool:
     return all(values) or values.count(b"") == sum(len(_EMPTY_TEXT.findall(t)) for t in sheets)
 
 
-def _rows(sheet: Any, is_plain: bool, has_values: bool) -> Iterable[Sequence[Any]]:
+def _rows(sheet: Any, is_plain: bool, is_bare: bool) -> Iterable[Sequence[Any]]:
     """A cell that is merged downwards gives its value to each of its rows that holds anything."""
     if is_plain:
         sheet.reset_dimensions()  # some writers state them wrongly
     rows = sheet.iter_rows(values_only=True)
-    if not has_values:
-        rows = (
-            [UNCALCULATED if c.data_type == "f" else c.value for c in row] for row in sheet.rows
-        )
+    if not is_bare:  # slower, since each cell becomes an object
+        rows = (list(map(_value, row)) for row in sheet.rows)
     if not is_plain:
         rows = list(map(list, rows))
         is_filled = [any(cell is not None for cell in row) for row in rows]
@@ -170,6 +172,13 @@ def _rows(sheet: Any, is_plain: bool, has_values: bool) -> Iterable[Sequence[Any
             for index in filter(is_filled.__getitem__, range(top, min(bottom, len(rows)))):
                 rows[index][left - 1] = rows[top - 1][left - 1]
     return rows
+
+
+def _value(cell: Any) -> Any:
+    if cell.data_type == "f":
+        return UNCALCULATED
+    is_percent = type(cell.value) in (int, float) and "%" in _LITERAL.sub("", cell.number_format)
+    return Percentage(cell.value) if is_percent else cell.value
 
 
 def _plain_row(row: Sequence[Any]) -> list[Any]:
