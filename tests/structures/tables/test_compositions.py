@@ -224,3 +224,17 @@ def test_cells_that_a_workbook_shows_in_percent(tmp_path, load, unit, merged):
         assert found.info["Strain (%)"].tolist() == [14, 7]
         assert found.info["RA (%)"].tolist() == [30, 40]
     assert stored.info["pores"].tolist() == [0.02, 0]
+
+
+@pytest.mark.parametrize(
+    ("contents", "meant", "keys"),
+    [
+        ("Fe (at%),Ga (at%),B\n81,19,1.6\n83,17,1.7\n", ["Fe81Ga19", "Fe83Ga17"], ["B"]),
+        ("Fe (at%),K,Ga (at%)\n81,0.3,19\n83,0.2,17\n", ["Fe81Ga19", "Fe83Ga17"], ["K"]),
+        ("Fe (at%),Nd (at%),Br\nbal,12,1.2\nbal,14,1.1\n", ["Fe88Nd12", "Fe86Nd14"], ["Br"]),
+        ("Fe (at%),Ga (at%),B,H\n80,19,1,2\n83,17,0,1\n", ["Fe80Ga19B", "Fe83Ga17"], ["H"]),
+    ],
+)
+def test_a_property_named_like_an_element(load, contents, meant, keys):
+    same(found := load("t.csv", contents), meant)
+    assert list(found.info) == keys

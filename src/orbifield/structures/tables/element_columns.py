@@ -205,12 +205,20 @@ def _find_strays(
     stated = [i for i in values if named[i].unit]
     bare = [i for i in values if i not in stated and not np.isinf(values[i]).any()]
     table = np.array([*values.values()]).T
-    if len(values) < 3 or not bare or _closes(table):
+    if len(values) < 3 or not bare:
+        return []
+    if len(stated) > 1 and _closes(own := np.array([values[i] for i in stated]).T):
+        totals = np.nansum(own, axis=1)
+        gaps = (100 if np.median(totals) > 2 else 1) - totals
+        return [i for i in bare if np.nansum(abs(gaps - values[i]) - abs(gaps)) > 0]
+    if _closes(table):
         return []
     if len(stated) > 1:
         outside = [i for i in bare if not stated[0] < i < stated[-1]]
         return [
-            i for i in outside if len(named[i].formula) == 1 or named[i].formula in ("Tm", "Hf")
+            i
+            for i in outside
+            if len(named[i].formula) == 1 or named[i].formula in ("Tm", "Hf", "Br")
         ]
     for position in reversed(bare):
         if _closes(np.delete(table, list(values).index(position), axis=1)):
