@@ -238,3 +238,45 @@ def test_cells_that_a_workbook_shows_in_percent(tmp_path, load, unit, merged):
 def test_a_property_named_like_an_element(load, contents, meant, keys):
     same(found := load("t.csv", contents), meant)
     assert list(found.info) == keys
+
+
+@pytest.mark.parametrize("amounts", [None, "wt"])
+@pytest.mark.parametrize(
+    "names",
+    [
+        "Alloy CuZnSn CuNi",
+        "Formula CuZnSn CuNi",
+        "Alloy CuZnSn Cu7Ni3",
+        "Alloy Cu80Zn15Sn5 Cu70Ni30",
+    ],
+)
+def test_amounts_outrank_names_that_disagree(load, names, amounts):
+    table = "{},Cu (wt%),Zn (wt%),Sn (wt%),Ni (wt%)\n{},80,15,5,0\n{},70,0,0,30\n"
+    found = load("t.csv", table.format(*names.split()), amounts=amounts)
+    same(found, ["Cu-15Zn-5Sn", "Cu-30Ni"], "wt")
+
+
+@pytest.mark.parametrize(
+    ("contents", "cause"),
+    [
+        ("Alloy,Cu,Zn,Ni\nCuZn,80,20,0\nCuNi,70,0,30\n", "--amounts"),
+        ("Alloy,Zn (wt%),Ni (wt%)\nCuZn,20,0\nCuNi,0,30\n", "main element is missing"),
+    ],
+)
+def test_names_do_not_stand_in_for_unclear_amounts(load, contents, cause):
+    with pytest.raises(of.StructureError, match=cause):
+        load("t.csv", contents)
+
+
+@pytest.mark.parametrize(
+    "contents",
+    [
+        "formula,Zn (at%),Al (at%)\nZnO,98,2\nZnS,97,3\n",
+        "formula,Al (at%),Ga (at%)\nZnO,1,2\nZnS,0,3\n",
+        "formula,Ni,Al,Ti\nNiAl,50,50,0\nNiTi,50,0,50\n",
+        "formula,Bi (at%),Te (at%)\nBi2Te3,41,59\nBiTe,49,51\n",
+        "Alloy,Zn (at%),Ni (at%)\nCu4Zn,20,0\nCu7Ni3,0,30\n",
+    ],
+)
+def test_formulas_stay_beside_columns_that_say_no_more(load, contents):
+    same(load("t.csv", contents), [line.split(",")[0] for line in contents.splitlines()[1:]])

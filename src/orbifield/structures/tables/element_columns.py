@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,10 +10,10 @@ import numpy as np
 
 from orbifield.errors import OrbifieldError
 from orbifield.structures.batch import Structures
-from orbifield.structures.composition import contents, element_amounts, formulas
-from orbifield.structures.elements import SYMBOLS
+from orbifield.structures.composition import contents, element_amounts, element_fractions, formulas
+from orbifield.structures.elements import SPECIES, SYMBOLS
 from orbifield.structures.formulas import Amounts, formula_rows, parse_formulas
-from orbifield.structures.formulas.percentages import MEASURED, WHICH_PERCENT, molar_mass
+from orbifield.structures.formulas.percentages import ANIONS, MEASURED, WHICH_PERCENT, molar_mass
 from orbifield.structures.tables.cell_values import (
     NO_LABEL,
     UNCALCULATED,
@@ -76,6 +77,27 @@ class ElementColumns:
         parts = parse_formulas([each.formula for each in self.components.values()])[0]
         main = element_amounts(parts)[np.nan_to_num(self.values).argmax(axis=1)]
         return int(((main > 0) <= (element_amounts(batch) > 0)).all(axis=1).sum())
+
+    def measure_gaps(self, batch: Structures) -> np.ndarray:
+        """How far each row's formula is from its amounts, in atomic fraction.
+
+        It is 0 where the columns tell only a part, such as the dopants or the metals of an oxide.
+        """
+        own, gaps = element_fractions(batch), []
+        parts = parse_formulas([each.formula for each in self.components.values()])[0]
+        is_listed = element_amounts(parts).any(axis=0)
+        for unit in (self.amounts,) if self.amounts else ("at", "wt"):
+            with suppress(OrbifieldError):
+                found = element_fractions(replace(self, amounts=unit).read()[0])
+                is_whole = found.any(axis=1) & ~own[:, ~(is_listed | found.any(axis=0))].any(axis=1)
+                gaps.append(abs(found - own).max(axis=1) * is_whole)
+        if gaps:
+            return np.min(gaps, axis=0)
+        # Percentages without their base metal still show that AlSi is not half silicon.
+        is_alloy = ~own[:, [SPECIES[symbol] for symbol in ANIONS - {"D"}]].any(axis=1)
+        has_units = all(each.unit for each in self.components.values())
+        is_equimolar = np.isclose(own.max(axis=1) * np.count_nonzero(own, axis=1), 1)
+        return 1.0 * (has_units & is_alloy & is_equimolar & own[:, is_listed].any(axis=1))
 
     def read(self) -> tuple[Structures, dict[int, str]]:
         """A formula for each row, which is also its id, and why some rows give none."""

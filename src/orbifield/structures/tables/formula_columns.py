@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -19,6 +20,7 @@ from orbifield.structures.tables.headers import bare, find_position
 from orbifield.structures.tables.sections import SAMPLE_ROWS, Section
 
 FEW_ROWS = 10
+ROUNDED, FAR = 0.005, 0.05  # differences in atomic fraction
 NAME_THE_COLUMN = "name the right one with --formula-column (in Python, formula_column=)"
 # Substances beside the sample, and what only tells its kind
 _NEIGHBOUR = r"substrate|parent|host|dopant|additive|precursor|buffer|electrode|flux|solvent|gas"
@@ -105,9 +107,14 @@ def find_compositions(
         position = find_position(section.header, options.formula_column)
         return None if position is None else FormulaColumn(section, position, options.amounts)
     headed = [i for i, name in enumerate(section.header) if _rank(name) == 0]
-    if len(headed) == 1 and count_formulas(section.sample(FEW_ROWS)[headed[0]]).compounds:
-        return FormulaColumn(section, headed[0], options.amounts)
     header = ["" if i in taken else name for i, name in enumerate(section.header)]
+    if len(headed) == 1 and count_formulas(section.sample(FEW_ROWS)[headed[0]]).compounds:
+        column = FormulaColumn(section, headed[0], options.amounts)
+        with suppress(OrbifieldError):  # beside formulas, a messy column is only a key
+            elements = ElementColumns.find(replace(section, header=header), options.amounts)
+            if elements and _disagrees(column, elements):
+                return elements
+        return column
     elements = ElementColumns.find(replace(section, header=header), options.amounts)
     try:
         position = _find_formula_column(
@@ -131,7 +138,21 @@ def _says_less(column: FormulaColumn, elements: ElementColumns) -> bool:
     if 2 * elements.count_agreeing(batch) < len(batch):  # codes such as CCB
         return True
     are_systems = (batch.occupancies == 1).all()  # FeCrNi, for alloys that differ
-    return bool(are_systems) and len(set(batch.ids)) < elements.count_distinct()
+    if are_systems and len(set(batch.ids)) < elements.count_distinct():
+        return True
+    return _disagrees(column, elements)
+
+
+def _disagrees(column: FormulaColumn, elements: ElementColumns) -> bool:
+    """Whether the amounts show that FeCrAl is not equimolar, or that Fe70Al30 is not in atoms.
+
+    Under the header `formula`, only a name without amounts is doubted.
+    """
+    batch = replace(column, amounts=None).read()[0]
+    gaps = elements.measure_gaps(batch)
+    is_bare = np.bincount(batch.owners, batch.occupancies[:, 0] != 1, len(batch)) == 0
+    is_doubted = is_bare | (_rank(column.section.header[column.position]) > 0)
+    return bool((gaps[is_bare] > FAR).any() or np.mean(gaps * is_doubted > ROUNDED) > 0.5)
 
 
 @lru_cache(maxsize=4096)
