@@ -200,3 +200,14 @@ def test_a_bracket_fills_whole_sites(text, meant):
 )
 def test_an_unclear_bracket_is_refused_with_both_readings(text):
     assert re.search("write .* if they share .* if each has it", parse_formulas([text])[1][0])
+
+
+def test_names_of_steels_and_lean_alloys_are_no_formulas():
+    for name in ("H11", "P92", "C35", "HY80", "S45C", "F22 (annealed)"):
+        for amounts in (None, "wt"):
+            assert "steel's grade" in read_formulas([name, "MgO"], amounts)[1][0]
+    for name in ("Zr1Nb", "Zr2.6Nb", "Ti3Al2.5V", "Fe12Cr", "Ni15Cr"):
+        assert "--amounts wt" in read_formulas([name])[1][0]
+    check("Zr2.6Nb", by_weight({"Zr": 97.4, "Nb": 2.6}), "wt", 1e-3)
+    real = ["Fe17Y2", "Zn13La", "Al12W", "C60", "S8", "B12", "P4", "W1", "Fe1.3Sn", "Fe55-C45"]
+    assert not read_formulas(real)[1]
