@@ -273,6 +273,7 @@ def test_names_do_not_stand_in_for_unclear_amounts(load, contents, cause):
     [
         "formula,Zn (at%),Al (at%)\nZnO,98,2\nZnS,97,3\n",
         "formula,Al (at%),Ga (at%)\nZnO,1,2\nZnS,0,3\n",
+        "formula,U,V\nNiO,6,1\nV,3,0.5\nMnO,4,1\n",
         "formula,Ni,Al,Ti\nNiAl,50,50,0\nNiTi,50,0,50\n",
         "formula,Bi (at%),Te (at%)\nBi2Te3,41,59\nBiTe,49,51\n",
         "Alloy,Zn (at%),Ni (at%)\nCu4Zn,20,0\nCu7Ni3,0,30\n",

@@ -90,14 +90,14 @@ class ElementColumns:
             with suppress(OrbifieldError):
                 found = element_fractions(replace(self, amounts=unit).read()[0])
                 is_whole = found.any(axis=1) & ~own[:, ~(is_listed | found.any(axis=0))].any(axis=1)
-                gaps.append(abs(found - own).max(axis=1) * is_whole)
+                gaps.append(abs(found - own).max(axis=1) * _if_most(is_whole))
         if gaps:
             return np.min(gaps, axis=0)
         # Percentages without their base metal still show that AlSi is not half silicon.
         is_alloy = ~own[:, [SPECIES[symbol] for symbol in ANIONS - {"D"}]].any(axis=1)
         has_units = all(each.unit for each in self.components.values())
         is_equimolar = np.isclose(own.max(axis=1) * np.count_nonzero(own, axis=1), 1)
-        return 1.0 * (has_units & is_alloy & is_equimolar & own[:, is_listed].any(axis=1))
+        return _if_most(has_units & is_alloy & is_equimolar & own[:, is_listed].any(axis=1))
 
     def read(self) -> tuple[Structures, dict[int, str]]:
         """A formula for each row, which is also its id, and why some rows give none."""
@@ -179,6 +179,11 @@ class ElementColumns:
             causes[row] = f"{self.section.header[position]} is {text!r}, which is no amount"
         shares[list(causes)] = 0
         return shares, dict(sorted(causes.items()))
+
+
+def _if_most(are_so: np.ndarray) -> np.ndarray:
+    """1 for each such row, unless they are so few that it may be chance."""
+    return are_so * float(are_so.mean() > 0.5)
 
 
 def _may_hold_amounts(cells: np.ndarray) -> bool:
