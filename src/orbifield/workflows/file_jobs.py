@@ -76,7 +76,8 @@ def featurize_files(
     )
     if "sparse" in params:
         params["sparse"] = False
-    make_job = partial(_make_featurize, type(descriptor)(**params), stream)
+    descriptor = type(descriptor)(**params)
+    make_job = partial(_make_featurize, descriptor, stream)
     settings = {"descriptor": type(descriptor).__name__} | params
     wanted: Wanted = "all" if output is None else "first"
     return run_job(
@@ -86,7 +87,7 @@ def featurize_files(
         settings,
         FORMATS,
         wanted,
-        own_key="formula",  # features may have any names
+        own_key=_own_header(descriptor),
         on_rows=on_rows,
         on_failure=on_failure,
     )
@@ -169,6 +170,13 @@ def predict_files(
         on_predictions=on_predictions,
         on_failure=on_failure,
     )
+
+
+def _own_header(descriptor: "Descriptor") -> str | None:
+    """For a user's descriptor, whose columns the guard of outputs cannot know."""
+    if type(descriptor).__module__.startswith("orbifield.") or descriptor.learns_columns:
+        return None
+    return "\t".join(Featurize(descriptor).schema.names)
 
 
 def _make_featurize(descriptor: "Descriptor", stream: Stream) -> Job:

@@ -12,8 +12,11 @@ from orbifield.cli import main
 from orbifield.workflows.writers.guard import guard_output
 from orbifield.workflows.writers.tables import TABLE_SUFFIXES, write_table
 
+DESCRIPTORS = [n for n in of.__all__ if hasattr(getattr(of, n), "per_site") and n != "Descriptor"]
 REFUSAL = "not an earlier output"
-RESULTS = pd.DataFrame({"id": ["a"], "formula": ["FeCo"], "prediction": [1.5]})
+RESULTS = pd.DataFrame(
+    {"id": ["a"], "formula": "FeCo", "prediction": 1.5, "low": 1, "high": 2, "note": ""}
+)
 
 
 @pytest.fixture
@@ -76,6 +79,11 @@ def test_a_glob_after_an_output_option_costs_no_file(run, tmp_path, line):
         "screen b.csv --require curie-temperature>9000 -o out.json",
         "screen b.csv --require curie-temperature>9000 -o out.parquet",
         "evaluate b.csv --target y --folds 2 -o out.csv --predictions p.csv",
+        "predict Cu.cif -o out.csv",
+        "predict Ni.cif --model site-moment -o out.csv",
+        "predict Ni.cif --model magnetic-order -o out.csv",
+        "propose FeCo -o out.csv",
+        "phases Fe-Co -o out.csv",
     ],
 )
 def test_a_command_runs_again_over_its_own_output(run, line):
@@ -88,7 +96,7 @@ def test_results_are_the_users_once_another_program_has_saved_them(tmp_path, suf
     guard_output(path)
     if suffix == ".xlsx":
         book = openpyxl.load_workbook(path)
-        book.active["D1"] = "measured"
+        book.active["G1"] = "measured"
         book.save(path)
     elif suffix == ".json":
         RESULTS.to_json(path, orient="records", indent=1)
@@ -124,3 +132,51 @@ def test_structures_are_replaced_only_by_the_job_that_made_them(tmp_path, name):
 def test_candidates_are_not_lost_to_the_screen_that_should_read_them(run):
     assert run("substitute FeCo --replace Fe=Ni -o a1.csv")[0] == 0
     assert REFUSAL in run("screen --maximize curie-temperature -o a1.csv b.csv")[1]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"formula","Tc"\n"Fe",1043\n',
+        '"id","formula","rank","prediction","note"\n"a","Fe",1,900,"mine"\n',
+        '"id","formula","parent","change","Tc"\n"a","Co","Fe","Fe→Co",1388\n',
+        '"id","formula","M(1,1)","Tc"\n"a","Fe",1244,1043\n',
+        '"id","formula","prediction","low","high","note"\n"a","Fe",2,1,3,NA\n',
+        '"id","formula"' + "".join(f',"x{n}"' for n in range(200)) + '\n"a","Fe"\n',
+    ],
+    ids=range(6),
+)
+@pytest.mark.parametrize(
+    "line",
+    ["featurize Cu.cif --descriptor sine", "predict Cu.cif", "substitute FeCo --replace Fe=Ni"],
+)
+def test_tables_that_r_saved_are_kept(run, tmp_path, line, text):
+    (path := tmp_path / "mine.csv").write_text(text, encoding="utf-8")
+    assert REFUSAL in run(f"{line} -o mine.csv")[1]
+    assert path.read_text(encoding="utf-8") == text
+
+
+@pytest.mark.parametrize("name", DESCRIPTORS)
+def test_the_features_of_each_descriptor_are_known(tmp_path, name):
+    usual = getattr(of, name)().get_params()
+    for params in ({}, {"pooling": "none"}, {"permutation": "eigenspectrum"}):
+        if params.keys() <= usual.keys():
+            path = tmp_path / "out.csv"
+            of.featurize_files(ROOT / "examples" / "Fe.cif", path, getattr(of, name)(**params))
+            guard_output(path)
+
+
+class Sizes(of.Descriptor):
+    def __init__(self, n_jobs=None):
+        self.n_jobs = n_jobs
+
+    def _column_names(self):
+        return ["size"]
+
+    def _fill(self, batch, out):
+        out[:, 0] = batch.sizes
+
+
+def test_a_users_descriptor_replaces_its_own_output(tmp_path):
+    for _ in range(2):
+        of.featurize_files(ROOT / "examples" / "Fe.cif", tmp_path / "out.csv", Sizes())

@@ -23,9 +23,25 @@ from orbifield.workflows.writers.workbook import SHEET
 
 PAGE_SUFFIXES = (".html", ".htm")
 NEVER_READ = (*PAGE_SUFFIXES, ".npz")
-# Each table of results has one of these columns, or else is a wide one of features.
-RESULT_COLUMNS = {"prediction", "predicted_class", "cell_contents", "macro_f1", "rmse", "rank"}
-WIDE = 100  # columns
+# The columns of our tables, in this and earlier versions, joined by tabs. Other programs quote as
+# we do, so a name or two in common prove nothing.
+_NAMES = r"id\tformula(\tsite\telement)?"
+_RESULTS = (
+    r"id\tformula\tcell_contents\t.*\tfile",  # inspect
+    r"(model\t)?id\tformula\t(.*\t)?(prediction\tlow\thigh|confidence\tnext_best)\t(.*\t)?note",
+    r"id\tformula\trank\t.*\tnear_copies\t(why\t)?note(\tfile)?",  # screen
+    r"id\tinput\tformula\trank\tprobability\t.*\tnote(\tfile)?",  # propose
+    r"id\tformula\tsystem\t.*\tp_structure\t.*\tnote(\tfile)?",  # phases
+    r"(target\t)?recipe\tn\t(.*\t)?(rmse|macro_f1)\t.*",  # scores
+    r"id\tformula\t(.*\t)?true\tprediction\t.*\tfold\trecipe",  # held-out predictions
+    r"target\tid\tformula\t(.*\t)?true(_class)?\t.*\tfold\trecipe(\t.*)?",
+    # Features, by their first and last names
+    rf"{_NAMES}\t(M\(1,1\)|eigenvalue 1)(\t(.*\t)?(M\(\d+,\d+\)|eigenvalue \d+))?",
+    rf"{_NAMES}\t(soap\([^\t]*\)|\(s1,s1\))(.*\t(soap)?\(\w+,[^\t]*\))?",
+    rf"{_NAMES}\troot fraction of H\t.*\tfraction of f-block",
+    rf"{_NAMES}\t(mean )?coordination\t.* sp holes",
+    rf"{_NAMES}\tfraction\(H\)\t.*\toverlap\(\w+\)",
+)
 SHORT = 200  # bytes
 Inputs = Iterable[PathLike | None]
 
@@ -38,8 +54,8 @@ def guard_output(path: PathLike, inputs: Inputs = (), own_key: str | None = None
     inputs
         All that the job reads. Those that name no file or folder, such as formulas, are ignored.
     own_key
-        A key or column that the job always writes. Any job may replace our tables of results, but
-        structures and lists of candidates are replaced only by the job that has their key.
+        A key that the job always writes, or its whole header, joined by tabs. Any job may replace
+        our tables of results, but structures and candidates only the job that has their key.
     """
     refuse_inputs(path, inputs)
     real = os.path.realpath(path)
@@ -96,8 +112,10 @@ def _is_earlier_output(path: str, own_key: str | None) -> bool:
     try:
         if suffix in _COLUMN_READERS:
             columns = _COLUMN_READERS[suffix](path)
-            is_wide = len(columns) > WIDE and columns[:2] == ["id", "formula"]
-            return is_wide or not {own_key, *RESULT_COLUMNS}.isdisjoint(columns)
+            header = "\t".join(columns)
+            is_own = columns[:2] == ["id", "formula"] and header == own_key
+            is_own |= columns == ["id", "formula", own_key, "change"]
+            return is_own or any(re.fullmatch(each, header) for each in _RESULTS)
         return own_key in _structure_keys(path)
     except Exception:  # each library has its own errors for a file that is not what it seems
         return False
@@ -117,7 +135,9 @@ def _structure_keys(path: str) -> list[str]:
 
 def _csv_columns(path: str) -> list[str]:
     with open(path, encoding="utf-8", newline="") as file:
-        header = file.readline()
+        header, rows = file.readline(), file.read(MIB)
+    if re.search("[A-Z]", re.sub(r'"[^"]*"?', "", rows)):  # R's NA and TRUE
+        return []
     names = next(csv.reader([header]))
     quoted = ",".join('"' + name.replace('"', '""') + '"' for name in names)
     return names if names[0] and header == quoted + "\n" else []
