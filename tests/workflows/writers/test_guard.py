@@ -180,3 +180,12 @@ class Sizes(of.Descriptor):
 def test_a_users_descriptor_replaces_its_own_output(tmp_path):
     for _ in range(2):
         of.featurize_files(ROOT / "examples" / "Fe.cif", tmp_path / "out.csv", Sizes())
+
+
+def test_predictions_of_several_targets_are_replaced(run, tmp_path):
+    rows = "".join(f"Ti{n}O2,{n},{n * n},{'ab'[n % 2]}\n" for n in range(1, 21))
+    (tmp_path / "c.csv").write_text("formula,y,z,kind\n" + rows)
+    for targets in ("--target y --target z", "--target y --target kind"):
+        assert run(f"train c.csv {targets} -o two.orbi")[0] == 0
+        for suffix in TABLE_SUFFIXES * 2:
+            assert run(f"predict a.csv --model two.orbi -o out{suffix}")[0] == 0

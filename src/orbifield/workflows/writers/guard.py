@@ -29,6 +29,7 @@ _NAMES = r"id\tformula(\tsite\telement)?"
 _RESULTS = (
     r"id\tformula\tcell_contents\t.*\tfile",  # inspect
     r"(model\t)?id\tformula\t(.*\t)?(prediction\tlow\thigh|confidence\tnext_best)\t(.*\t)?note",
+    r"id\tformula\t(.*\t)?([^\t]+)_(low\t\2_high|confidence\t\2_next_best)\tnote",  # a ModelSet
     r"id\tformula\trank\t.*\tnear_copies\t(why\t)?note(\tfile)?",  # screen
     r"id\tinput\tformula\trank\tprobability\t.*\tnote(\tfile)?",  # propose
     r"id\tformula\tsystem\t.*\tp_structure\t.*\tnote(\tfile)?",  # phases
