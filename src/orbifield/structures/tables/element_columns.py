@@ -181,9 +181,9 @@ class ElementColumns:
         return shares, dict(sorted(causes.items()))
 
 
-def _if_most(are_so: np.ndarray) -> np.ndarray:
+def _if_most(are_so: np.ndarray | np.bool_) -> np.ndarray:
     """1 for each such row, unless they are so few that it may be chance."""
-    return are_so * float(are_so.mean() > 0.5)
+    return np.asarray(are_so) * float(are_so.mean() > 0.5)
 
 
 def _may_hold_amounts(cells: np.ndarray) -> bool:
