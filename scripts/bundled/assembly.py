@@ -37,6 +37,7 @@ STRIDE = 25  # one training crystal in so many maps the domain, and the odds of 
 KNOWN_STABLE = 0.01
 DEEPEST = -0.15  # eV/atom; hardly a new compound lies further below a well-studied hull
 SHARES = np.linspace(0, 0.9, 10)  # of the vote, which are tried for the second opinion on a modulus
+MODULI = 0.1, 700.0  # GPa; that of any solid lies between
 LN_10 = np.log(10)
 METAL_GAP = 0.01  # eV; a smaller computed gap is noise
 
@@ -189,6 +190,7 @@ def _modulus(
     terms = {output: (1 - share) * LN_10 / GAINS[output], f"second_{output}": share * LN_10}
     rows = Labelled(features, 10 ** cells.info[key])
     ensemble = calibrate(terms, [rows], ["energy_error"], "log")
+    ensemble.limits = np.log(MODULI).tolist()
     fields = maker.fields(f"{kind}-modulus", ensemble, rows, moduli.training)
     fields["featurizer"] = featurizer
     return NetworkModel(**fields)

@@ -17,6 +17,9 @@ from orbifield.properties.readout import Factors, Readout
 WIDENING = ("unrelaxed", "distance", *CLASSES)  # each may widen or narrow an interval by a factor
 SMOOTHING = 0.03  # of the corner of the quantile loss, in the log of an error
 PRIOR = 0.5  # how firmly a factor is held at 1; it is about what a few rows could say
+# The network's own error runs away where it is lost, and the true error does not. So beyond the
+# first of these logs of a width over the usual one, widths grow only by a power near `TAIL_POWER`.
+TAIL, TAIL_POWER = np.array([1.0, 5.0]), 0.5
 
 
 class Labelled(NamedTuple):
@@ -45,7 +48,7 @@ def calibrate(
     transform, error = TargetTransform(curve=curve), f"{next(iter(terms))}_error"
 
     def build(logs: np.ndarray) -> tuple[Readout, IntervalWidths]:
-        least, power, *factors = np.exp(logs[1:]).tolist()
+        least, power, tail, *factors = np.exp(logs[1:]).tolist()
         widening = dict(zip(WIDENING, factors, strict=False))
         others = dict(zip(other_errors, factors[len(WIDENING) :], strict=True))
         # Of an ensemble's four measures of uncertainty, only the member's own counts.
@@ -53,8 +56,8 @@ def calibrate(
             floors=np.array([0.2 * least * usual, 1, 1, 1]),
             centres=np.array([np.log(usual), 0, 0, 0]),
             powers=np.array([power, 0, 0, 0]),
-            knots=np.zeros(1),
-            log_widths=logs[:1] + np.log(3 * usual),
+            knots=TAIL,
+            log_widths=logs[0] + np.log(3 * usual) + TAIL[0] + TAIL_POWER * tail * (TAIL - TAIL[0]),
         )
         return Readout(terms, error, widening, others), widths
 
@@ -68,7 +71,7 @@ def calibrate(
     values, expected = Readout(terms, error, {}, {}).predict_with_uncertainty(features)
     usual = np.median(expected)
     log_errors = np.log(np.abs(values.clip(floor) - transform.apply_curve(y)) + 1e-3 * usual)
-    readout, widths = build(minimize(loss, np.zeros(3 + len(WIDENING) + len(other_errors))).x)
+    readout, widths = build(minimize(loss, np.zeros(4 + len(WIDENING) + len(other_errors))).x)
     return Ensemble(
         [readout],
         np.ones(1),

@@ -136,6 +136,10 @@ class BondFeaturizer:
             for name in self.networks.outputs
         }
 
+    def is_unsure(self, features: NetworkFeatures) -> np.ndarray:
+        """For which rows the networks expect an error far beyond their usual one."""
+        return np.zeros(len(features), bool)
+
     def find_failures(self, structures: Structures) -> dict[int, str]:
         return find_graph_failures(structures)
 

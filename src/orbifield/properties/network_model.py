@@ -14,6 +14,7 @@ from orbifield.properties.bond_features import BondFeaturizer, NetworkFeatures
 from orbifield.structures import Structures
 
 VACUUM = "it is a slab, or its cell is mostly vacuum"
+UNSURE = Flag(Level.CAUTION, "the network is very unsure what this cell relaxes to")
 
 
 @dataclass(repr=False, kw_only=True)
@@ -26,6 +27,7 @@ class NetworkModel(Model):
         features = self._describe(chunk, cache, n_jobs)
         prediction = self.ensemble.predict(features, np.ones((len(features), 3)))
         flags = self.domain.flag_rows(chunk, row_owners(self, chunk), features)
+        flags.add(self.featurizer.is_unsure(features), UNSURE)
         answer = self._complete(Answer(prediction, flags), chunk, features)
         if not self.target.per_site:
             answer.withdraw(features.has_vacuum, Flag(Level.BLANK, f"no answer: {VACUUM}"))

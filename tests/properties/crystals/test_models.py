@@ -251,3 +251,13 @@ def test_a_known_formula_gains_no_confidence_from_lying_under_the_hull():
         0.8 < under.p_stable == pytest.approx(nearer.p_stable[0], abs=1e-3)
         and under.p_stable < 0.97
     )
+
+
+def test_the_widest_intervals_are_as_true_as_the_others_and_get_a_caution(models):
+    cells = of.read(shared("data/wbm_test.extxyz.xz"))
+    table = models["formation-energy"].predict(cells, errors="note")
+    table = table.assign(true=cells.info["formation_energy"], width=table.high - table.low)
+    widest = table.nlargest(400, "width")
+    assert 0.85 < widest.true.between(widest.low, widest.high).mean() < 0.95
+    is_unsure = table.note.str.contains("very unsure")
+    assert 0.005 < is_unsure.mean() < 0.02 and is_unsure[widest.index[:100]].mean() > 0.9

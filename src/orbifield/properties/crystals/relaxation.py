@@ -27,6 +27,7 @@ GAINS = {
     "bulk_modulus": 0.4,  # log10 of GPa
     "shear_modulus": 0.4,
 }
+UNSURE_ERROR = 0.06  # eV/atom; the network expects more for about one made-up crystal in a hundred
 
 
 @dataclass
@@ -39,6 +40,9 @@ class RelaxationFeaturizer(BondFeaturizer):
     def find_failures(self, structures: Structures) -> dict[int, str]:
         causes = self.reference.find_failures(structures) if self.reference else {}
         return causes | super().find_failures(structures)
+
+    def is_unsure(self, features: NetworkFeatures) -> np.ndarray:
+        return features["energy_error"] > UNSURE_ERROR
 
     def read_cells(self, bonded: Bonded, outputs: Outputs) -> Columns:
         return super().read_cells(bonded, outputs) | classify(bonded.graph)
