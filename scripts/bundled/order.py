@@ -30,12 +30,12 @@ class Plans(NamedTuple):
 PLANS = Plans(
     BoostPlan(60, 1, 2.5, 11, 0.2),
     BoostPlan(100, 2, 1.5, 9, 0.2),
-    BoostPlan(8, 6, 0.5, None, 0.3),
-    BoostPlan(8, 12, 0.5, None, 0.3),
+    BoostPlan(12, 4, 0.4, None, 0.3),
+    BoostPlan(48, 2, 0.15, None, 0.2),
 )
 VOTES = 0.6, 0.45, 0.65  # of the trees on the crystal, against those on its formula
 DFT_WEIGHT, AFM_WEIGHT, URANIUM_WEIGHT = 0.8, 2.5, 2.0  # against 1 for a measured ferromagnet
-TYPICAL_ROOT, LEAST_CLIP = 10.0, 1.5  # in roots of K
+TYPICAL_ROOT = 10.0  # of a temperature in K
 HOTTEST = 1500.0  # K
 Sums = list[TreeSum]  # for each of `VOTES`, that on the formula and that on the crystal
 
@@ -76,10 +76,6 @@ def _grow(table: np.ndarray, about: pd.DataFrame, plans: Plans) -> Sums:
         y, own = labels.to_numpy(np.float64)[has], weights[has]
         return boost(table[has], lambda found: own * (y - expit(found)), 0.0, plan)
 
-    def clipped(found: np.ndarray) -> np.ndarray:
-        limit = max(3 * float(np.median(np.abs(roots - found))), LEAST_CLIP)
-        return (roots - found).clip(-limit, limit)
-
     is_afm, is_uranium = (about.order == "AFM").to_numpy(), about.source == URANIUM
     weights = np.select([about.source == DFT, is_uranium], [DFT_WEIGHT, URANIUM_WEIGHT], 1.0)
     orders = odds(about.orders, weights, plans.orders)
@@ -95,7 +91,7 @@ def _grow(table: np.ndarray, about: pd.DataFrame, plans: Plans) -> Sums:
     return [
         orders,
         parallel,
-        fix_column(boost(X, clipped, TYPICAL_ROOT, plan), table.shape[1]),
+        fix_column(boost(X, lambda found: roots - found, TYPICAL_ROOT, plan), table.shape[1]),
     ]
 
 

@@ -163,3 +163,14 @@ def test_a_screen_counts_the_chance_of_a_ferromagnet_once():
     found = of.screen(cells, require=sure_if_so).table
     assert (found.chance <= found.p_FM + 1e-9).all()
     assert (found.chance > found.p_FM**2).sum() >= 3
+
+
+def test_a_learned_order_is_surer_than_that_of_a_trace_away():
+    """The trees cannot tell the two apart. Uranium's labels are too doubtful for this."""
+    learned, beside = (
+        predict("magnetic-order", each)["confidence"]
+        for each in (["Fe", "NiO", "UO2"], ["Fe0.999Co0.001", "Ni0.999Co0.001O", "U0.999Np0.001O2"])
+    )
+    assert (1 - learned[:2] < (1 - beside[:2]) / 2).all()
+    assert learned[2] == pytest.approx(beside[2], abs=0.02)
+    assert predict("curie-temperature", "Fe")["low"][0] > 0

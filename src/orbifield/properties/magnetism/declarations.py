@@ -147,6 +147,7 @@ DECLARATIONS = [
         caption="The magnetic order at low temperature: FM (ferrimagnets included), AFM, or NM for "
         f"none. {_PRIOR}",
         condition=_CLASS_IS_FM,
+        added_term="its measured order was in the training data",
     ),
     Declaration(
         name="ordering-temperature",

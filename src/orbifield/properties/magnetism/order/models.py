@@ -6,6 +6,7 @@ from typing import cast
 import numpy as np
 
 from orbifield.learning.data.featurizers import Cache, compute_once
+from orbifield.learning.ensemble.calibration import sharpen
 from orbifield.learning.ensemble.ensemble import Prediction
 from orbifield.learning.flags import Flag, Flags, Level
 from orbifield.learning.model.answer import Answer
@@ -13,12 +14,15 @@ from orbifield.learning.model.model import Model
 from orbifield.properties.magnetism.chemistry import can_be_magnetic
 from orbifield.properties.magnetism.order.featurizer import OrderFeaturizer
 from orbifield.properties.magnetism.order.trees import AFM, FM, NM, PACKING_RULE, EvidenceTrees
-from orbifield.properties.magnetism.order.uranium import NO_MOMENT, has_no_moment
+from orbifield.properties.magnetism.order.uranium import NO_MOMENT, has_no_moment, has_uranium
 from orbifield.structures import Structures
 from orbifield.structures.composition import element_fractions
 
 DOUBT = 0.05  # an order with a greater chance falls within a 90% interval
 UNSURE = 0.8  # under this chance of the likeliest answer, the user is cautioned
+# The chances are calibrated on new compounds, and so too modest for a formula whose order was
+# learned. A power of 3 would fit the labels best, but some are wrong, most of all for uranium.
+LEARNED_SHARPNESS = 2.0
 LIKELY = {AFM: "likely an antiferromagnet", NM: "likely no magnetic order"}
 # Such a blank is the right answer, and so no caution.
 NO_POINT = {order: Flag(Level.INFO, f"no answer: {why}") for order, why in LIKELY.items()}
@@ -51,6 +55,8 @@ def order_chances(
     def find() -> np.ndarray:
         features = model.featurizer.describe(chunk, None, n_jobs, cache)[0]
         chances = model.ensemble.predict(features, np.ones((len(chunk), 3))).value
+        is_learned = model.domain.has_seen(chunk) & ~has_uranium(chunk)
+        chances[is_learned] = sharpen(chances[is_learned], LEARNED_SHARPNESS)
         chances[has_no_moment(chunk)] = np.arange(3) == NM
         return chances
 
