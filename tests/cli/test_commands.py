@@ -98,7 +98,7 @@ def test_all_models_take_one_line_a_crystal(run):
     assert len(lines_of("predict examples/SmCo5.cif examples/SmCo5.cif examples/Fe.cif")) == 2
     assert len(lines_of("predict examples/SmCo5.cif --sites")) > 2
     table = run("predict examples -o all.csv")[1].split("\n\n")[0]
-    assert len(table.splitlines()) == 2 + 20
+    assert len(table.splitlines()) == 2 + 20 + 1 and table.endswith("\nand 4 more")
 
 
 def test_one_compound_gets_a_card(run):

@@ -8,17 +8,18 @@ from orbifield.learning.flags import Flag, Level
 from orbifield.learning.model.domain import SEEN
 from orbifield.learning.model.model import Model
 from orbifield.learning.model.predicting import predict_together
+from orbifield.learning.model.stand_ins import LIKELY_STRUCTURE
 from orbifield.properties.structure_types.proposals import Proposals
 from orbifield.structures import Structures
 from orbifield.structures.composition import formulas
 
-LIKELY = 0.3  # the least chance of a formula's structures, together, that needs no warning
 UNLIKELY = Flag(Level.FAR, "no known structure type is likely")
+NARROWED = Flag(Level.INFO, "the probabilities assume this space group")
 MIXED = Flag(Level.INFO, "the probability is rough")
 
 
 def with_keys(
-    found: Proposals, rows: Structures, stability: Model, n_jobs: int | None
+    found: Proposals, rows: Structures, stability: Model, is_narrowed: bool, n_jobs: int | None
 ) -> Structures:
     """The cells, with the keys that `propose` documents. `rows` are their owners."""
     cells = found.cells
@@ -27,8 +28,9 @@ def with_keys(
     flags = answer.flags.without([SEEN])
     is_first = found.ranks == 1
     totals = np.bincount(found.owners, found.probabilities)[found.owners]
-    flags.add(is_first & (totals < LIKELY), UNLIKELY)
+    flags.add(is_first & (totals < LIKELY_STRUCTURE), UNLIKELY)
     flags.add(is_first & cells.is_disordered, MIXED)
+    flags.add(is_first & is_narrowed, NARROWED)
     inputs = rows.ids[found.owners]
     info: dict[str, np.ndarray] = {
         "input": inputs,

@@ -74,7 +74,7 @@ def explain_predictions(
             with_known(each, known, told if number else on_failure, n_jobs)
             for number, each in enumerate(models)
         ]
-    structures = at_values(as_structures(structures), models[0].inputs, inputs)[0]
+    structures = given = at_values(as_structures(structures), models[0].inputs, inputs)[0]
     if (find := models[0].declaration.find_cells) and len(structures) <= MAX_STRUCTURES:
         structures = with_likeliest_cells(structures, find, n_jobs)
     if len(structures) > MAX_STRUCTURES:
@@ -87,7 +87,7 @@ def explain_predictions(
         explanation
         for number, each in enumerate(models)
         for explanation in _explain_all(
-            each, structures, other, told if number else on_failure, n_jobs
+            each, given, structures, other, told if number else on_failure, n_jobs
         )
     ]
 
@@ -110,17 +110,20 @@ def _read_against(
 
 def _explain_all(
     model: Model,
+    given: Structures,
     structures: Structures,
     against: Structures | None,
     on_failure: OnFailure,
     n_jobs: int | None,
 ) -> list[Explanation]:
+    """`structures` are the `given` ones, with the likeliest cell in place of a formula."""
+
     def explain(index: int) -> Explanation | list[Failure]:
         if index in causes:
             return structures.failures({index: causes[index]})
         try:
             with tracking(None):
-                return _explain(knowledge, attribution, structures[index], against)
+                return _explain(knowledge, attribution, given[index], structures[index], against)
         except StructureError as error:
             return error.failures
 
@@ -155,11 +158,12 @@ def _find_failures(model: Model, structures: Structures) -> dict[int, str]:
 def _explain(
     knowledge: Knowledge,
     attribution: Attribution,
+    given: Structures,
     structure: Structures,
     against: Structures | None,
 ) -> Explanation:
     model, target = knowledge.model, knowledge.model.target
-    (found,) = predict_together([model], structure)
+    (found,) = predict_together([model], given)
     report_failures(structure.failures(found.causes), None)
     predictions = pd.DataFrame(found.columns())
     is_by_rule = bool(found.answer.flags.has_level(Level.RULE).any())

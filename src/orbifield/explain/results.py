@@ -13,6 +13,8 @@ from orbifield.explain.reasons.inquiry import Inquiry
 from orbifield.learning.data.inputs import name_inputs
 from orbifield.learning.data.targets import Target
 from orbifield.learning.flags import Flags
+from orbifield.learning.model.answer import P_STRUCTURE, STRUCTURE
+from orbifield.properties.summary import name_assumed
 from orbifield.structures import Structures
 from orbifield.structures.elements import SYMBOLS
 from orbifield.structures.symmetry import name_sites
@@ -108,6 +110,14 @@ class Explanation:
     def by_elements(self) -> bool:
         """Whether the model read only the formula."""
         return self.sites.empty
+
+    @property
+    def assumption(self) -> str:
+        """For a formula, a line on the structure that is explained; otherwise empty."""
+        if STRUCTURE.name not in self.inquiry.rows or self.inquiry.rows.empty:
+            return ""
+        row = self.inquiry.rows.iloc[0]
+        return name_assumed(row[STRUCTURE.name], row[P_STRUCTURE.name])
 
     @property
     def at_inputs(self) -> str:

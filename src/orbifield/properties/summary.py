@@ -51,6 +51,10 @@ def assumed_structures(results: Predictions) -> tuple[np.ndarray, np.ndarray]:
     return names, chances
 
 
+def name_assumed(structure: str, chance: float) -> str:
+    return f"Assumed structure, {percent(chance)} likely: {structure}"
+
+
 def summary_flags(results: Predictions, least: Level = Level.CAUTION) -> Flags:
     """Each structure's flags from this level up, each with the models that raise it.
 
@@ -69,7 +73,7 @@ def summary_flags(results: Predictions, least: Level = Level.CAUTION) -> Flags:
 
 
 def _naming(flag: Flag, titles: list[str]) -> Flag:
-    if flag.level == Level.INFO and len(titles) > 1:
+    if flag.level == Level.INFO and len(titles) > 2:
         return flag
     whose = ", ".join(titles) if len(titles) < 4 else f"{titles[0]} and {len(titles) - 1} more"
     return Flag(flag.level, f"{flag.text} ({whose})")

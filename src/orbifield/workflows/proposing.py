@@ -41,7 +41,7 @@ def propose(
     top : int
         How many structures a formula gets at most, up to 100.
     space_group : int, optional
-        Give only structures of this space group, from 1 to 230.
+        Give only structures of this space group, from 1 to 230. The probabilities then assume it.
     reference : files, a DataFrame or structures
         Known phases. Their structures are further templates, and their `formation_energy` gives
         `stability` an exact hull.
@@ -70,7 +70,7 @@ def propose(
         rows, top, space_group=space_group, templates=templates, n_jobs=n_jobs
     )
     report_failures(rows.failures(found.causes), on_failure)
-    return with_keys(found, rows, stability, n_jobs)
+    return with_keys(found, rows, stability, space_group is not None, n_jobs)
 
 
 def _check_range(name: str, value: Any, highest: int) -> None:

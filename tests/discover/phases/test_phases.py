@@ -1,5 +1,7 @@
 """`phases` against well-known diagrams, and its hull against linear programming."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -112,3 +114,15 @@ def test_the_middle_of_a_tie_line_is_on_the_hull(seed):
         assert lowest_mixture(fractions, energies, ends.mean(0)) == pytest.approx(
             np.mean(at_ends), abs=1e-7
         )
+
+
+def test_a_screen_of_found_phases_keeps_the_correction_for_luck():
+    found = of.phases("Y-Fe")
+    searched, plain = found.table.set_index("id")["p_stable"], replace(found.structures, info={})
+    for limit in (0, 0.02):
+        own, naive = (
+            of.screen(cells, require=f"stability<{limit}", top=99).table.set_index("id")["chance"]
+            for cells in (found.structures, plain)
+        )
+        assert (own <= naive[own.index] + 1e-9).all() and (naive - own).max() > 0.1
+        assert limit or (own <= searched[own.index] + 1e-9).all()

@@ -105,3 +105,11 @@ def test_each_row_says_why_it_is_there():
     table = listed(["FePt", "FeCo", "FeAl"], minimize="price", require="fraction:Fe>0.1")
     assert table["why"]["FeAl"].startswith("The lowest price of the list")
     assert table["why"]["FePt"].startswith("The 3rd lowest price")
+
+
+def test_the_symmetry_of_a_formula_is_no_surer_than_its_structure():
+    found = of.screen(["NaCl", "FeO"], require="symmetry=cubic")
+    chances = found.table.set_index("id")["chance"]
+    assert chances["NaCl"] > 0.9 and chances["FeO"] < 0.6
+    assert found.table["structure"].str.contains("225").all() and found.structures.is_bulk.all()
+    assert of.screen(found.structures, require="symmetry=cubic").table["chance"].eq(1).all()

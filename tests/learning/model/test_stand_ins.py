@@ -53,8 +53,26 @@ def test_a_stream_of_crystals_and_formulas_has_one_set_of_columns(tmp_path):
 def test_formulas_can_be_screened_and_explained():
     found = of.screen(["FeCo", "MgO", "FePt"], maximize="magnetization", require="symmetry=cubic")
     assert found.table["formula"][0] == "FeCo" and found.structures.is_bulk.all()
-    (explanation,) = of.explain_predictions("volume", "NaCl")
+    (explanation,) = of.explain_predictions("volume", "TiO2")
     assert len(explanation.contributions)
+    pd.testing.assert_frame_equal(explanation.predictions, of.load("volume").predict("TiO2"))
+    assert explanation.predictions["structure"][0] in explanation.assumption
+
+
+@pytest.mark.parametrize("name", ["bulk-modulus", "shear-modulus"])
+def test_doubt_about_the_structure_leaves_a_modulus_in_the_range_of_solids(name):
+    table = of.load(name).predict(["SiO2", "Fe16N2", "FeO", "Li7La3Zr2O12", "Se"])
+    assert (table["p_structure"] < 0.5).any()
+    assert (table["low"] > 0).all() and (table["high"] < 2000).all()
+
+
+def test_the_chance_of_a_metal_is_the_mean_over_the_likely_structures():
+    model, cells = of.load("band-gap"), of.propose("FeO", top=4)
+    cells = cells[cells.info["probability"] > 0.03]
+    own = model.predict(cells)["p_metal"]
+    assert np.ptp(own) > 0.1
+    expected = np.average(own, weights=cells.info["probability"])
+    assert model.predict("FeO")["p_metal"][0] == pytest.approx(expected, abs=0.01)
 
 
 @given(st.integers(0, 1000))
@@ -62,7 +80,8 @@ def test_a_mixed_interval_holds_nine_draws_in_ten(seed):
     rng = np.random.default_rng(seed)
     values, reaches, weights = rng.normal(size=3), rng.uniform(0.1, 1, 3), rng.dirichlet([1] * 4)
     cells = Prediction(values, values[:, None] + np.outer(reaches, [-1, 1]))
-    (found,) = _mixed_interval(cells.take([0]), cells, np.zeros(3, int), weights[:3])
+    unbounded = of.load("formation-energy").ensemble
+    (found,) = _mixed_interval(cells.take([0]), cells, np.zeros(3, int), weights[:3], unbounded)
     drawn = rng.choice(4, 40_000, p=weights)
     scales = np.append(reaches, UNLISTED_WIDENING * reaches[0]) / np.log(19)
     low, high = np.quantile(

@@ -17,6 +17,7 @@ from orbifield.properties.structure_types.search import find_matches
 from orbifield.properties.structure_types.systems import likely_compounds
 from orbifield.properties.structure_types.templates import as_templates
 from orbifield.structures.composition import element_amounts, element_fractions, formulas, systems
+from orbifield.structures.elements import SYMBOLS
 from orbifield.structures.symmetry import space_groups
 
 # The space group, the sites of the primitive cell, and the measured volume in Å³ an atom
@@ -158,3 +159,13 @@ def test_a_system_holds_its_known_compounds():
 
 def test_the_file_is_small():
     assert TYPES_FILE.stat().st_size < 10e6
+
+
+def test_no_element_gets_a_structure_far_from_its_own_energy():
+    elements = [SYMBOLS[number] for number in of.load("stability").domain.elements]
+    assert np.abs(of.propose(elements, top=1).info["predicted_energy"]).max() < 0.2
+
+
+def test_a_narrowed_search_says_that_its_probabilities_are():
+    assert "assume" in of.propose("NaCl", top=1, space_group=221).info["note"][0]
+    assert not of.propose("NaCl", top=1).info["note"][0]

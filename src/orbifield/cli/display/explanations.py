@@ -11,6 +11,7 @@ import numpy as np
 from orbifield.cli.display.console import show
 from orbifield.explain.reasons import wording
 from orbifield.explain.reasons.wording import of_site
+from orbifield.learning.model.answer import P_STRUCTURE, STRUCTURE
 from orbifield.structures.elements import SYMBOLS
 from orbifield.workflows.explaining import MOST_IN_FULL
 
@@ -126,6 +127,7 @@ def _show_structure(explanation: Any, site: int, is_chosen: bool, in_full: bool)
     name, formula = rows.id[0], rows.formula[0]
     title = (formula if name == formula else f"{name} ({formula})") + explanation.at_inputs
     show(f"\n{title}\n{'═' * len(title)}")
+    _paragraph(explanation.assumption)
     is_answered = rows.prediction.notna()
     if in_full and is_answered[site]:
         _paragraph(explanation.summary_of(site) if is_chosen else explanation.summary)
@@ -169,7 +171,8 @@ def _show_sites(explanation: Any, chosen: int) -> None:
     for note, own in rows[rows.note != ""].groupby("note", sort=False):
         whose = "Note" if len(own) == len(rows) else ", ".join(own.element.unique())
         _show_list(f"{whose}: {note}", [""])
-    extras = [each for each in explanation.inquiry.model.declaration.extras if each.name in rows]
+    extras = explanation.inquiry.model.declaration.extras
+    extras = [each for each in extras if each.name in rows and each not in (STRUCTURE, P_STRUCTURE)]
     if extras and not is_blank.all():
         _show_list("", [f"{e.heading}: {rows[e.name][0]:{e.style}}" for e in extras])
 

@@ -14,6 +14,7 @@ from orbifield.properties.summary import (
     SummaryColumn,
     assumed_structures,
     format_value,
+    name_assumed,
     percent,
     summary_columns,
     summary_flags,
@@ -106,7 +107,7 @@ def _show_card(results: Predictions) -> None:
     formula = formulas(one)[0]
     show(formula + (f" ({one.ids[0]})" if one.ids[0] != formula else ""))
     (name,), (chance,) = assumed_structures(results)
-    show(f"Assumed structure, {percent(chance)} likely: {name}\n" if name else "")
+    show(f"{name_assumed(name, chance)}\n" if name else "")
     lines = [line for found in results for line in _card_lines(found)]
     if lines:
         titles, values, ranges = zip(*lines, strict=True)

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
+from orbifield.cli.display.console import show
+
 ROWS_SHOWN = 20  # of a table that also goes to a file
 ROWS_ALIGNED = 2000  # printed under one header
 
@@ -20,9 +22,11 @@ class Printer(Generic[Part]):
     is_preview: bool
     waiting: list[Part] = field(default_factory=list)
     n_waiting: int = 0
+    n_left_out: int = 0
 
     def add(self, part: Part, n_rows: int) -> None:
         if self.is_preview and n_rows > ROWS_SHOWN - self.n_waiting:
+            self.n_left_out += n_rows - (ROWS_SHOWN - self.n_waiting)
             n_rows = ROWS_SHOWN - self.n_waiting
             part = self.head(part, n_rows)
         self.waiting += [part] * (n_rows > 0)
@@ -33,4 +37,6 @@ class Printer(Generic[Part]):
     def flush(self) -> None:
         if self.waiting:
             self.show(self.waiting)
-        self.waiting, self.n_waiting = [], 0
+        if self.n_left_out:
+            show(f"and {self.n_left_out:,} more")
+        self.waiting, self.n_waiting, self.n_left_out = [], 0, 0

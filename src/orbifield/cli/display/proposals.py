@@ -3,6 +3,7 @@
 from orbifield.cli.display.console import show, show_paragraph, show_table
 from orbifield.properties.summary import format_value
 from orbifield.structures import Structures
+from orbifield.structures.composition import alphabetical
 from orbifield.structures.symmetry import name_space_group
 
 ROWS_SHOWN = 30  # if all are written to a file
@@ -20,6 +21,7 @@ def show_proposals(found: Structures, is_written: bool) -> None:
         return [format_value(chance, ".0%") for chance in chances]
 
     columns = {
+        "input": keys["input"],
         "formula": keys["formula"],
         "rank": keys["rank"],
         "probability": percents(keys["probability"]),
@@ -30,6 +32,8 @@ def show_proposals(found: Structures, is_written: bool) -> None:
         "E hull": [f"{height:z.3f}" if height == height else "" for height in keys["stability"]],
         "stable": percents(keys["p_stable"]),
     }
+    if (alphabetical(keys["input"]) == alphabetical(keys["formula"])).all():
+        del columns["input"]
     show_table(columns, to_the_right=("probability", "volume", "E hull", "stable"))
     if len(shown) < len(found):
         show(f"and {len(found) - len(shown):,} more")

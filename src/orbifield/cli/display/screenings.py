@@ -39,7 +39,8 @@ def show_screening(found: Screening, is_written: bool) -> None:
         _show_rows(rows.head(ROWS_SHOWN) if is_written else rows, found)
     if len(found.table):
         show()
-        show_paragraph(f"{describe_ranking(found)} ± is the 90% interval.")
+        has_intervals = any(each.column("low") in rows for each in found.criteria.quantities)
+        show_paragraph(describe_ranking(found) + " ± is the 90% interval." * has_intervals)
 
 
 def _show_rows(rows: pd.DataFrame, found: Screening) -> None:
@@ -102,13 +103,13 @@ def _fit(shown: dict[str, Any], least_needed: list[str]) -> list[str]:
 
 
 def _with_intervals(rows: pd.DataFrame) -> list[str]:
-    """To the second digit of the usual width. A lopsided interval is given by its ends."""
+    """To the second digit of the usual width. A lopsided or cut interval is given by its ends."""
     width = (rows.iloc[:, 2] - rows.iloc[:, 1]).dropna().median()
     digits = max(1 - int(f"{width:e}".partition("e")[2] or 0), 0) if width > 1e-9 else 3
     style = f"z.{digits}f"
 
     def spell(value: float, low: float, high: float) -> str:
-        if abs(low + high - 2 * value) > LOPSIDED * (high - low):
+        if low == 0 or abs(low + high - 2 * value) > LOPSIDED * (high - low):
             return f"{value:{style}} ({low:{style}} to {high:{style}})"
         return f"{value:{style}} ± {(high - low) / 2:{style}}"
 

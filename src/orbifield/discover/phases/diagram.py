@@ -21,7 +21,9 @@ from orbifield.learning.flags import Flag, Flags, Level
 from orbifield.learning.model.domain import SEEN
 from orbifield.learning.model.model import Model
 from orbifield.learning.model.predicting import predict_together
+from orbifield.learning.model.stand_ins import GUESSED, LIKELY_STRUCTURE
 from orbifield.properties.crystals.reference import Reference
+from orbifield.properties.crystals.stability import FROM_SEARCH
 from orbifield.properties.structure_types.proposals import Proposer
 from orbifield.structures import Structures
 from orbifield.structures.building import concatenate
@@ -104,6 +106,7 @@ def find_phases(
     heights[is_known] = heights[is_known].clip(0).round(9)
     chances[is_known] = is_on_hull[is_known]
     flags = Flags.join([answer.flags.without([SEEN]), Flags.none(len(given.energies))])
+    flags.add(np.flatnonzero(found.probabilities < LIKELY_STRUCTURE), GUESSED)
     flags.add(~may_be_on_hull & (heights < -FAR_BELOW), UNDERCUTS)
     blank = np.full(len(given.energies), None)
     table = pd.DataFrame(
@@ -114,7 +117,7 @@ def find_phases(
             "type": np.append(np.array([name or None for name in found.names], object), blank),
             "stability": heights,
             "p_stable": chances,
-            "source": np.where(is_known, "reference", "proposed").astype(object),
+            "source": np.where(is_known, "reference", FROM_SEARCH).astype(object),
             "energy": phases.energies,
             "p_structure": np.append(found.probabilities, blank.astype(float)),
             "in_training": stability.domain.has_seen(cells),

@@ -23,5 +23,6 @@ def describe_chances(found: PhaseDiagram) -> str:
     )
     return (
         f"{hull} The chance of being stable, by DFT at 0 K, allows for the luck of a search, so a "
-        "phase below the hull may still be unlikely. A new formula is one that training never saw."
+        "phase below the hull may still be unlikely. A new formula is one that the energy model "
+        "never saw."
     )

@@ -1,7 +1,7 @@
 """What a screen can ask that needs no model, such as a price or a crystal system."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -10,8 +10,8 @@ from orbifield.descriptors.composition.charges import assign_charges, net_charge
 from orbifield.learning.data.targets import Target
 from orbifield.learning.ensemble.ensemble import Prediction
 from orbifield.learning.flags import Flag, Flags, Level
-from orbifield.learning.model.answer import Answer
-from orbifield.learning.model.stand_ins import with_likeliest_cells
+from orbifield.learning.model.answer import P_STRUCTURE, STRUCTURE, Answer
+from orbifield.learning.model.stand_ins import StandIns
 from orbifield.properties.structure_types.likely_cells import find_likely_cells
 from orbifield.structures import Structures
 from orbifield.structures.composition import element_fractions
@@ -58,15 +58,33 @@ class Fact:
     def target(self) -> Target:
         return Target(self.name, False, list(self.classes), [], False, self.unit)
 
+    def blank(self, n: int) -> Answer:
+        return Answer.blank(n, self.target, (STRUCTURE, P_STRUCTURE) * self.needs_crystal)
+
     def answer(self, structures: Structures) -> Answer:
-        if self.needs_crystal:
-            structures = with_likeliest_cells(structures, find_likely_cells, None)
-        flags = Flags.none(len(structures))
-        values = self.compute(structures, flags)
+        """A formula's is that of its likeliest structure, and no surer than the structure is."""
+        if not (self.needs_crystal and structures.is_formula.any()):
+            return self._of(structures)
+        rows, owners = np.flatnonzero(structures.is_formula), np.arange(len(structures))
+        stand_ins = StandIns.of(structures, rows, find_likely_cells, None)
+        whole, likely = self._of(stand_ins.batch), stand_ins.likely
+        found = whole[owners]
+        if self.classes:
+            chances = found.prediction.value
+            agrees = np.nansum(whole.prediction.value[stand_ins.places] * chances[likely.owners], 1)
+            sure = np.bincount(likely.owners, agrees * likely.probabilities, len(found))[rows, None]
+            chances[rows] = sure * chances[rows] + (1 - sure) / len(self.classes)
+        stand_ins.name_in(found, owners)
+        return found
+
+    def _of(self, structures: Structures) -> Answer:
+        found = self.blank(len(structures))
+        values = self.compute(structures, found.flags)
         if not self.classes:
-            return Answer(Prediction(values, np.column_stack([values, values])), flags)
+            return replace(found, prediction=Prediction(values, np.column_stack([values, values])))
         chances = 1.0 * (values[:, None] == np.arange(len(self.classes)))
-        return Answer(Prediction(np.where(np.isnan(values)[:, None], np.nan, chances)), flags)
+        chances[np.isnan(values)] = np.nan
+        return replace(found, prediction=Prediction(chances))
 
 
 def find_fact(name: str) -> Fact | None:

@@ -48,6 +48,11 @@ class Quantity:
         return self.model.inputs if self.model else []
 
     @property
+    def needs_crystal(self) -> bool:
+        source = self.source
+        return (source if isinstance(source, Fact) else source.declaration).needs_crystal
+
+    @property
     def classes(self) -> list[str]:
         return self.target.classes
 
@@ -56,7 +61,8 @@ class Quantity:
         return self.target.unit
 
     def blank(self, n: int) -> Answer:
-        return blank_answer(self.model, n) if self.model else Answer.blank(n, self.target)
+        source = self.source
+        return source.blank(n) if isinstance(source, Fact) else blank_answer(source, n)
 
     def column(self, key: str) -> str:
         """What a column of the model's own table is called in the screen's."""
@@ -66,9 +72,9 @@ class Quantity:
         return self.name if key == "prediction" else f"{self.name}_{key}" if is_own else key
 
     def columns(self, answer: Answer) -> Columns:
-        """As the list has them. A fact is certain, and so has only its value."""
-        columns = answer.columns(self.target)
-        keys = columns.keys() - {"confidence", "next_best"} if self.model else {"prediction"}
+        """As the list has them. A fact has only its value, and any structure that it assumed."""
+        columns, of_facts = answer.columns(self.target), {"prediction", *answer.extras}
+        keys = columns.keys() - {"confidence", "next_best"} if self.model else of_facts
         return {self.column(key): values for key, values in columns.items() if key in keys}
 
     def find_classes(self, text: str) -> tuple[str, ...]:

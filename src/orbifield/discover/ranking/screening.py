@@ -26,6 +26,7 @@ from orbifield.learning.data.inputs import input_columns
 from orbifield.learning.flags import Flag, Flags, Level, merge_flags
 from orbifield.learning.model.domain import AVERAGED, SEEN
 from orbifield.learning.model.stand_ins import with_likeliest_cells
+from orbifield.properties.structure_types.likely_cells import find_likely_cells
 from orbifield.structures import Structures
 from orbifield.structures.building import concatenate
 from orbifield.structures.tables.headers import resolve_key
@@ -159,9 +160,9 @@ class Tally:
         return choose(contenders, self.worst, top, judge.explore)
 
     def _cells(self, listed: Structures) -> Structures:
-        finders = (model.declaration.find_cells for model in self.judge.criteria.models.values())
-        find = next(filter(None, finders), None)
-        return with_likeliest_cells(listed, find, self.judge.n_jobs) if find else listed
+        if not any(each.needs_crystal for each in self.judge.criteria.quantities):
+            return listed
+        return with_likeliest_cells(listed, find_likely_cells, self.judge.n_jobs)
 
     def _funnel(self, n_listed: int) -> pd.DataFrame:
         """A step that is no requirement is shown only if it cuts."""

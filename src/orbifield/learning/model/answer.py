@@ -22,6 +22,7 @@ class Extra(NamedTuple):
     short: str = ""  # if given, it has this heading in the overview of all models
     on_card: bool = False  # whether the card of one compound shows it
     is_own: bool = False  # other models have one of this name, so a screen puts the model's first
+    is_mixed: bool = False  # a formula gets the mean of its likely structures, and not the first's
 
 
 # What a model of crystals assumed for a formula

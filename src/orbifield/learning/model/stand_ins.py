@@ -9,9 +9,9 @@ import numpy as np
 
 from orbifield.learning.data.featurizers import compute_once
 from orbifield.learning.ensemble.calibration import COVERAGE
-from orbifield.learning.ensemble.ensemble import Prediction
+from orbifield.learning.ensemble.ensemble import Ensemble, Prediction
 from orbifield.learning.flags import Flag, Level
-from orbifield.learning.model.answer import P_STRUCTURE, STRUCTURE
+from orbifield.learning.model.answer import P_STRUCTURE, STRUCTURE, Answer
 from orbifield.learning.model.declaration import FindCells, LikelyCells
 from orbifield.learning.model.predictor import Caches, Predictor, predict_chunk
 from orbifield.learning.model.results import Predicted
@@ -19,7 +19,7 @@ from orbifield.structures import Structures
 from orbifield.structures.building import concatenate
 
 PROPOSED = "proposed"  # the key that marks such a cell
-LIKELY = 0.3
+LIKELY_STRUCTURE = 0.3
 GUESSED = Flag(Level.CAUTION, "no structure is likely, so the assumed one is a guess")
 # A structure that is not listed counts as the likeliest one, with an error so many times as large.
 UNLISTED_WIDENING = 3.0
@@ -54,6 +54,17 @@ class StandIns:
         order[places] = len(chunk) + np.arange(len(cells))
         return cls(concatenate([chunk, cells])[order], likely, places)
 
+    def name_in(self, answer: Answer, owners: np.ndarray) -> None:
+        """Give the rows of formulas their assumed structure. `owners` are the rows' structures."""
+        likely, cells = self.likely, np.full(len(self.batch), -1)
+        is_first = _is_first(likely.owners)
+        cells[likely.owners[is_first]] = np.flatnonzero(is_first)
+        rows = np.flatnonzero((cells[owners] >= 0) & ~answer.is_blank)
+        cells = cells[owners[rows]]
+        answer.extras[STRUCTURE.name][rows] = likely.names[cells]
+        answer.extras[P_STRUCTURE.name][rows] = likely.probabilities[cells]
+        answer.flags.add(rows[likely.probabilities[cells] < LIKELY_STRUCTURE], GUESSED)
+
 
 def with_likeliest_cells(structures: Structures, find: FindCells, n_jobs: int | None) -> Structures:
     """Each formula becomes its likeliest structure. One that has none stays as it is."""
@@ -77,11 +88,11 @@ def predict_any(
     whole = predict_chunk(model, stand_ins.batch, stand_ins.caches, n_jobs)
     found, likely = whole.head(len(chunk)), stand_ins.likely
     if model.target.per_site:
-        _widen_sites(found, likely, model.ensemble.floor)
+        _widen_sites(found, likely, model.ensemble)
     else:
         found.structures = chunk
-        _mix(found, whole.answer.prediction.take(stand_ins.places), likely, model)
-    _name_structures(found, likely)
+        _mix(found, whole.answer[stand_ins.places], likely, model)
+    stand_ins.name_in(found.answer, found.owners)
     for row in np.flatnonzero(stand_ins.batch.is_formula).tolist():
         why = likely.causes.get(row) or (scope.otherwise if scope else "")
         found.answer.flags.replace(found.owners == row, Flag(Level.BLANK, f"no answer: {why}"))
@@ -89,36 +100,28 @@ def predict_any(
     return found
 
 
-def _name_structures(found: Predicted, likely: LikelyCells) -> None:
-    is_first = _is_first(likely.owners)
-    cells = np.full(len(found.structures), -1)
-    cells[likely.owners[is_first]] = np.flatnonzero(is_first)
-    rows = np.flatnonzero((cells[found.owners] >= 0) & ~found.answer.is_blank)
-    cells = cells[found.owners[rows]]
-    found.answer.extras[STRUCTURE.name][rows] = likely.names[cells]
-    found.answer.extras[P_STRUCTURE.name][rows] = likely.probabilities[cells]
-    found.answer.flags.add(rows[likely.probabilities[cells] < LIKELY], GUESSED)
-
-
-def _mix(found: Predicted, by_cell: Prediction, likely: LikelyCells, model: Predictor) -> None:
+def _mix(found: Predicted, by_cell: Answer, likely: LikelyCells, model: Predictor) -> None:
     """Give the rows of formulas the mixture of what the model says for their cells."""
     own = found.answer.prediction
-    has_value = np.isfinite(by_cell.value).reshape(len(likely.owners), own.value[:1].size).all(1)
-    used = np.flatnonzero(has_value & ~found.answer.is_blank[likely.owners])
+    used = np.flatnonzero(~by_cell.is_blank & ~found.answer.is_blank[likely.owners])
     rows, groups = np.unique(likely.owners[used], return_inverse=True)
-    by_cell, weights = by_cell.take(used), likely.probabilities[used]
+    by_cell, weights = by_cell[used], likely.probabilities[used] + 1e-9
+
+    def mean(values: np.ndarray) -> np.ndarray:
+        return np.bincount(groups, weights * values) / np.bincount(groups, weights)
+
+    for name in (each.name for each in model.declaration.extras if each.is_mixed):
+        found.answer.extras[name][rows] = mean(by_cell.extras[name])
     if own.interval is None:
-        sums = np.zeros((len(rows), own.value.shape[1]))
-        np.add.at(sums, groups, (weights[:, None] + 1e-9) * by_cell.value)
-        own.value[rows] = sums / sums.sum(axis=1, keepdims=True)
+        own.value[rows] = np.column_stack(list(map(mean, by_cell.prediction.value.T)))
         return
-    ends = _mixed_interval(own.take(rows), by_cell, groups, weights)
+    ends = _mixed_interval(own.take(rows), by_cell.prediction, groups, weights, model.ensemble)
     if model.declaration.lowest_structure_wins:  # another structure can only lower the value
         ends[:, 1] = own.interval[rows, 1]
-    own.interval[rows] = ends.clip(model.ensemble.floor)
+    own.interval[rows] = ends
 
 
-def _widen_sites(found: Predicted, likely: LikelyCells, floor: float) -> None:
+def _widen_sites(found: Predicted, likely: LikelyCells, ensemble: Ensemble) -> None:
     """The sites of other structures are not these, so all of those count as not listed."""
     own, is_first = found.answer.prediction, _is_first(likely.owners)
     chances = np.full(len(found.structures), np.nan)
@@ -126,24 +129,27 @@ def _widen_sites(found: Predicted, likely: LikelyCells, floor: float) -> None:
     rows = np.flatnonzero(np.isfinite(chances[found.owners]) & ~found.answer.is_blank)
     if own.interval is not None:
         sites, weights = own.take(rows), chances[found.owners[rows]]
-        own.interval[rows] = _mixed_interval(sites, sites, np.arange(len(rows)), weights).clip(
-            floor
-        )
+        own.interval[rows] = _mixed_interval(sites, sites, np.arange(len(rows)), weights, ensemble)
 
 
 def _mixed_interval(
-    likeliest: Prediction, by_cell: Prediction, groups: np.ndarray, weights: np.ndarray
+    likeliest: Prediction,
+    by_cell: Prediction,
+    groups: np.ndarray,
+    weights: np.ndarray,
+    ensemble: Ensemble,
 ) -> np.ndarray:
     """The middle 90% of each group's mixture, and no less than the likeliest's own interval.
 
-    Each cell is a logistic distribution with its own interval. The weights of a group add up to
-    less than 1, by the chance of a structure that is not listed.
+    Each cell is a logistic distribution with its own interval, on the scale that was learned. The
+    weights of a group add up to less than 1, by the chance of a structure that is not listed.
     """
     assert likeliest.interval is not None and by_cell.interval is not None
     n, tail = len(likeliest.value), (1 - COVERAGE) / 2
-    unlisted = UNLISTED_WIDENING * (likeliest.interval - likeliest.value[:, None])
-    centres = np.append(by_cell.value, likeliest.value)[:, None]
-    reaches = np.abs(np.vstack([by_cell.interval - by_cell.value[:, None], unlisted])) + 1e-9
+    curve = ensemble.transform.apply_curve
+    centres = curve(np.append(by_cell.value, likeliest.value))[:, None]
+    reaches = np.abs(curve(np.vstack([by_cell.interval, likeliest.interval])) - centres) + 1e-9
+    reaches[len(groups) :] *= UNLISTED_WIDENING
     weights = np.append(weights, (1 - np.bincount(groups, weights, n)).clip(0))[:, None]
     groups = np.append(groups, np.arange(n))
     low, high = np.full((2, n, 2), [[[np.inf]], [[-np.inf]]])
@@ -157,6 +163,7 @@ def _mixed_interval(
         np.add.at(below, groups, weights * (1 + np.tanh(np.arctanh(COVERAGE) * steps)) / 2)
         is_past = below > [tail, 1 - tail]
         low, high = np.where(is_past, low, ends), np.where(is_past, ends, high)
+    ends = ensemble.transform.undo_curve(ends.clip(*ensemble.limits)).clip(ensemble.floor)
     own_low, own_high = likeliest.interval.T
     return np.column_stack([np.minimum(ends[:, 0], own_low), np.maximum(ends[:, 1], own_high)])
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from orbifield.learning.model.answer import Answer, Extra
 from orbifield.learning.model.declaration import ChanceBelow, Declaration
-from orbifield.properties.crystals.stability import chance_below_hull
+from orbifield.properties.crystals.stability import allow_for_search, chance_below_hull
 
 
 def _chance_below_gap(answer: Answer, limit: float, by_interval: ChanceBelow) -> np.ndarray:
@@ -55,6 +55,7 @@ DECLARATIONS: list[Declaration] = [
         needs_crystal=True,
         lowest_structure_wins=True,
         takes_reference=True,
+        amend=allow_for_search,
         chance_below=chance_below_hull,
     ),
     Declaration(
@@ -80,7 +81,7 @@ DECLARATIONS: list[Declaration] = [
         "metal. Measured gaps of wide-gap insulators are larger.",
         extras=(
             Extra("pbe", "gap with PBE (eV)"),
-            Extra("p_metal", "chance of being a metal", ".0%", on_card=True),
+            Extra("p_metal", "chance of being a metal", ".0%", on_card=True, is_mixed=True),
         ),
         needs_crystal=True,
         chance_below=_chance_below_gap,

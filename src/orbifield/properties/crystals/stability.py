@@ -4,8 +4,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+import pandas as pd
+from scipy.special import expit, logit
 
+from orbifield.learning.data.targets import Target
+from orbifield.learning.ensemble.calibration import COVERAGE
 from orbifield.learning.ensemble.ensemble import Ensemble, Prediction
 from orbifield.learning.flags import Flag, Level
 from orbifield.learning.model.answer import Answer, Extra
@@ -21,6 +24,8 @@ HOLE = 0.1  # eV/atom by which a reference's hull may lie above the learned one,
 INCOMPLETE = Flag(Level.FAR, "the reference seems to lack stable phases of these elements")
 TOO_LOW = Flag(Level.CAUTION, "the reference's competing phases lie unusually low: check them")
 TOO_DEEP = Flag(Level.FAR, "so far below the hull that competing phases are probably missing")
+SEARCHED = Flag(Level.INFO, "its chance allows for the luck of the search that found it")
+FROM_SEARCH = "proposed"  # the `source` of such a phase
 EVEN_CHANCE = 0.5
 DECOMPOSITION = Extra("decomposition", "competing phases", "s", on_card=True)
 
@@ -84,9 +89,23 @@ def stability_evidence(prediction: Prediction) -> np.ndarray:
     return np.column_stack([np.ones(len(distances)), distances])
 
 
+def allow_for_search(answer: Answer, _: Target, batch: Structures, __: np.ndarray) -> None:
+    """A phase from `phases` is the luckiest of many, so it gets no more than its chance there."""
+    if {"source", "p_stable"} <= batch.info.keys():
+        given = pd.to_numeric(batch.info["p_stable"], errors="coerce")
+        rows = (batch.info["source"] == FROM_SEARCH) & (given < answer.extras["p_stable"])
+        answer.extras["p_stable"][rows] = given[rows].clip(0)
+        answer.flags.add(rows, SEARCHED)
+
+
 def chance_below_hull(answer: Answer, limit: float, by_interval: ChanceBelow) -> np.ndarray:
     """The chance at the hull itself is calibrated apart, and bounds that at any other limit."""
-    chance, stable = by_interval(answer.prediction, limit), answer.extras["p_stable"]
+    (values, intervals), stable = answer.prediction, answer.extras["p_stable"]
+    assert intervals is not None
+    # Luck moves the whole distribution, to where about that chance is left below the hull.
+    odds = logit(stable.clip(1e-4, 1 - 1e-4)) / logit((1 + COVERAGE) / 2)
+    luck = answer.flags.has(SEARCHED) * (-values - odds * np.diff(intervals)[:, 0] / 2).clip(0)
+    chance = by_interval(Prediction(values + luck, intervals + luck[:, None]), limit)
     chance = stable if limit == 0 else (np.maximum if limit > 0 else np.minimum)(chance, stable)
     return _doubt_if_too_deep(chance, answer)
 

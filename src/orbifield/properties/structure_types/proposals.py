@@ -33,6 +33,7 @@ from orbifield.structures.composition import element_amounts
 CHUNK_FORMULAS = 32
 MATCHED = 64  # for each formula in each library, before repeats are merged
 RELAXED, RELAXED_IF_MIXED = 20, 5  # for each host; mixed sites need large supercells
+ELEMENT_DOUBT = 0.15  # eV/atom that halve a chance: an element's own structure has an energy of 0
 
 
 @dataclass
@@ -102,6 +103,8 @@ class Proposer:
         found = self.try_candidates(hosts)
         scores = score(self.ranking, describe_candidates(found, hosts))
         chances = allow_for_disorder(as_chances(scores, found["host"]), hosts, found)
+        is_element = np.count_nonzero(amounts, axis=1)[hosts.owners[found["host"]]] == 1
+        chances /= 1 + is_element * (found["energy"] / ELEMENT_DOUBT) ** 2
         found.columns |= {"owner": hosts.owners[found["host"]], "probability": chances}
         order = np.lexsort((-chances, found["owner"]))
         found = found.take(order[ranks(found["owner"][order]) < self.top])

@@ -120,7 +120,7 @@ def _distinct_rows(explanation: Explanation) -> pd.DataFrame:
 
 def _contents(explanation: Explanation, n_waterfalls: int) -> list[Any]:
     target, answered = explanation.target, explanation.inquiry.rows
-    items: list[Any] = []
+    items: list[Any] = [f"{explanation.assumption}."] * bool(explanation.assumption)
     if len(answered):
         has_skill = explanation.inquiry.knowledge.has_skill
         items.append(explanation.summary if has_skill else Caution(explanation.summary))
