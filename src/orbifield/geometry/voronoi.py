@@ -1,5 +1,9 @@
 """Exact Voronoi faces, with no cutoff.
 
+A cell starts as a tetrahedron. For each vertex in turn, a scan of about 40 near atoms finds the
+plane that cuts deepest. That plane always keeps a face, so nothing is sorted and few cuts are
+wasted. An open cell is built exactly, in four cones.
+
 A cell is complete when each of its vertices is proven: no atom is nearer to it than the centre.
 The atoms within a few Å settle that for the vertices close to the centre, and the box tree, which
 holds every atom and image, for the rest.
