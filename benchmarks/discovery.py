@@ -1,6 +1,6 @@
 """Rediscovery by `screen`, with models that never saw the answers, and a million candidates.
 
-    python benchmarks/discovery.py DATA_DIR [--only stable|top|explore|million]
+    python benchmarks/discovery.py DATA_DIR [--only stable|top|families|explore|million]
 
 `explore` trains about fifty small models, and needs matminer. `million` needs Linux or macOS,
 and 1 GB in the temporary folder.
@@ -30,6 +30,11 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 POOL, FIRST, BATCH, MOST_MEASURED = 2000, 30, 10, 400
 TRAINED, SCREENED = 300, 10_000
 POOLS = {"curie_K": "curie.csv", "band_gap": "formation_energy.extxyz.gz"}
+FAMILIES = {
+    "MgO": {"Mg": "3d,Ca,Sr,Ba,Cd,Eu,Li", "O": "S,Se,N,F"},
+    "SmCo5": {"Sm": "Y,La,Ce,Nd,Zr,Ca", "Co": "3d"},
+    "TiN": {"Ti": "4d,5d", "N": "C,O,B"},
+}
 THREE_MODELS = "--require stability<0.05 --maximize magnetization --maximize curie-temperature"
 
 train = partial(of.train, on_failure=lambda _: None)
@@ -73,6 +78,28 @@ def compare_tops(model, rows, key, aim, n_jobs):
         worst = true.max() if aim == "minimize" else true.min()
         numbers = said.mean(), true.mean(), worst, np.abs(said - true).mean()
         print(f"| {aim} {key} | {how} | " + " | ".join(f"{x:.3f}" for x in numbers) + " |")
+
+
+def families(options):
+    """Whether `screen` passes, counts and ranks large disordered families as `predict` does."""
+    print("| Parent | Disordered | Pass by predict | By screen | Same rows | Same best 10 |")
+    print("|---|--:|--:|--:|---|---|")
+    for name, rules in FAMILIES.items():
+        made = of.substitute(EXAMPLES / f"{name}.cif", rules, fraction=np.arange(1, 9) / 9)
+        plain = of.load("stability").predict(made, n_jobs=options.jobs).set_index("id")
+        passing = plain[plain["prediction"] < 0.05]
+        found = of.screen(
+            made, require="stability<0.05", minimize="stability", top=len(made), n_jobs=options.jobs
+        )
+        listed = found.table.set_index("id")["stability"]
+        same = set(listed.index) == set(passing.index)
+        same = same and np.allclose(listed, passing["prediction"][listed.index], atol=1e-4)
+        short = of.screen(
+            made, require="stability<0.05", minimize="stability", top=10, n_jobs=options.jobs
+        )
+        same_best = short.table["id"].tolist() == listed.index[:10].tolist()
+        counts = f"{len(made):,} | {len(passing):,} | {found.n_passed:,}"
+        print(f"| {name} | {counts} | {same} | {same_best} |", flush=True)
 
 
 def read_pool(data, key):
@@ -187,7 +214,7 @@ def million(options):
 
 
 def main():
-    parts = {part.__name__: part for part in (stable, top, explore, million)}
+    parts = {part.__name__: part for part in (stable, top, families, explore, million)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path, metavar="DATA_DIR")
     parser.add_argument("--only", action="append", choices=parts)
