@@ -53,6 +53,27 @@ def test_the_lattice_decides_for_an_iron_alloy(mixed):
     assert (steels.prediction == "FM").tolist() == [False, True]
 
 
+def test_an_austenitic_steel_gets_no_neel_point():
+    table = predict("ordering-temperature", ["Fe70Cr19Ni11", "Fe83Cr17", "Mn3Ir"])
+    assert table.prediction.isna().tolist() == [True, False, False]
+    assert "austenitic" in table.note[0]
+
+
+def test_a_compound_with_a_rare_earth_is_no_close_packed_alloy():
+    notes = predict("magnetic-order", ["ErMn4Fe8", "Mn4Fe8"]).note
+    assert ["close-packed" in note for note in notes] == [False, True]
+
+
+def test_holes_destroy_the_order_of_a_copper_oxide():
+    doped = ["YBa2Cu3O7", "La1.85Sr0.15CuO4", "NaCuO2"]
+    others = ["YBa2Cu3O6", "La1.98Sr0.02CuO4", "CuO", "Cu2V2O7", "YBaCuFeO5.2", "CuS", "NaCl"]
+    table = predict("magnetic-order", doped + others)
+    assert table.note.str.contains("by rule").tolist() == [True] * 3 + [False] * 7
+    assert table.prediction[:6].tolist() == ["NM"] * 3 + ["AFM"] * 3
+    np.testing.assert_allclose(table[CHANCES].sum(axis=1), 1)
+    assert predict("ordering-temperature", doped).prediction.isna().all()
+
+
 def test_all_models_tell_one_story(examples):
     order, net, curie, either, uranium = (
         predict(name, examples)
@@ -85,8 +106,9 @@ def test_the_interval_spans_every_order_that_is_not_ruled_out(amounts):
     order, row = (
         predict(name, formula).iloc[0] for name in ("magnetic-order", "ordering-temperature")
     )
-    assert np.isnan(row.prediction) == (order.prediction == "NM")
-    if order.prediction != "NM":
+    is_blank = order.prediction == "NM" or "austenitic" in row.note
+    assert np.isnan(row.prediction) == is_blank
+    if not is_blank:
         points = [row.if_antiferromagnetic, row.if_ferromagnetic, 0]
         assert all(
             row.low <= t <= row.high

@@ -3,6 +3,7 @@
 import numpy as np
 
 from orbifield.descriptors.composition.charges import assign_charges
+from orbifield.properties.ramp import ramp
 from orbifield.structures.elements import SPECIES, parse_elements
 
 TESLA = 11.654064  # μ0·μB in T·Å³
@@ -13,11 +14,6 @@ EARLY_METALS = parse_elements("Ti V Nb Mo Ta W Re")  # whose highest charge empt
 LATE_IONS = parse_elements("Tc Ru Rh Os Ir")
 # The share of anions between which a metal with interstitial atoms turns into a salt
 METAL, SALT = 0.26, 0.40
-
-
-def ramp(values: np.ndarray, start: float, end: float) -> np.ndarray:
-    """0 up to `start` and 1 from `end` on. With no steps, a series of alloys has no jumps."""
-    return ((values - start) / (end - start)).clip(0, 1)
 
 
 def saltiness(fractions: np.ndarray) -> np.ndarray:

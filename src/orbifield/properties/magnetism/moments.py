@@ -7,7 +7,7 @@ import numpy as np
 
 from orbifield.learning.ensemble.ensemble import Prediction
 from orbifield.learning.flags import Flag, Level
-from orbifield.properties.magnetism.chemistry import ramp, saltiness
+from orbifield.properties.magnetism.chemistry import saltiness
 from orbifield.properties.magnetism.rare_earths import (
     ALONG_3D,
     CE,
@@ -17,6 +17,7 @@ from orbifield.properties.magnetism.rare_earths import (
     Shells,
 )
 from orbifield.properties.magnetism.spins import Sums
+from orbifield.properties.ramp import ramp
 
 QUENCHED = 0.15  # the share of a 4f moment that crystal fields and canting may take
 LOOSE = 0.5  # the same, in a ferromagnet where no 3d magnet holds it

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orbifield.properties.magnetism.chemistry import ramp, saltiness
+from orbifield.properties.magnetism.chemistry import saltiness
 from orbifield.properties.magnetism.valence import Valences
+from orbifield.properties.ramp import ramp
 from orbifield.structures.elements import SPECIES, parse_elements
 
 LANTHANIDES = slice(SPECIES["La"], SPECIES["Lu"] + 1)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from orbifield.descriptors.composition.charges import valence_electrons
+from orbifield.properties.alloys import is_austenite
 from orbifield.properties.structure_types.candidates import Candidates, ranks
 from orbifield.properties.structure_types.hosts import Hosts
 from orbifield.properties.structure_types.library import TypeLibrary
@@ -16,6 +17,7 @@ DOUBT = 0.025  # eV/atom of free energy that make a structure e times less likel
 UNKNOWN_HOST = -7.0  # the log of the odds of a host that was not tried
 # The valence-electron rule: an alloy of three or more main elements is fcc from 8 electrons on.
 CONCENTRATED, FCC_ELECTRONS, FCC_ODDS = 1.0, (7.99, 11.0), 100.0  # the first is an entropy
+AUSTENITE_ODDS = 9.0  # of fcc against all other structures, whatever their energies
 
 
 def choose_hosts(libraries: Sequence[TypeLibrary], hosts: Hosts, space_group: int) -> Hosts:
@@ -36,17 +38,22 @@ def choose_hosts(libraries: Sequence[TypeLibrary], hosts: Hosts, space_group: in
     return hosts.take(np.sort(order[is_typed | ((odds > floors) & (ranks(owners) < MIXED_HOSTS))]))
 
 
-def allow_for_disorder(chances: np.ndarray, hosts: Hosts, found: Candidates) -> np.ndarray:
+def allow_for_disorder(
+    chances: np.ndarray, hosts: Hosts, found: Candidates, amounts: np.ndarray
+) -> np.ndarray:
     """From each candidate's chance within its host to that within its formula.
 
     A solid solution resembles no known crystal closely, so among its structures the energy counts
-    for more. It also keeps to small cells, since disorder evens out distortions.
+    for more. It also keeps to small cells, since disorder evens out distortions. `amounts` are
+    those of the formulas, by atomic number.
     """
     own, lowest = found["host"], np.full(len(hosts.owners), np.inf)
     np.minimum.at(lowest, own, found["energy"])
     odds = chances * np.exp((lowest[own] - found["energy"]) / DOUBT) / found.cells.sizes
     is_fcc = (found.cells.sizes == 1) & (found["space_group"] == 225)
     odds[is_fcc & _favours_fcc(hosts)[own]] *= FCC_ODDS
+    is_steel = is_austenite(amounts / amounts.sum(axis=1, keepdims=True))[hosts.owners] > 0.5
+    odds += (is_fcc & is_steel[own]) * AUSTENITE_ODDS * np.bincount(own, odds)[own]
     shared_anew = odds / np.bincount(own, odds + 1e-300)[own] * np.bincount(own, chances)[own]
     chances = np.where(found.cells.is_disordered, shared_anew, chances)
     return chances * _weigh_hosts(hosts, lowest - SYNTHESIS * hosts.entropies)[own]

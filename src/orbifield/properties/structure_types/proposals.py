@@ -102,7 +102,7 @@ class Proposer:
             hosts = hosts.take(np.flatnonzero((hosts.entropies == 0) & (hosts.log_odds == 0)))
         found = self.try_candidates(hosts)
         scores = score(self.ranking, describe_candidates(found, hosts))
-        chances = allow_for_disorder(as_chances(scores, found["host"]), hosts, found)
+        chances = allow_for_disorder(as_chances(scores, found["host"]), hosts, found, amounts)
         is_element = np.count_nonzero(amounts, axis=1)[hosts.owners[found["host"]]] == 1
         chances /= 1 + is_element * (found["energy"] / ELEMENT_DOUBT) ** 2
         found.columns |= {"owner": hosts.owners[found["host"]], "probability": chances}

@@ -13,12 +13,9 @@ from orbifield.errors import GeometryError, StructureError
 from orbifield.estimators.features import TableFeatures
 from orbifield.learning.data.featurizers import Cache, compute_once
 from orbifield.learning.model.stand_ins import PROPOSED
+from orbifield.properties.alloys import is_austenite
 from orbifield.properties.magnetism.cells import MagneticCells, examine
-from orbifield.properties.magnetism.order.close_packing import (
-    is_austenite,
-    is_close_packed,
-    lacks_electrons,
-)
+from orbifield.properties.magnetism.order.close_packing import is_close_packed, lacks_electrons
 from orbifield.properties.magnetism.order.crystal_evidence import describe_cells
 from orbifield.properties.magnetism.order.formula_evidence import Evidence, describe_formulas
 from orbifield.properties.magnetism.order.trees import HAS_STRUCTURE, PACKING_RULE

@@ -7,7 +7,7 @@ import numpy as np
 
 from orbifield.descriptors.composition.charges import valence_electrons
 from orbifield.descriptors.fingerprint.chemistry import NUMBERS, properties
-from orbifield.properties.magnetism.chemistry import ANIONS, MAGNETIC_3D, ramp, saltiness
+from orbifield.properties.magnetism.chemistry import ANIONS, MAGNETIC_3D, saltiness
 from orbifield.properties.magnetism.rare_earths import (
     COUNTS,
     DE_GENNES,
@@ -22,6 +22,7 @@ from orbifield.properties.magnetism.valence import (
     find_valences,
     unpaired_electrons,
 )
+from orbifield.properties.ramp import ramp
 from orbifield.structures.elements import FAMILIES, SPECIES, SYMBOLS, parse_elements
 from orbifield.structures.types import Columns
 

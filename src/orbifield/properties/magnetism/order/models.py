@@ -11,7 +11,9 @@ from orbifield.learning.ensemble.ensemble import Prediction
 from orbifield.learning.flags import Flag, Flags, Level
 from orbifield.learning.model.answer import Answer
 from orbifield.learning.model.model import Model
+from orbifield.properties.alloys import is_austenite
 from orbifield.properties.magnetism.chemistry import can_be_magnetic
+from orbifield.properties.magnetism.order.cuprates import HOLE_DOPED, STILL_ORDERED, is_hole_doped
 from orbifield.properties.magnetism.order.featurizer import OrderFeaturizer
 from orbifield.properties.magnetism.order.trees import AFM, FM, NM, PACKING_RULE, EvidenceTrees
 from orbifield.properties.magnetism.order.uranium import NO_MOMENT, has_no_moment, has_uranium
@@ -28,6 +30,7 @@ LIKELY = {AFM: "likely an antiferromagnet", NM: "likely no magnetic order"}
 NO_POINT = {order: Flag(Level.INFO, f"no answer: {why}") for order, why in LIKELY.items()}
 IN_DOUBT = Flag(Level.CAUTION, "its magnetic order is in doubt")
 CLOSE_PACKED = Flag(Level.INFO, "a close-packed alloy with too few d electrons for a ferromagnet")
+AUSTENITE = Flag(Level.BLANK, "no answer: training had no Néel point of an austenitic alloy")
 AS_CURIE, AS_NEEL = Flag(Level.INFO, "a Curie point"), Flag(Level.INFO, "a Néel point")
 
 
@@ -41,6 +44,7 @@ class OrderModel(Model):
         features = self.featurizer.describe(chunk, None, n_jobs, cache)[0]
         flags = self.domain.flag_rows(chunk, np.arange(len(chunk)), features)
         flags.add(features.table[:, PACKING_RULE] > 0.5, CLOSE_PACKED)
+        flags.replace(is_hole_doped(chunk), HOLE_DOPED)
         flags.replace(has_no_moment(chunk), NO_MOMENT)
         return Answer(Prediction(order_chances(self, chunk, cache, n_jobs).copy()), flags)
 
@@ -57,7 +61,9 @@ def order_chances(
         chances = model.ensemble.predict(features, np.ones((len(chunk), 3))).value
         is_learned = model.domain.has_seen(chunk) & ~has_uranium(chunk)
         chances[is_learned] = sharpen(chances[is_learned], LEARNED_SHARPNESS)
-        chances[has_no_moment(chunk)] = np.arange(3) == NM
+        none, is_doped = np.arange(3) == NM, is_hole_doped(chunk)
+        chances[is_doped] = STILL_ORDERED * chances[is_doped] + (1 - STILL_ORDERED) * none
+        chances[has_no_moment(chunk)] = none
         return chances
 
     return compute_once(cache, ("order", model.featurizer.digest, trees.digest), find)
@@ -124,4 +130,6 @@ class OrderingTemperatureModel(Model):
         }
         answer = Answer(found, answer.flags, extras)
         answer.withdraw(likeliest == NM, NO_POINT[NM])
+        is_steel = is_austenite(element_fractions(chunk)) > 0.5
+        answer.withdraw(is_steel & (likeliest == AFM), AUSTENITE)
         return answer
