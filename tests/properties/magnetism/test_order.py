@@ -74,6 +74,14 @@ def test_holes_destroy_the_order_of_a_copper_oxide():
     assert predict("ordering-temperature", doped).prediction.isna().all()
 
 
+def test_a_few_magnetic_ions_in_an_insulator_do_not_order():
+    dilute = ["Al1.99Cr0.01O3", "Y2.97Nd0.03Al5O12", "Zn0.95Co0.05O", "Sr0.9La0.1TiO3"]
+    others = ["Mg0.5Ni0.5O", "La2Cu0.99Ni0.01O4", "Ga0.95Mn0.05As", "Pd0.99Fe0.01"]
+    table = predict("magnetic-order", dilute + others)
+    assert table.note.str.contains("too dilute").tolist() == [True] * 4 + [False] * 4
+    assert table.prediction.tolist() == ["NM"] * 4 + ["AFM", "AFM", "FM", "FM"]
+
+
 def test_all_models_tell_one_story(examples):
     order, net, curie, either, uranium = (
         predict(name, examples)
