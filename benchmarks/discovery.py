@@ -84,20 +84,16 @@ def families(options):
     """Whether `screen` passes, counts and ranks large disordered families as `predict` does."""
     print("| Parent | Disordered | Pass by predict | By screen | Same rows | Same best 10 |")
     print("|---|--:|--:|--:|---|---|")
+    screen = partial(of.screen, require="stability<0.05", minimize="stability", n_jobs=options.jobs)
     for name, rules in FAMILIES.items():
         made = of.substitute(EXAMPLES / f"{name}.cif", rules, fraction=np.arange(1, 9) / 9)
         plain = of.load("stability").predict(made, n_jobs=options.jobs).set_index("id")
         passing = plain[plain["prediction"] < 0.05]
-        found = of.screen(
-            made, require="stability<0.05", minimize="stability", top=len(made), n_jobs=options.jobs
-        )
+        found = screen(made, top=len(made))
         listed = found.table.set_index("id")["stability"]
         same = set(listed.index) == set(passing.index)
         same = same and np.allclose(listed, passing["prediction"][listed.index], atol=1e-4)
-        short = of.screen(
-            made, require="stability<0.05", minimize="stability", top=10, n_jobs=options.jobs
-        )
-        same_best = short.table["id"].tolist() == listed.index[:10].tolist()
+        same_best = screen(made, top=10).table["id"].tolist() == listed.index[:10].tolist()
         counts = f"{len(made):,} | {len(passing):,} | {found.n_passed:,}"
         print(f"| {name} | {counts} | {same} | {same_best} |", flush=True)
 

@@ -5,7 +5,7 @@ import os
 import re
 import sys
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TextIO
@@ -67,6 +67,16 @@ def show_table(columns: Mapping[str, Sequence[Any]], to_the_right: Sequence[str]
 
 def table_width(columns: Mapping[str, Sequence[Any]]) -> int:
     return sum(max(map(len, [name, *_as_text(own)])) + 2 for name, own in columns.items()) - 2
+
+
+def find_surplus(columns: Mapping[str, Sequence[Any]], least_needed: Iterable[str]) -> list[str]:
+    """The headings to leave out, in the given order, until the table fits the width."""
+    kept, surplus = dict(columns), []
+    for heading in least_needed:
+        if heading in kept and table_width(kept) > WIDTH:
+            del kept[heading]
+            surplus.append(heading)
+    return surplus
 
 
 def _as_text(values: Sequence[Any]) -> list[str]:

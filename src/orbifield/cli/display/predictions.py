@@ -6,7 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from orbifield.cli.display.console import WIDTH, show, show_paragraph, show_table, table_width
+from orbifield.cli.display.console import (
+    WIDTH,
+    find_surplus,
+    show,
+    show_paragraph,
+    show_table,
+    table_width,
+)
 from orbifield.learning.flags import Flag, Level
 from orbifield.learning.model.declaration import Declaration
 from orbifield.learning.model.results import Predicted, Predictions
@@ -81,10 +88,10 @@ class AllModels:
         columns = summary_columns(results)
         values = {each.short: _cells(each) for each in columns}
         values = {short: own for short, own in values.items() if any(own[1:])}
-        for each in [each for each in columns if each.is_minor and each.short in values][::-1]:
-            if table_width(names | values | ends) > WIDTH:
-                self.left_out[each.title] = None
-                del values[each.short]
+        minor = {each.short: each.title for each in columns if each.is_minor}
+        for short in find_surplus(names | values | ends, reversed(minor)):
+            self.left_out[minor[short]] = None
+            del values[short]
         longest = WIDTH
         if table_width(names | values | ends) > WIDTH:
             longest = max((WIDTH - table_width(values | ends)) // len(names) - 2, SHORTEST_NAME)

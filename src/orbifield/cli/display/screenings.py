@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from orbifield.cli.display.console import WIDTH, show, show_paragraph, show_table, table_width
+from orbifield.cli.display.console import find_surplus, show, show_paragraph, show_table
 from orbifield.discover.ranking.screening import Screening
 from orbifield.discover.ranking.wording import (
     describe_novelty,
@@ -80,8 +80,8 @@ def _show_rows(rows: pd.DataFrame, found: Screening) -> None:
     shown |= {"notes": marks} if footnotes else {}
     if any(units.values()):
         shown = {key: [units.get(key, ""), *values] for key, values in shown.items()}
-    left_out = _fit(shown, [*classes, "front", *facts])
-    show_table(shown, to_the_right=list(units))
+    left_out = find_surplus(shown, [*classes, "front", *facts])
+    show_table({key: shown[key] for key in shown if key not in left_out}, to_the_right=list(units))
     if left_out:
         show_paragraph(f"Only in the table of -o: {', '.join(left_out)}.")
     if footnotes:
@@ -90,16 +90,6 @@ def _show_rows(rows: pd.DataFrame, found: Screening) -> None:
         show()
         for row in rows.head(REASONS_SHOWN).itertuples():
             show_paragraph(f"{row.rank}. {row.formula}: {row.why}", indent=3)
-
-
-def _fit(shown: dict[str, Any], least_needed: list[str]) -> list[str]:
-    """Take out columns until the table fits the width, and return their headings."""
-    left_out = []
-    for heading in least_needed:
-        if heading in shown and table_width(shown) > WIDTH:
-            del shown[heading]
-            left_out.append(heading)
-    return left_out
 
 
 def _with_intervals(rows: pd.DataFrame) -> list[str]:

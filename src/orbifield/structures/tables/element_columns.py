@@ -74,8 +74,7 @@ class ElementColumns:
 
     def count_agreeing(self, batch: Structures) -> int:
         """How many formulas, one a row, hold the elements of their row's largest amount."""
-        parts = parse_formulas([each.formula for each in self.components.values()])[0]
-        main = element_amounts(parts)[np.nan_to_num(self.values).argmax(axis=1)]
+        main = self._atoms[np.nan_to_num(self.values).argmax(axis=1)]
         return int(((main > 0) <= (element_amounts(batch) > 0)).all(axis=1).sum())
 
     def measure_gaps(self, batch: Structures) -> np.ndarray:
@@ -84,8 +83,7 @@ class ElementColumns:
         It is 0 where the columns tell only a part, such as the dopants or the metals of an oxide.
         """
         own, gaps = element_fractions(batch), []
-        parts = parse_formulas([each.formula for each in self.components.values()])[0]
-        is_listed = element_amounts(parts).any(axis=0)
+        is_listed = self._atoms.any(axis=0)
         for unit in (self.amounts,) if self.amounts else ("at", "wt"):
             with suppress(OrbifieldError):
                 found = element_fractions(replace(self, amounts=unit).read()[0])
@@ -120,6 +118,12 @@ class ElementColumns:
         sizes = np.bincount(rows, minlength=len(atoms))
         batch = formula_rows(sizes, species, atoms[rows, species], [""] * len(atoms))
         return replace(batch, ids=formulas(batch)), causes
+
+    @cached_property
+    def _atoms(self) -> np.ndarray:
+        """Of each column's element or compound, by atomic number."""
+        parts = parse_formulas([each.formula for each in self.components.values()])[0]
+        return element_amounts(parts)
 
     @cached_property
     def _unit(self) -> str:

@@ -108,14 +108,15 @@ def find_compositions(
         return None if position is None else FormulaColumn(section, position, options.amounts)
     headed = [i for i, name in enumerate(section.header) if _rank(name) == 0]
     header = ["" if i in taken else name for i, name in enumerate(section.header)]
+    rest = replace(section, header=header)
     if len(headed) == 1 and count_formulas(section.sample(FEW_ROWS)[headed[0]]).compounds:
         column = FormulaColumn(section, headed[0], options.amounts)
         with suppress(OrbifieldError):  # beside formulas, a messy column is only a key
-            elements = ElementColumns.find(replace(section, header=header), options.amounts)
-            if elements and _disagrees(column, elements):
+            elements = ElementColumns.find(rest, options.amounts)
+            if elements and _disagrees(column, replace(column, amounts=None).read()[0], elements):
                 return elements
         return column
-    elements = ElementColumns.find(replace(section, header=header), options.amounts)
+    elements = ElementColumns.find(rest, options.amounts)
     try:
         position = _find_formula_column(
             section, [*taken, *(elements.positions if elements else ())]
@@ -140,15 +141,15 @@ def _says_less(column: FormulaColumn, elements: ElementColumns) -> bool:
     are_systems = (batch.occupancies == 1).all()  # FeCrNi, for alloys that differ
     if are_systems and len(set(batch.ids)) < elements.count_distinct():
         return True
-    return _disagrees(column, elements)
+    return _disagrees(column, batch, elements)
 
 
-def _disagrees(column: FormulaColumn, elements: ElementColumns) -> bool:
+def _disagrees(column: FormulaColumn, batch: Structures, elements: ElementColumns) -> bool:
     """Whether the amounts show that FeCrAl is not equimolar, or that Fe70Al30 is not in atoms.
 
-    Under the header `formula`, only a name without amounts is doubted.
+    `batch` is the column, read as atoms. Under the header `formula`, only a name without amounts is
+    doubted.
     """
-    batch = replace(column, amounts=None).read()[0]
     gaps = elements.measure_gaps(batch)
     is_bare = np.bincount(batch.owners, batch.occupancies[:, 0] != 1, len(batch)) == 0
     is_doubted = is_bare | (_rank(column.section.header[column.position]) > 0)

@@ -13,7 +13,12 @@ from orbifield.learning.model.answer import Answer
 from orbifield.learning.model.model import Model
 from orbifield.properties.alloys import is_austenite
 from orbifield.properties.magnetism.chemistry import can_be_magnetic
-from orbifield.properties.magnetism.order.doping import STILL_ORDERED, find_unordered
+from orbifield.properties.magnetism.order.doping import (
+    DILUTE,
+    HOLE_DOPED,
+    STILL_ORDERED,
+    find_unordered,
+)
 from orbifield.properties.magnetism.order.featurizer import OrderFeaturizer
 from orbifield.properties.magnetism.order.trees import AFM, FM, NM, PACKING_RULE, EvidenceTrees
 from orbifield.properties.magnetism.order.uranium import NO_MOMENT, has_no_moment, has_uranium
@@ -44,7 +49,7 @@ class OrderModel(Model):
         features = self.featurizer.describe(chunk, None, n_jobs, cache)[0]
         flags = self.domain.flag_rows(chunk, np.arange(len(chunk)), features)
         flags.add(features.table[:, PACKING_RULE] > 0.5, CLOSE_PACKED)
-        for rule, holds in (find_unordered(chunk) | {NO_MOMENT: has_no_moment(chunk)}).items():
+        for rule, holds in _find_rules(chunk, cache).items():
             flags.replace(holds, rule)
         return Answer(Prediction(order_chances(self, chunk, cache, n_jobs).copy()), flags)
 
@@ -61,12 +66,20 @@ def order_chances(
         chances = model.ensemble.predict(features, np.ones((len(chunk), 3))).value
         is_learned = model.domain.has_seen(chunk) & ~has_uranium(chunk)
         chances[is_learned] = sharpen(chances[is_learned], LEARNED_SHARPNESS)
-        none, is_doped = np.arange(3) == NM, np.any([*find_unordered(chunk).values()], axis=0)
+        rules, none = _find_rules(chunk, cache), np.arange(3) == NM
+        is_doped = rules[HOLE_DOPED] | rules[DILUTE]
         chances[is_doped] = STILL_ORDERED * chances[is_doped] + (1 - STILL_ORDERED) * none
-        chances[has_no_moment(chunk)] = none
+        chances[rules[NO_MOMENT]] = none
         return chances
 
     return compute_once(cache, ("order", model.featurizer.digest, trees.digest), find)
+
+
+def _find_rules(chunk: Structures, cache: Cache) -> dict[Flag, np.ndarray]:
+    """For each rule that takes the order away, whether it holds."""
+    return compute_once(
+        cache, "rules of order", lambda: find_unordered(chunk) | {NO_MOMENT: has_no_moment(chunk)}
+    )
 
 
 def flag_doubt(flags: Flags, chances: np.ndarray) -> None:
