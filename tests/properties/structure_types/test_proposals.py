@@ -8,11 +8,13 @@ from hypothesis import strategies as st
 from samples import ROOT
 
 import orbifield as of
+from orbifield.properties.structure_types import proposals
 from orbifield.properties.structure_types.cells import build_cells
 from orbifield.properties.structure_types.hosts import ordered_hosts, ratio_counts
 from orbifield.properties.structure_types.library import TYPES_FILE, bundled_library
 from orbifield.properties.structure_types.mixing import find_hosts
 from orbifield.properties.structure_types.proposals import likeliest_structures
+from orbifield.properties.structure_types.relaxing import relax
 from orbifield.properties.structure_types.search import find_matches
 from orbifield.properties.structure_types.systems import likely_compounds
 from orbifield.properties.structure_types.templates import as_templates
@@ -127,6 +129,20 @@ def test_a_space_group_narrows_the_search():
     found = propose(["ZnS", "Nd2Fe14B"], space_group=186)
     assert set(found.space_groups) == set(space_groups(found.cells)) == {186}
     assert found.names[0] == "wurtzite" and "in space group 186" in found.causes[1]
+
+
+def test_a_repeated_formula_is_worked_out_once(monkeypatch):
+    texts = ["NaCl", "XeF2", "TiO2", "ClNa", "XeF2", "LiD", "TiO2", "LiH"]
+    alone, relaxed = [propose(text, 3) for text in texts], []
+    monkeypatch.setattr(proposals, "relax", lambda cells: relaxed.append(cells) or relax(cells))
+    found = propose(texts, 3)
+    propose(["NaCl", "TiO2", "LiD", "LiH"], 3)
+    assert len(relaxed[0]) == len(relaxed[1]) and list(found.causes) == [1, 4]
+    for row, expected in enumerate(alone):
+        own = found.take(found.owners == row)
+        assert formulas(own.cells).tolist() == formulas(expected.cells).tolist()
+        assert own.ranks.tolist() == expected.ranks.tolist()
+        assert own.probabilities == pytest.approx(expected.probabilities, abs=1e-3)
 
 
 def test_deuterium_stays_deuterium():

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from orbifield.descriptors.composition.charges import assign_charges, net_charges
+from orbifield.learning.data.featurizers import Cache, compute_once
 from orbifield.learning.data.targets import Target
 from orbifield.learning.ensemble.ensemble import Prediction
 from orbifield.learning.flags import Flag, Flags, Level
@@ -61,12 +62,14 @@ class Fact:
     def blank(self, n: int) -> Answer:
         return Answer.blank(n, self.target, (STRUCTURE, P_STRUCTURE) * self.needs_crystal)
 
-    def answer(self, structures: Structures) -> Answer:
+    def answer(self, structures: Structures, cache: Cache, n_jobs: int | None) -> Answer:
         """A formula's is that of its likeliest structure, and no surer than the structure is."""
         if not (self.needs_crystal and structures.is_formula.any()):
             return self._of(structures)
         rows, owners = np.flatnonzero(structures.is_formula), np.arange(len(structures))
-        stand_ins = StandIns.of(structures, rows, find_likely_cells, None)
+        stand_ins: StandIns = compute_once(
+            cache, StandIns, lambda: StandIns.of(structures, rows, find_likely_cells, n_jobs)
+        )
         whole, likely = self._of(stand_ins.batch), stand_ins.likely
         found = whole[owners]
         if self.classes:

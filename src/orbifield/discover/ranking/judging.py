@@ -13,7 +13,7 @@ from orbifield.discover.ranking.pool import Judged
 from orbifield.discover.ranking.quantities import ORIGIN_KEYS, Answers, Quantity
 from orbifield.discover.ranking.uncertainty import chance_of_all, merit_of, shortfall_of
 from orbifield.errors import Failure, OrbifieldError
-from orbifield.learning.data.featurizers import reads_formulas, split_inputs
+from orbifield.learning.data.featurizers import Cache, reads_formulas, split_inputs
 from orbifield.learning.flags import Level
 from orbifield.learning.model.model import Model
 from orbifield.learning.model.predicting import predict_together
@@ -161,7 +161,8 @@ class Judge:
 
     def _ask(self, stage: list[Quantity], rows: Structures) -> tuple[Answers, list[Failure]]:
         if facts := {each.name: each.source for each in stage if isinstance(each.source, Fact)}:
-            return {name: fact.answer(rows) for name, fact in facts.items()}, []
+            cache: Cache = {}
+            return {name: fact.answer(rows, cache, self.n_jobs) for name, fact in facts.items()}, []
         results = predict_together([each.model for each in stage if each.model], rows, self.n_jobs)
         pairs = zip(stage, results, strict=True)
         return {each.name: found.answer for each, found in pairs}, results.failures

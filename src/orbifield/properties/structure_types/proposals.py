@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
+import pandas as pd
 
 from orbifield._progress import track, tracking
 from orbifield._threads import blas_threads, cut_evenly, map_ordered
@@ -27,8 +28,9 @@ from orbifield.properties.structure_types.ranking import (
 )
 from orbifield.properties.structure_types.relaxing import relax, relaxation_models
 from orbifield.structures import Structures
+from orbifield.structures.batch import join_ranges
 from orbifield.structures.building import concatenate
-from orbifield.structures.composition import element_amounts
+from orbifield.structures.composition import contents, element_amounts
 
 CHUNK_FORMULAS = 32
 MATCHED = 64  # for each formula in each library, before repeats are merged
@@ -66,6 +68,15 @@ class Proposer:
     allows_disorder: bool = True
 
     def propose(self, rows: Structures, n_jobs: int | None = None) -> Proposals:
+        """A formula that a table repeats, as for each temperature, is worked out once."""
+        kinds = pd.factorize(np.fromiter(contents(rows), object, len(rows)))[0]
+        found = self._propose_each(rows[np.unique(kinds, return_index=True)[1]], n_jobs)
+        counts = np.bincount(found.owners, minlength=len(rows))[kinds]
+        causes = {row: found.causes[kinds[row]] for row in np.flatnonzero(counts == 0).tolist()}
+        repeated = found.take(join_ranges(found.owners.searchsorted(kinds), counts))
+        return replace(repeated, owners=np.arange(len(rows)).repeat(counts), causes=causes)
+
+    def _propose_each(self, rows: Structures, n_jobs: int | None) -> Proposals:
         def work(chunk: slice) -> Candidates:
             with tracking(None):
                 found = self._rank(element_amounts(rows[usable[chunk]]))
