@@ -1,5 +1,6 @@
 """`screen`: from files or structures to a ranked list, in bounded memory."""
 
+import os
 from collections.abc import Generator, Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
@@ -110,8 +111,10 @@ class Source:
         n_jobs = None if client else n_jobs
         if isinstance(candidates, Iterable) and not hasattr(candidates, "__len__"):
             candidates = list(candidates)
-        firsts = candidates[:1] if isinstance(candidates, list | tuple) else [candidates]
-        are_paths = any(map(is_path, firsts))
+        listed = candidates if isinstance(candidates, list | tuple) else [candidates]
+        are_paths = any(map(is_path, listed[:1])) and all(
+            isinstance(each, str | os.PathLike) for each in listed
+        )
         given = (
             Stream(candidates, n_jobs, client, accept, **for_tables)
             if are_paths

@@ -44,6 +44,7 @@ def test_each_public_function_takes_both(tmp_path):
     assert len(model.predict(folder)) == len(volumes)
     assert of.OrbitalFieldMatrix().fit_transform(folder).shape[0] == len(volumes)
     assert of.screen("Fe3Pt", maximize="curie-temperature").n_candidates == 1
+    assert of.screen([EXAMPLES / "Fe.cif", bulk("Cu"), "NaCl"], minimize="price").n_candidates == 3
     of.inspect_files(["Fe3Pt", EXAMPLES / "Fe.cif"], tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_text().count("\n") == 3
 
