@@ -15,7 +15,7 @@ from orbifield.structures import Structures
 CORRELATED = Flag(Level.CAUTION, "DFT often misses the gap of such a d or f compound")
 DOUBTFUL = Flag(Level.CAUTION, "it may well be a metal")
 CLOSED_GAP = 0.1  # eV, over which a predicted gap goes from closed to open
-SMALL_GAP = 0.3  # eV; beyond it, a gap tells less and less more about being a metal
+SMALL_GAP = 0.3  # eV; a wider gap is only a little more evidence against a metal
 
 
 @dataclass(repr=False, kw_only=True)

@@ -19,9 +19,7 @@ class Sublattices(NamedTuple):
     total: np.ndarray  # ...and the same if all spins were parallel
     satisfied: np.ndarray  # from 1 if every path has the spins that it favours, to -1 if none has
     is_magnet: np.ndarray  # whether the arrangement is a believable ferro- or ferrimagnet
-    cancels: (
-        np.ndarray
-    )  # whether it is not, and yet strong paths keep the spins from being parallel
+    cancels: np.ndarray  # whether it is not, and yet strong paths oppose some spins
 
 
 def find_sublattices(cells: Structures, exchange: Exchange, groups: np.ndarray) -> Sublattices:

@@ -7,6 +7,7 @@ import numpy as np
 
 from orbifield.discover.phases.diagram import PhaseDiagram, tie_lines
 from orbifield.discover.phases.wording import describe_chances, describe_outcome
+from orbifield.properties.summary import percent
 from orbifield.report.contents.common import Report, table
 from orbifield.report.figures.hulls import binary_hull, ternary_hull
 from orbifield.report.figures.sites import cell
@@ -36,7 +37,7 @@ def phases_report(found: PhaseDiagram) -> Report:
         cell(
             found.structures[row],
             rows["formula"][row],
-            f"{rows['p_stable'][row]:.0%} likely to be stable.",
+            f"{percent(rows['p_stable'][row])} likely to be stable.",
         )
         for row in best.tolist()
     ]

@@ -124,7 +124,6 @@ def _effects(found: Screening) -> tuple[str, list[Any]]:
     if not columns:
         return "", []
     heading, tables = "Substitutions", []
-    reading = "The mean effect of bringing an element in wholly. Point at it for each substitution."
     effects = substitution_effects(sample, columns)
     if len(effects):
         how = (
@@ -140,8 +139,12 @@ def _effects(found: Screening) -> tuple[str, list[Any]]:
                 names,
             )
         ]
-        if (share := effects["share"].max()) < 1:
-            reading = reading.replace("wholly", f"for {share:.0%} of the atoms that it replaces")
+        share = effects["share"].max()
+        how_far = "wholly" if share == 1 else f"for {share:.0%} of the atoms that it replaces"
+        reading = (
+            f"The mean effect of bringing an element in {how_far}. "
+            "Point at it for each substitution."
+        )
         effects = effects[effects["share"] == share]
     else:
         heading, effects = "Elements", element_effects(sample, columns)

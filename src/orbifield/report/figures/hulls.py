@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from orbifield.discover.phases.diagram import LIKELY
+from orbifield.properties.summary import percent
 from orbifield.report.figures import theme as t
 
 CORNERS = np.array([[0.5, 0.75**0.5], [0.0, 0.0], [1.0, 0.0]])
@@ -67,11 +69,11 @@ def _lines(x: object, y: object) -> go.Scatter:
 def _points(rows: pd.DataFrame, x: np.ndarray, y: np.ndarray, places: Any) -> list[go.Scatter]:
     """Stable phases are named, and so are those that a reference is most likely to lack."""
     is_known, on_hull = (rows["source"] == "reference").to_numpy(), rows["on_hull"].to_numpy()
-    is_likely = ~is_known & ~on_hull & (rows["p_stable"] >= 0.3).to_numpy()
+    is_likely = ~is_known & ~on_hull & (rows["p_stable"] >= LIKELY).to_numpy()
     texts = np.array(
         [
             f"<b>{t.plain(row.formula)}</b><br>{row.stability:z.3f} eV/atom from the hull"
-            + f"<br>chance of being stable: {row.p_stable:.0%}" * (row.source == "proposed")
+            + f"<br>chance of being stable: {percent(row.p_stable)}" * (row.source == "proposed")
             + f"<br>{t.wrapped(row.decomposition, 44)}"
             for row in rows.itertuples()
         ],

@@ -71,9 +71,8 @@ def find_id_column(
     )
     best = max(columns, key=lambda column: column.reach)
     for other in columns:
-        if (other.reach == best.reach or _may_be_ids(other, best.reach)) and other.contradicts(
-            best
-        ):
+        may_be_ids = other.reach == best.reach or _may_be_ids(other, best.reach)
+        if may_be_ids and other.contradicts(best):
             raise _disagreement(best, other, "head only the right one 'id'")
     return best
 

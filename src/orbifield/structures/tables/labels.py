@@ -95,9 +95,8 @@ def attach_labels(
         raise OrbifieldError(f"{path}: {error}") from error
     report_failures([failure for part in parts for failure in part.failures], on_failure)
     info = _take(values, chosen)
-    if len(owners) > len(
-        batch
-    ):  # columns in which a structure's rows differ may explain its labels
+    if len(owners) > len(batch):
+        # The columns in which a structure's rows differ may explain its labels.
         spellings: dict[str, str] = {}
         keys = [part.section.read_keys(part.positions.values(), path, spellings) for part in parts]
         for name, own in _take(join_columns(keys, lengths), chosen).items():
